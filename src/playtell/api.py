@@ -1,0 +1,119 @@
+"""The verbs. The command line and the service are thin shells around them.
+
+Logs are paths, globs, Polars, pandas or Arrow tables, or a mapping from table names to those. `settings` are the
+command line's other options, with underscores: `only`, `method`, `false_alarms`, `families`, `encoding` and so on.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from playtell import methods, progress
+from playtell.detectors.base import Answer, Job
+from playtell.errors import InputError
+from playtell.evaluation import Comparison, compare
+from playtell.feature_table import feature_table, write_feature_table
+from playtell.files import PathLike
+from playtell.findings import Findings
+from playtell.jobs import open_job
+from playtell.logs import Input, convert_logs
+from playtell.model import Model, Trained
+from playtell.report import write_evaluation, write_findings
+from playtell.simulation import World, write_world
+
+__all__ = ["Findings", "Model", "answer", "convert", "demo", "evaluate", "features", "fit", "scan", "simulate", "train"]
+
+
+def scan(
+    *logs: Input,
+    labels: Input | None = None,
+    model: Model | PathLike | None = None,
+    history: Input | None = None,
+    out: PathLike | None = None,
+    cluster: str | None = None,
+    **settings: Any,
+) -> Findings:
+    """Ask every question that the logs can answer. With `out`, also write the report and the findings there."""
+    trained = model if model is None or isinstance(model, Model) else Model.load(model)
+    with open_job(logs, settings, labels=labels, history=history, cluster=cluster) as job:
+        return _reported(answer(job, trained), out)
+
+
+def train(
+    *logs: Input, labels: Input | None = None, out: PathLike | None = None, cluster: str | None = None, **settings: Any
+) -> Model:
+    """Learn a model for later scans. Several folders are several sources, which count equally."""
+    with open_job(logs, settings, labels=labels, cluster=cluster, folders_are_sources=True) as job:
+        model = fit(job)
+    if out is not None:
+        model.save(out)
+    return model
+
+
+def evaluate(
+    *logs: Input, labels: Input | None = None, out: PathLike | None = None, cluster: str | None = None, **settings: Any
+) -> list[Comparison]:
+    """Measure playtell's method and the published ones on these logs."""
+    with open_job(logs, settings, labels=labels, cluster=cluster) as job:
+        comparisons = [table for each in methods.chosen(job.options, job.data) for table in compare(each.question, job)]
+    if not comparisons:
+        raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
+    if out is not None:
+        write_evaluation(comparisons, out)
+    return comparisons
+
+
+def features(*logs: Input, out: PathLike | None = None, cluster: str | None = None, **settings: Any) -> pl.DataFrame:
+    """Every feature of every account."""
+    with open_job(logs, settings, cluster=cluster) as job:
+        table = feature_table(job)
+    if out is not None:
+        write_feature_table(table, out)
+    return table
+
+
+def convert(*logs: Input, out: PathLike, **settings: Any) -> dict[str, int]:
+    """Write any supported files as playtell's tables, in Parquet. Return the number of rows of each."""
+    with open_job(logs, settings) as job:
+        return convert_logs(job.data.logs, out)
+
+
+def simulate(out: PathLike, **world: Any) -> dict[str, int]:
+    """Write simulated logs and their truth. Options: `accounts`, `tables`, `rows`, `sessions`, `days`, `seed`."""
+    return write_world(World(**world), out)
+
+
+def demo(out: PathLike = "playtell-demo") -> Findings:
+    """Simulate a small world and scan it, knowing half of its bots from a ban list."""
+    logs = Path(out) / "logs"
+    simulate(logs)
+    with open_job([logs], {}, labels=logs / "truth" / "bans.csv") as job:
+        findings = answer(job)
+        return _reported(replace(findings, summary=findings.summary | {"simulated": True}), out)
+
+
+def fit(job: Job) -> Model:
+    questions = {}
+    for detector in methods.chosen(job.options, job.data):
+        with progress.stage(f"Learning {detector.question}"):
+            questions[detector.question] = Trained(detector, detector.fit(job))
+    return Model(questions)
+
+
+def answer(job: Job, model: Model | None = None) -> Findings:
+    answers: list[Answer] = []
+    for detector, fitted in model.chosen(job) if model else ((d, None) for d in methods.chosen(job.options, job.data)):
+        with progress.stage(f"Looking for {detector.question}"):
+            answers.append(detector.scan(job) if fitted is None else detector.score(fitted, job))
+    return Findings.of(job, answers)
+
+
+def _reported(findings: Findings, out: PathLike | None) -> Findings:
+    if out is None:
+        return findings
+    findings = replace(findings, summary=findings.summary | {"report": str(Path(out) / "report.html")})
+    with progress.stage("Writing the report"):
+        write_findings(findings, out)
+    return findings

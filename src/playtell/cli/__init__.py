@@ -1,0 +1,37 @@
+"""The command line. Its modules import the rest of playtell only when a command runs, so that help is instant."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from playtell.cli import analysis, serving
+from playtell.errors import InputError, PlaytellError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("PLAYTELL_DEBUG"):
+                raise
+            from playtell.cli.terminal import printable
+
+            expected = isinstance(error, PlaytellError | OSError)
+            message = str(error) if expected else f"{type(error).__name__}: {error} (PLAYTELL_DEBUG=1 shows where)"
+            print(f"playtell: {printable(message)}", file=sys.stderr)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="playtell")
+def main() -> None:
+    """Find bots, aliases, account takeovers and unnatural movement in game logs, with evidence."""
+
+
+for _command in (*analysis.COMMANDS, *serving.COMMANDS):
+    main.add_command(_command)

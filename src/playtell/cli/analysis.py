@@ -1,0 +1,141 @@
+"""The commands that work on files."""
+
+import json
+import sys
+import webbrowser
+from pathlib import Path
+from typing import Any
+
+import click
+
+import playtell
+from playtell.cli import options
+
+
+def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
+    from playtell.cli.progress_bar import progress_bar
+
+    with progress_bar():
+        return getattr(playtell, verb)(*arguments, **{k: v for k, v in settings.items() if v not in (None, ())})
+
+
+def _show_findings(findings: "playtell.Findings", as_json: bool) -> None:
+    from playtell.cli.terminal import print_findings
+
+    if as_json:
+        click.echo(json.dumps(findings.summary, indent=2))
+    else:
+        print_findings(findings)
+
+
+def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
+    listed = ", ".join(f"{table} ({rows:,} rows)" for table, rows in heights.items())
+    click.echo(json.dumps({"out": out, "tables": heights}, indent=2) if as_json else f"Wrote {listed} to {out}")
+
+
+@click.command()
+@click.option("--out", default="playtell-demo", show_default=True, metavar="DIR", help="Where to write.")
+@click.option("--open/--no-open", "open_report", default=True, help="Open the report, when run in a terminal.")
+@click.option("--serve", is_flag=True, help="Run the live service on simulated traffic instead.")
+@click.option("--port", default=8000, show_default=True, help="The port for --serve.")
+@options.as_json
+def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> None:
+    """Simulate a small world, scan it, and open the report."""
+    if serve:
+        playtell.errors.import_extra("playtell.service.demo", "serve").serve_demo(port)
+        return
+    findings = _run("demo", out)
+    _show_findings(findings, as_json)
+    if open_report and sys.stdout.isatty():
+        webbrowser.open(Path(findings.summary["report"]).resolve().as_uri())
+
+
+@click.command()
+@options.question
+@click.option("--model", metavar="FILE", help="A model from `playtell train`.")
+@click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
+@click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one.")
+@click.option("--out", default="playtell-out", show_default=True, metavar="DIR", help="Where to write the findings.")
+@options.cluster
+@options.as_json
+@options.logs
+@options.published
+def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+    """Rank and explain the suspects in LOGS: files, folders or globs."""
+    _show_findings(_run("scan", *logs, **settings), as_json)
+
+
+@click.command()
+@options.question
+@click.option("--out", required=True, metavar="FILE", help="The model file to write.")
+@options.cluster
+@options.as_json
+@options.logs
+@options.published
+def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
+    """Learn a model from LOGS. Several folders are several sources, which count equally."""
+    model = _run("train", *logs, out=out, **settings)
+    summary = {"model": out, "version": model.version, "questions": list(model.questions)}
+    click.echo(json.dumps(summary, indent=2) if as_json else f"Wrote a model for {', '.join(model.questions)} to {out}")
+
+
+@click.command()
+@options.question
+@click.option("--folds", type=click.IntRange(2), help="The number of folds.")
+@click.option("--repeats", type=click.IntRange(1), help="How often random surrogates or injections are drawn.")
+@click.option("--out", metavar="DIR", help="Also write the tables and their pictures here.")
+@options.cluster
+@options.as_json
+@options.logs
+@options.published
+def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
+    """Measure playtell's method and the published ones on LOGS."""
+    from playtell.cli.terminal import print_comparisons
+
+    comparisons = _run("evaluate", *logs, **settings)
+    if as_json:
+        tables = [
+            {"question": c.question, "title": c.title, "rows": c.rows.fill_nan(None).to_dicts(), "notes": c.notes}
+            for c in comparisons
+        ]
+        click.echo(json.dumps(tables, indent=2))
+    else:
+        print_comparisons(comparisons)
+
+
+@click.command()
+@click.option("--out", required=True, metavar="DIR", help="Where to write the tables.")
+@options.as_json
+@options.logs
+def convert(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
+    """Write any supported files as playtell's tables, in Parquet."""
+    _show_tables(_run("convert", *logs, out=out, **settings), out, as_json)
+
+
+@click.command()
+@click.option("--out", required=True, metavar="FILE", help="A .parquet, .csv or .jsonl file.")
+@options.families
+@options.cluster
+@options.as_json
+@options.logs
+def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
+    """Write every account's features, for your own models."""
+    table = _run("features", *logs, out=out, **settings)
+    _show_tables({"features": table.height}, out, as_json)
+
+
+@click.command()
+@click.option("--out", required=True, metavar="DIR", help="Where to write the logs; the truth goes in DIR/truth.")
+@click.option("--accounts", type=int, help="[default: 300]")
+@click.option("--tables", metavar="TABLE,...", help="[default: all]")
+@click.option("--rows", type=int, help="Rows in each event table. [default: a usual number an account]")
+@click.option("--sessions", type=int, help="Sessions an account. [default: 8]")
+@click.option("--days", type=int, help="[default: 7]")
+@click.option("--seed", type=int, help="[default: 0]")
+@options.as_json
+def simulate(out: str, tables: str | None, as_json: bool, **world: Any) -> None:
+    """Write simulated logs and their truth, at any size."""
+    _show_tables(_run("simulate", out, tables=tables and tuple(tables.split(",")), **world), out, as_json)
+
+
+COMMANDS = [demo, scan, train, evaluate, convert, features, simulate]

@@ -1,0 +1,30 @@
+"""Progress on standard error, when that is a terminal."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from playtell import progress
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+
+        @contextmanager
+        def draw(description: str, steps: int | None) -> Iterator[progress.Advance]:
+            task = bars.add_task(description, total=steps)
+            try:
+                yield lambda: bars.advance(task)
+            finally:
+                bars.remove_task(task)
+
+        with progress.listening(draw):
+            yield

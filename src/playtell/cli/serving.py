@@ -1,0 +1,5 @@
+"""The commands of the live service."""
+
+import click
+
+COMMANDS: list[click.Command] = []

@@ -1,0 +1,47 @@
+"""One row an account with every feature, for a data scientist's own models."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from playtell.detectors.base import Job
+from playtell.errors import InputError
+from playtell.files import PathLike, staged_file
+from playtell.report.cells import spreadsheet_safe
+
+
+def feature_table(job: Job) -> pl.DataFrame:
+    """Columns are named `signal.feature`. A feature of strokes or blocks is its median over the account's."""
+    table = job.data.accounts.to_frame("account")
+    families: dict[str, None] = {}
+    for signal in job.data.signals:
+        events = job.data.events(signal.name)
+        for meter in filter(None, (signal.meter, signal.published)):
+            learned = meter.learn(events)
+            declared = meter.features(learned)
+            families |= dict.fromkeys(feature.family for feature in declared)
+            wanted = [f.name for f in declared if not job.options.families or f.family in job.options.families]
+            if names := [name for name in wanted if f"{signal.name}.{name}" not in table.columns]:
+                values = meter.measure(events, learned).by_account(names)
+                values = values.rename({name: f"{signal.name}.{name}" for name in names})
+                table = table.join(values, on="account", how="left", maintain_order="left")
+    _check_families(job.options.families, list(families))
+    return table
+
+
+def write_feature_table(table: pl.DataFrame, out: PathLike) -> None:
+    writers: dict[str, Callable[[Path], object]] = {
+        ".parquet": table.write_parquet,
+        ".csv": spreadsheet_safe(table).write_csv,
+        ".jsonl": table.write_ndjson,
+    }
+    if (suffix := Path(out).suffix.lower()) not in writers:
+        raise InputError(f"Cannot write features to {out}: its name must end in {', '.join(writers)}.")
+    with staged_file(out) as scratch:
+        writers[suffix](scratch)
+
+
+def _check_families(wanted: Sequence[str], known: list[str]) -> None:
+    if unknown := [family for family in wanted if family not in known]:
+        raise InputError(f"These logs have no feature family {unknown[0]!r}: choose from {', '.join(known)}.")

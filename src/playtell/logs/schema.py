@@ -1,0 +1,73 @@
+"""The tables that playtell reads, with each column's type."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+Kind = Literal["text", "word", "number", "time", "flag"]
+"""`text` is kept exactly; a `word` is trimmed and lower-cased; a `time` is seconds, since 1970 if it was a date."""
+
+DTYPES: Mapping[Kind, pl.DataType] = {
+    "text": pl.String(),
+    "word": pl.String(),
+    "number": pl.Float64(),
+    "time": pl.Float64(),
+    "flag": pl.Boolean(),
+}
+
+EVENT_COLUMNS: Mapping[str, Kind] = {
+    "session": "text",
+    "session_start": "time",
+    "match": "text",
+    "event_id": "text",
+    "name": "text",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    required: Mapping[str, Kind]
+    optional: Mapping[str, Kind] = field(default_factory=dict)
+    events: bool = True
+    """A row is something that happened. Otherwise a row is an account."""
+    open: bool = False
+    """Columns that are not listed are kept, as numbers, flags or text."""
+
+    @property
+    def columns(self) -> Mapping[str, Kind]:
+        return {"account": "text", **self.required, **(EVENT_COLUMNS if self.events else {}), **self.optional}
+
+
+def _all(kind: Kind, names: str) -> dict[str, Kind]:
+    return dict.fromkeys(names.split(), kind)
+
+
+TABLES: dict[str, Table] = {
+    table.name: table
+    for table in (
+        Table("chat", {"text": "text"}, {"time": "time", "channel": "word", **_all("text", "receiver location")}),
+        Table(
+            "profiles",
+            {},
+            _all("text", "screen_name name description location url lang status")
+            | _all("number", "followers_count friends_count listed_count favourites_count statuses_count")
+            | _all("time", "created_at observed_at")
+            | _all("flag", "verified default_profile default_profile_image"),
+            events=False,
+            open=True,
+        ),
+        Table("pointer", {"time": "time", **_all("number", "x y")}, _all("word", "event button device")),
+        Table("keys", {"time": "time", "event": "word"}, {"key": "word"}),
+        Table(
+            "movement",
+            {"time": "time", **_all("number", "x y")},
+            _all("number", "z yaw pitch") | _all("text", "map team") | _all("word", "event"),
+        ),
+        Table("actions", {"time": "time", "action": "text"}, {"faction": "text", "outcome": "word"}),
+        Table("features", {}, events=False, open=True),
+    )
+}
+"""The tables of signals, by name. Every table also has `account`."""

@@ -1,0 +1,49 @@
+"""The options that choose what is asked and how. The command line and the Python API share their names."""
+
+from dataclasses import dataclass
+
+from playtell.errors import InputError
+
+QUESTIONS = ("bots", "aliases", "takeovers", "anomalies")
+DEFAULT_METHOD = "default"
+REVIEW_FACTOR = 10
+"""This many times the false-alarm budget may reach `review`."""
+
+
+@dataclass(frozen=True)
+class Options:
+    only: tuple[str, ...] = ()
+    """The questions to ask. Empty asks every question that the logs can answer."""
+    method: str | None = None
+    """A published method. Unset, `scan` and `train` use playtell's own and `evaluate` compares them all."""
+    false_alarms: float = 0.001
+    like: str | None = None
+    """List the accounts that play most like this one."""
+
+    # Options of the published methods. Unset means the method's own default.
+    families: tuple[str, ...] = ()
+    select: str | None = None
+    threshold: float | None = None
+    classifier: str | None = None
+    tau: float | None = None
+    theta: int | None = None
+    gamma: float | None = None
+    lambda_: float | None = None
+    inputs: str | None = None
+    repeats: int | None = None
+    folds: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("only", "families"):
+            value = getattr(self, name) or ()
+            words = value.split(",") if isinstance(value, str) else value
+            object.__setattr__(self, name, tuple(word.strip().lower() for word in words if word.strip()))
+        if unknown := [question for question in self.only if question not in QUESTIONS]:
+            raise InputError(f"There is no question {unknown[0]!r}: choose from {', '.join(QUESTIONS)}.")
+        if not 0 < self.false_alarms <= 1 / REVIEW_FACTOR:
+            raise InputError(f"--false-alarms is a share above 0 and at most 0.1, not {self.false_alarms}.")
+
+    @property
+    def asked(self) -> tuple[str, ...]:
+        """The questions that must be answered; empty where any that can be will do."""
+        return self.only or (("aliases",) if self.like else ())

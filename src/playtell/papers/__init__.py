@@ -1,0 +1,1 @@
+"""The five published methods, as detectors chosen by `--method`."""

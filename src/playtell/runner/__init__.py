@@ -1,0 +1,7 @@
+"""Partition a table by a key and map pure functions over the parts."""
+
+from playtell.runner.base import Partitions, Runner
+from playtell.runner.local import LocalRunner
+from playtell.runner.threads import in_threads
+
+__all__ = ["LocalRunner", "Partitions", "Runner", "in_threads"]

@@ -1,0 +1,29 @@
+"""Run independent pieces of work on this machine's cores."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 8
+"""Each thread holds a partition, so this bounds memory on large machines."""
+
+
+def thread_count() -> int:
+    return min(pl.thread_pool_size(), MOST_THREADS)
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. It gains only where the work releases the GIL."""
+    work = list(items)
+    if len(work) < 2 or thread_count() == 1:
+        return [function(item) for item in work]
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        return list(pool.map(function, work))
+    finally:
+        pool.shutdown(cancel_futures=True)

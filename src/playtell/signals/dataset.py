@@ -1,0 +1,86 @@
+"""Logs, joined to the runner that works on them and cut into sessions."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from playtell.logs import TABLES, Logs, Source
+from playtell.runner import Runner
+from playtell.signals.events import Events
+from playtell.signals.registry import Signal, signal_named
+
+SESSION_PAUSE = 1800.0
+"""Seconds of silence, in every table on one clock, that end a session."""
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    logs: Logs
+    runner: Runner
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def signals(self) -> list[Signal]:
+        return [signal_named(name) for name in TABLES if name in self.logs.tables]
+
+    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work that several questions share, done once."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return self._kept[key]
+
+    def events(self, table: str) -> Events:
+        return self.once(("events", table), lambda: self._events(table))
+
+    @cached_property
+    def accounts(self) -> pl.Series:
+        """Every account in any table, sorted."""
+        return pl.concat([self.events(table).sizes["account"] for table in self.logs.tables]).unique().sort()
+
+    @cached_property
+    def names(self) -> pl.DataFrame:
+        """`account` and the last display `name` that the logs give it."""
+        named = [
+            self.runner.collect(source.frame.drop_nulls("name").group_by("account").agg(pl.col("name").last()))
+            for table, source in self.logs.tables.items()
+            if "name" in TABLES[table].columns and "name" in source.frame.collect_schema()
+        ]
+        empty = pl.DataFrame(schema={"account": pl.String, "name": pl.String})
+        return pl.concat([empty, *named]).unique("account", keep="last").sort("account")
+
+    def _events(self, table: str) -> Events:
+        source = self.logs.tables[table]
+        columns = source.frame.collect_schema()
+        if not TABLES[table].events:
+            return Events(source, self.runner)
+        if "session" in columns:
+            return Events(
+                replace(source, frame=source.frame.with_columns(pl.col("session").fill_null(""))), self.runner
+            )
+        if "time" not in columns:
+            whole = replace(source, frame=source.frame.with_columns(session=pl.lit("")))
+            return Events(whole, self.runner, sessions_given=False)
+        starts = self.once(("session starts", source.dated), lambda: self._session_starts(source.dated))
+        return Events(source, self.runner, starts, sessions_given=False)
+
+    def _session_starts(self, dated: bool) -> pl.DataFrame:
+        def shares_clock(table: str, source: Source) -> bool:
+            columns = source.frame.collect_schema()
+            return TABLES[table].events and source.dated == dated and "time" in columns and "session" not in columns
+
+        time = pl.col("time")
+        times = [s.frame.select("account", "time") for table, s in self.logs.tables.items() if shares_clock(table, s)]
+        # No session ends inside a bucket one pause wide, so each bucket's first and last times are enough.
+        buckets = pl.concat(times).drop_nulls().group_by("account", bucket=(time // SESSION_PAUSE).cast(pl.Int64))
+        spans = buckets.agg(time=time.min(), last=time.max()).sort("account", "time")
+        opens = pl.col("account").ne_missing(pl.col("account").shift()) | (
+            time - pl.col("last").shift() > SESSION_PAUSE
+        )
+        start = time.floor().cast(pl.Int64)
+        name = pl.from_epoch(start).dt.strftime("%Y-%m-%dT%H:%M:%SZ") if dated else pl.format("from {}", start)
+        return self.runner.collect(spans.filter(opens).select("account", "time", session=name))

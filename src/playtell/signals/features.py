@@ -1,0 +1,1 @@
+"""A team's own per-account totals."""

@@ -1,0 +1,132 @@
+"""A signal's part in `bots`: features with their sentences, forgeries, and evidence."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Picture
+from playtell.signals.events import Events, Learned
+
+FORGED_ROWS = 600_000
+_FORGED = "\x1f"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(value: float) -> str:
+    return f"{value:.1%}" if 0 < abs(value) < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if abs(seconds) >= 2 * size:
+            return f"{number(seconds / size)} {unit}"
+    return f"{number(seconds)} s" if abs(seconds) >= 1 else f"{number(seconds * 1000)} ms"
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    family: str
+    """Reasons come from different families where they can."""
+    sentence: str | None = None
+    """For a moderator, with `{}` for the value: "Repeats one message {} of the time". Without it, never a reason."""
+    show: Callable[[float], str] = number
+    direction: Literal[-1, 0, 1] = 0
+    """1 if programs lie higher than people, -1 if lower. If a meter directs any feature, learning from forgeries
+    uses only its directed features and those marked `context`."""
+    context: bool = False
+    """It says how much data there is, which tells a learner how far to trust the others."""
+    batch: bool = False
+    """It depends on who else is scanned, so it cannot show whether two populations differ."""
+    excusable: bool = False
+    """People do this too, with macros. Without labels it cannot flag an account alone."""
+    scale: tuple[float, float] | None = None
+    """Makes this a *tell*: a column of `Measures.accounts` that needs no learner, with the values of a typical person
+    and of a typical program. Three quarters of the way is enough to flag."""
+    quote: str | None = None
+    """A text column of `Measures.accounts` to show after the sentence."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    windows: pl.DataFrame
+    """`account`, `session` where it applies, and a Float32 column for each feature but the tells (NaN or null where
+    missing). A window is whatever the learner judges: a stroke, a block of typing, or the whole account. Each account
+    has a bounded number of them, in a fixed order."""
+    accounts: pl.DataFrame
+    """One row for each account with enough data to judge; the others are `unknown`. `account`, `size` (the events
+    behind it), tells and quotes. Optional: `thin` (enough to review but not to flag without labels), `document`
+    (up to 4,000 characters to learn wording from) and `marks` (a short list of UInt64 hashes of things that accounts
+    share only if one program runs them)."""
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def concat(cls, parts: Sequence["Measures"]) -> "Measures":
+        """Sorted by account, so that the result does not depend on the partitions."""
+        windows = pl.concat([part.windows for part in parts], how="diagonal_relaxed")
+        accounts = pl.concat([part.accounts for part in parts], how="diagonal_relaxed")
+        notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
+        return cls(windows.sort("account", maintain_order=True), accounts.sort("account"), notes)
+
+    def by_account(self, names: Sequence[str]) -> pl.DataFrame:
+        """`account` and the named features for each judged account: a tell as it is, any other as its median."""
+        pooled = [pl.selectors.by_name(name) for name in names if name in self.windows.columns]
+        values = self.windows.select("account", *(column.as_expr().fill_nan(None) for column in pooled))
+        if values["account"].n_unique() < values.height:
+            values = values.group_by("account").median()
+        tells = self.accounts.select("account", *(name for name in names if name not in values.columns))
+        return tells.join(values, on="account", how="left", maintain_order="left")
+
+
+class Meter(ABC):
+    def learn(self, events: Events) -> Learned:
+        """Vocabularies and typical values. They are frozen in the model."""
+        return {}
+
+    @abstractmethod
+    def features(self, learned: Learned) -> Sequence[Feature]: ...
+
+    @abstractmethod
+    def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
+        """The pass over one partition of whole accounts."""
+
+    def measure(self, events: Events, learned: Learned) -> Measures:
+        """Override to add passes by other keys."""
+        return Measures.concat(events.by_account.map(partial(self.measure_part, learned)))
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame | None:
+        """What scripts would have produced in these accounts' place, on the same clock and task.
+
+        The rows keep the `account` that they imitate and gain `forgery`, the kind of script. An account may be
+        forged once for each kind. None means that this signal cannot be forged.
+        """
+        return None
+
+    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
+        """Measured forgeries of `accounts`. Its `accounts` also have `source` (the one imitated) and `forgery`."""
+        rows = events.of_accounts(accounts, FORGED_ROWS // max(len(accounts), 1))
+        forged = self.forge(learned, rows, np.random.default_rng(0))
+        if forged is None:
+            return None
+        renamed = forged.with_columns(account=pl.concat_str("forgery", "account", separator=_FORGED)).drop("forgery")
+        measures = self.measure_forged(events, learned, Events.of(renamed, events.source.dated))
+        origin = pl.col("account").str.splitn(_FORGED, 2).struct.rename_fields(["forgery", "source"]).struct.unnest()
+        return replace(measures, accounts=measures.accounts.with_columns(origin))
+
+    def measure_forged(self, real: Events, learned: Learned, forged: Events) -> Measures:
+        """Override where forgeries have to be measured among the real accounts."""
+        return self.measure(forged, learned)
+
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        """Evidence for each of up to a few hundred suspects. `typical` are a few ordinary accounts, or none."""
+        return {}

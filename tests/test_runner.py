@@ -1,0 +1,37 @@
+import polars as pl
+import pytest
+
+from playtell.logs import Logs, Source
+from playtell.runner import LocalRunner
+from playtell.signals import Dataset
+
+ROWS = pl.DataFrame(
+    {"account": [f"a{i % 7}" for i in range(100)], "room": [i % 3 for i in range(100)], "n": range(100)}
+)
+
+
+@pytest.fixture(params=[(1000, 1000), (10, 1000), (10, 0)], ids=["whole", "in memory", "spilled"])
+def runner(request):
+    with LocalRunner(*request.param) as opened:
+        yield opened
+
+
+def test_a_key_stays_in_one_part_in_order(runner):
+    parts = runner.partition(ROWS.lazy(), ROWS.height, "account").map(lambda part: part)
+    assert sum(part["account"].n_unique() for part in parts) == 7
+    assert all(part["n"].is_sorted() for part in parts)
+    assert pl.concat(parts).sort("n").equals(ROWS)
+
+
+def test_rekeyed_rows_meet_by_the_new_key(runner):
+    rooms = runner.partition(ROWS.lazy(), ROWS.height, "account").rekey(lambda part: part, "room", ["room", "n"])
+    totals = rooms.gather(lambda part: part.group_by("room").agg(pl.col("n").sum())).sort("room")
+    assert totals["n"].to_list() == [1683, 1617, 1650]
+
+
+def test_sessions_are_cut_once_across_tables_on_one_clock(runner):
+    chat = pl.DataFrame({"account": "a", "time": [3000.0, 0.0, 9000.0], "text": "hi"})
+    actions = pl.DataFrame({"account": "a", "time": [1500.0], "action": "jump"})
+    data = Dataset(Logs({"chat": Source(chat.lazy(), 3), "actions": Source(actions.lazy(), 1)}), runner)
+    assert data.events("chat").of_accounts(["a"])["session"].to_list() == ["from 0", "from 0", "from 9000"]
+    assert data.events("actions").of_accounts(["a"])["session"].to_list() == ["from 0"]
