@@ -53,6 +53,10 @@ class Feature:
     and of a typical program. Three quarters of the way is enough to flag."""
     quote: str | None = None
     """A text column of `Measures.accounts` to show after the sentence."""
+    origin: str | None = None
+    """The user's own column that it was taken from. Such a feature is checked for being a copy of the label."""
+    parts: tuple[str, ...] = ()
+    """The features that it was worked out from. Where it has no sentence, they are given as the reason."""
 
 
 @dataclass(frozen=True)

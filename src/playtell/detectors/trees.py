@@ -1,0 +1,254 @@
+"""Tree ensembles as plain arrays: safe to store, and several times faster to apply than their trainers are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from playtell.compiled import kernel
+
+_BLOCK = 256
+_MOST_NODES_SWEPT = 128
+_LEAF = -1
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The sum of some trees. Within a tree, parents come before their children."""
+
+    starts: np.ndarray
+    """Each tree's first node, then the number of nodes."""
+    feature: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    missing_left: np.ndarray
+    value: np.ndarray
+    """What the tree gives at a leaf; at other nodes, the mean of that over the training rows."""
+
+    def __post_init__(self) -> None:
+        # Compiled code checks no bounds, and these arrays may come from a file.
+        nodes = len(self.value)
+        whole = all(len(array) == nodes for array in self._arrays[1:]) and self.starts[-1] == nodes
+        if not (whole and self.starts[0] == 0 and (np.diff(self.starts) > 0).all()):
+            raise ValueError("The trees' arrays do not fit together.")
+        splits = np.flatnonzero(self.feature >= 0)
+        if not all(((child[splits] > splits) & (child[splits] < nodes)).all() for child in (self.left, self.right)):
+            raise ValueError("A tree has a branch that leads nowhere.")
+
+    @property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.starts, self.feature, self.threshold, self.left, self.right, self.missing_left, self.value
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Log-odds from `boost`, a probability from a scikit-learn classifier."""
+        return _predict(self._checked(x), *self._arrays)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """How far each feature moved each prediction from the mean one, along the paths taken (Saabas)."""
+        return _contributions(self._checked(x), *self._arrays)
+
+    def _checked(self, x: np.ndarray) -> np.ndarray:
+        if x.shape[1] <= self.feature.max(initial=_LEAF):
+            raise ValueError("The trees use more features than were given.")
+        return np.require(x, np.float32, ["C", "W"])
+
+    @classmethod
+    def sum(cls, parts: Sequence["Trees"], weights: Sequence[float] | np.ndarray | float = 1.0) -> "Trees":
+        offsets = np.cumsum([0, *(len(part.value) for part in parts)])
+        return cls(
+            _joined([[0], *(part.starts[1:] + at for part, at in zip(parts, offsets, strict=False))], np.int32),
+            _joined([part.feature for part in parts], np.int32),
+            _joined([part.threshold for part in parts], np.float32),
+            _joined([part.left + at for part, at in zip(parts, offsets, strict=False)], np.int32),
+            _joined([part.right + at for part, at in zip(parts, offsets, strict=False)], np.int32),
+            _joined([part.missing_left for part in parts], np.bool_),
+            _joined(
+                [p.value * w for p, w in zip(parts, np.broadcast_to(weights, len(parts)), strict=True)], np.float32
+            ),
+        )
+
+    @classmethod
+    def of_sklearn(cls, model: Any) -> "Trees":
+        """A fitted two-class tree or forest, as the probability of the second class."""
+        grown = [estimator.tree_ for estimator in getattr(model, "estimators_", [model])]
+        trees = [
+            cls(
+                np.array([0, tree.node_count]),
+                np.where(tree.children_left < 0, _LEAF, tree.feature),
+                _rounded_down(tree.threshold),
+                tree.children_left,
+                tree.children_right,
+                tree.missing_go_to_left,
+                tree.value[:, 0, -1] / tree.value[:, 0].sum(axis=1),
+            )
+            for tree in grown
+        ]
+        return cls.sum(trees, 1 / len(trees))
+
+    def on_columns(self, columns: np.ndarray) -> "Trees":
+        """The same trees for a wider matrix, in which their features stand at `columns`."""
+        return replace(self, feature=np.where(self.feature >= 0, columns[self.feature], _LEAF).astype(np.int32))
+
+
+def boost(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    trees: int = 200,
+    leaves: int = 8,
+    rate: float = 0.1,
+    columns: float = 0.3,
+    bins: int = 63,
+    monotone: Sequence[int] | None = None,
+    **lightgbm_options: Any,
+) -> Trees:
+    """Boosted extra-random trees for two classes. One thread and repeatable: train several at once for speed."""
+    import lightgbm
+
+    options = {
+        "objective": "binary",
+        "num_leaves": leaves,
+        "learning_rate": rate,
+        "feature_fraction": columns,
+        "max_bin": bins,
+        "extra_trees": True,
+        "lambda_l2": 3,
+        "min_data_in_leaf": int(np.clip(len(y) // 40, 2, 20)),
+        "min_data_in_bin": 1,
+        "num_threads": 1,
+        "force_col_wise": True,
+        "deterministic": True,
+        "feature_pre_filter": False,
+        "verbosity": -1,
+        **({"monotone_constraints": list(monotone)} if monotone is not None and any(monotone) else {}),
+        **lightgbm_options,
+    }
+    rows = lightgbm.Dataset(np.asarray(x, np.float32), np.asarray(y, np.float32), weight=weights, params=options)
+    booster = lightgbm.train(options, rows, trees, keep_training_booster=True)
+    return _of_lightgbm(booster.model_to_string())
+
+
+def _of_lightgbm(text: str) -> Trees:
+    lines: dict[str, list[str]] = {}
+    for line in text.partition("end of trees")[0].splitlines():
+        name, _, values = line.partition("=")
+        lines.setdefault(name, []).append(values)
+
+    def numbers(name: str) -> np.ndarray:
+        return np.array(" ".join(lines[name]).split(), np.float64)
+
+    # Each tree's splits come first, then its leaves. LightGBM writes the child "leaf k" as -k - 1.
+    leaves = numbers("num_leaves").astype(np.int64)
+    starts = np.r_[0, np.cumsum(2 * leaves - 1)]
+    tree_of_node = np.repeat(np.arange(len(leaves)), 2 * leaves - 1)
+    is_split = np.arange(starts[-1]) - starts[tree_of_node] < leaves[tree_of_node] - 1
+    tree = tree_of_node[is_split]
+
+    def by_node(of_splits: np.ndarray, of_leaves: np.ndarray | float, dtype: type) -> np.ndarray:
+        values: np.ndarray = np.empty(starts[-1], dtype)
+        values[is_split], values[~is_split] = of_splits, of_leaves
+        return values
+
+    def child(name: str) -> np.ndarray:
+        place = numbers(name).astype(np.int64)
+        return starts[tree] + np.where(place >= 0, place, leaves[tree] - 2 - place)
+
+    left, right = child("left_child"), child("right_child")
+    rows = by_node(numbers("internal_count"), numbers("leaf_count"), np.int64)
+    decision = numbers("decision_type").astype(np.int64)
+    # LightGBM reads a gap as 0 if it met none in training. Following most rows is the neutral choice.
+    missing_left = np.where(decision >> 2 == 2, decision & 2, rows[left] >= rows[right])
+    return Trees(
+        starts.astype(np.int32),
+        by_node(numbers("split_feature"), _LEAF, np.int32),
+        by_node(_rounded_down(numbers("threshold")), 0, np.float32),
+        by_node(left, _LEAF, np.int32),
+        by_node(right, _LEAF, np.int32),
+        by_node(missing_left, False, np.bool_),
+        by_node(numbers("internal_value"), numbers("leaf_value"), np.float32),
+    )
+
+
+def _joined(arrays: Sequence[Any], dtype: type) -> np.ndarray:
+    return np.concatenate(arrays).astype(dtype)
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """In float32, so that `x <= threshold` holds for the same float32 values as before."""
+    single = thresholds.clip(-3e38, 3e38).astype(np.float32)
+    return np.where(single > thresholds, np.nextafter(single, np.float32(-np.inf)), single)
+
+
+@kernel
+def _predict(
+    x: np.ndarray,
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    missing_left: np.ndarray,
+    value: np.ndarray,
+) -> np.ndarray:
+    total = np.zeros(len(x))
+    block = np.zeros((x.shape[1], _BLOCK), np.float32)
+    at = np.zeros(_BLOCK, np.int32)
+    for first in range(0, len(x), _BLOCK):
+        size = min(_BLOCK, len(x) - first)
+        for row in range(size):
+            for column in range(x.shape[1]):
+                block[column, row] = x[first + row, column]
+        for tree in range(len(starts) - 1):
+            for row in range(size):
+                at[row] = starts[tree]
+            if starts[tree + 1] - starts[tree] <= _MOST_NODES_SWEPT:
+                # Testing every split on every row has no branches, so the processor does many rows at once.
+                for node in range(starts[tree], starts[tree + 1]):
+                    if feature[node] >= 0:
+                        f, here, cut = feature[node], np.int32(node), threshold[node]
+                        low, high, gap_low = left[node], right[node], missing_left[node]
+                        for row in range(size):
+                            goes_low = (block[f, row] <= cut) | (gap_low & (block[f, row] != block[f, row]))
+                            at[row] = (low if goes_low else high) if at[row] == here else at[row]
+            else:
+                moving = True
+                while moving:  # a level at a time, so that the rows' loads overlap
+                    moving = False
+                    for row in range(size):
+                        node = at[row]
+                        if feature[node] >= 0:
+                            seen = block[feature[node], row]
+                            goes_low = (seen <= threshold[node]) | (missing_left[node] & (seen != seen))
+                            at[row] = right[node] + (left[node] - right[node]) * goes_low
+                            moving = True
+            sums = total[first : first + size]
+            for row in range(size):
+                sums[row] += value[np.uint32(at[row])]
+    return total
+
+
+@kernel
+def _contributions(
+    x: np.ndarray,
+    starts: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    missing_left: np.ndarray,
+    value: np.ndarray,
+) -> np.ndarray:
+    moved = np.zeros(x.shape, np.float32)
+    for row in range(len(x)):
+        for tree in range(len(starts) - 1):
+            node = starts[tree]
+            while feature[node] >= 0:
+                seen = x[row, feature[node]]
+                goes_low = seen <= threshold[node] or (missing_left[node] and seen != seen)
+                child = left[node] if goes_low else right[node]
+                moved[row, feature[node]] += value[child] - value[node]
+                node = child
+    return moved
