@@ -11,7 +11,7 @@ from playtell.evaluation.metrics import Confusion, Ranking, figures, share_inter
 
 def test_the_chat_papers_best_row():
     counts = Confusion(true_alarms=1065, false_alarms=127, missed=39, cleared=6997)
-    assert [round(value, 3) for value in (counts.precision, counts.recall, counts.paper_f)] == [0.893, 0.965, 0.92]
+    assert (counts.precision, counts.recall, counts.paper_f) == pytest.approx((0.893, 0.965, 0.920), abs=0.001)
 
 
 def test_confusion_counts():
