@@ -1,0 +1,118 @@
+"""The meters: playtell's own, and the fields of Kapadnis et al."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Picture
+from playtell.signals.events import Events, Learned
+from playtell.signals.meter import Feature, Measures, Meter
+from playtell.signals.open_columns import column_features, column_notes, column_values, learn_columns
+from playtell.signals.profiles import cohort, forgeries
+from playtell.signals.profiles.card import cards
+from playtell.signals.profiles.cleaning import KNOWN, cleaned, filled_columns, latest_date
+from playtell.signals.profiles.traits import PUBLISHED, READY_MADE, TRAITS, Trait, trait_values
+
+FEWEST_FIELDS = 2
+FIELDS_TO_FLAG = 5
+"""With fewer, and no labels, an account stops at `review`."""
+MOST_FORGED_AT_ONCE = 0.1
+"""Of the batch, so that forgeries are measured among real accounts and not among each other."""
+MOST_WAVES = 10
+
+
+class _Fields(Meter):
+    """Measures each profile by itself."""
+
+    traits: Sequence[Trait]
+
+    def learn(self, events: Events) -> Learned:
+        return {"latest": latest_date(events), "columns": learn_columns(events, {*KNOWN, *READY_MADE})}
+
+    def features(self, learned: Learned) -> Sequence[Feature]:
+        return [*(trait.feature for trait in self.traits), *column_features(learned["columns"])]
+
+    def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
+        judged = _judged(learned, rows)
+        windows = judged.select("account", *trait_values(self.traits, rows), *column_values(learned["columns"], rows))
+        return Measures(windows, self._accounts(judged), column_notes(learned["columns"], rows))
+
+    def measure(self, events: Events, learned: Learned) -> Measures:
+        measure = partial(self.measure_part, _up_to_date(learned, events))
+        return Measures.concat(events.by_account.map(measure, filled_columns(events)))
+
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        filled, latest = filled_columns(events), _up_to_date(learned, events)["latest"]
+        own, others = (cleaned(events.of_accounts(names).select(filled), latest) for names in (suspects, typical))
+        return cards(own, others, [name for name in learned["columns"]["numbers"] if name in filled])
+
+    def _accounts(self, judged: pl.DataFrame) -> pl.DataFrame:
+        return judged.select("account", size=pl.lit(1), thin=pl.col("_fields") < FIELDS_TO_FLAG)
+
+
+class PublishedProfiles(_Fields):
+    traits = PUBLISHED
+
+
+class Profiles(_Fields):
+    traits = TRAITS
+
+    def features(self, learned: Learned) -> Sequence[Feature]:
+        return [*super().features(learned), *cohort.FEATURES]
+
+    def measure(self, events: Events, learned: Learned) -> Measures:
+        measures = super().measure(events, learned)
+        return _with_cohort(measures, cohort.among(measures.accounts))
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+        return forgeries.forge(rows, learned["latest"], rng)
+
+    def measure_forged(self, real: Events, learned: Learned, forged: Events) -> Measures:
+        """A few at a time, the forgeries take the places of the accounts that they imitate."""
+        learned, filled = _up_to_date(learned, real), filled_columns(real)
+        rows = forged.of_accounts(forged.sizes["account"])
+        measures = self.measure_part(learned, rows.select(filled))
+        batch = real.by_account.gather(partial(_likeness, learned), filled).sort("account")
+        waves = min(math.ceil(rows.height / (MOST_FORGED_AT_ONCE * max(batch.height, 1))), MOST_WAVES)
+        origins = rows.select("account", "imitates", wave=pl.col("campaign").rank("dense") % max(waves, 1))
+        fakes = measures.accounts.with_row_index().join(origins, on="account", maintain_order="left")
+        parts = []
+        for wave in fakes.partition_by("wave") or [fakes]:
+            others = batch.filter(~pl.col("account").is_in(wave["imitates"].implode()))
+            mixed = pl.concat([wave.select(batch.columns), others])
+            parts.append(cohort.among(mixed).head(wave.height).with_columns(wave["index"]))
+        return _with_cohort(measures, pl.concat(parts).sort("index").drop("index"))
+
+    def _accounts(self, judged: pl.DataFrame) -> pl.DataFrame:
+        document = pl.concat_str("screen_name", "name", "description", separator="\n", ignore_nulls=True)
+        accounts = super()._accounts(judged).with_columns(judged.select(document=document.replace("", None)))
+        return accounts.hstack(cohort.likeness(judged).drop("account"))
+
+
+def _up_to_date(learned: Learned, events: Events) -> Learned:
+    """A small batch of old accounts does not show what day it is, so the day is never before the model's."""
+    dates = [date for date in (learned["latest"], latest_date(events)) if date is not None]
+    return learned | {"latest": max(dates, default=None)}
+
+
+def _judged(learned: Learned, rows: pl.DataFrame) -> pl.DataFrame:
+    """The cleaned rows that say enough, with their number of `_fields`."""
+    fields = [pl.col(name) for name in (*KNOWN, *READY_MADE) if name in rows.columns and name != "observed_at"]
+    given = (field.is_not_null() for field in (*fields, *column_values(learned["columns"], rows)))
+    counted = cleaned(rows, learned["latest"]).with_columns(_fields=pl.sum_horizontal(pl.lit(0), *given))
+    return counted.filter(pl.col("_fields") >= FEWEST_FIELDS)
+
+
+def _likeness(learned: Learned, rows: pl.DataFrame) -> pl.DataFrame:
+    return cohort.likeness(_judged(learned, rows))
+
+
+def _with_cohort(measures: Measures, values: pl.DataFrame) -> Measures:
+    accounts = measures.accounts.select("account", "size", "thin", "document", marks=cohort.marks())
+    return replace(measures, windows=measures.windows.hstack(values), accounts=accounts)

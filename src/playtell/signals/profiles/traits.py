@@ -1,0 +1,151 @@
+"""What one profile shows by itself. Each feature stands beside the expression that measures it on cleaned rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from playtell.signals.meter import Feature, number
+
+Direction = Literal[-1, 0, 1]
+
+# "Abbot" and "robotics" do not count. "WeatherBot", "weather_bot" and "weatherbot" do.
+BOT_IN_NAME = r"(?i:(^|[^a-z])b[o0]ts?([^a-z]|$)|[^b\W]b[o0]t[\W\d_]*$|ebooks)|Bot([^a-z]|$)|^Bot[A-Z]"
+BOT_IN_BIO = r"(?i)(?-u:\b)(ro|chat|twitter)?bot(?-u:\b)|automat(ed|ic)|(?-u:\b)generat(ed|or)|(?-u:\b)every (\w+ )?(hour|minute)|hourly"
+PROMOTION = (
+    r"(?i)follow ?(back|me|4|for)|(?-u:\b)(free|cheap|promo|discount|coupon|deals|giveaway|buy|earn|click|"
+    r"xxx|sexy?|porn|casino|crypto|forex)(?-u:\b)"
+)
+FIRST_PERSON = r"(?i)(?-u:\b)(i|my|me|im)(?-u:\b)"
+LINK = r"https?://|www\."
+
+
+@dataclass(frozen=True)
+class Trait:
+    feature: Feature
+    value: pl.Expr
+
+
+def unlogged(value: float) -> str:
+    return number(round(math.expm1(value), 3))
+
+
+def whole(value: float) -> str:
+    return f"{math.expm1(value):,.0f}"
+
+
+def times(value: float) -> str:
+    return number(math.exp(value))
+
+
+def yes_no(value: float) -> str:
+    return "yes" if value > 0.5 else "no"
+
+
+def _count(name: str, column: str, sentence: str, direction: Direction = 0) -> Trait:
+    return Trait(Feature(name, "counts", sentence, whole, direction), pl.col(column).log1p())
+
+
+def _rate(name: str, column: str, sentence: str | None = None, direction: Direction = 0) -> Trait:
+    return Trait(Feature(name, "rates", sentence, unlogged, direction), (pl.col(column) / pl.col("age_days")).log1p())
+
+
+def _ratio(name: str, above: str, below: str, sentence: str | None = None, direction: Direction = 0) -> Trait:
+    return Trait(Feature(name, "ratios", sentence, times, direction), pl.col(above).log1p() - pl.col(below).log1p())
+
+
+def _flag(name: str, family: str, value: pl.Expr, sentence: str | None = None, direction: Direction = 0) -> Trait:
+    return Trait(Feature(name, family, sentence and sentence + ": {}", yes_no, direction), value)
+
+
+def _shape(name: str, family: str, value: pl.Expr, sentence: str | None = None, direction: Direction = 0) -> Trait:
+    return Trait(Feature(name, family, sentence, number, direction), value)
+
+
+_handle, _name, _bio, _status = (pl.col(column).str for column in ("screen_name", "name", "description", "status"))
+_followers, _friends, _lists, _likes, _posts = (
+    f"{word}_count" for word in ("followers", "friends", "listed", "favourites", "statuses")
+)
+_first_name = _name.extract(r"([A-Za-z]{3,})").str.to_lowercase()
+
+TRAITS = (
+    _count("followers", _followers, "Has {} followers", -1),
+    _count("following", _friends, "Follows {} accounts"),
+    _count("lists", _lists, "Is on {} lists", -1),
+    _count("likes", _likes, "Has liked {} posts", -1),
+    _count("posts", _posts, "Has made {} posts", -1),
+    _count("age", "age_days", "The account is {} days old", -1),
+    _rate("posts_a_day", _posts, "Posts {} times a day", 1),
+    _rate("followers_a_day", _followers, "Gains {} followers a day"),
+    _rate("following_a_day", _friends, "Follows {} new accounts a day", 1),
+    _rate("likes_a_day", _likes, "Likes {} posts a day"),
+    _rate("lists_a_day", _lists),
+    _ratio("following_per_follower", _friends, _followers, "Follows {} accounts for each follower", 1),
+    _ratio("posts_per_follower", _posts, _followers, "Has made {} posts for each follower", 1),
+    _ratio("posts_per_like", _posts, _likes, "Posts {} times for each post that it likes", 1),
+    _ratio("posts_per_following", _posts, _friends, "Has made {} posts for each account that it follows"),
+    _ratio("following_per_like", _friends, _likes, "Follows {} accounts for each post that it likes", 1),
+    _ratio("followers_per_like", _followers, _likes),
+    _ratio("followers_per_list", _followers, _lists),
+    _flag("verified", "care", pl.col("verified"), "Is verified", -1),
+    _flag("default_profile", "care", pl.col("default_profile"), "Keeps the default theme", 1),
+    _flag("default_profile_image", "care", pl.col("default_profile_image"), "Keeps the default picture", 1),
+    _flag("has_url", "care", pl.col("url") != "", "Gives a website"),
+    _flag("has_location", "care", pl.col("location") != "", "Gives a location", -1),
+    _shape("screen_name_length", "name", _handle.len_chars(), "The user name has {} characters"),
+    _shape("screen_name_digits", "name", _handle.count_matches("[0-9]"), "The user name has {} digits", 1),
+    _shape("screen_name_capitals", "name", _handle.count_matches("[A-Z]")),
+    _shape("screen_name_underscores", "name", _handle.count_matches("_", literal=True)),
+    _shape("name_length", "name", _name.len_chars()),
+    _shape("name_digits", "name", _name.count_matches("[0-9]"), "The display name has {} digits"),
+    _shape("name_spaces", "name", _name.count_matches(" ", literal=True)),
+    _flag("names_agree", "name", _handle.to_lowercase().str.contains(_first_name, literal=True)),
+    _flag(
+        "named_bot",
+        "wording",
+        _handle.contains(BOT_IN_NAME) | _name.contains(BOT_IN_NAME).fill_null(False),
+        'Has "bot" in its name',
+        1,
+    ),
+    _shape("description_length", "care", _bio.len_chars(), "The bio has {} characters", -1),
+    _shape("description_words", "care", _bio.count_matches(" ", literal=True) + (_bio.len_bytes() > 0), None, -1),
+    _shape("description_hashtags", "wording", _bio.count_matches("#", literal=True), "The bio has {} hashtags"),
+    _shape("description_mentions", "wording", _bio.count_matches("@", literal=True)),
+    _flag("description_link", "wording", _bio.contains(LINK), "Has a link in its bio"),
+    _flag("first_person", "wording", _bio.contains(FIRST_PERSON)),
+    _flag("says_automated", "wording", _bio.contains(BOT_IN_BIO), "Speaks of bots or automation in its bio", 1),
+    _flag("promotes", "wording", _bio.contains(PROMOTION), "Uses advertising words in its bio", 1),
+    _flag("reposts", "last post", _status.starts_with("RT @"), "Its last post is a repost"),
+    _flag("replies", "last post", _status.starts_with("@"), "Its last post is a reply"),
+    _flag("posts_link", "last post", _status.contains(LINK), "Its last post has a link"),
+    _shape("status_length", "last post", _status.len_chars()),
+)
+
+READY_MADE = frozenset(
+    {"has_url", "has_location", "screen_name_length", "screen_name_digits", "name_length", "name_digits"}
+    | {"description_length", "description_words"}
+)
+"""An export that leaves out personal text may give these measures of it, under the features' own names."""
+
+
+_PUBLISHED_NAMES = (
+    "followers following lists likes posts age posts_a_day following_per_follower verified default_profile "
+    "default_profile_image has_url has_location screen_name_length screen_name_digits name_length name_digits "
+    "named_bot description_length says_automated promotes reposts"
+)
+PUBLISHED = (
+    *(trait for trait in TRAITS if trait.feature.name in _PUBLISHED_NAMES.split()),
+    _flag("english", "care", pl.col("lang").str.to_lowercase().str.starts_with("en")),
+)
+"""The fields of Kapadnis et al. and the traits that their rules name."""
+
+
+def trait_values(traits: Sequence[Trait], rows: pl.DataFrame) -> list[pl.Expr]:
+    def value(trait: Trait) -> pl.Expr:
+        name, own = trait.feature.name, trait.value.cast(pl.Float32)
+        given = name in READY_MADE and name in rows.columns
+        return (pl.col(name).cast(pl.Float32, strict=False).fill_null(own) if given else own).alias(name)
+
+    return [value(trait) for trait in traits]
