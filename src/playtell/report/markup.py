@@ -1,0 +1,57 @@
+"""The templates, and the parts of a page that the report and the console share."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from playtell.pictures import Picture
+from playtell.report import drawing
+from playtell.report.text import counted, visible
+
+
+def render_case(
+    verdict: str,
+    score: float | None,
+    reasons: Sequence[str] = (),
+    signals: Mapping[str, float | None] | None = None,
+    pictures: Sequence[Picture] = (),
+) -> Markup:
+    """One finding with its evidence. The page needs `evidence.css` and `evidence.js`, and nothing inline."""
+    return _macros().case(verdict, score, reasons, signals or {}, pictures)
+
+
+def render_pictures(pictures: Sequence[Picture]) -> Markup:
+    return _macros().gallery(pictures)
+
+
+def render_page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def asset(*names: str) -> str:
+    """The text of stylesheets or scripts in `static`."""
+    return "\n".join((files(__package__) / "static" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _macros() -> Any:
+    return _environment().get_template("evidence.html").module
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("playtell.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.globals.update(draw=drawing.draw, replay=drawing.replay)
+    environment.filters.update(counted=counted, kind=lambda picture: type(picture).__name__.lower())
+    return environment
