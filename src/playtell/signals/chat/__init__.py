@@ -1,0 +1,7 @@
+"""Chat: what accounts write, when, to whom, and who else writes the same."""
+
+from playtell.logs import TABLES
+from playtell.signals.chat.meter import ChatMeter
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["chat"], meter=ChatMeter())

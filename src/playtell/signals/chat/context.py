@@ -1,0 +1,159 @@
+"""What each message follows in its room, and whether anyone answers it."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals.chat.groups import (
+    FEWEST_MESSAGES,
+    MOST_MESSAGES,
+    means,
+    quantiles,
+    sameness,
+    sorted_within,
+    spread,
+    sums,
+)
+from playtell.signals.chat.timing import DAY, FIRST_DATE
+from playtell.signals.events import Events, run_offsets
+from playtell.signals.meter import Feature, duration, percent
+
+PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
+CUE_CHARACTERS = 3
+CUE_SECONDS = 60.0
+INSTANT_SECONDS = 1.0
+ANSWER_SECONDS, ANSWER_LINES = 300.0, 6
+FEWEST_CUES = 5
+ROWS_A_SCENE = 100_000
+"""Without times, a room is split by position in the files."""
+
+_FOLLOWS, _ASKED, _ANSWERED, _REPLIES = 1, 2, 4, 8
+
+
+def _context(name: str, sentence: str | None = None) -> Feature:
+    return Feature(name, "context", sentence, percent, batch=True)
+
+
+FEATURES = [
+    _context("follows", "{} of its messages come straight after another player's"),
+    _context("instant", "{} of its messages come within a second of another player's, by the log's clock"),
+    _context("asked", "{} of its messages come straight after one addressed to it"),
+    _context("replies", "{} of its messages are addressed to the player who spoke last"),
+    _context("answered", "{} of its messages get an answer addressed to it"),
+    _context("cue_match"),
+    _context("partner_match"),
+    Feature("delay", "context", "Usually writes {} after the previous speaker", duration, batch=True),
+    Feature("delay_spread", "context", batch=True),
+    # People answer "gg" with "gg", and a trader's macro answers every "WTB".
+    Feature(
+        "cue",
+        "context",
+        "{} of its messages answer lines that all open the same way",
+        percent,
+        1,
+        batch=True,
+        excusable=True,
+    ),
+]
+
+
+def who() -> pl.Expr:
+    """A compact stand-in for the account, for rows that travel between partitions."""
+    return pl.col("account").hash().alias("who")
+
+
+def measure(events: Events) -> pl.DataFrame:
+    """`who` and the features, for each account that is judged."""
+    wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
+    columns = [column for column in wanted if column in events.columns]
+    scenes = events.by_account.rekey(partial(_lines, events.sessions_given), "scene", [*columns, "row"])
+    return scenes.rekey(_neighbours, "who").gather(_pool)
+
+
+def _lines(sessions_given: bool, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each message in a few integers. A scene is one room on one day."""
+
+    def column(name: str) -> pl.Expr:
+        return pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64 if name == "time" else pl.String)
+
+    chosen = np.zeros(rows.height, np.bool_)
+    chosen[spread(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
+    time, receiver = column("time"), column("receiver").hash()
+    private = column("channel").is_in(PRIVATE_CHANNELS) & column("receiver").is_not_null()
+    room = (
+        pl.when(private)
+        .then(who() ^ receiver)
+        .otherwise(column("location" if "location" in rows.columns else "channel").hash())
+    )
+    if sessions_given:
+        room ^= pl.when(time >= FIRST_DATE).then(pl.lit(0, pl.UInt64)).otherwise(column("session").hash(seed=1))
+    day = pl.coalesce(time // DAY, -1.0 - pl.col("row") // ROWS_A_SCENE)
+    return rows.select(
+        who(),
+        "row",
+        scene=room ^ day.hash(seed=2),
+        time=time.fill_null(np.nan),
+        to=receiver.cast(pl.UInt32, wrap_numerical=True),
+        opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt32, wrap_numerical=True),
+        chosen=chosen,
+    )
+
+
+def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
+    lines = lines.sort("scene", "time", "row")
+    who, chosen = lines["who"].to_numpy(writable=True), np.flatnonzero(lines["chosen"].to_numpy())
+    scenes, times, to = (lines[name].to_numpy(writable=True) for name in ("scene", "time", "to"))
+    flags, delays = np.zeros(len(chosen), np.uint8), np.full(len(chosen), np.nan, np.float32)
+    _look_around(scenes, times, who, to, chosen, flags, delays)
+    cued = (flags & _FOLLOWS > 0) & ~(delays > CUE_SECONDS)
+    return pl.DataFrame(
+        {
+            "who": who[chosen],
+            "flags": flags,
+            "delay": delays,
+            "cue": lines["opening"].to_numpy()[chosen - 1] * cued,
+            "partner": who[chosen - 1].astype(np.uint32) * cued,
+        }
+    )
+
+
+def _pool(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.sort("who")
+    offsets = run_offsets(rows, "who")
+    flags, delays = rows["flags"].to_numpy(), rows["delay"].to_numpy()
+    short, usual, long = quantiles(sorted_within(delays, offsets), offsets, 0.25, 0.5, 0.75)
+    cues = sameness(rows["cue"].to_numpy(), offsets)
+    named = {"follows": _FOLLOWS, "asked": _ASKED, "answered": _ANSWERED, "replies": _REPLIES}
+    columns = {name: means(flags & flag > 0, offsets) for name, flag in named.items()} | {
+        "instant": means(delays <= INSTANT_SECONDS, offsets),
+        "delay": usual,
+        "delay_spread": np.log1p(long) - np.log1p(short),
+        "cue": cues.top * (sums(cues.earlier >= FEWEST_CUES - 1, offsets) > 0),
+        "cue_match": cues.match,
+        "partner_match": sameness(rows["partner"].to_numpy(), offsets).match,
+    }
+    return pl.DataFrame(columns).cast(pl.Float32).with_columns(rows["who"].gather(offsets[:-1]))
+
+
+@kernel
+def _look_around(
+    scenes: np.ndarray,
+    times: np.ndarray,
+    who: np.ndarray,
+    to: np.ndarray,
+    chosen: np.ndarray,
+    flags: np.ndarray,
+    delays: np.ndarray,
+) -> None:
+    for place, line in enumerate(chosen):
+        me = np.uint32(who[line])
+        if line > 0 and scenes[line - 1] == scenes[line] and who[line - 1] != who[line]:
+            flags[place] = _FOLLOWS + _ASKED * (to[line - 1] == me) + _REPLIES * (to[line] == np.uint32(who[line - 1]))
+            delays[place] = times[line] - times[line - 1]
+        for later in range(line + 1, min(line + 1 + ANSWER_LINES, len(who))):
+            if scenes[later] != scenes[line] or times[later] - times[line] > ANSWER_SECONDS:
+                break
+            if to[later] == me and who[later] != who[line]:
+                flags[place] |= _ANSWERED

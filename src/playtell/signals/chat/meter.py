@@ -1,0 +1,126 @@
+"""The default chat features, gathered from one pass by account, one by room and one by text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from playtell.signals.chat import context, copies, forgeries, style, templates, timing
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, means, sameness, spread
+from playtell.signals.chat.text import MOST_CHARACTERS, decode
+from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.meter import Feature, Measures, Meter, percent
+
+THIN_BYTES = 200
+DOCUMENT_CHARACTERS = 4000
+QUOTE_CHARACTERS = 120
+
+VOLUME = [
+    Feature("messages", "volume", "Sent {} messages", context=True),
+    Feature("addressed", "context", "{} of its messages are addressed to someone", percent),
+    Feature("new_receivers", "context", "{} of its messages go to someone it has not written to before", percent),
+    Feature("one_channel", "places", "{} of its messages are in one channel", percent),
+    Feature("one_location", "places", "{} of its messages are sent from one place", percent),
+]
+OWN_FEATURES = [*VOLUME, *templates.FEATURES, *style.FEATURES, *timing.FEATURES]
+FEATURES = [*OWN_FEATURES, *context.FEATURES, *copies.FEATURES]
+_OWN_QUOTES = sorted({feature.quote for feature in OWN_FEATURES if feature.quote})
+
+
+class ChatMeter(Meter):
+    def features(self, learned: Learned) -> Sequence[Feature]:
+        return FEATURES
+
+    def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
+        """The features that need no other account."""
+        every = run_offsets(rows, "account")
+        chosen, offsets = spread(every, MOST_MESSAGES, FEWEST_MESSAGES)
+        sizes = np.diff(every)[np.diff(every) >= FEWEST_MESSAGES]
+        messages = rows.select(pl.col("^(text|receiver|channel|location)$"))[chosen]
+        texts, characters = messages["text"], decode(messages)
+        lengths = texts.str.len_chars().to_numpy().astype(np.float64)
+        repetition, quoted = templates.measure(characters, texts.hash().to_numpy(), lengths, offsets)
+        columns = {
+            "messages": sizes,
+            **_places(messages, offsets),
+            **repetition,
+            **style.measure(characters, lengths, offsets),
+            **timing.measure(rows, chosen, lengths, offsets),
+        }
+        accounts, missing = rows["account"].gather(chosen[offsets[:-1]]), np.full(len(sizes), np.nan)
+        values = {feature.name: columns.get(feature.name, missing).astype(np.float32) for feature in OWN_FEATURES}
+        facts = {
+            "size": sizes,
+            # Bytes, so that an ideograph counts for the three letters that it is worth.
+            "thin": means(texts.str.len_bytes().to_numpy(), offsets) * sizes < THIN_BYTES,
+            "document": _documents(texts, lengths, offsets),
+            **{name: _quote(texts.gather(quoted[name])) for name in _OWN_QUOTES},
+        }
+        return Measures(pl.DataFrame({"account": accounts, **values}), pl.DataFrame({"account": accounts, **facts}))
+
+    def measure(self, events: Events, learned: Learned) -> Measures:
+        own = super().measure(events, learned)
+        copied = copies.measure(events)
+        quotes = events.by_account.gather(partial(_copied_texts, copied["copied_row"]), ["row", "text"])
+        others = (
+            own.windows.select(context.who())
+            .join(context.measure(events), on="who", how="left", maintain_order="left")
+            .join(copied, on="who", how="left", maintain_order="left")
+            .join(quotes, on="copied_row", how="left", maintain_order="left")
+        )
+        windows = own.windows.hstack(
+            others.select(
+                *(feature.name for feature in context.FEATURES),
+                *(pl.col(feature.name).fill_null(0) for feature in copies.FEATURES),
+            )
+        )
+        return Measures(windows, own.accounts.hstack(others.select(pl.col("marks").fill_null([]), "copied_text")))
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+        return forgeries.forge(rows, rng)
+
+    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
+        forged = super().forgeries(events, learned, accounts)
+        if forged is None:
+            return None
+        kept = forged.accounts["forgery"] != forgeries.CALLER
+        return replace(forged, windows=forged.windows.filter(kept), accounts=forged.accounts.filter(kept))
+
+
+def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:
+    def keys(column: str) -> np.ndarray:
+        return messages[column].hash().to_numpy() * messages[column].is_not_null().to_numpy()
+
+    columns = {
+        f"one_{column}": sameness(keys(column), offsets).top
+        for column in ("channel", "location")
+        if column in messages.columns
+    }
+    if "receiver" in messages.columns:
+        receivers = keys("receiver")
+        columns["addressed"] = means(receivers != 0, offsets)
+        columns["new_receivers"] = columns["addressed"] - sameness(receivers, offsets).repeats
+    return columns
+
+
+def _documents(texts: pl.Series, lengths: np.ndarray, offsets: np.ndarray) -> pl.Series:
+    usual = means(lengths.clip(max=MOST_CHARACTERS), offsets) + 1
+    chosen, runs = spread(offsets, np.ceil(DOCUMENT_CHARACTERS / usual).astype(np.int64))
+    lines = texts.gather(chosen).str.head(MOST_CHARACTERS).rechunk().to_arrow().cast(pa.large_string())
+    joined = pc.binary_join(pa.LargeListArray.from_arrays(runs, lines), pa.scalar("\n", pa.large_string()))
+    return pl.Series(joined).str.head(DOCUMENT_CHARACTERS)
+
+
+def _quote(texts: pl.Series) -> pl.Series:
+    # Joining makes new strings. A slice would keep its whole partition in memory.
+    endings = pl.Series(["", "…"]).gather((texts.str.len_chars() > QUOTE_CHARACTERS).cast(pl.UInt32))
+    return texts.str.head(QUOTE_CHARACTERS) + endings
+
+
+def _copied_texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    found = rows.filter(pl.col("row").is_in(wanted.implode()))
+    return pl.DataFrame({"copied_row": found["row"], "copied_text": _quote(found["text"])})

@@ -1,0 +1,152 @@
+"""From Arrow's UTF-8 buffer to characters that kernels can loop over."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from playtell.compiled import kernel
+from playtell.signals.chat import characters as c
+
+MOST_CHARACTERS = 400
+"""Of one message. The rest is not read."""
+MOST_ADDRESSEE_BYTES = 33
+COPY_LETTERS = 40
+FEWEST_COPY_LETTERS = 15
+HASH_PRIME = 0x100000001B3
+
+_IDEOGRAPH = c.WIDE << c.KIND_SHIFT
+_TAG = c.INVISIBLE << c.KIND_SHIFT | c.FIRST_TAG
+_LINK = c.LINK << c.KIND_SHIFT | 1
+_HANDLE = c.HANDLE << c.KIND_SHIFT | 2
+_DIGITS_AS_LETTERS = np.frombuffer(b"olzeasbtbg", np.uint8)
+_SPACE, _COMMA, _STOP, _SLASH, _ZERO, _NINE, _COLON, _AT, _H, _I, _L, _P, _T, _W = b" ,./09:@hilptw"
+
+
+class Characters(NamedTuple):
+    """Messages end to end, as entries of the character table. A link, handle, addressee or number is one entry."""
+
+    entries: np.ndarray
+    starts: np.ndarray
+    """Where each message starts, then the number of entries."""
+
+
+def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The texts' bytes end to end, and where each starts."""
+    array = texts.rechunk().to_arrow().cast(pa.large_string())
+    _, starts, data = array.buffers()
+    offsets = np.frombuffer(starts, np.int64)[array.offset : array.offset + len(array) + 1]
+    raw = np.frombuffer(data or b"", np.uint8)
+    raw.flags.writeable = False  # one type, so that each kernel compiles once
+    return raw, offsets.copy()
+
+
+def decode(messages: pl.DataFrame) -> Characters:
+    addressed = np.zeros(messages.height, np.bool_)
+    if "receiver" in messages.columns:
+        addressed[:] = messages["receiver"].is_not_null().to_numpy()
+    raw, offsets = utf8(messages["text"])
+    entries = np.empty(np.diff(offsets).clip(max=MOST_CHARACTERS).sum(), np.int32)
+    starts = np.zeros(len(offsets), np.int64)
+    _decode(raw, offsets, addressed, c.character_table(), entries, starts)
+    return Characters(entries, starts)
+
+
+def copy_keys(texts: pl.Series) -> np.ndarray:
+    """A hash of each text's first letters that survives disguises, or 0 for a text that anyone might type."""
+    keys = np.zeros(len(texts), np.int64)
+    _copy_keys(*utf8(texts), c.character_table(), keys)
+    return keys.view(np.uint64)
+
+
+@kernel
+def code_at(raw: np.ndarray, at: int) -> tuple[int, int]:
+    """The code point that starts at a byte, and where the next one starts."""
+    code = np.int64(raw[at])
+    if code < 0x80:
+        return code, at + 1
+    size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
+    code &= 0x7F >> size
+    for following in range(at + 1, at + size):
+        code = code << 6 | raw[following] & 0x3F
+    return code, at + size
+
+
+@kernel
+def entry_of(table: np.ndarray, code: int) -> int:
+    if code <= c.LAST_CODE:
+        return table[np.uint64(code)]
+    return _IDEOGRAPH | code if code < c.FIRST_TAG else _TAG
+
+
+@kernel
+def _opens_link(raw: np.ndarray, at: int, end: int) -> bool:
+    if at + 8 > end:
+        return False
+    if raw[at] == _H:
+        return raw[at + 1] == _T and raw[at + 2] == _T and raw[at + 3] == _P and raw[at + 6] == _SLASH
+    return raw[at + 1] == _W and raw[at + 2] == _W and raw[at + 3] == _STOP
+
+
+@kernel
+def _word_end(raw: np.ndarray, at: int, end: int) -> int:
+    """Links and handles end at the first byte outside ASCII too, as some scripts have no spaces."""
+    while at < end and _SPACE < raw[at] < 0x80:
+        at += 1
+    return at
+
+
+@kernel
+def _decode(
+    raw: np.ndarray,
+    offsets: np.ndarray,
+    addressed: np.ndarray,
+    table: np.ndarray,
+    entries: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    size = 0
+    for message in range(len(offsets) - 1):
+        at, end, full = offsets[message], offsets[message + 1], size + MOST_CHARACTERS
+        if addressed[message]:
+            after = _word_end(raw, at, min(end, at + MOST_ADDRESSEE_BYTES))
+            if after > at + 1 and (raw[after - 1] == _COLON or raw[after - 1] == _COMMA):
+                entries[size] = _HANDLE
+                size, at = size + 1, after
+        kind = c.SPACE
+        while at < end and size < full:
+            code, after = code_at(raw, at)
+            entry = entry_of(table, code)
+            if code in (_H, _W) and _opens_link(raw, at, end):
+                entry, after = _LINK, _word_end(raw, at, end)
+            elif code == _AT and kind == c.SPACE and after < end and raw[after] > _SPACE:
+                entry, after = _HANDLE, _word_end(raw, at, end)
+            if kind != c.DIGIT or entry >> c.KIND_SHIFT != c.DIGIT:
+                entries[size] = entry
+                size += 1
+            kind, at = entry >> c.KIND_SHIFT, after
+        starts[message + 1] = size
+
+
+@kernel
+def _copy_keys(raw: np.ndarray, offsets: np.ndarray, table: np.ndarray, keys: np.ndarray) -> None:
+    for message in range(len(keys)):
+        at, end = offsets[message], min(offsets[message + 1], offsets[message] + 4 * MOST_CHARACTERS)
+        key = letters = 0
+        kind = c.SPACE
+        while at < end and letters < COPY_LETTERS:
+            code, after = code_at(raw, at)
+            if code in (_H, _W) and _opens_link(raw, at, end):
+                at = _word_end(raw, at, end)
+                continue
+            entry = entry_of(table, code)
+            if _ZERO <= code <= _NINE and kind <= c.UPPER and after < end and raw[after] > _AT:
+                entry = table[_DIGITS_AS_LETTERS[code - _ZERO]]
+            kind, at = entry >> c.KIND_SHIFT, after
+            if kind <= c.WIDE:
+                letter = entry & c.CODE_MASK
+                key = (key ^ (_L if letter == _I else letter)) * HASH_PRIME
+                letters += 2 if kind == c.WIDE else 1
+        if letters >= FEWEST_COPY_LETTERS:
+            keys[message] = key

@@ -1,0 +1,174 @@
+"""When an account writes: its pauses, its timers and its day. The calendar date is never read."""
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals.chat.groups import Columns, means, quantiles, sameness, sorted_within, sums
+from playtell.signals.events import run_offsets
+from playtell.signals.meter import Feature, duration, percent
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+HOURS = 24
+FIRST_DATE = 3e8
+"""Seconds from here on count from 1970, so they give a time of day."""
+FINEST_TICK = 0.001
+TIMER_TOLERANCE, STEADY_TOLERANCE = 1.03, 1.5
+FEWEST_TICKS = 3
+"""Shorter pauses are equal merely because the clock is coarse."""
+FEWEST_TIMED = 6
+FASTEST_TYPING = 15
+"""Characters a second."""
+REST = 4 * HOUR
+NIGHT_HOURS = 6
+
+FEATURES = [
+    Feature("pause", "timing", "The usual pause between its messages is {}", duration),
+    Feature("pause_shortest", "timing", "Its shortest pauses last {}", duration),
+    Feature("pause_short", "timing"),
+    Feature("pause_long", "timing"),
+    Feature("pause_longest", "timing", "Its longest pauses last {}", duration),
+    Feature("pause_spread", "timing"),
+    Feature("pause_range", "timing"),
+    Feature("pause_match", "timing"),
+    Feature("pause_memory", "timing"),
+    Feature("bursts", "timing", "{} of its messages come within two minutes of its last one", percent),
+    Feature("timer", "timing", "{} of the pauses between its messages are equally long, to within 3%", percent, 1),
+    Feature(
+        "steady", "timing", "{} of the pauses between its messages are of about one length", percent, 1, excusable=True
+    ),
+    Feature(
+        "too_fast",
+        "timing",
+        "{} of its messages follow its last one faster than anyone types",
+        percent,
+        1,
+        excusable=True,
+    ),
+    Feature(
+        "second_match", "timing", "Two of its messages fall on the same second of the minute {} of the time", percent, 1
+    ),
+    Feature(
+        "minute_match",
+        "timing",
+        "Two of its messages fall on the same minute of different hours {} of the time",
+        percent,
+    ),
+    Feature("hour_match", "rhythm"),
+    Feature("hours", "rhythm", "Chats in {} of the day's 24 hours"),
+    Feature(
+        "night", "rhythm", "Even its quietest six hours of the day hold {} of its messages", percent, 1, excusable=True
+    ),
+    Feature("awake", "rhythm", "Chatted for {} without a four-hour break", duration),
+    Feature("sleepless", "rhythm", "Chatted for {} without a four-hour break", duration, 1),
+]
+
+
+def hour_of_day(times: np.ndarray) -> np.ndarray:
+    return (times // HOUR % HOURS).astype(np.int64)
+
+
+def measure(rows: pl.DataFrame, chosen: np.ndarray, lengths: np.ndarray, offsets: np.ndarray) -> Columns:
+    """`chosen` are the `rows` that are read closely. Rows without a time count for nothing."""
+    if "time" not in rows.columns:
+        return {}
+    every = rows["time"].fill_null(np.nan).to_numpy(writable=True)
+    accounts = run_offsets(rows, "account")
+    gaps = np.diff(every, prepend=np.nan)
+    gaps[accounts[:-1]] = np.nan
+    if "session" in rows.columns and not np.all(every >= FIRST_DATE):
+        restarts = run_offsets(rows, "session")[:-1]
+        gaps[restarts[~(every[restarts] >= FIRST_DATE)]] = np.nan
+    gaps[gaps < 0] = np.nan
+    times = np.nan_to_num(every[chosen])
+    ticks = np.where(sums(times % 1, offsets) > 0, FINEST_TICK, np.where(sums(times % MINUTE, offsets) > 0, 1, MINUTE))
+    judged = np.searchsorted(accounts, chosen[offsets[:-1]])
+    daily = _clock(times, ticks, offsets) | _rhythm(every, accounts[judged], accounts[judged + 1])
+    dated = means(times >= FIRST_DATE, offsets) > 0.5
+    return _pauses(gaps[chosen], lengths, ticks, offsets) | {
+        name: np.where(dated, values, np.nan) for name, values in daily.items()
+    }
+
+
+def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: np.ndarray) -> Columns:
+    tick = np.repeat(ticks, np.diff(offsets))
+    known = ~np.isnan(gaps)
+    count = sums(known, offsets)
+    count[count == 0] = np.nan
+    ordered = sorted_within(gaps, offsets)
+    shortest, short, usual, long, longest = quantiles(ordered, offsets, 0.1, 0.25, 0.5, 0.75, 0.9)
+    timed = np.zeros((2, len(ticks)))
+    for tolerance, counts in zip((TIMER_TOLERANCE, STEADY_TOLERANCE), timed, strict=True):
+        _most_alike(ordered, offsets, FEWEST_TICKS * np.maximum(ticks, 1.0), tolerance, counts)
+    timer, steady = timed * (timed >= FEWEST_TIMED) / count
+    above = np.sign(np.nan_to_num(gaps - np.repeat(usual, np.diff(offsets))))
+    return {
+        "pause": usual,
+        "pause_shortest": shortest,
+        "pause_short": short,
+        "pause_long": long,
+        "pause_longest": longest,
+        "pause_spread": np.log((long + ticks) / (short + ticks)),
+        "pause_range": np.log((longest + ticks) / (shortest + ticks)),
+        "pause_match": sameness(np.nan_to_num(gaps).round(), offsets).match * count / count,
+        "pause_memory": sums(above * np.roll(above, 1) * _follows_own(offsets), offsets) / count,
+        "bursts": sums(gaps <= 2 * MINUTE, offsets) / count,
+        "timer": timer,
+        "steady": steady,
+        "too_fast": sums(lengths > FASTEST_TYPING * (gaps + np.maximum(tick, 1)), offsets) / count,
+    }
+
+
+def _follows_own(offsets: np.ndarray) -> np.ndarray:
+    follows = np.ones(offsets[-1], np.bool_)
+    follows[offsets[:-1]] = False
+    return follows
+
+
+def _clock(times: np.ndarray, ticks: np.ndarray, offsets: np.ndarray) -> Columns:
+    """Matches between messages of one burst are taken out, as they say nothing about a schedule."""
+    seconds = times.astype(np.int64)
+    minutes = seconds // MINUTE
+    second = sameness(seconds % MINUTE + 1, offsets).match - sameness(seconds + 1, offsets).match
+    return {
+        "second_match": second * (ticks < MINUTE) * (np.diff(offsets) >= FEWEST_TIMED),
+        "minute_match": sameness(minutes % MINUTE + 1, offsets).match - sameness(minutes + 1, offsets).match,
+    }
+
+
+def _rhythm(times: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Columns:
+    hours, awake = np.zeros((len(starts), HOURS), np.float32), np.zeros(len(starts))
+    _walk_days(times, starts, ends, hours, awake)
+    shares = hours / hours.sum(axis=1, keepdims=True).clip(min=1)
+    nights = sum(np.roll(shares, shift, axis=1) for shift in range(NIGHT_HOURS))
+    return {
+        "hour_match": (shares**2).sum(axis=1),
+        "hours": (hours > 0).sum(axis=1),
+        "night": np.min(nights, axis=1),
+        "awake": awake,
+        # A long day is no sign of anything.
+        "sleepless": awake * (awake > 1.5 * DAY),
+    }
+
+
+@kernel
+def _most_alike(ordered: np.ndarray, offsets: np.ndarray, least: np.ndarray, ratio: float, most: np.ndarray) -> None:
+    for run in range(len(most)):
+        low = offsets[run]
+        for high in range(offsets[run], offsets[run + 1]):
+            if ordered[high] >= least[run]:
+                while ordered[low] < least[run] or ordered[low] * ratio < ordered[high]:
+                    low += 1
+                most[run] = max(most[run], high - low + 1)
+
+
+@kernel
+def _walk_days(times: np.ndarray, starts: np.ndarray, ends: np.ndarray, hours: np.ndarray, awake: np.ndarray) -> None:
+    for run in range(len(starts)):
+        woke = last = 0.0
+        for time in times[starts[run] : ends[run]]:
+            if time >= FIRST_DATE:
+                hours[run, int(time / HOUR) % HOURS] += 1
+                if not 0 <= time - last < REST:
+                    woke = time
+                last, awake[run] = time, max(awake[run], time - woke)
