@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.profiles.cleaning import COUNTS, DAY
+from playtell.signals.profiles.traits import FIRST_PERSON
 
 FOLLOWERS, FOLLOWING, LISTS, LIKES, POSTS = COUNTS
 CAMPAIGN_SIZE = 12
@@ -16,11 +17,13 @@ SCALES: dict[str, dict[str, tuple[float, float]]] = {
     "shell": {FOLLOWERS: (-3, -1), FOLLOWING: (-2, 0), LISTS: (-4, -2), LIKES: (-5, -2), POSTS: (-4, -1.5)},
     "follower": {FOLLOWERS: (-2.5, -0.5), FOLLOWING: (0, 1), LISTS: (-4, -1), LIKES: (-5, -1), POSTS: (-3, 0)},
     "poster": {FOLLOWERS: (-1.5, 0), FOLLOWING: (-3, 0), LISTS: (-1, 0), LIKES: (-5, -2), POSTS: (0, 1.3)},
+    "amplifier": {FOLLOWERS: (-1.5, -0.3), FOLLOWING: (-1, 0), LISTS: (-2, 0), LIKES: (0, 1), POSTS: (0, 1)},
+    "trader": {FOLLOWERS: (0.5, 1.5), FOLLOWING: (0.7, 1.7), LISTS: (-1, 0), LIKES: (-2, 0), POSTS: (-1, 0.5)},
     "campaign": {FOLLOWERS: (-1.5, 0), FOLLOWING: (-1, 0.5), LISTS: (-2, 0), LIKES: (-3, 0), POSTS: (-1.5, 0.5)},
 }
 """For each kind of script, the range of the power of ten by which each count changes."""
 
-NEGLECT = {"shell": 0.6, "follower": 0.4, "poster": 0.15, "campaign": 0.25}
+NEGLECT = {"shell": 0.6, "follower": 0.4, "poster": 0.15, "amplifier": 0.25, "trader": 0.1, "campaign": 0.25}
 """The chance that each optional part of the profile is left as it came."""
 
 _EMPTIED = (
@@ -77,8 +80,10 @@ def _scripted(rows: pl.DataFrame, kind: str, latest: float | None, rng: np.rando
     if kind == "poster":
         rows = _changed(rows, chance(0.2), screen_name=pl.col("screen_name") + "_bot")
         rows = _changed(rows, chance(0.2), description=pl.col("description") + " Automated.")
-    else:
-        rows = _changed(rows, chance(0.1), description=pl.col("description") + " Follow back!")
+    bio = pl.col("description").str.replace_all(FIRST_PERSON, "")
+    rows = _changed(rows, chance(0.7), description=bio)
+    rows = _changed(rows, chance(0.2), description=pl.col("description") + " Follow back!")
+    rows = _changed(rows, chance(0.3), description=pl.col("description") + " Daily updates.")
     return rows
 
 

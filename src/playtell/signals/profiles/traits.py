@@ -11,14 +11,21 @@ from playtell.signals.meter import Feature, number
 
 Direction = Literal[-1, 0, 1]
 
+
+def _any_word(patterns: str) -> str:
+    # ASCII word boundaries keep the search on the fast engine in any script.
+    return rf"(?i)(?-u:\b)({'|'.join(patterns.split())})(?-u:\b)"
+
+
 # "Abbot" and "robotics" do not count. "WeatherBot", "weather_bot" and "weatherbot" do.
 BOT_IN_NAME = r"(?i:(^|[^a-z])b[o0]ts?([^a-z]|$)|[^b\W]b[o0]t[\W\d_]*$|ebooks)|Bot([^a-z]|$)|^Bot[A-Z]"
-BOT_IN_BIO = r"(?i)(?-u:\b)(ro|chat|twitter)?bot(?-u:\b)|automat(ed|ic)|(?-u:\b)generat(ed|or)|(?-u:\b)every (\w+ )?(hour|minute)|hourly"
-PROMOTION = (
-    r"(?i)follow ?(back|me|4|for)|(?-u:\b)(free|cheap|promo|discount|coupon|deals|giveaway|buy|earn|click|"
-    r"xxx|sexy?|porn|casino|crypto|forex)(?-u:\b)"
+AUTOMATION = _any_word(r"(ro|chat)?bot automat(ed|ic|ically) generat(ed|or) every\s(\w+\s)?(hour|minute)s? hourly")
+PROMOTION = _any_word(
+    r"follow\s?(back|me|us|4|for) free cheap promo discounts? coupons? deals giveaways? buy earn click shop "
+    "xxx sexy? porn casino crypto forex"
 )
-FIRST_PERSON = r"(?i)(?-u:\b)(i|my|me|im)(?-u:\b)"
+BROADCAST = _any_word("news updates? latest daily official best feed quotes tips videos? online account we our your")
+FIRST_PERSON = _any_word("i my me im yo soy je eu ich sono")
 LINK = r"https?://|www\."
 
 
@@ -87,7 +94,11 @@ TRAITS = (
     _ratio("posts_per_like", _posts, _likes, "Posts {} times for each post that it likes", 1),
     _ratio("posts_per_following", _posts, _friends, "Has made {} posts for each account that it follows"),
     _ratio("following_per_like", _friends, _likes, "Follows {} accounts for each post that it likes", 1),
-    _ratio("followers_per_like", _followers, _likes),
+    _ratio("likes_per_follower", _likes, _followers, "Has liked {} posts for each follower", 1),
+    Trait(
+        Feature("mutual_following", "counts", "Both follows and is followed by {} accounts or more", whole, 1),
+        pl.min_horizontal(_followers, _friends).log1p() + 0 * pl.col(_followers) * pl.col(_friends),
+    ),
     _ratio("followers_per_list", _followers, _lists),
     _flag("verified", "care", pl.col("verified"), "Is verified", -1),
     _flag("default_profile", "care", pl.col("default_profile"), "Keeps the default theme", 1),
@@ -114,8 +125,15 @@ TRAITS = (
     _shape("description_hashtags", "wording", _bio.count_matches("#", literal=True), "The bio has {} hashtags"),
     _shape("description_mentions", "wording", _bio.count_matches("@", literal=True)),
     _flag("description_link", "wording", _bio.contains(LINK), "Has a link in its bio"),
-    _flag("first_person", "wording", _bio.contains(FIRST_PERSON)),
-    _flag("says_automated", "wording", _bio.contains(BOT_IN_BIO), "Speaks of bots or automation in its bio", 1),
+    _flag("first_person", "wording", _bio.contains(FIRST_PERSON), None, -1),
+    _shape(
+        "broadcast_words",
+        "wording",
+        _bio.count_matches(BROADCAST),
+        "The bio has {} words typical of feeds and shops",
+        1,
+    ),
+    _flag("says_automated", "wording", _bio.contains(AUTOMATION), "Speaks of bots or automation in its bio", 1),
     _flag("promotes", "wording", _bio.contains(PROMOTION), "Uses advertising words in its bio", 1),
     _flag("reposts", "last post", _status.starts_with("RT @"), "Its last post is a repost"),
     _flag("replies", "last post", _status.starts_with("@"), "Its last post is a reply"),
