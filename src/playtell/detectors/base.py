@@ -31,6 +31,8 @@ class Job:
     history: Dataset | None = None
     sources: Sequence[Dataset] = ()
     """`data` again, folder by folder, when several folders are trained on."""
+    partial: bool = False
+    """The logs hold only some accounts of a population, so they cannot show that it is unlike a model's."""
 
 
 def no_pictures(rows: pl.DataFrame) -> list[list[Picture]]:

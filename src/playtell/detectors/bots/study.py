@@ -1,0 +1,158 @@
+"""One signal of one job: measured, forged, learned from and judged."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.base import Job
+from playtell.detectors.bots import untaught
+from playtell.detectors.bots.curves import REVIEW, measured_curve
+from playtell.detectors.bots.drift import has_drifted
+from playtell.detectors.bots.examined import Examined, tell_surprises
+from playtell.detectors.bots.examples import Examples, some_of
+from playtell.detectors.bots.fusion import fuse, stopped_at_review
+from playtell.detectors.bots.known import Known, without_label_copies
+from playtell.detectors.bots.opinion import Opinion
+from playtell.detectors.bots.taught import learn_taught
+from playtell.detectors.bots.typical import Typical
+from playtell.detectors.bots.untaught import Forged, learn_untaught
+from playtell.detectors.trees import Trees
+from playtell.signals import Learned, Measures, Meter
+
+MOST_FORGED = 400
+UNTAUGHT_SHARE = 0.25
+"""Of a signal's budget, where a ban list teaches it too."""
+
+
+@dataclass(frozen=True)
+class SignalModel:
+    learned: Learned
+    features: list[str]
+    typical: Typical
+    opinions: list[Opinion]
+    innocents: int
+    """The known innocents that calibrated it; 0 where its rate is estimated."""
+    portable: bool
+    """Its thresholds were measured on sources that it had not seen."""
+
+
+class Study:
+    def __init__(self, job: Job, signal: str, meter: Meter, learned: Learned | None = None) -> None:
+        self.job, self.signal, self.meter = job, signal, meter
+        self.events = job.data.events(signal)
+        self.learned = meter.learn(self.events) if learned is None else learned
+        measures = self._measure()
+        self.notes = list(measures.notes)
+        self.examples = Examples.of(measures, meter.features(self.learned))
+
+    def learn(self) -> tuple[SignalModel, list[np.ndarray]]:
+        """A model, and each opinion's raw scores from models that never saw the account."""
+        known = Known.of(self.job, self.examples.accounts)
+        teaches = known.teaches and bool(self.examples.features)
+        if teaches:
+            self.examples, notes = without_label_copies(self.examples, known)
+            self.notes += notes
+        elif known.bot.any():
+            self.notes.append(f"Too few labelled accounts have {self.signal} data to learn from, so it went without.")
+        typical = Typical.of(self.examples, known.contrast)
+        measured = teaches and known.measured
+        forged = self._forge(known.contrast) if self.examples.windowed or not measured else None
+        views = [learn_taught(self.examples, known, forged if self.examples.windowed else None)] if teaches else []
+        if forged and not measured:
+            views.append(learn_untaught(self.examples, forged, typical, known.groups, ~known.bot))
+        if not views:
+            why = (
+                "it needs labels" if len(self.examples) >= untaught.FEWEST_ACCOUNTS else "too few accounts have enough"
+            )
+            self.notes.append(f"Nothing could be learned from the {self.signal} data: {why}.")
+        names = [feature.name for feature in self.examples.features]
+        innocents = int(known.human.sum()) if measured else 0
+        model = SignalModel(
+            self.learned, names, typical, [view for view, _ in views], innocents, measured and known.by_source
+        )
+        return model, [scores for _, scores in views]
+
+    def apply(self, model: SignalModel) -> tuple[SignalModel, list[np.ndarray]]:
+        """Raw scores by a trained model, which is recalibrated if these accounts are unlike the ones it knows."""
+        scores = [opinion.raw_scores(self.examples, model.typical) for opinion in model.opinions]
+        if self.job.partial or model.portable or not scores or not has_drifted(self.examples, model.typical, scores[0]):
+            return model, scores
+        self.notes.append(
+            f"These accounts' {self.signal} data is unlike what the model learned from. Its thresholds were set anew "
+            "on them, and it can send an account to review but not flag it."
+        )
+        everyone = np.ones(len(self.examples), bool)
+        typical = Typical.of(self.examples, everyone)
+        views = [
+            (replace(opinion, curve=measured_curve(raw), review_only=True), raw)
+            for opinion, raw in zip(model.opinions, scores, strict=True)
+            if opinion.taught
+        ]
+        if forged := self._forge(everyone):
+            views.append(learn_untaught(self.examples, forged, typical, self.examples.accounts["account"], everyone))
+        return replace(model, typical=typical, opinions=[view for view, _ in views], innocents=0), [
+            raw for _, raw in views
+        ]
+
+    def examine(self, model: SignalModel, scores: list[np.ndarray]) -> Examined:
+        examples, false_alarms = self.examples, self.job.options.false_alarms
+        views = [
+            stopped_at_review(opinion.curve(raw), self._stops(opinion, model.typical, raw), false_alarms)
+            for opinion, raw in zip(model.opinions, scores, strict=True)
+        ]
+        shares = [1 - UNTAUGHT_SHARE if opinion.taught else UNTAUGHT_SHARE for opinion in model.opinions]
+        surprise = fuse(views, shares) if views else np.full(len(examples), np.nan)
+        for tell, values in zip(examples.tells, tell_surprises(examples).T, strict=True):
+            # With no learner beside it, a tell that is silent does not show that the account is clear.
+            speaks = values if views else np.where(values >= REVIEW, values, np.nan)
+            surprise = np.fmax(surprise, stopped_at_review(speaks, tell.excusable, false_alarms))
+        weigh = partial(_weigh, [opinion.trees for opinion in model.opinions]) if views else None
+        return Examined(self.signal, self.meter, self.learned, examples, model.typical, surprise, weigh)
+
+    def _stops(self, opinion: Opinion, typical: Typical, scores: np.ndarray) -> np.ndarray | bool:
+        """Whom an opinion may not flag: without labels, the thin cases and those that a person's macro would explain."""
+        if opinion.taught or opinion.review_only:
+            return opinion.review_only
+        examples = self.examples
+        stops = examples.column("thin") > 0 if "thin" in examples.accounts.columns else np.zeros(len(examples), bool)
+        excusable = np.array([feature.excusable for feature in examples.features])
+        if excusable.any():
+            high = opinion.curve(scores) >= min(REVIEW, -np.log10(self.job.options.false_alarms) - 1)
+            suspects = examples.only(high)
+            excused = replace(suspects, x=np.where(excusable, typical.medians, suspects.x))
+            stops[high] |= opinion.curve(opinion.raw_scores(excused, typical)) < REVIEW
+        return stops
+
+    def _measure(self) -> Measures:
+        """Each source apart, since some features depend on who else is in the batch."""
+        parts = []
+        for number, data in enumerate(self.job.sources or [self.job.data]):
+            if self.signal in data.logs.tables:
+                part = self.meter.measure(data.events(self.signal), self.learned)
+                parts.append(replace(part, accounts=part.accounts.with_columns(source=pl.lit(number, pl.UInt16))))
+        measures = Measures.concat(parts) if len(parts) > 1 else parts[0]
+        accounts = (
+            measures.accounts.unique("account", keep="first", maintain_order=True)
+            if len(parts) > 1
+            else measures.accounts
+        )
+        if self.job.labels:
+            accounts = accounts.filter(~pl.col("account").is_in(self.job.labels.accounts("exempt").implode()))
+        return replace(measures, accounts=accounts)
+
+    def _forge(self, ordinary: np.ndarray) -> Forged | None:
+        if ordinary.sum() < untaught.FEWEST_ACCOUNTS or not self.examples.features:
+            return None
+        accounts = self.examples.accounts["account"]
+        measures = self.meter.forgeries(self.events, self.learned, accounts.filter(some_of(ordinary, MOST_FORGED)))
+        if measures is None or measures.accounts["source"].n_unique() < untaught.FEWEST_ACCOUNTS:
+            return None
+        source = accounts.search_sorted(measures.accounts["source"]).to_numpy()
+        return Forged(Examples.of(measures, self.meter.features(self.learned)), source)
+
+
+def _weigh(trees: list[Trees], examples: Examples) -> np.ndarray:
+    raised = Trees.sum(trees).contributions(examples.x)
+    return np.column_stack([examples.pooled(column) for column in raised.T])

@@ -1,0 +1,96 @@
+"""A linear model of hashed character n-grams: what known bots say, where the trees see only how."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.runner import in_threads
+
+BUCKETS = 1 << 18
+LONGEST_GRAM = 4
+_RIDGE = 0.5
+_STEPS = 20
+_BYTES_A_BATCH = 1 << 20
+
+
+@dataclass(frozen=True)
+class Wording:
+    rarity: np.ndarray
+    """The inverse document frequency of each bucket."""
+    weights: np.ndarray
+
+    def score(self, documents: pl.Series) -> np.ndarray:
+        size = max(1, _BYTES_A_BATCH * len(documents) // max(int(documents.str.len_bytes().sum()), 1))
+        batches = (documents.slice(first, size) for first in range(0, len(documents), size))
+        return np.concatenate([[], *in_threads(lambda batch: grams(batch, self.rarity) @ self.weights, batches)])
+
+
+def rarity_of(documents: pl.Series) -> np.ndarray:
+    seen = np.bincount(grams(documents, np.ones(BUCKETS, np.float32)).indices, minlength=BUCKETS)
+    return (1 + np.log((1 + len(documents)) / (1 + seen))).astype(np.float32)
+
+
+def grams(documents: pl.Series, rarity: np.ndarray) -> Any:
+    """A sparse row of unit length for each document."""
+    from scipy.sparse import csr_array
+
+    texts = documents.fill_null("").str.to_lowercase()
+    ends = np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64)
+    text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    return csr_array(_count(text, ends, np.array(rarity)), shape=(len(documents), BUCKETS))
+
+
+def fit_weights(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Ridge regression on the rows' differences from their mean, so that a score's level carries no meaning."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    root = np.sqrt(weights).astype(np.float32)
+    mean = (weights.astype(np.float32) @ rows) / np.float32(weights.sum())
+
+    def forward(vector: np.ndarray) -> np.ndarray:
+        return root * (rows @ vector.astype(np.float32) - mean @ vector)
+
+    def backward(vector: np.ndarray) -> np.ndarray:
+        return (root * vector).astype(np.float32) @ rows - mean * (root @ vector)
+
+    centred = LinearOperator(rows.shape, forward, backward, dtype=np.float32)
+    target = root * (is_bot - np.average(is_bot, weights=weights))
+    return lsqr(centred, target, damp=_RIDGE, iter_lim=_STEPS)[0].astype(np.float32)
+
+
+@kernel
+def _count(text: np.ndarray, ends: np.ndarray, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    buckets = np.empty(len(text) * LONGEST_GRAM, np.int32)
+    values = np.empty(len(buckets), np.float32)
+    starts = np.zeros(len(ends) + 1, np.int32)
+    counts = np.zeros(BUCKETS, np.uint16)
+    hashes = np.zeros(LONGEST_GRAM, np.uint64)
+    filled = at = 0
+    for document in range(len(ends)):
+        seen = 0
+        while at < ends[document]:
+            character = np.uint64(text[at])
+            at += 1
+            while at < ends[document] and text[at] & 0xC0 == 0x80:  # the rest of a UTF-8 character
+                character = character << np.uint64(8) | np.uint64(text[at])
+                at += 1
+            seen += 1
+            for back in range(min(seen, LONGEST_GRAM) - 1, -1, -1):
+                earlier = hashes[back - 1] >> np.uint64(7) if back else np.uint64(1 << 40)
+                hashes[back] = (earlier + character) * np.uint64(0x9E3779B97F4A7C15)
+                bucket = hashes[back] >> np.uint64(46)
+                buckets[filled] = bucket
+                filled += counts[bucket] == 0
+                counts[bucket] += 1
+        squares = 0.0
+        for place in range(starts[document], filled):
+            values[place] = np.sqrt(np.sqrt(np.float32(counts[buckets[place]]))) * rarity[buckets[place]]
+            squares += values[place] ** 2
+            counts[buckets[place]] = 0
+        for place in range(starts[document], filled):
+            values[place] /= np.sqrt(squares)
+        starts[document + 1] = filled
+    return values[:filled], buckets[:filled], starts
