@@ -20,10 +20,13 @@ class Findings:
     """The content of `summary.json`."""
     names: pl.DataFrame
     """`account` and its display `name`, where the logs give one."""
+    labels: pl.DataFrame | None = None
+    """The labels that were given, as in `Labels.rows`."""
 
     @classmethod
     def of(cls, job: Job, answers: list[Answer]) -> "Findings":
-        return cls({answer.question: answer for answer in answers}, _summary(job, answers), job.data.names)
+        by_question = {answer.question: answer for answer in answers}
+        return cls(by_question, _summary(job, answers), job.data.names, job.labels.rows if job.labels else None)
 
     def frame(self, question: str) -> pl.DataFrame | None:
         """The rows of the question's CSV file."""

@@ -32,7 +32,7 @@ class Job:
     sources: Sequence[Dataset] = ()
     """`data` again, folder by folder, when several folders are trained on."""
     partial: bool = False
-    """The logs hold only some accounts of a population, so they cannot show that it is unlike a model's."""
+    """The logs hold only some accounts of a population, so nothing may depend on who else is in them."""
 
 
 def no_pictures(rows: pl.DataFrame) -> list[list[Picture]]:
@@ -57,6 +57,10 @@ class Answer:
     """Further results by name, such as every anomalous stretch."""
     overview: list[Picture] = field(default_factory=list)
     """Pictures of the whole population."""
+    drift: dict[str, float] = field(default_factory=dict)
+    """For each signal that was tested, how unlike a trained model's population these accounts are, from 0 to 1."""
+    drifted: bool = False
+    """They were so unlike it that the model was recalibrated."""
 
 
 class Detector(ABC, Generic[Fitted]):

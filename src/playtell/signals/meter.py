@@ -67,7 +67,8 @@ class Measures:
     has a bounded number of them, in a fixed order."""
     accounts: pl.DataFrame
     """One row for each account with enough data to judge; the others are `unknown`. `account`, `size` (the events
-    behind it), tells and quotes. Optional: `thin` (enough to review but not to flag without labels), `document`
+    behind it), tells and quotes. Optional: `thin` (enough to review but not to flag without labels), `cohort`
+    (equipment that changes how people look; an account is held against its own cohort), `document`
     (up to 4,000 characters to learn wording from) and `marks` (a short list of UInt64 hashes of things that accounts
     share only if one program runs them)."""
     notes: tuple[str, ...] = ()

@@ -47,7 +47,7 @@ def bots_answer(
     suspects = rows.filter(is_suspect()).select("account")
     suspects = suspects.with_columns(
         reasons=pl.Series(reasons(signals, suspects["account"]), dtype=pl.List(pl.String)),
-        ring=rings(signals, suspects["account"]),
+        ring=pl.lit(None, pl.UInt32) if job.partial else rings(signals, suspects["account"]),
     )
     rows = rows.join(suspects, on="account", how="left", maintain_order="left")
     rows = rows.select(

@@ -1,6 +1,6 @@
 """The bots detector: each signal scored apart, fused, then calibrated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Bots(Detector[BotsModel]):
         present = [signal for signal in job.data.signals if signal.meter]
         if not any(signal.name in fitted.signals for signal in present):
             raise InputError(f"The model knows bots by {', '.join(fitted.signals)}, which these logs do not have.")
-        models, examined, notes = {}, [], []
+        models, examined, notes, studies = {}, [], [], []
         for signal in present:
             if signal.meter is None or signal.name not in fitted.signals:
                 notes.append(f"The {signal.name} data was not examined: the model was trained without any.")
@@ -54,7 +54,12 @@ class Bots(Detector[BotsModel]):
             models[signal.name], scores = study.apply(trained)
             examined.append(study.examine(models[signal.name], scores))
             notes += study.notes
-        return _answer(job, BotsModel(models, fitted.curve), examined, notes)
+            studies.append(study)
+        return replace(
+            _answer(job, BotsModel(models, fitted.curve), examined, notes),
+            drift={study.signal: study.drift for study in studies if study.drift is not None},
+            drifted=any(study.recalibrated for study in studies),
+        )
 
     def _learn(self, job: Job) -> tuple[BotsModel, list[Examined], list[str]]:
         check_labels(job)

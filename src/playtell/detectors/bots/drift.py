@@ -13,12 +13,10 @@ _MOST_ACCOUNTS = 5_000
 
 def shifted_share(examples: Examples, typical: Typical, scores: np.ndarray) -> float:
     """The share of features on which the least suspicious accounts lie over a deviation from the model's innocents."""
-    calm = examples.only(some_of(scores <= np.quantile(scores, CALMEST_SHARE), _MOST_ACCOUNTS))
+    if np.isnan(scores).mean() > 0.5:
+        return 1.0
+    calm = examples.only(some_of(scores <= np.nanquantile(scores, CALMEST_SHARE), _MOST_ACCOUNTS))
     own = np.array([not (feature.batch or feature.context) for feature in examples.features])
     shifted = np.abs(np.median(typical.normal_scores(calm.by_account), axis=0)) > 1
     vanished = np.isnan(calm.by_account).all(axis=0) & ~np.isnan(typical.medians)
     return float((shifted | vanished)[own].mean()) if own.any() else 0.0
-
-
-def has_drifted(examples: Examples, typical: Typical, scores: np.ndarray) -> bool:
-    return len(examples) >= FEWEST_ACCOUNTS and shifted_share(examples, typical, scores) > MOST_SHIFTED_SHARE

@@ -69,6 +69,10 @@ class Examples:
         owner = (np.cumsum(chosen) - 1)[self.owner[kept]]
         return replace(self, accounts=self.accounts.filter(chosen), x=self.x[kept], owner=owner)
 
+    def with_values(self, columns: np.ndarray, values: np.ndarray | float) -> "Examples":
+        """With the features that a mask picks set to the same values for everyone."""
+        return replace(self, x=np.where(columns, np.float32(values), self.x)) if columns.any() else self
+
     def windows_of(self, chosen: np.ndarray, most: int) -> np.ndarray:
         """The rows of `x` that belong to the accounts in a mask, thinned to `most`."""
         return thinned(np.flatnonzero(chosen[self.owner]), most)

@@ -1,6 +1,6 @@
 """What the labels say about the accounts that a signal can judge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -88,7 +88,7 @@ def without_label_copies(examples: Examples, known: Known) -> tuple[Examples, li
         return examples, []
     names = {feature.name for feature in examples.features if feature.origin in copies}
     blanked = [feature.name in names or bool(names.intersection(feature.parts)) for feature in examples.features]
-    return replace(examples, x=np.where(blanked, np.float32(np.nan), examples.x)), list(copies.values())
+    return examples.with_values(np.array(blanked), np.nan), list(copies.values())
 
 
 def _is_constant_apart(column: np.ndarray, known: Known) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from playtell.detectors.bots.cohorts import allowance_of
 from playtell.detectors.bots.curves import Curve
 from playtell.detectors.bots.examples import Examples
 from playtell.detectors.bots.typical import Typical
@@ -22,6 +23,7 @@ _ROWS_A_THREAD = 20_000
 class Opinion:
     trees: Trees
     curve: Curve
+    allowances: dict[str, float]
     taught: bool
     """It learned from labelled bots, and not from forgeries alone."""
     wording: Wording | None = None
@@ -30,12 +32,13 @@ class Opinion:
     review_only: bool = False
 
     def raw_scores(self, examples: Examples, typical: Typical) -> np.ndarray:
+        """NaN for an account whose cohort it cannot judge."""
         scores = tree_scores(self.trees, examples)
         if self.wording and "document" in examples.accounts.columns:
             scores += self.wording.score(examples.accounts["document"])
         if self.tails:
             scores += self.tails * directed_tails(examples, typical)
-        return scores
+        return scores - allowance_of(examples, self.allowances)
 
 
 @dataclass(frozen=True)

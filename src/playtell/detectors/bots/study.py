@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 
 from playtell.detectors.base import Job
-from playtell.detectors.bots import untaught
+from playtell.detectors.bots import drift, untaught
 from playtell.detectors.bots.curves import REVIEW, measured_curve
-from playtell.detectors.bots.drift import has_drifted
 from playtell.detectors.bots.examined import Examined, tell_surprises
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.fusion import fuse, stopped_at_review
@@ -19,6 +18,7 @@ from playtell.detectors.bots.taught import learn_taught
 from playtell.detectors.bots.typical import Typical
 from playtell.detectors.bots.untaught import Forged, learn_untaught
 from playtell.detectors.trees import Trees
+from playtell.detectors.verdicts import levels
 from playtell.signals import Learned, Measures, Meter
 
 MOST_FORGED = 400
@@ -45,6 +45,8 @@ class Study:
         self.learned = meter.learn(self.events) if learned is None else learned
         measures = self._measure()
         self.notes = list(measures.notes)
+        self.drift: float | None = None
+        self.recalibrated = False
         self.examples = Examples.of(measures, meter.features(self.learned))
 
     def learn(self) -> tuple[SignalModel, list[np.ndarray]]:
@@ -76,8 +78,15 @@ class Study:
 
     def apply(self, model: SignalModel) -> tuple[SignalModel, list[np.ndarray]]:
         """Raw scores by a trained model, which is recalibrated if these accounts are unlike the ones it knows."""
+        if self.job.partial:
+            among_others = np.array([feature.batch for feature in self.examples.features], bool)
+            self.examples = self.examples.with_values(among_others, model.typical.medians)
         scores = [opinion.raw_scores(self.examples, model.typical) for opinion in model.opinions]
-        if self.job.partial or model.portable or not scores or not has_drifted(self.examples, model.typical, scores[0]):
+        if self.job.partial or not scores or len(self.examples) < drift.FEWEST_ACCOUNTS:
+            return model, scores
+        self.drift = drift.shifted_share(self.examples, model.typical, scores[0])
+        self.recalibrated = self.drift > drift.MOST_SHIFTED_SHARE and not model.portable
+        if not self.recalibrated:
             return model, scores
         self.notes.append(
             f"These accounts' {self.signal} data is unlike what the model learned from. Its thresholds were set anew "
@@ -86,9 +95,9 @@ class Study:
         everyone = np.ones(len(self.examples), bool)
         typical = Typical.of(self.examples, everyone)
         views = [
-            (replace(opinion, curve=measured_curve(raw), review_only=True), raw)
+            (replace(opinion, curve=measured_curve(raw[~np.isnan(raw)]), review_only=True), raw)
             for opinion, raw in zip(model.opinions, scores, strict=True)
-            if opinion.taught
+            if opinion.taught and not np.isnan(raw).all()
         ]
         if forged := self._forge(everyone):
             views.append(learn_untaught(self.examples, forged, typical, self.examples.accounts["account"], everyone))
@@ -112,16 +121,15 @@ class Study:
         return Examined(self.signal, self.meter, self.learned, examples, model.typical, surprise, weigh)
 
     def _stops(self, opinion: Opinion, typical: Typical, scores: np.ndarray) -> np.ndarray | bool:
-        """Whom an opinion may not flag: without labels, the thin cases and those that a person's macro would explain."""
+        """Whom an opinion may not flag: without labels, thin cases and those that a person's macro would explain."""
         if opinion.taught or opinion.review_only:
             return opinion.review_only
         examples = self.examples
         stops = examples.column("thin") > 0 if "thin" in examples.accounts.columns else np.zeros(len(examples), bool)
         excusable = np.array([feature.excusable for feature in examples.features])
         if excusable.any():
-            high = opinion.curve(scores) >= min(REVIEW, -np.log10(self.job.options.false_alarms) - 1)
-            suspects = examples.only(high)
-            excused = replace(suspects, x=np.where(excusable, typical.medians, suspects.x))
+            high = opinion.curve(scores) >= levels(self.job.options.false_alarms)[0]
+            excused = examples.only(high).with_values(excusable, typical.medians)
             stops[high] |= opinion.curve(opinion.raw_scores(excused, typical)) < REVIEW
         return stops
 

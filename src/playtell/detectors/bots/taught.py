@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from playtell.detectors.bots import wording
+from playtell.detectors.bots.cohorts import allowance_of, allowances
 from playtell.detectors.bots.curves import Curve, estimated_curve, innocence, lowest_score_where, measured_curve
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.known import Known
@@ -30,8 +31,10 @@ def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tup
     if "document" in examples.accounts.columns:
         words, word_scores = lesson.wording(scores)
         scores = scores + word_scores
-    curve = _calibrated(scores[known.bot], scores[known.contrast], known.measured)
-    return Opinion(Trees.sum(models, 1 / len(models)), curve, True, words), scores
+    bots, allowed = scores[known.bot], allowances(examples, scores, known.contrast)
+    scores = scores - allowance_of(examples, allowed)
+    curve = _calibrated(bots, scores[known.contrast & ~np.isnan(scores)], known.measured)
+    return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Typical:
         return self.quantiles[:, len(_SHARES) // 2]
 
     def normal_scores(self, values: np.ndarray) -> np.ndarray:
-        """How unusual each value is, from -3 to 3 deviations by its rank. A gap is 0, and so is a tie with the median."""
+        """How unusual each value is, from -3 to 3 deviations by its rank. A gap or a tie with the median is 0."""
         return _normal_scores(np.require(values, np.float32, ["C", "W"]), np.array(self.quantiles), _NORMAL_SCORES)
 
 

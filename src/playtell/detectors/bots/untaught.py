@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from playtell.detectors.bots.cohorts import allowance_of, allowances
 from playtell.detectors.bots.curves import Curve, estimated_curve, innocence, lowest_score_where
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.opinion import Opinion, Side, by_fold, directed_tails, grow, held_out
@@ -70,9 +71,13 @@ def learn_untaught(
         tails = directed_tails(real, typical)
         weight = TAILS_WEIGHT * _deviation(scores[sample]) / _deviation(tails[sample])
         scores, fakes = scores + weight * tails, fakes + weight * directed_tails(forged.examples, typical)
-    curve = _calibrated(scores[sample], fakes)
+    allowed = allowances(real, scores, sample)
+    scores = scores - allowance_of(real, allowed)
+    curve = _calibrated(scores[sample & ~np.isnan(scores)], fakes)
     review_only = len(studied) < FEWEST_TO_FLAG
-    return Opinion(Trees.sum(models, 1 / len(models)), curve, False, tails=weight, review_only=review_only), scores
+    return Opinion(
+        Trees.sum(models, 1 / len(models)), curve, allowed, False, tails=weight, review_only=review_only
+    ), scores
 
 
 def _calibrated(real: np.ndarray, fakes: np.ndarray) -> Curve:
