@@ -1,0 +1,117 @@
+"""The default method: rules for what cannot be done, and a learner for what people do not do."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.anomalies.answer import Examined, answer_from, without_exempt
+from playtell.detectors.anomalies.learner import Learner, learn
+from playtell.detectors.base import Answer, Detector, Job
+from playtell.detectors.verdicts import levels
+from playtell.signals import Dataset, Events, Learned
+from playtell.signals.tracker import Tracker
+
+_SAMPLE_ROWS = 800_000
+_GLANCE_ROWS = 100_000
+_SAMPLE_ACCOUNTS = (60, 5_000)
+_FEWEST_TO_RELEARN = 8
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What was learned of one signal."""
+
+    learned: Learned
+    learner: Learner | None
+
+
+@dataclass(frozen=True)
+class FittedAnomalies:
+    signals: dict[str, Watch]
+
+
+class Anomalies(Detector[FittedAnomalies]):
+    question = "anomalies"
+    fitted_type = FittedAnomalies
+
+    def signals(self, data: Dataset) -> list[str]:
+        return list(_trackers(data))
+
+    def fit(self, job: Job) -> FittedAnomalies:
+        watches = {}
+        for name, tracker in _trackers(job.data).items():
+            history = job.history if job.history and name in job.history.logs.tables else None
+            watches[name] = _watch(tracker, (history or job.data).events(name), job, clean=history is not None)
+        return FittedAnomalies(watches)
+
+    def score(self, fitted: FittedAnomalies, job: Job) -> Answer:
+        examined = {
+            name: _examine(tracker, fitted.signals.get(name), job.data.events(name), job)
+            for name, tracker in _trackers(job.data).items()
+        }
+        return answer_from(job, examined)
+
+
+def _trackers(data: Dataset) -> dict[str, Tracker]:
+    return {signal.name: signal.tracker for signal in data.signals if signal.tracker}
+
+
+def _sample(events: Events, job: Job, rows: int) -> pl.DataFrame:
+    usual_size = max(float(np.median(events.sizes["rows"])), 1) if events.sizes.height else 1
+    return without_exempt(events.sample(int(np.clip(rows / usual_size, *_SAMPLE_ACCOUNTS)), rows), job)
+
+
+def _watch(tracker: Tracker, events: Events, job: Job, clean: bool) -> Watch:
+    sample = _sample(events, job, _SAMPLE_ROWS)
+    learned = tracker.learn(events, sample)
+    forged = tracker.forge(learned, sample, np.random.default_rng(0))
+    return Watch(learned, learn(tracker.survey(learned, sample).points, forged, clean))
+
+
+def _examine(tracker: Tracker, watch: Watch | None, events: Events, job: Job) -> Examined:
+    notes, unsuited = [], False
+    if watch is None:
+        watch = _watch(tracker, events, job, clean=False)
+    elif difference := tracker.difference(watch.learned, _sample(events, job, _GLANCE_ROWS)):
+        # A few accounts that differ from the model may all be cheating, so they cannot replace it.
+        unsuited = events.sizes.height < _FEWEST_TO_RELEARN
+        watch = watch if unsuited else _watch(tracker, events, job, clean=False)
+        outcome = "anomalies stop at review" if unsuited else "playtell learned again from the scanned logs"
+        notes.append(f"The model does not suit these logs ({difference}), so {outcome}.")
+    if watch.learner is None:
+        notes.append("There was too little play to learn what is natural, so only impossible moves were looked for.")
+    parts = events.by_account.map(partial(_examine_part, tracker, watch, levels(job.options.false_alarms)[0]))
+    sessions, stretches, landmarks = (pl.concat(frames) for frames in zip(*parts, strict=True))
+    stretches = tracker.settle(watch.learned, stretches, landmarks).with_columns(pl.col("capped") | unsuited)
+    illustrate = partial(tracker.illustrate, events, watch.learned)
+    return Examined(sessions, stretches, illustrate, notes + tracker.notes(watch.learned))
+
+
+def _examine_part(
+    tracker: Tracker, watch: Watch, review: float, rows: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    survey = tracker.survey(watch.learned, rows)
+    points, learner = survey.points, watch.learner
+    rest = np.full(points.sessions.height, np.nan)
+    first = last = np.zeros(0, np.int64)
+    peaks = np.zeros(0)
+    if learner and len(points.session):
+        scores = learner.scores(points)
+        surprise = learner.surprise(scores, np.bincount(points.session)[points.session])
+        first, last, peaks = _raised(surprise, (scores > learner.level) | (surprise >= review), points.runs, review)
+        np.fmax.at(rest, points.session, np.where(surprise < review, surprise, 0))
+    found = survey.describe(first, last).with_columns(surprise=peaks)
+    impossible = survey.impossible.filter(pl.col("surprise") >= review)
+    return points.sessions.with_columns(surprise=rest), pl.concat([found, impossible], how="diagonal"), survey.landmarks
+
+
+def _raised(
+    surprise: np.ndarray, high: np.ndarray, runs: np.ndarray, review: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first point, the last point and the peak of each unbroken row of `high` points that reaches review."""
+    first = np.union1d(runs[:-1], np.flatnonzero(high[1:] != high[:-1]) + 1)
+    peaks = np.maximum.reduceat(surprise, first)
+    reached = peaks >= review
+    return first[reached], np.append(first[1:], len(high))[reached] - 1, peaks[reached]

@@ -1,0 +1,7 @@
+"""Where players stand and look, over time."""
+
+from playtell.logs import TABLES
+from playtell.signals.movement.tracker import MovementTracker
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["movement"], tracker=MovementTracker())

@@ -1,0 +1,65 @@
+"""Routes as pictures."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Picture, Point, Track
+from playtell.signals.events import Events
+from playtell.signals.movement.scale import Scale
+
+MOST_POINTS = 400
+
+_CONTEXT_STEPS = 48
+_MOST_STRETCH_STEPS = 280
+_DIGITS = 1e-3
+"""Of a second at the brisk pace."""
+
+
+def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual_speeds: Sequence[float]) -> list[Picture]:
+    """Each stretch, or the first part of a long one, with some seconds before and after it."""
+    margin = _CONTEXT_STEPS * scale.period
+    shown_end = pl.min_horizontal("end", pl.col("start") + _MOST_STRETCH_STEPS * scale.period)
+    wanted = stretches.select("account", "session", low=pl.col("start") - margin, high=shown_end + margin)
+    columns = ["account", "session", "time", "x", "y", *({"map", "event"} & set(events.columns))]
+    rows = events.by_account.gather(partial(_around, wanted.with_row_index("number")), columns)
+    by_number = rows.partition_by("number", as_dict=True)
+    return [
+        _replay(by_number[(number,)], scale, stretch, usual_speeds)
+        for number, stretch in enumerate(stretches.iter_rows(named=True))
+    ]
+
+
+def rounded_points(position: np.ndarray, scale: Scale) -> list[Point]:
+    digits = -int(np.floor(np.log10(_DIGITS * scale.speed)))
+    return list(zip(position.real.round(digits).tolist(), position.imag.round(digits).tolist(), strict=True))
+
+
+def _around(wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(pl.col("account").is_in(wanted["account"].unique().implode()))
+    rows = rows.join(wanted, on=["account", "session"], maintain_order="left")
+    return rows.filter(pl.col("time").is_between("low", "high"))
+
+
+def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual_speeds: Sequence[float]) -> Track:
+    tracks, time = scale.tracks(rows), rows["time"].to_numpy()
+    ends = np.searchsorted(time, [stretch["start"], stretch["end"]]).clip(max=len(time) - 1)
+    # A respawn just before or after the stretch would look like a teleport.
+    life = np.cumsum(tracks.broken & (tracks.excess == 0) & ((time <= stretch["start"]) | (time > stretch["end"])))
+    jumps = np.flatnonzero(tracks.excess)
+    shown = np.unique(np.concatenate([tracks.steps.first, tracks.steps.last, jumps - 1, jumps, ends]))
+    shown = shown[life[shown] == life[ends[1]]][:MOST_POINTS]
+    position, seconds = tracks.position[shown], np.diff(tracks.clock[shown]).clip(scale.interval / 2, None)
+    speeds = np.abs(np.diff(position)) / seconds
+    origin = time[shown[0]]
+    return Track(
+        title="Route and speed around the stretch",
+        caption="Times are seconds from the first point shown.",
+        times=(time[shown] - origin).round(3).tolist(),
+        points=rounded_points(position, scale),
+        speeds=[float(f"{speed:.4g}") for speed in (np.append(speeds[0], speeds) if len(speeds) else [0.0])],
+        usual_speeds=(usual_speeds[0], usual_speeds[1]),
+        stretch=(round(stretch["start"] - origin, 3), round(min(stretch["end"], time[shown[-1]]) - origin, 3)),
+    )

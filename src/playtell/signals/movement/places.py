@@ -1,0 +1,96 @@
+"""Places where the game itself moves players: spawns, and the two ends of portals and lifts.
+
+A map is cut into cells. A place is a cell around which many accounts do the same thing, far more densely than they do
+it in the surroundings.
+"""
+
+import math
+
+import polars as pl
+
+from playtell.signals.movement.scale import Scale
+
+PLACE = {"area": pl.String, "column": pl.Int64, "line": pl.Int64, "role": pl.String}
+
+_CELL = ["area", "column", "line"]
+_CELL_SECONDS = 0.35
+_SURROUNDINGS = 8
+"""In widths of a place."""
+_CONTRAST = 0.1
+"""A place holds this share of what happens in its surroundings. An even spread would give it 1 in 64."""
+
+# The accounts that it takes. Cheaters can choose where they land, so landings alone need the most.
+_ARRIVING, _TRAVELLING, _LANDING = 4, 6, 12
+_FEWEST = 3
+_MOST_OF_A_SMALL_GAME = 0.6
+_RESET_ACCOUNTS = 4
+_RESET_SHARE = 0.5
+_RESET_PERIODS = 2
+
+
+def places_of(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    """Cells with their `role`: `spawn`, or the `entrance` or `exit` of a way that carries players."""
+    accounts = arrivals["account"].n_unique()
+
+    def crowded(rows: pl.DataFrame, end: int, most: int, role: str) -> pl.DataFrame:
+        quorum = max(min(math.ceil(_MOST_OF_A_SMALL_GAME * accounts), most), _FEWEST)
+        return _crowded(rows.select("account", *_cell(end, scale)), quorum).with_columns(role=pl.lit(role))
+
+    exits = crowded(stretches, 1, _TRAVELLING, "exit")
+    entrances = crowded(stretches.filter(_at(stretches, exits, "exit", 1, scale)), 0, _TRAVELLING, "entrance")
+    carried = stretches.filter(_at(stretches, entrances, "entrance", 0, scale))
+    ways = pl.concat([entrances, crowded(carried, 1, _TRAVELLING, "exit")])
+    landings = unexcused(stretches, ways, scale).filter(kind="teleport")
+    return pl.concat([ways, crowded(arrivals, 1, _ARRIVING, "spawn"), crowded(landings, 1, _LANDING, "spawn")])
+
+
+def unexcused(stretches: pl.DataFrame, places: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    carried = _at(stretches, places, "entrance", 0, scale) & _at(stretches, places, "exit", 1, scale)
+    respawned = _at(stretches, places, "spawn", 1, scale) & (stretches["kind"] == "teleport")
+    return stretches.filter(~(carried | respawned))
+
+
+def without_resets(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    """Leave out the jumps that most of a session's players make at once."""
+    jumps = stretches.with_row_index("number").filter(kind="teleport").select("session", "account", "end", "number")
+    arrivals = arrivals.join(jumps, on="session", how="semi")
+    players = arrivals.group_by("session").agg(players=pl.col("account").n_unique())
+    moves = pl.concat([jumps, arrivals.filter(~pl.col("opens")).select("session", "account", "end")], how="diagonal")
+    later = pl.col("end").diff() > _RESET_PERIODS * scale.period
+    moment = (later | pl.col("session").ne_missing(pl.col("session").shift())).cum_sum()
+    moves = moves.sort("session", "end").with_columns(moment=moment).join(players, on="session")
+    movers = pl.col("account").n_unique().over("moment")
+    resets = moves.filter(movers >= _RESET_ACCOUNTS, movers >= _RESET_SHARE * pl.col("players"))["number"].drop_nulls()
+    return stretches.filter(~pl.int_range(pl.len(), dtype=resets.dtype).is_in(resets.implode()))
+
+
+def _cell(end: int, scale: Scale) -> list[pl.Expr]:
+    width = scale.top * max(_CELL_SECONDS, scale.period)
+    column, line = ((pl.col(f"{axis}{end}") / width).floor().cast(pl.Int64, strict=False) for axis in "xy")
+    return [pl.col("area"), column.alias("column"), line.alias("line")]
+
+
+def _at(stretches: pl.DataFrame, places: pl.DataFrame, role: str, end: int, scale: Scale) -> pl.Series:
+    known = places.filter(role=role).unique()
+    found = stretches.select(_cell(end, scale)).join(known, on=_CELL, how="left", maintain_order="left")
+    return found["role"].is_not_null()
+
+
+def _crowded(visits: pl.DataFrame, quorum: int) -> pl.DataFrame:
+    visits = visits.unique()
+    # A quorum's worth of a cell's accounts is enough to tell whether the cells around it have one.
+    some = visits.group_by(_CELL).head(quorum)
+    reached = _spread(some).group_by(_CELL).agg(pl.col("account").n_unique()).filter(pl.col("account") >= quorum)
+    coarse = [pl.col(axis) // _SURROUNDINGS for axis in ("column", "line")]
+    near, around = (
+        _spread(cells.group_by(_CELL).len(name)).group_by(_CELL).sum()
+        for cells, name in ((visits, "near"), (visits.with_columns(coarse), "around"))
+    )
+    counted = reached.join(near, on=_CELL).join(around, left_on=["area", *coarse], right_on=_CELL)
+    return counted.filter(pl.col("near") >= _CONTRAST * pl.col("around")).select(_CELL).sort(_CELL)
+
+
+def _spread(cells: pl.DataFrame) -> pl.DataFrame:
+    """Each row in its own cell and in the eight around it."""
+    shifts = [(pl.col("column") + across, pl.col("line") + up) for across in (-1, 0, 1) for up in (-1, 0, 1)]
+    return pl.concat([cells.with_columns(shift) for shift in shifts])

@@ -1,0 +1,111 @@
+"""How a player moves around every fourth step, in units of the game's brisk pace."""
+
+import numpy as np
+
+from playtell.compiled import kernel
+from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.tracks import Tracks, length, ranges
+from playtell.signals.tracker import Points
+
+BLOCK = 4
+"""Steps between two points."""
+MOVING = 0.1
+"""Of the brisk pace."""
+STEADY = 0.04
+"""The most that a steady speed changes in a step, as a share of the brisk pace."""
+
+_FEWEST_BLOCKS = 3
+_SLOWEST_RATE = 1.5
+_WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
+"""The blocks before and after a point that each group of features covers."""
+
+# What is totalled over a block, and then what is maximised.
+_STEPS, _SECONDS, _SPEED, _PUSH, _JERK, _CHANGE, _REVERSALS, _HELD, _FASTEST, _SLOWEST, _HARDEST, _CORNER = range(12)
+_TOTALS, _MEASURES = 8, 12
+_A_WINDOW = 12
+
+
+def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
+    """The points, and the step that starts at each. Pieces logged much more slowly than usual give none."""
+    steps = tracks.steps
+    starts, sizes = steps.pieces[:-1], np.diff(steps.pieces)
+    lasted = tracks.clock[steps.last[starts + sizes - 1]] - tracks.clock[steps.first[starts]]
+    usable = (sizes >= _FEWEST_BLOCKS * BLOCK) & (lasted <= _SLOWEST_RATE * scale.period * sizes) & scale.trusted
+    starts, sizes = starts[usable], sizes[usable]
+    counts = sizes // BLOCK - 1
+    at = np.repeat(starts, counts) + BLOCK * ranges(np.ones_like(counts), counts)
+    values = np.empty((len(at), len(_WINDOWS) * _A_WINDOW + 2), np.float32)
+    _describe(steps.velocity, steps.seconds, starts, sizes, scale.speed, scale.period, values)
+    runs = np.append(0, np.cumsum(counts))
+    session = np.repeat(tracks.session_of(steps.first[starts]), counts)
+    return Points(tracks.sessions, session, runs, values), at
+
+
+@kernel
+def _describe(
+    velocity: np.ndarray,
+    seconds: np.ndarray,
+    starts: np.ndarray,
+    sizes: np.ndarray,
+    pace: float,
+    period: float,
+    values: np.ndarray,
+) -> None:
+    point = 0
+    window = np.zeros(_MEASURES, np.float32)
+    for piece in range(len(starts)):
+        first, stop = starts[piece], starts[piece] + sizes[piece]
+        blocks = _blocks(velocity[first:stop], seconds[first:stop], 1 / pace)
+        for middle in range(1, len(blocks)):
+            column = 0
+            for before, after in _WINDOWS:
+                low, high = max(middle + before, 0), min(middle + after, len(blocks))
+                for measure in range(_MEASURES):
+                    window[measure] = blocks[low, measure]
+                for block in range(low + 1, high):
+                    for measure in range(_TOTALS):
+                        window[measure] += blocks[block, measure]
+                    for measure in range(_TOTALS, _MEASURES):
+                        window[measure] = max(window[measure], blocks[block, measure])
+                share = 1 / window[_STEPS]
+                for measure in range(_SPEED, _TOTALS):
+                    values[point, column + measure - _SPEED] = window[measure] * share
+                values[point, column + 6] = window[_FASTEST]
+                values[point, column + 7] = window[_FASTEST] + window[_SLOWEST]
+                values[point, column + 8] = window[_HARDEST]
+                values[point, column + 9] = window[_CORNER]
+                values[point, column + 10] = window[_PUSH] / (window[_SPEED] + MOVING)
+                values[point, column + 11] = window[_JERK] / (window[_PUSH] + STEADY)
+                column += _A_WINDOW
+            values[point, column] = window[_STEPS]
+            values[point, column + 1] = window[_SECONDS] / (window[_STEPS] * period)
+            point += 1
+
+
+@kernel
+def _blocks(velocity: np.ndarray, seconds: np.ndarray, unit: float) -> np.ndarray:
+    """The last block takes the odd steps. The slowest speed is negated, so that it is a maximum like the others."""
+    blocks = np.zeros((len(velocity) // BLOCK, _MEASURES), np.float32)
+    blocks[:, _SLOWEST] = -np.inf
+    before, push_before = velocity[0] * unit, 0j
+    speed_before = length(before)
+    for step in range(len(velocity)):
+        block = min(step // BLOCK, len(blocks) - 1)
+        now = velocity[step] * unit
+        speed, push = length(now), now - before
+        change, force = abs(speed - speed_before), length(push)
+        moving = min(speed, speed_before) > MOVING
+        blocks[block, _STEPS] += 1
+        blocks[block, _SECONDS] += seconds[step]
+        blocks[block, _SPEED] += speed
+        blocks[block, _PUSH] += force
+        blocks[block, _JERK] += length(push - push_before)
+        blocks[block, _CHANGE] += change
+        blocks[block, _REVERSALS] += moving and now.real * before.real + now.imag * before.imag < 0
+        blocks[block, _HELD] += moving and change < STEADY
+        blocks[block, _FASTEST] = max(blocks[block, _FASTEST], speed)
+        blocks[block, _SLOWEST] = max(blocks[block, _SLOWEST], -speed)
+        blocks[block, _HARDEST] = max(blocks[block, _HARDEST], force)
+        blocks[block, _CORNER] = max(blocks[block, _CORNER], force - 3 * change)
+        before, push_before, speed_before = now, push, speed
+    return blocks

@@ -1,0 +1,80 @@
+"""A game's own units, read from its logs."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import polars as pl
+
+from playtell.signals.events import Learned, run_offsets
+from playtell.signals.movement.tracks import Tracks
+
+FINEST_PERIOD = 0.125
+"""Seconds. Faster logs are thinned to about this, so that a step means the same at any rate."""
+FEWEST_STEPS = 200
+
+_SPAN = 16
+_BRISK = 0.9
+_SUSTAINED_STEPS = 3
+_OWN_TOP = 0.99
+_SHARED_TOP = 0.85
+_GRAINS = (1.0, 0.5, 0.25, 0.1, 0.01)
+
+
+@dataclass(frozen=True)
+class Scale:
+    interval: float
+    """Typical seconds between two rows."""
+    period: float
+    """Typical seconds of a step."""
+    speed: float
+    """A brisk pace, in the log's units a second."""
+    top: float
+    """The highest speed that a fair share of the players keep up."""
+    grain: float
+    """What positions are rounded to, or 0."""
+    steps: int
+    """The number of moving steps behind these figures."""
+
+    @classmethod
+    def of(cls, learned: Learned) -> "Scale":
+        return cls(*(learned[each.name] for each in fields(cls)))
+
+    @classmethod
+    def measure(cls, rows: pl.DataFrame) -> "Scale":
+        interval = _interval(rows)
+        period = interval * max(round(FINEST_PERIOD / interval), 1)
+        steps = Tracks.of(rows, interval, period, top=0.0).steps
+        speeds = np.abs(steps.velocity)
+        moving = speeds > 0
+        if not moving.any():
+            return cls(interval, period, 1.0, 1.0, 0.0, 0)
+        # The slowest of a few steps in a row, so that no jump counts as a speed.
+        sustained = pl.col("speed").rolling_min(_SUSTAINED_STEPS)
+        paces = pl.DataFrame({"account": rows["account"].gather(steps.last), "speed": speeds}).with_columns(sustained)
+        tops = paces.filter(pl.col("speed") > 0).group_by("account").agg(pl.col("speed").quantile(_OWN_TOP))
+        speed = float(np.quantile(speeds[moving], _BRISK))
+        top = max(speed, tops["speed"].quantile(_SHARED_TOP, "lower") or 0.0)
+        return cls(interval, period, speed, top, _grain(rows["x"].to_numpy()), int(moving.sum()))
+
+    @property
+    def trusted(self) -> bool:
+        return self.steps >= FEWEST_STEPS
+
+    def tracks(self, rows: pl.DataFrame) -> Tracks:
+        return Tracks.of(rows, self.interval, self.period, self.top)
+
+
+def _interval(rows: pl.DataFrame) -> float:
+    """Taken over several rows at a time, because lag and coarse clocks give neighbours the same time."""
+    time, offsets = rows["time"].to_numpy(), run_offsets(rows, "account", "session")
+    session = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    for span in (_SPAN, 1):
+        spans = (time[span:] - time[:-span])[session[span:] == session[:-span]]
+        if (spans > 0).any():
+            return float(np.median(spans[spans > 0])) / span
+    return 1.0
+
+
+def _grain(positions: np.ndarray) -> float:
+    whole = (grain for grain in _GRAINS if np.allclose(positions, (positions / grain).round() * grain, 0, grain / 50))
+    return next(whole, 0.0)

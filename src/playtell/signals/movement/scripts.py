@@ -1,0 +1,104 @@
+"""Ways in which a program moves a player.
+
+Each takes the steps that the player made (complex, in seconds of the brisk pace) and how long each took, and returns
+other steps. They vary widely on purpose: a learner mostly learns its generator.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+Script = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]
+
+
+def _between(rng: np.random.Generator, low: float, high: float) -> float:
+    return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+
+def _headings(rng: np.random.Generator, count: int) -> np.ndarray:
+    return np.exp(2j * np.pi * rng.random(count))
+
+
+def _noise(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Of about unit size, from one of several laws, and sometimes drawn only every other step."""
+    match rng.integers(4):
+        case 0:
+            noise = rng.uniform(-1.2, 1.2, 2 * count).view(complex)
+        case 1:
+            noise = rng.laplace(0, 0.5, 2 * count).view(complex)
+        case 2:
+            noise = _headings(rng, count)
+        case _:
+            noise = rng.normal(0, 0.7, 2 * count).view(complex)
+    return np.repeat(noise, 2)[:count] if rng.random() < 0.15 else noise
+
+
+def _pace(rng: np.random.Generator, count: int) -> np.ndarray:
+    """One speed, sometimes with a little noise to disguise it."""
+    wobble = _between(rng, 0.003, 0.03) * (rng.random() < 0.25)
+    return rng.uniform(0.25, 1.35) * (1 + wobble * rng.standard_normal(count))
+
+
+def stagger(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random walk."""
+    return _noise(rng, len(steps)) * _between(rng, 0.15, 1.7) * seconds
+
+
+def shake(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The player's own route, with noise on each position or on each step."""
+    noise = _noise(rng, len(steps) + 1) * _between(rng, 0.15, 1.2)
+    return steps + (np.diff(noise) if rng.random() < 0.6 else noise[1:]) * seconds
+
+
+def zigzag(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """To and fro, or round and round, faster than legs allow."""
+    swing = np.exp(1j * rng.uniform(0.45, 1) * np.pi * np.arange(len(steps)))
+    swing = swing if rng.random() < 0.4 else np.sign(swing.real)
+    return steps * rng.integers(2) + swing * _headings(rng, 1) * _between(rng, 0.3, 1.5) * seconds
+
+
+def legs(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Straight from one way point to the next."""
+    count = len(steps)
+    usual = _between(rng, 5, 40)
+    lengths = usual * rng.uniform(0.4, 1.6, count) if rng.random() < 0.5 else np.full(count, usual)
+    leg = np.searchsorted(np.cumsum(lengths), np.arange(count))
+    turns = _headings(rng, count) if rng.random() < 0.7 else 1j ** (rng.integers(1, 3) * np.arange(count))
+    return turns[leg] * (_headings(rng, 1) if rng.random() < 0.8 else 1) * _pace(rng, count) * seconds
+
+
+def arcs(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A circle or a slalom."""
+    phase = _between(rng, 0.04, 0.8) * np.arange(len(steps))
+    angle = phase if rng.random() < 0.6 else rng.uniform(0.3, 1.5) * np.sin(phase)
+    return np.exp(1j * angle) * _headings(rng, 1) * _pace(rng, len(steps)) * seconds
+
+
+def follow(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The player's own route at one speed, and straight on when it runs out."""
+    route = np.append(0, np.cumsum(steps))
+    route = np.append(route, route[-1] + 2 * seconds.sum() * _headings(rng, 1))
+    covered = np.append(0, np.cumsum(np.abs(np.diff(route))))
+    return np.diff(np.interp(np.cumsum(_pace(rng, len(steps)) * seconds), covered, route), prepend=0)
+
+
+def hurry(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The player's own moves, faster than anyone's. A player who dawdles is replaced."""
+    pace = np.abs(steps).sum() / seconds.sum()
+    return (steps / pace if pace > 0.5 else follow(steps, seconds, rng) + seconds) * rng.uniform(1.35, 2.8)
+
+
+def blink(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The player's own moves, with a jump at the start and now and then after it."""
+    jumps = rng.random(len(steps)) < 1 / _between(rng, 6, 80)
+    jumps[0] = True
+    distance = _between(rng, 1, 8) * rng.uniform(0.7, 1.4, len(steps)) + 3 * seconds
+    return steps + jumps * distance * _headings(rng, len(steps))
+
+
+SCRIPTS: dict[str, tuple[Script, ...]] = {
+    "erratic": (stagger, stagger, shake, shake, zigzag),
+    "teleport": (blink,),
+    "scripted": (legs, legs, legs, arcs, follow, follow, hurry),
+}

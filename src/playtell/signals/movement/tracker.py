@@ -1,0 +1,140 @@
+"""Movement's part in `anomalies`."""
+
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Picture
+from playtell.signals.events import Events, Learned
+from playtell.signals.meter import duration, number
+from playtell.signals.movement.evidence import replays
+from playtell.signals.movement.injection import any_script, inject
+from playtell.signals.movement.jumps import arrivals_of, jumps_of
+from playtell.signals.movement.places import PLACE, places_of, unexcused, without_resets
+from playtell.signals.movement.points import BLOCK, MOVING, points_of
+from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.stretches import described, figures_of, reasons_for
+from playtell.signals.tracker import Points, Survey, Tracker
+
+_OTHER_RATE = 1.3
+_OTHER_SPEED = 1.5
+_FORGED_STEPS = (12, 64)
+_SCRIPTED_SHARE = 0.65
+_TYPICAL_STEPS = 32
+_USUAL_SPEEDS = (0.05, 0.99)
+_FEWEST_JUMPERS = 8
+_WIDESPREAD = 0.5
+_LONG_JUMP = 0.9
+_JUMP_MARGIN = 1.5
+
+
+class MovementTracker(Tracker):
+    def learn(self, events: Events, sample: pl.DataFrame) -> Learned:
+        scale = Scale.measure(sample)
+        parts = events.by_account.map(partial(_jumps_and_arrivals, scale))
+        jumps, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
+        jumps = without_resets(jumps, arrivals, scale)
+        places = places_of(jumps, arrivals, scale)
+        return {
+            **asdict(scale),
+            **_typical(sample, scale),
+            **_usual_jumps(unexcused(jumps, places, scale), arrivals.filter("opens")),
+            "places": places.to_dict(as_series=False),
+        }
+
+    def difference(self, learned: Learned, sample: pl.DataFrame) -> str | None:
+        known, seen = Scale.of(learned), Scale.measure(sample)
+        if not seen.trusted:
+            return None
+        if not known.trusted:
+            return "it saw too little movement"
+        if not 1 / _OTHER_RATE < seen.period / known.period < _OTHER_RATE:
+            return f"it learned from a position every {duration(known.interval)}, not {duration(seen.interval)}"
+        if not 1 / _OTHER_SPEED < seen.speed / known.speed < _OTHER_SPEED:
+            return f"its players run {number(known.speed)} units a second, not {number(seen.speed)}"
+        return None
+
+    def survey(self, learned: Learned, rows: pl.DataFrame) -> Survey:
+        scale = Scale.of(learned)
+        tracks = scale.tracks(rows)
+        points, at = points_of(tracks, scale)
+
+        def describe(first: np.ndarray, last: np.ndarray) -> pl.DataFrame:
+            return described(tracks, scale, at[first] - BLOCK // 2, at[last] + BLOCK // 2)
+
+        return Survey(points, describe, jumps_of(tracks, scale), arrivals_of(tracks, scale))
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
+        scale = Scale.of(learned)
+        steps = scale.tracks(rows).steps
+        scale = replace(scale, interval=scale.period)
+        tracks = scale.tracks(rows[np.union1d(steps.first, steps.last)])
+        # Real and forged stretches take turns.
+        edges = np.cumsum(rng.integers(*_FORGED_STEPS, tracks.rows.height // _FORGED_STEPS[0] + 1))
+        edges = edges[edges <= tracks.rows.height]
+        spans = [
+            (first, stop, any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng))
+            for first, stop in zip(edges[::2], edges[1::2], strict=False)
+        ]
+        forged = scale.tracks(inject(tracks, scale, spans, rng))
+        points, at = points_of(forged, scale)
+        injected = forged.rows["injected"].to_numpy()[forged.steps.last]
+        inside = injected[at - BLOCK + 1] & injected[at + BLOCK - 2]
+        return Points(points.sessions, points.session[inside], np.arange(inside.sum() + 1), points.values[inside])
+
+    def settle(self, learned: Learned, stretches: pl.DataFrame, landmarks: pl.DataFrame) -> pl.DataFrame:
+        scale = Scale.of(learned)
+        if not stretches.is_empty():
+            stretches = without_resets(stretches, landmarks, scale)
+            places = pl.concat([pl.DataFrame(learned["places"], PLACE), places_of(stretches, landmarks, scale)])
+            stretches = unexcused(stretches, places, scale)
+        excess = pl.col("excess").fill_null(np.inf)
+        stretches = stretches.filter(excess > learned["ordinary_jump"])
+        return stretches.with_columns(reasons_for(stretches, learned), capped=excess <= learned["common_jump"])
+
+    def illustrate(self, events: Events, learned: Learned, stretches: pl.DataFrame) -> list[Picture]:
+        return replays(events, Scale.of(learned), stretches, learned["usual_speeds"])
+
+    def notes(self, learned: Learned) -> list[str]:
+        if not learned["common_jump"]:
+            return []
+        outcome = "are not reported" if learned["ordinary_jump"] else "stop at review"
+        return [
+            f"Most players make jumps that no spawn or portal explains, so jumps of their size {outcome}: "
+            "mark the legitimate ones with the event spawn or teleport."
+        ]
+
+
+def _jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    tracks = scale.tracks(rows)
+    return jumps_of(tracks, scale), arrivals_of(tracks, scale)
+
+
+def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
+    tracks = scale.tracks(sample)
+    speeds = np.abs(tracks.steps.velocity)
+    moving = speeds[speeds > MOVING * scale.speed]
+    first = np.arange(0, len(speeds) - _TYPICAL_STEPS, _TYPICAL_STEPS)
+    figures = figures_of(tracks, scale, first, first + _TYPICAL_STEPS).filter(pl.col("speed") > MOVING * scale.speed)
+    return {
+        "typical": figures.median().fill_null(0).row(0, named=True),
+        "usual_speeds": np.quantile(moving, _USUAL_SPEEDS).tolist() if len(moving) else [0.0, 0.0],
+    }
+
+
+def _usual_jumps(jumps: pl.DataFrame, sessions: pl.DataFrame) -> Learned:
+    """Jumps that nearly everyone makes, anywhere, are a rule of the game: a dash, or a respawn at random.
+
+    The excess up to which a jump is `common` (most accounts make one) or `ordinary` (most play has one), or 0.
+    """
+    usual = {"common_jump": 0.0, "ordinary_jump": 0.0}
+    if jumps["account"].n_unique() < max(_FEWEST_JUMPERS, _WIDESPREAD * sessions["account"].n_unique()):
+        return usual
+    longest = jumps.group_by("account", "session").agg(pl.col("excess").max())
+    usual["common_jump"] = _JUMP_MARGIN * float(np.quantile(longest["excess"], _LONG_JUMP))
+    with_jumps = sessions.join(longest, on=["account", "session"], how="semi")
+    if with_jumps["rows"].to_numpy().sum() > _WIDESPREAD * sessions["rows"].to_numpy().sum():
+        usual["ordinary_jump"] = usual["common_jump"]
+    return usual

@@ -1,0 +1,208 @@
+"""Rows as tracks: lag undone, breaks and jumps marked, and the rest thinned to even steps."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals.events import run_offsets
+
+LEGITIMATE_EVENTS = ("spawn", "teleport")
+LONGEST_DROPOUT = 3.0
+"""Seconds. After a longer gap a player may be anywhere."""
+GAP_PERIODS = 4
+
+_LONGEST_LAG = 5.0
+_LONGEST_BURST = 1.0
+_BUNCHED = 0.25
+_SPEED_SLACK = 1.25
+_CLOCK_SLACK = 2
+_CATCHING_UP = 1.5
+_UNDER_WAY = 0.25
+_NEAREST_ROW = 0.75
+
+
+@dataclass(frozen=True)
+class Steps:
+    """Moves of about one period each. None crosses a break, and those of a piece follow one another."""
+
+    first: np.ndarray
+    """The row that each starts from."""
+    last: np.ndarray
+    seconds: np.ndarray
+    velocity: np.ndarray
+    """Complex: x is the real part."""
+    pieces: np.ndarray
+    """Where each piece starts, then the number of steps."""
+
+
+@dataclass(frozen=True)
+class Tracks:
+    rows: pl.DataFrame
+    offsets: np.ndarray
+    """Of the sessions."""
+    clock: np.ndarray
+    """Each row's time, with rows that lag has bunched spread out again."""
+    position: np.ndarray
+    """Complex: x is the real part."""
+    fresh: np.ndarray
+    """The row starts a session, a map or a life."""
+    broken: np.ndarray
+    """The way to this row was not walked, or not seen."""
+    excess: np.ndarray
+    """For a jump to this row, its length over the farthest that anyone could have gone. Otherwise 0."""
+    period: float
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, interval: float, period: float, top: float) -> "Tracks":
+        """With `top` at 0, the speed limit is not known yet and nothing is a jump."""
+        offsets = run_offsets(rows, "account", "session")
+        time = np.require(rows["time"].to_numpy(), np.float64, "W")
+        position = np.empty(rows.height, np.complex128)
+        position.real, position.imag = rows["x"].to_numpy(), rows["y"].to_numpy()
+        fresh = np.zeros(rows.height, np.bool_)
+        fresh[offsets[:-1]] = True
+        if "map" in rows.columns:
+            area = rows["map"].forward_fill() if rows["map"].has_nulls() else rows["map"]
+            fresh |= area.ne_missing(area.shift()).to_numpy()
+        if "event" in rows.columns:
+            fresh |= rows["event"].is_in(LEGITIMATE_EVENTS).fill_null(False).to_numpy()
+        clock = _unbunched(time, position, fresh, interval, top)
+        broken, excess = _breaks(time, clock, position, fresh, period, top)
+        return cls(rows, offsets, clock, position, fresh, broken, excess, period)
+
+    @cached_property
+    def steps(self) -> Steps:
+        first, last, seconds, velocity = _thinned(self.clock, self.position, self.broken, self.period)
+        starts = np.flatnonzero(first != np.append(-1, last)[:-1])
+        return Steps(first, last, seconds, velocity, np.append(starts, len(first)))
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        return self.rows.select("account", "session")[self.offsets[:-1]]
+
+    def session_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.offsets, rows, side="right") - 1
+
+    def column(self, name: str) -> np.ndarray:
+        """An optional column, NaN where the log lacks it."""
+        if name not in self.rows.columns:
+            return np.full(self.rows.height, np.nan)
+        return np.require(self.rows[name].to_numpy(), np.float64, "W")
+
+    def areas(self, rows: np.ndarray) -> pl.Series:
+        """The map at some rows; empty where none is named."""
+        if "map" not in self.rows.columns:
+            return pl.repeat("", len(rows), dtype=pl.String, eager=True)
+        return self.rows["map"].forward_fill().gather(rows).fill_null("")
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`range(start, start + size)` for each pair, end to end."""
+    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+
+
+@kernel
+def length(vector: complex) -> float:
+    """Several times faster than `abs`, which guards against overflow."""
+    return math.sqrt(vector.real * vector.real + vector.imag * vector.imag)
+
+
+@kernel
+def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, top: float) -> np.ndarray:
+    """Rows that were held up and arrived together go back into the silence before them."""
+    clock = time.copy()
+    first = 0
+    while first < len(time):
+        last, covered = first, 0.0
+        while last + 1 < len(time) and not fresh[last + 1] and time[last + 1] - time[last] < _BUNCHED * interval:
+            last += 1
+            covered += length(position[last] - position[last - 1])
+        lasted = time[last] - time[first]
+        if last > first and lasted < _LONGEST_BURST and covered > _CATCHING_UP * top * lasted:
+            silence = _LONGEST_LAG if fresh[first] else time[first] - time[first - 1]
+            spacing = min(interval, (silence + lasted) / (last - first + 1))
+            for row in range(first, last):
+                clock[row] = time[last] - (last - row) * spacing
+        first = last + 1
+    return clock
+
+
+@kernel
+def _breaks(
+    time: np.ndarray, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, period: float, top: float
+) -> tuple[np.ndarray, np.ndarray]:
+    broken = fresh.copy()
+    excess = np.zeros(len(time), np.float32)
+    for row in range(1, len(time)):
+        if fresh[row]:
+            continue
+        step = length(position[row] - position[row - 1])
+        elapsed = max(time[row] - time[row - 1], clock[row] - clock[row - 1])
+        broken[row] = clock[row] - clock[row - 1] > GAP_PERIODS * period
+        if top == 0 or step <= _CATCHING_UP * top * elapsed:
+            continue
+        reach = _reach(elapsed, period, top)
+        if _thaws(row, clock, position, fresh, period, top):
+            broken[row] = True
+        elif step > reach:
+            broken[row] = True
+            seen = elapsed <= max(LONGEST_DROPOUT, GAP_PERIODS * period)
+            if seen and not _snaps_back(row, clock, position, broken, period, top):
+                excess[row] = step / reach
+    return broken, excess
+
+
+@kernel
+def _reach(elapsed: float, period: float, top: float) -> float:
+    return top * (_SPEED_SLACK * elapsed + _CLOCK_SLACK * period)
+
+
+@kernel
+def _thaws(row: int, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, period: float, top: float) -> bool:
+    """The position froze while the player was under way, and now catches up with where they could have got to."""
+    since = row - 1
+    while not fresh[since] and position[since] == position[since - 1] and clock[row] - clock[since] < _LONGEST_LAG:
+        since -= 1
+    if since == row - 1:
+        return False
+    under_way = False
+    for end in (since, row + 1):
+        if end < len(clock) and not fresh[end]:
+            moved = length(position[end] - position[end - 1])
+            under_way = under_way or moved > _UNDER_WAY * top * (clock[end] - clock[end - 1])
+    return under_way and length(position[row] - position[since]) <= _reach(clock[row] - clock[since], period, top)
+
+
+@kernel
+def _snaps_back(
+    row: int, clock: np.ndarray, position: np.ndarray, broken: np.ndarray, period: float, top: float
+) -> bool:
+    """The server puts a lagging player back on the path that they have just walked."""
+    earlier = row - 1
+    while not broken[earlier] and clock[row] - clock[earlier] < LONGEST_DROPOUT:
+        earlier -= 1
+        if length(position[row] - position[earlier]) <= top * period:
+            return True
+    return False
+
+
+@kernel
+def _thinned(
+    clock: np.ndarray, position: np.ndarray, broken: np.ndarray, period: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    first, last = np.empty(len(clock), np.int64), np.empty(len(clock), np.int64)
+    seconds, velocity = np.empty(len(clock), np.float64), np.empty(len(clock), np.complex128)
+    count, kept = 0, 0
+    for row in range(len(clock)):
+        if broken[row]:
+            kept = row
+        elif clock[row] - clock[kept] >= period - _NEAREST_ROW * (clock[row] - clock[row - 1]):
+            first[count], last[count], seconds[count] = kept, row, clock[row] - clock[kept]
+            velocity[count] = (position[row] - position[kept]) * (1 / seconds[count])
+            count += 1
+            kept = row
+    return first[:count], last[:count], seconds[:count], velocity[:count]
