@@ -1,0 +1,143 @@
+"""Movement's part in `aliases` and `takeovers`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals.events import Events, Learned
+from playtell.signals.fingerprint import Block, Fingerprint, Windows
+from playtell.signals.movement.gait import gait_of
+from playtell.signals.movement.habits import HABITS, Axis
+from playtell.signals.movement.points import MOVING
+from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.tracks import Tracks, ranges
+from playtell.signals.movement.view import Compass
+
+WINDOW_STEPS = 240
+
+_FEWEST_MOVES = 20
+_LEAST_MOVING_SHARE = 0.25
+_LOOK_BACK = 4
+_MOST_AXES = 3
+_RAREST_SHARE = 2e-4
+_UNSEEN = 255
+_SLOWEST_RATE = 1.5
+
+
+class MovementFingerprint(Fingerprint):
+    def learn(self, events: Events) -> Learned:
+        sample = events.sample()
+        scale = Scale.measure(sample)
+        tracks = scale.tracks(sample)
+        compass = Compass.measure(tracks)
+        gait = gait_of(tracks, scale, compass)
+        axes = {axis.name: axis for _, axes in HABITS for axis in axes}
+        edges = {name: axis.edges(gait) for name, axis in axes.items()}
+        _, window = _windows(tracks, gait)
+        habits = {}
+        for habit, counts in _histograms(edges, gait, window):
+            totals = counts.sum(axis=1, keepdims=True)
+            shares = (counts / totals.clip(1))[totals[:, 0] > 0]
+            cells = np.flatnonzero(shares.sum(axis=0) > _RAREST_SHARE * len(shares))
+            if len(cells) > 1:
+                habits[habit] = {"cells": cells, "typical": np.sqrt(shares[:, cells]).mean(axis=0)}
+        return {**asdict(scale), "compass": asdict(compass), "edges": edges, "habits": habits}
+
+    def blocks(self, learned: Learned) -> Sequence[Block]:
+        return [Block(habit, len(known["cells"])) for habit, known in learned["habits"].items()]
+
+    def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
+        scale = Scale.of(learned)
+        tracks = scale.tracks(rows)
+        gait = gait_of(tracks, scale, Compass(**learned["compass"]))
+        index, window = _windows(tracks, gait)
+        blocks = [np.zeros((index.height, 0), np.float32)]
+        for habit, counts in _histograms(learned["edges"], gait, window):
+            if known := learned["habits"].get(habit):
+                totals = counts.sum(axis=1, keepdims=True)
+                # What is not logged looks typical, or it would make all who lack it alike.
+                blocks.append(
+                    np.where(totals > 0, np.sqrt(counts[:, known["cells"]] / totals.clip(1)), known["typical"])
+                )
+        values = np.hstack(blocks)
+        return Windows(index, values) if learned["habits"] else Windows(index.clear(), values[:0])
+
+
+def _windows(tracks: Tracks, gait: dict[str, np.ndarray]) -> tuple[pl.DataFrame, np.ndarray]:
+    """The index of the windows, and each step's window or -1. Standing idle marks nobody, so it gives no window."""
+    steps = tracks.steps
+    sizes = (np.diff(steps.pieces) - _LOOK_BACK).clip(0)
+    usable = ranges(steps.pieces[:-1] + _LOOK_BACK, sizes)
+    by_session = np.diff(np.searchsorted(steps.last[usable], tracks.offsets))
+    counts = np.where(by_session > 0, np.rint(by_session / WINDOW_STEPS).clip(1), 0).astype(np.int64)
+    session = np.repeat(np.arange(len(counts)), counts)
+    number = ranges(np.zeros_like(counts), counts)
+    starts = (np.cumsum(by_session) - by_session)[session] + number * by_session[session] // counts[session]
+    sizes = np.diff(starts, append=len(usable))
+    moves = np.add.reduceat(gait["speed"][usable] > MOVING, starts, dtype=np.int64)
+    lasted = np.add.reduceat(steps.seconds[usable], starts)
+    kept = (moves >= _FEWEST_MOVES) & (lasted <= _SLOWEST_RATE * tracks.period * sizes)
+    window = np.full(len(steps.last), -1, np.int64)
+    window[usable] = np.repeat(np.where(kept, np.cumsum(kept) - 1, -1), sizes)
+    time = tracks.rows["time"]
+    index = tracks.sessions[session].with_columns(
+        start=time.gather(steps.first[usable[starts]]),
+        end=time.gather(steps.last[usable[starts + sizes - 1]]),
+        weight=np.minimum(sizes, moves / _LEAST_MOVING_SHARE) / WINDOW_STEPS,
+    )
+    return index.filter(kept), window
+
+
+def _histograms(
+    edges: dict[str, list[float]], gait: dict[str, np.ndarray], window: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each habit that the log can show, with its counts in every window."""
+    bins: dict[str, np.ndarray] = {}
+    for habit, axes in HABITS:
+        if not all(edges.get(axis.name) for axis in axes):
+            continue
+        for axis in axes:
+            if axis.name not in bins:
+                bins[axis.name] = _binned(axis, edges[axis.name], gait)
+        widths = [len(edges[axis.name]) + 1 for axis in axes]
+        # The kernel takes three axes. A missing one repeats the first with no weight.
+        padding = _MOST_AXES - len(axes)
+        strides = [math.prod(widths[place + 1 :]) for place in range(len(axes))] + [0] * padding
+        padded = [*axes, *axes[:1] * padding]
+        counts = np.zeros((window.max(initial=-1) + 1, math.prod(widths)), np.float32)
+        columns = tuple(bins[axis.name] for axis in padded)
+        _count(columns, tuple(axis.back for axis in padded), tuple(strides), window, counts)
+        yield habit, counts
+
+
+def _binned(axis: Axis, edges: list[float], gait: dict[str, np.ndarray]) -> np.ndarray:
+    values = axis.values(gait)
+    bins = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        bins += (values > edge).view(np.uint8)
+    bins[np.isnan(values)] = _UNSEEN
+    return bins
+
+
+@kernel
+def _count(
+    bins: tuple[np.ndarray, ...],
+    back: tuple[int, ...],
+    strides: tuple[int, ...],
+    window: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    first, second, third = bins
+    for step in range(len(window)):
+        if window[step] >= 0:
+            a, b, c = (
+                first[np.uint64(step - back[0])],
+                second[np.uint64(step - back[1])],
+                third[np.uint64(step - back[2])],
+            )
+            if max(a, b, c) < _UNSEEN:
+                counts[np.uint64(window[step]), np.uint64(a * strides[0] + b * strides[1] + c * strides[2])] += 1

@@ -1,0 +1,94 @@
+"""What a player does with feet and eyes at each step. Nothing here depends on where on the map they are."""
+
+import numpy as np
+
+from playtell.signals.movement.points import MOVING
+from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.tracks import Tracks
+from playtell.signals.movement.view import Compass, wrapped
+
+DIRECTIONS = 8
+
+_COASTING = 0.5
+"""The share of its velocity that a body is taken to keep from one step to the next."""
+_JITTER = 1e-5
+
+
+def gait_of(tracks: Tracks, scale: Scale, compass: Compass) -> dict[str, np.ndarray]:
+    """Float32 measures of each step, NaN where their column is not logged.
+
+    The first steps of a piece look back into the piece before, and should not be used.
+    """
+    steps = tracks.steps
+    velocity = (steps.velocity / scale.speed).astype(np.complex64)
+    before = np.roll(velocity, 1)
+    speed = np.abs(velocity)
+    moving = speed > MOVING
+    turn = np.angle(velocity * before.conj()) * (moving & np.roll(moving, 1))
+    height = tracks.column("z")
+    rise = ((height[steps.last] - height[steps.first]) / (steps.seconds * scale.speed)).astype(np.float32)
+    gait = {
+        "speed": speed,
+        "change": _change(speed),
+        "push": np.abs(velocity - before),
+        "turn": turn,
+        "rise": rise,
+        "lift": _change(rise),
+        "move_length": _run_totals(moving, steps.pieces, moving),
+        "stop_length": _run_totals(moving, steps.pieces, ~moving),
+        **_pitch(tracks),
+    }
+    return gait | _own_frame(tracks, compass, velocity, before)
+
+
+def _own_frame(tracks: Tracks, compass: Compass, velocity: np.ndarray, before: np.ndarray) -> dict[str, np.ndarray]:
+    steps, facing = tracks.steps, compass.facing(tracks)
+    look = wrapped(facing[steps.last] - facing[steps.first]).astype(np.float32)
+    look[np.abs(look) < _JITTER] = 0
+    midway = wrapped(facing[steps.first]).astype(np.float32) + look / 2
+    back = np.empty_like(velocity)
+    back.real, back.imag = np.cos(midway), -np.sin(midway)
+    push, keys = (velocity - before) * back, _direction((velocity - _COASTING * before) * back)
+    sense, unseen = np.sign(look), look * 0
+    return {
+        "look": look,
+        "look_change": _change(look),
+        "direction": _direction(velocity * back),
+        "keys": keys,
+        "forward": push.real,
+        "sideways": push.imag,
+        "keys_length": _run_totals(keys, steps.pieces, keys > 0) + unseen,
+        "sweep_length": _run_totals(sense, steps.pieces, sense != 0) + unseen,
+        "sweep": _run_totals(sense, steps.pieces, np.nan_to_num(look)) + unseen,
+        "gaze_length": _run_totals(sense, steps.pieces, sense == 0) + unseen,
+    }
+
+
+def _pitch(tracks: Tracks) -> dict[str, np.ndarray]:
+    """Pitch may be logged less often than the rest, so its change is taken since it was last seen in the piece."""
+    pitch = tracks.column("pitch")[tracks.steps.last].astype(np.float32)
+    seen = np.flatnonzero(np.isfinite(pitch))
+    piece = np.searchsorted(tracks.steps.pieces, seen, side="right")
+    nod = np.full_like(pitch, np.nan)
+    nod[seen] = np.where(np.diff(piece, prepend=-1) == 0, _change(pitch[seen]), np.nan)
+    return {"pitch": pitch, "nod": nod}
+
+
+def _change(values: np.ndarray) -> np.ndarray:
+    return values - np.roll(values, 1)
+
+
+def _direction(vectors: np.ndarray) -> np.ndarray:
+    """0 for none, then 1 for ahead and on round to the left."""
+    sector = np.rint(np.angle(vectors) * np.float32(DIRECTIONS / (2 * np.pi)))
+    return (sector + 1 + np.float32(DIRECTIONS) * (sector < 0)) * (np.abs(vectors) > MOVING)
+
+
+def _run_totals(states: np.ndarray, pieces: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """At the last step of each run of one state, the total of its amounts; 0 elsewhere."""
+    opens = states != np.roll(states, 1)
+    opens[pieces[:-1]] = True
+    starts = np.flatnonzero(opens)
+    totals = np.zeros(len(states), np.float32)
+    totals[np.append(starts, len(states))[1:] - 1] = np.add.reduceat(amounts.astype(np.float32), starts)
+    return totals
