@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playtell.detectors.verdicts import levels, surprise_among
+from playtell.detectors.verdicts import levels
 from playtell.options import Options
 
 REVIEW, FLAG = levels(Options.false_alarms)
@@ -52,9 +52,10 @@ class Curve:
         return Curve(scores, np.interp(self(scores), [0, review, flag, top], [0, REVIEW, FLAG, FLAG + top - flag]))
 
 
-def measured_curve(innocents: np.ndarray) -> Curve:
+def measured_curve(innocents: np.ndarray, weights: np.ndarray | None = None) -> Curve:
     """By rank among known innocents' held-out scores, and by an exponential tail beyond the highest."""
-    return Curve.through(innocents, surprise_among(innocents, innocents), _decade(innocents))
+    at_least = _weight_from_top(innocents, np.ones(len(innocents)) if weights is None else weights / weights.mean())
+    return Curve.through(innocents, -np.log10((at_least + 1) / (len(innocents) + 1)), _decade(innocents))
 
 
 def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
@@ -81,8 +82,7 @@ def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
 
 def estimated_curve(unlisted: np.ndarray, innocent: np.ndarray) -> Curve:
     """By the expected number of innocents who score as high, since hidden bots would fill a plain quantile."""
-    order = np.argsort(-unlisted, kind="stable")
-    at_least = np.cumsum(innocent[order])[np.searchsorted(-unlisted[order], -unlisted, side="right") - 1]
+    at_least = _weight_from_top(unlisted, innocent)
     surprise = -np.log10(np.clip(at_least / max(innocent.sum(), _TINY), 1e-30, 1))
     return Curve.through(unlisted, surprise, _decade(unlisted))
 
@@ -90,6 +90,12 @@ def estimated_curve(unlisted: np.ndarray, innocent: np.ndarray) -> Curve:
 def lowest_score_where(scores: np.ndarray, condition: np.ndarray) -> float:
     """Of those that meet a condition; just above them all if none does."""
     return float(scores[condition].min() if condition.any() else scores.max() + _decade(scores))
+
+
+def _weight_from_top(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each score, the total weight of those as high or higher."""
+    order = np.argsort(-scores, kind="stable")
+    return np.cumsum(weights[order])[np.searchsorted(-scores[order], -scores, side="right") - 1]
 
 
 def _decade(scores: np.ndarray) -> float:

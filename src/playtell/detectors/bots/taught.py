@@ -33,7 +33,11 @@ def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tup
         scores = scores + word_scores
     bots, allowed = scores[known.bot], allowances(examples, scores, known.contrast)
     scores = scores - allowance_of(examples, allowed)
-    curve = _calibrated(bots, scores[known.contrast & ~np.isnan(scores)], known.measured)
+    others = known.contrast & ~np.isnan(scores)
+    if known.measured:
+        curve = _measured(bots, scores[others], balanced_weights(known.source[others]))
+    else:
+        curve = _estimated(bots, scores[others])
     return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores
 
 
@@ -68,8 +72,8 @@ class _Lesson:
         if self.examples.windowed:
             return grow(sides, most, trees=int(200 * effort), rate=0.15, columns=0.25, bins=31)
         plenty = min(bots.sum(), others.sum()) > MANY and not self.known.by_source
-        settings = {"bagging_fraction": 0.8, "bagging_freq": 1}
-        return grow(sides, most, trees=int(250 * effort), rate=0.05 / effort, leaves=31 if plenty else 8, **settings)
+        trees, leaves = int(250 * effort), 31 if plenty else 8
+        return grow(sides, most, trees=trees, rate=0.05 / effort, leaves=leaves, bagging_fraction=0.8, bagging_freq=1)
 
     def wording(self, of_trees: np.ndarray) -> tuple[wording.Wording | None, np.ndarray]:
         """A model of wording on the trees' scale, and its held-out scores."""
@@ -114,11 +118,13 @@ def _blend(first: np.ndarray, second: np.ndarray, is_bot: np.ndarray, weights: n
     return float(of_second / of_first)
 
 
-def _calibrated(bots: np.ndarray, others: np.ndarray, measured: bool) -> Curve:
-    if measured:
-        # A few hundred innocents cannot support one in a thousand, so a flag must also lie nearer the bots than them.
-        halfway = (np.median(bots) + np.median(others)) / 2
-        return measured_curve(others).held_back(-np.inf, halfway)
+def _measured(bots: np.ndarray, innocents: np.ndarray, weights: np.ndarray) -> Curve:
+    # A few hundred innocents cannot support one in a thousand, so a flag must also lie nearer the bots than them.
+    halfway = (np.median(bots) + np.median(innocents)) / 2
+    return measured_curve(innocents, weights).held_back(-np.inf, halfway)
+
+
+def _estimated(bots: np.ndarray, others: np.ndarray) -> Curve:
     innocent = innocence(bots, others)
     likelier_bot = lowest_score_where(others, innocent < 0.5)
     return estimated_curve(others, innocent).held_back(likelier_bot, likelier_bot)
