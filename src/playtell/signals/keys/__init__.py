@@ -1,0 +1,7 @@
+"""Key presses and releases. Which characters were typed need not be known."""
+
+from playtell.logs import TABLES
+from playtell.signals.keys.meter import KeysMeter
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["keys"], meter=KeysMeter())

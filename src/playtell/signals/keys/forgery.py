@@ -1,0 +1,90 @@
+"""Retypes real text as a script would have, at the person's speed and on their clock.
+
+Most kinds forge one aspect and leave the rest human. If everything changed at once, a learner would find the easiest
+difference and pass any bot that lacked it.
+"""
+
+import numpy as np
+import polars as pl
+
+from playtell.signals import segments
+from playtell.signals.events import Learned, run_offsets
+from playtell.signals.keys import layout, scripts
+from playtell.signals.keys.norms import Contexts
+from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_time, typed_presses
+
+FEWEST_DISTINCT_KEYS = 12
+"""With fewer, the codes stand for classes of keys."""
+SHORTEST_GAP = 0.015
+SHORTEST_FLIGHT = 0.012
+"""A key has to come up before it can go down again."""
+
+
+def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    presses = typed_presses(rows).without_modifiers()
+    forger = _Forger(presses, presses.within(run_offsets(rows, "account")), learned, rng)
+    kinds = {
+        "timers": (forger.timed_holds(), forger.timed_gaps()),
+        "redrawn": (forger.redrawn_holds(), forger.redrawn_gaps()),
+        "holds": (forger.either(forger.timed_holds(), forger.redrawn_holds()), presses.gap),
+        "gaps": (presses.hold, forger.either(forger.timed_gaps(), forger.redrawn_gaps())),
+    }
+    typed = rows.select(column for column in ("account", "session", "key") if column in rows.columns)[presses.row]
+    sessions = presses.within(run_offsets(rows, "account", "session"))
+    grain = segments.each(presses.grains(forger.accounts), forger.accounts)
+    forged = []
+    for kind, (hold, gap) in kinds.items():
+        down = segments.running_sums(np.where(presses.opens, 2 * LONGEST_GAP, gap), sessions)
+        again = np.roll(presses.key, -1) == presses.key
+        if len(learned["keys"]) > FEWEST_DISTINCT_KEYS:
+            hold = np.where(
+                again, np.fmin(hold, np.maximum(np.roll(gap, -1) - SHORTEST_FLIGHT, scripts.SHORTEST)), hold
+            )
+        down, up = (np.round(time / grain) * grain for time in (down, down + hold))
+        forged.append(scripts.events_of(typed, down, up).with_columns(forgery=pl.lit(kind)))
+    return pl.concat(forged)
+
+
+class _Forger:
+    def __init__(self, presses: Presses, accounts: np.ndarray, learned: Learned, rng: np.random.Generator) -> None:
+        self.presses, self.accounts, self.rng = presses, accounts, rng
+        contexts = Contexts.of(presses, learned["keys"])
+        self.usual_hold = np.nan_to_num(learned["hold"][contexts.key])
+        self.usual_gap = np.nan_to_num(learned["gap"][contexts.pair])
+
+    def either(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.where(self._uniform(0, 1) < 0.5, first, second)
+
+    def timed_holds(self) -> np.ndarray:
+        return self._timed(self.presses.hold)
+
+    def timed_gaps(self) -> np.ndarray:
+        pause = self.either(self._uniform(1, 2.5), np.ones(1))
+        after_word = np.roll(self.presses.role == layout.SPACE, 1)
+        return np.maximum(self._timed(self.presses.gap) * np.where(after_word, pause, 1), SHORTEST_GAP)
+
+    def redrawn_holds(self) -> np.ndarray:
+        return self._redrawn(self.presses.hold, self.usual_hold)
+
+    def redrawn_gaps(self) -> np.ndarray:
+        return self._redrawn(self.presses.gap, self.usual_gap).clip(max=LONGEST_GAP)
+
+    def _uniform(self, low: float, high: float) -> np.ndarray:
+        """One draw an account."""
+        return segments.each(self.rng.uniform(low, high, len(self.accounts) - 1), self.accounts)
+
+    def _timed(self, times: np.ndarray) -> np.ndarray:
+        count = len(self.accounts) - 1
+        mean, deviation = np.nan_to_num(segments.moments(log_time(times), self.accounts))
+        timers = self.rng.choice(scripts.TIMERS, count, p=[0.1, 0.25, 0.35, 0.3])
+        spread = deviation * self.rng.uniform(0.4, 1.3, count)
+        return scripts.timed(timers, np.exp(mean) - LOG_OFFSET, spread, self.accounts, self.rng)
+
+    def _redrawn(self, times: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """The account's own times in a random order; for half of the accounts, shifted as people's are by key."""
+        usual = self.either(usual, np.zeros(1))
+        known = np.flatnonzero(~np.isnan(times))
+        shuffled = known[np.argsort(segments.owners(self.accounts)[known] + self.rng.random(len(known)))]
+        redrawn = np.zeros(len(times))
+        redrawn[known] = np.exp((log_time(times) - usual)[shuffled] + usual[known]) - LOG_OFFSET
+        return redrawn.clip(min=0)

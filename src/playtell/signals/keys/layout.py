@@ -1,0 +1,27 @@
+"""What the name of a key says about it. Any other name is an opaque code."""
+
+import numpy as np
+import polars as pl
+
+CHARACTER, SPACE, CORRECTION, MODIFIER = range(4)
+
+_ROLES = {
+    SPACE: r"^(space|spacebar|)$",
+    CORRECTION: r"^(backspace|back|delete|del)$",
+    MODIFIER: r"^(left|right|l|r)?[ _]?(shift|control|ctrl|alt|meta|caps|modifier)",
+}
+_FINGERS = ("1qaz`", "2wsx", "3edc", "45rtfgvb", "67yuhjnm", "8ik,", "9ol.", "0p;/'-=[]")
+"""Left to right, as a touch typist uses them on QWERTY."""
+THUMB = len(_FINGERS)
+UNPLACED = THUMB + 1
+
+
+def roles(names: pl.Series) -> np.ndarray:
+    matches = [names.str.contains(pattern).fill_null(False).to_numpy() for pattern in _ROLES.values()]
+    return np.select(matches, list(_ROLES), CHARACTER).astype(np.int8)
+
+
+def fingers(names: pl.Series) -> np.ndarray:
+    placed = {character: finger for finger, characters in enumerate(_FINGERS) for character in characters}
+    finger = names.str.replace(r"^(key|digit)", "").replace_strict(placed, default=UNPLACED, return_dtype=pl.Int64)
+    return np.where(roles(names) == SPACE, THUMB, finger.to_numpy())

@@ -1,0 +1,67 @@
+"""Is a program typing? A window is a block of about 300 presses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from playtell.signals import segments
+from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.keys import forgery, rhythm
+from playtell.signals.keys.norms import learn_norms
+from playtell.signals.keys.presses import Presses, typed_presses
+from playtell.signals.keys.replay import replayed_share
+from playtell.signals.meter import Feature, Measures, Meter, percent
+
+BLOCK = 300
+FEWEST_PRESSES = 60
+MOST_BLOCKS = 8
+COARSE_GRAIN = 0.03
+"""Seconds. A clock with longer steps hides how long keys are held."""
+SOFT_HOLD, HUMAN_GAP_DEVIATION = 0.012, 0.3
+"""On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's."""
+
+REPLAYED = Feature(
+    "replayed_typing", "replay", "{} of the typing repeats the exact rhythm of other typing", percent, scale=(0.0, 0.6)
+)
+
+
+class KeysMeter(Meter):
+    def learn(self, events: Events) -> Learned:
+        rows = events.sample()
+        return learn_norms(rows, typed_presses(rows).without_modifiers())
+
+    def features(self, learned: Learned) -> Sequence[Feature]:
+        return (*rhythm.FEATURES, REPLAYED)
+
+    def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
+        presses, account_rows = typed_presses(rows).without_modifiers(), run_offsets(rows, "account")
+        accounts = presses.within(account_rows)
+        judged = segments.sums(~presses.opens, accounts) >= FEWEST_PRESSES
+        sampled, blocks = _blocks(presses.take(np.flatnonzero(segments.each(judged, accounts))), account_rows)
+        coarse = presses.grains(accounts) > COARSE_GRAIN
+        keyed = segments.means(presses.key > 0, accounts) > 0.5
+        soft = segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5
+        summary = {
+            "account": rows["account"].gather(account_rows[:-1]),
+            "size": np.diff(account_rows),
+            "cohort": pl.Series(np.select([coarse, keyed], ["coarse clock", "keyed"], "unkeyed"), dtype=pl.String),
+            "thin": soft & (segments.deviations(presses.log_gap, accounts) > HUMAN_GAP_DEVIATION),
+            REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses, accounts)),
+        }
+        return Measures(
+            rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythm.rhythms(sampled, blocks, learned)),
+            pl.DataFrame(summary).filter(judged),
+        )
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+        return forgery.forge(learned, rows, rng)
+
+
+def _blocks(presses: Presses, account_rows: np.ndarray) -> tuple[Presses, np.ndarray]:
+    """The presses of at most `MOST_BLOCKS` blocks an account, and the blocks' offsets among them."""
+    accounts = presses.within(account_rows)
+    blocks = segments.cut(accounts, BLOCK)
+    chosen = segments.spread(np.searchsorted(blocks, accounts), MOST_BLOCKS)
+    sizes = np.diff(blocks)[chosen]
+    return presses.take(segments.ranges(blocks[chosen], sizes)), segments.offsets_of(sizes)

@@ -1,0 +1,166 @@
+"""Pairs key events into presses, and leaves out those whose timing is not a hand's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals import segments
+from playtell.signals.events import run_offsets
+from playtell.signals.keys import layout
+
+LONGEST_HOLD = 5.0
+LONGEST_REPEAT_DELAY = 1.1
+LONGEST_GAP = 3.0
+"""Seconds. After a longer one, typing starts afresh."""
+BURST_GAP = 0.01
+INSTANT_HOLD = 0.005
+LOG_OFFSET = 0.02
+"""Added before a logarithm, so that the rounding of short times matters little."""
+GRAINS = (0.1, 0.05, 1 / 30, 0.02, 1 / 60, 1 / 64, 0.01, 0.008, 0.004, 0.001)
+"""The steps in which clocks and keyboards are known to tick."""
+GRAIN_SAMPLE = 48
+ON_THE_GRAIN = 0.75
+
+
+@dataclass(frozen=True)
+class Presses:
+    """An entry a press, in order."""
+
+    row: np.ndarray
+    time: np.ndarray
+    hold: np.ndarray
+    opens: np.ndarray
+    """It does not follow on from the press before."""
+    key: np.ndarray
+    """A position in `names`."""
+    names: pl.Series
+    """The distinct keys. The first is null, for rows that name none."""
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @cached_property
+    def gap(self) -> np.ndarray:
+        """Since the press before."""
+        return segments.only(self.time - segments.before(self.time), ~self.opens)
+
+    @cached_property
+    def flight(self) -> np.ndarray:
+        """Since the release of the press before; negative where they overlap."""
+        return self.gap - segments.before(self.hold)
+
+    @cached_property
+    def log_gap(self) -> np.ndarray:
+        return log_time(self.gap)
+
+    @cached_property
+    def log_hold(self) -> np.ndarray:
+        return log_time(self.hold)
+
+    @cached_property
+    def role(self) -> np.ndarray:
+        return layout.roles(self.names)[self.key]
+
+    def within(self, row_offsets: np.ndarray) -> np.ndarray:
+        """Offsets of the presses in each run of rows, such as a session."""
+        return np.searchsorted(self.row, row_offsets)
+
+    def take(self, chosen: np.ndarray, joined: bool = False) -> "Presses":
+        """Those at some rising positions. Unless `joined`, no gap is measured across the others."""
+        if len(chosen) == len(self):
+            return self
+        run = np.cumsum(self.opens)[chosen]
+        opens = np.diff(run, prepend=-1) > 0
+        if not joined:
+            opens |= np.diff(chosen, prepend=-1) > 1
+        kept = {name: getattr(self, name)[chosen] for name in ("row", "time", "hold", "key")}
+        return replace(self, opens=opens, **kept)
+
+    def without_modifiers(self) -> "Presses":
+        return self.take(np.flatnonzero(self.role != layout.MODIFIER), joined=True)
+
+    def grains(self, offsets: np.ndarray) -> np.ndarray:
+        """The step of each segment's clock, in seconds."""
+        chosen = segments.spread(offsets, GRAIN_SAMPLE)
+        sampled = np.searchsorted(chosen, offsets)
+        times = np.column_stack([self.gap[chosen], self.hold[chosen]]).ravel()
+        # Equal times fit many grains, and show a timer in the typist rather than in the clock.
+        varied = segments.deviations(self.gap[chosen], sampled)
+        fits = [
+            (segments.means(np.cos(times * np.float32(2 * np.pi / grain)), 2 * sampled) > ON_THE_GRAIN)
+            & (varied > grain / 4)
+            for grain in GRAINS
+        ]
+        return np.select(fits, GRAINS, GRAINS[-1])
+
+
+def log_time(seconds: np.ndarray) -> np.ndarray:
+    return np.log(seconds + np.float32(LOG_OFFSET))
+
+
+def presses_of(rows: pl.DataFrame) -> Presses:
+    """Every press of whole sessions that is released."""
+    keys = rows["key"] if "key" in rows.columns else pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+    named = keys.drop_nulls().unique().sort()
+    key = (keys.cast(pl.Enum(named)).to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy(writable=True)
+    time, sessions = rows["time"].to_numpy(writable=True), run_offsets(rows, "account", "session")
+    down, up = (rows["event"].eq_missing(event).to_numpy() & np.isfinite(time) for event in ("down", "up"))
+    release = _releases(time, key, down, up, sessions, len(named) + 1)
+    row = np.flatnonzero(release >= 0)
+    opens = np.diff(time[row], prepend=-np.inf) > LONGEST_GAP
+    first = np.searchsorted(row, sessions)
+    opens[first[first < len(row)]] = True
+    hold = (time[release[row]] - time[row]).astype(np.float32)
+    return Presses(row, time[row], hold, opens, key[row], pl.concat([pl.Series([None], dtype=pl.String), named]))
+
+
+def typed_presses(rows: pl.DataFrame) -> Presses:
+    """Without bursts, which come from lag spikes, stenographers' chords and text expanders as well as from bots."""
+    presses = presses_of(rows)
+    close = presses.gap < BURST_GAP
+    next_close, instant = np.roll(close, -1), presses.hold < INSTANT_HOLD
+    middle = close & next_close
+    burst = middle | np.roll(middle, 1) | np.roll(middle, -1) | (instant & (close | next_close))
+    sessions = presses.within(run_offsets(rows, "account", "session"))
+    mostly = segments.each(segments.means(burst, sessions) > 0.5, sessions)
+    return presses.take(np.flatnonzero(~(burst | (mostly & instant))))
+
+
+@kernel
+def _releases(
+    time: np.ndarray, key: np.ndarray, down: np.ndarray, up: np.ndarray, sessions: np.ndarray, keys: int
+) -> np.ndarray:
+    """The row that releases each press, or -1. One code may stand for many keys, so several can be down at once."""
+    release, link = np.full(len(time), -1), np.full(len(time), -1)
+    head, tail, paired = np.full(keys, -1), np.full(keys, -1), np.zeros(len(time), np.bool_)
+    for session in range(len(sessions) - 1):
+        start, end = sessions[session], sessions[session + 1]
+        # Backwards, matching like brackets, so that a lost event does not shift the pairs after it.
+        for i in range(end - 1, start - 1, -1):
+            later = head[key[i]]
+            if up[i]:
+                link[i], head[key[i]] = later, i
+            elif down[i] and i < later < end and time[later] - time[i] < LONGEST_HOLD:
+                paired[i] = paired[later] = True
+                head[key[i]] = link[later]
+            elif down[i] and i + 1 < end and down[i + 1] and key[i + 1] == key[i]:
+                if time[i + 1] - time[i] < LONGEST_REPEAT_DELAY:  # a held key that repeats
+                    paired[i], paired[i + 1] = paired[i + 1], False
+        for i in range(start, end):
+            head[key[i]] = -1
+        # Forwards: fingers come up in the order in which they went down.
+        for i in range(start, end):
+            if paired[i] and down[i]:
+                link[i] = -1
+                if head[key[i]] < 0:
+                    head[key[i]] = i
+                else:
+                    link[tail[key[i]]] = i
+                tail[key[i]] = i
+            elif paired[i]:
+                release[head[key[i]]] = i
+                head[key[i]] = link[head[key[i]]]
+    return release

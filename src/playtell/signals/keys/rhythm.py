@@ -1,0 +1,189 @@
+"""Measures of blocks of typing."""
+
+import numpy as np
+
+from playtell.compiled import kernel
+from playtell.signals.events import Learned
+from playtell.signals.keys import layout
+from playtell.signals.keys.norms import Contexts, centred, overlaps
+from playtell.signals.keys.presses import LOG_OFFSET, Presses, log_time
+from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.segments import before, correlations, deviations, each, means, moments, only, quantiles
+
+PERCENTILES = (2, 10, 25, 50, 75, 90, 98)
+PAUSE = 0.5
+KEYS_A_BLOCK = 64
+"""Keys told apart within a block; any more count as one."""
+_SHAPE = ("deviation", "skew", "kurtosis", "middle_range", "lean", "low_tail", "high_tail")
+
+Columns = dict[str, np.ndarray]
+
+
+def _correlation(value: float) -> str:
+    return f"{value:.2f}"
+
+
+def _plain(family: str, names: str) -> list[Feature]:
+    return [Feature(name, family) for name in names.split()]
+
+
+FEATURES = (
+    Feature("hold", "holds", "Keys are held for {}", duration),
+    Feature("hold_range", "holds", "The middle half of key holds lie within {} of each other", duration),
+    Feature("gap", "gaps", "A key follows the one before after {}", duration),
+    Feature("gap_range", "gaps", "The middle half of the gaps between keys lie within {} of each other", duration),
+    Feature("pauses", "gaps", "{} of key presses follow a pause of half a second", percent),
+    Feature("overlap", "overlap", "{} of keys go down before the last one is up", percent),
+    *(Feature(f"{time}_{measure}", f"{time}s") for time in ("hold", "gap", "flight") for measure in _SHAPE),
+    *_plain("overlap", "flight_low flight_median double_overlap inside_hold near_touch"),
+    *_plain("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
+    *_plain("coupling", "overlapped_hold overlapping_hold release_spread"),
+    *_plain("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
+    Feature("usual_holds", "keys", "Hold times follow people's for the same keys with correlation {}", _correlation),
+    Feature("usual_gaps", "pairs", "Gaps follow people's for the same key pairs with correlation {}", _correlation),
+    Feature("own_holds", "keys", "Holds of one key agree with each other with correlation {}", _correlation),
+    Feature("own_gaps", "pairs", "Gaps in one pair of keys agree with each other with correlation {}", _correlation),
+    *_plain("keys", "personal_holds pair_holds next_pair_holds"),
+    *_plain("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
+    *_plain("words", "space_hold gap_to_space gap_after_space"),
+    *_plain("corrections", "correction_hold gap_to_correction gap_between_corrections gap_after_correction"),
+    *_plain("doubles", "double_gap double_gap_deviation double_hold"),
+)
+
+
+def rhythms(presses: Presses, blocks: np.ndarray, learned: Learned) -> Columns:
+    """A Float32 column for each of `FEATURES`."""
+    hold, gap = centred(presses.log_hold, blocks), centred(presses.log_gap, blocks)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        columns = _distributions(presses, blocks) | _sequence(presses, hold, gap, blocks)
+        columns |= _by_key(presses, hold, gap, blocks, learned) | _by_role(presses, hold, gap, blocks)
+    return {feature.name: columns[feature.name].astype(np.float32) for feature in FEATURES}
+
+
+def _distributions(presses: Presses, blocks: np.ndarray) -> Columns:
+    columns = {"pauses": means(only(presses.gap > PAUSE, ~presses.opens), blocks)}
+    flight = np.arcsinh(presses.flight / np.float32(4 * LOG_OFFSET))
+    for name, values in {"hold": presses.log_hold, "gap": presses.log_gap, "flight": flight}.items():
+        least, low, lower, median, upper, high, most = quantiles(values, blocks, np.array(PERCENTILES) / 100)
+        mean, deviation = moments(values, blocks)
+        standard = (values - each(mean, blocks)) / each(deviation + np.float32(0.01), blocks)
+        squares, width = standard * standard, high - low + 0.01
+        shape = (
+            deviation,
+            means(squares * standard, blocks),
+            means(squares * squares, blocks),
+            (upper - lower) / width,
+            (high + low - 2 * median) / width,
+            (low - least) / width,
+            (most - high) / width,
+        )
+        columns |= {f"{name}_{measure}": value for measure, value in zip(_SHAPE, shape, strict=True)}
+        if name == "flight":
+            columns |= {"flight_low": low, "flight_median": median}
+        else:
+            columns |= {name: np.exp(median) - LOG_OFFSET, f"{name}_range": np.exp(upper) - np.exp(lower)}
+    return columns
+
+
+def _sequence(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndarray) -> Columns:
+    flight, joined, last_hold = presses.flight, ~presses.opens, only(before(hold), ~presses.opens)
+    overlap, soft_flight = flight < 0, np.tanh(flight * 5)
+    between_releases = flight + presses.hold
+    columns = {
+        "overlap": means(only(overlap, joined), blocks),
+        "double_overlap": means(only(before(flight) + presses.gap < 0, joined), blocks),
+        "inside_hold": means(only(between_releases < 0, joined), blocks),
+        "near_touch": means(only(np.abs(flight) < LOG_OFFSET, joined), blocks),
+        "hold_by_next_gap": correlations(last_hold, gap, blocks),
+        "hold_by_short_next_gap": correlations(last_hold, only(gap, gap < 0), blocks),
+        "hold_by_gap": correlations(hold, gap, blocks),
+        "hold_by_short_gap": correlations(hold, only(gap, gap < 0), blocks),
+        "hold_by_next_flight": correlations(last_hold, soft_flight, blocks),
+        "overlapped_hold": means(only(last_hold, overlap), blocks),
+        "overlapping_hold": means(only(hold, overlap), blocks),
+        "release_spread": deviations(log_time(np.abs(between_releases)), blocks) - deviations(presses.log_gap, blocks),
+        "flight_memory": correlations(soft_flight, before(soft_flight), blocks),
+    }
+    for lag, suffix in enumerate(("", "_2", "_3"), 1):
+        for name, values in {"hold": hold, "gap": gap}.items():
+            columns[f"{name}_memory{suffix}"] = correlations(values, before(values, lag), blocks)
+    return columns
+
+
+def _by_key(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndarray, learned: Learned) -> Columns:
+    contexts, overlap = Contexts.of(presses, learned["keys"]), overlaps(presses)
+    usual_hold, usual_gap = learned["hold"][contexts.key], learned["gap"][contexts.pair]
+    key = _renumbered(presses.key, blocks, len(presses.names))
+    last_key = np.roll(key, 1)
+    pair = np.where(presses.opens, 0, last_key * KEYS_A_BLOCK + key)
+    joined_hold, last_hold = only(hold, ~presses.opens), only(before(hold), ~presses.opens)
+
+    def agreement(values: np.ndarray, context: np.ndarray) -> np.ndarray:
+        values = only(values, presses.key > 0)
+        return correlations(values, _mean_of_others(values, context, blocks), blocks)
+
+    return {
+        "usual_holds": correlations(hold, usual_hold, blocks),
+        "usual_gaps": correlations(gap, usual_gap, blocks),
+        "usual_overlap": correlations(overlap, learned["overlap"][contexts.pair], blocks),
+        "own_holds": agreement(hold, key),
+        "own_gaps": agreement(gap, pair),
+        "own_overlap": agreement(overlap, pair),
+        "personal_holds": agreement(hold - np.nan_to_num(usual_hold), key),
+        "personal_gaps": agreement(gap - np.nan_to_num(usual_gap), pair),
+        "pair_holds": agreement(joined_hold, pair),
+        "next_pair_holds": agreement(last_hold, pair),
+        "gaps_into_key": agreement(gap, key),
+        "gaps_after_key": agreement(gap, last_key),
+    }
+
+
+def _by_role(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndarray) -> Columns:
+    space, correction = presses.role == layout.SPACE, presses.role == layout.CORRECTION
+    after_correction = np.roll(correction, 1)
+    double = (presses.key == np.roll(presses.key, 1)) & (presses.key > 0) & ~correction & ~presses.opens
+    double_gap, double_gap_deviation = moments(only(gap, double), blocks)
+    return {
+        "space_hold": means(only(hold, space), blocks),
+        "gap_to_space": means(only(gap, space), blocks),
+        "gap_after_space": means(only(gap, np.roll(space, 1)), blocks),
+        "correction_hold": means(only(hold, correction), blocks),
+        "gap_to_correction": means(only(gap, correction & ~after_correction), blocks),
+        "gap_between_corrections": means(only(gap, correction & after_correction), blocks),
+        "gap_after_correction": means(only(gap, ~correction & after_correction), blocks),
+        "double_gap": double_gap,
+        "double_gap_deviation": double_gap_deviation,
+        "double_hold": means(only(hold, double), blocks),
+    }
+
+
+@kernel
+def _renumbered(key: np.ndarray, blocks: np.ndarray, keys: int) -> np.ndarray:
+    """Keys numbered within each block, as they first appear."""
+    out, number, seen_in = np.empty(len(key), np.int64), np.zeros(keys, np.int64), np.full(keys, -1)
+    for block in range(len(blocks) - 1):
+        count = 0
+        for i in range(blocks[block], blocks[block + 1]):
+            if seen_in[key[i]] != block:
+                seen_in[key[i]], number[key[i]] = block, min(count, KEYS_A_BLOCK - 1)
+                count += 1
+            out[i] = number[key[i]]
+    return out
+
+
+@kernel
+def _mean_of_others(values: np.ndarray, context: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """The mean of the block's other values in the same context, or NaN."""
+    out = np.empty(len(values), np.float32)
+    total, count = np.zeros(KEYS_A_BLOCK**2), np.zeros(KEYS_A_BLOCK**2)
+    for block in range(len(blocks) - 1):
+        for i in range(blocks[block], blocks[block + 1]):
+            if values[i] == values[i]:
+                total[context[i]] += values[i]
+                count[context[i]] += 1
+        for i in range(blocks[block], blocks[block + 1]):
+            # One imagined value of 0 pulls the means of rare contexts toward the block's.
+            out[i] = (total[context[i]] - values[i]) / count[context[i]] if count[context[i]] > 1 else np.nan
+        for i in range(blocks[block], blocks[block + 1]):
+            total[context[i]] = count[context[i]] = 0
+    return out

@@ -1,0 +1,7 @@
+"""Mouse, pen and touch events."""
+
+from playtell.logs import TABLES
+from playtell.signals.pointer.meter import PointerMeter
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["pointer"], meter=PointerMeter())

@@ -1,0 +1,74 @@
+"""Is a program moving the pointer? A window is one stroke."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.signals import segments
+from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.meter import FORGED_ROWS, Feature, Measures, Meter, percent
+from playtell.signals.pointer import forgery, shape
+from playtell.signals.pointer.replay import replayed_share
+from playtell.signals.pointer.strokes import Strokes, Trace
+
+FEWEST_STROKES = 8
+MOST_STROKES = 120
+COARSE_FRAME = 0.06
+"""Seconds between events, beyond which a hand's fine movement is lost."""
+COHORTS = np.array(["mouse", "coarse clock", "swipes"])
+TAPS_NOTE = (
+    "Pointer sessions whose clicks have no movement before them (a touch screen or a screen reader) were not judged."
+)
+
+REPLAYED = Feature(
+    "replayed_strokes", "replay", "{} of mouse movements are near copies of another one", percent, scale=(0.0, 0.5)
+)
+
+
+class PointerMeter(Meter):
+    def features(self, learned: Learned) -> Sequence[Feature]:
+        return (*shape.FEATURES, REPLAYED)
+
+    def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
+        trace, accounts = Trace(rows), run_offsets(rows, "account")
+        strokes, cohort = _of_main_cohort(trace, accounts)
+        judged = np.diff(strokes.within(accounts)) >= FEWEST_STROKES
+        chosen = segments.spread(strokes.within(accounts), MOST_STROKES)
+        windows = strokes.take(chosen[segments.each(judged, strokes.within(accounts))[chosen]])
+        summary = {
+            "account": rows["account"].gather(accounts[:-1]),
+            "size": np.diff(accounts),
+            "cohort": pl.Series(COHORTS[cohort], dtype=pl.String),
+            REPLAYED.name: replayed_share(strokes, accounts),
+        }
+        return Measures(
+            rows.select("account", "session")[windows.row[windows.first]].with_columns(**shape.shapes(windows)),
+            pl.DataFrame(summary).filter(judged),
+            (TAPS_NOTE,) if (trace.taps_mostly & ~trace.is_swipe(trace.sessions[:-1])).any() else (),
+        )
+
+    def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+        return forgery.forge(rows, rng)
+
+    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
+        # Thinned first: at 1,000 Hz an account's share of the forged rows would hold a stroke or two.
+        rows = events.by_account.gather(partial(_first_thinned, accounts, FORGED_ROWS // max(len(accounts), 1)))
+        return super().forgeries(Events.of(rows, events.source.dated), learned, accounts)
+
+
+def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = forgery.thinned(rows.filter(pl.col("account").is_in(accounts.implode())))
+    offsets = run_offsets(rows, "account")
+    return rows[segments.ranges(offsets[:-1], np.diff(offsets).clip(max=most_rows))]
+
+
+def _of_main_cohort(trace: Trace, accounts: np.ndarray) -> tuple[Strokes, np.ndarray]:
+    """Each account's commonest kind of equipment, as a position in `COHORTS`, and the strokes made with it."""
+    strokes = trace.strokes
+    sessions, own = strokes.within(trace.sessions), strokes.within(accounts)
+    coarse = segments.each(segments.means(strokes.frame > COARSE_FRAME, sessions) > 0.5, sessions)
+    kind = np.where(trace.is_swipe(strokes.row[strokes.first]), 2, coarse)
+    cohort = np.argmax([segments.sums(kind == number, own) for number in range(len(COHORTS))], axis=0)
+    return strokes.take(kind == segments.each(cohort, own)), cohort

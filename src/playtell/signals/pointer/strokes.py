@@ -1,0 +1,246 @@
+"""Cuts pointer events into strokes and clicks, alike at any event rate above about 60 Hz."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals import segments
+from playtell.signals.events import run_offsets
+
+PAUSE = 0.3
+LONGEST_STROKE = 5.0
+SHORTEST_STEP = 0.0115
+"""Seconds. Faster devices are thinned to this."""
+LONGEST_STEP = 5000.0
+"""Pixels. Further than any screen: the pointer was logged as off it."""
+FEWEST_POINTS = 4
+SHORTEST_STROKE = 20.0
+"""Pixels from end to end."""
+BURST_EVENTS, BURST_FACTOR = 8, 4
+"""A point that stands for this many more events than usual holds the backlog of a lag spike."""
+FEWEST_APPROACH_MOVES = 2
+"""Browsers send one made-up move before a tap."""
+TOUCH_DEVICES = ["touch", "touchscreen", "pen", "stylus"]
+
+MOVE, DOWN, UP, OTHER = range(4)
+
+
+@dataclass(frozen=True)
+class Strokes:
+    """Movements between clicks and pauses. The arrays have an entry a point; `offsets` says where strokes start."""
+
+    row: np.ndarray
+    time: np.ndarray
+    place: np.ndarray
+    """x + iy."""
+    offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        return self.offsets[:-1]
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        return self.offsets[1:] - 1
+
+    @cached_property
+    def duration(self) -> np.ndarray:
+        return self.time[self.last] - self.time[self.first]
+
+    @cached_property
+    def chord(self) -> np.ndarray:
+        return self.place[self.last] - self.place[self.first]
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        """From the point before; NaN at the start of a stroke, so that nothing derived from it spans two."""
+        return differences(self.place, self.offsets)
+
+    @cached_property
+    def length(self) -> np.ndarray:
+        return np.abs(self.step)
+
+    @cached_property
+    def interval(self) -> np.ndarray:
+        return np.maximum(differences(self.time, self.offsets), SHORTEST_STEP).astype(np.float32)
+
+    @cached_property
+    def speed(self) -> np.ndarray:
+        return self.length / self.interval
+
+    @cached_property
+    def turn(self) -> np.ndarray:
+        """Radians from the step before."""
+        return np.angle(self.step * segments.before(self.step).conj())
+
+    @cached_property
+    def frame(self) -> np.ndarray:
+        """Each stroke's usual interval between events."""
+        return segments.quantiles(self.interval, self.offsets, [0.4])[0]
+
+    @cached_property
+    def path(self) -> np.ndarray:
+        return segments.sums(np.nan_to_num(self.length), self.offsets)
+
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """The share of its stroke's time at each point."""
+        return (self.time - self.each(self.time[self.first])) / self.each(self.duration)
+
+    @cached_property
+    def covered(self) -> np.ndarray:
+        """The share of its stroke's path at each point."""
+        return segments.shares_so_far(np.nan_to_num(self.length), self.offsets)
+
+    @cached_property
+    def aligned(self) -> np.ndarray:
+        """Each stroke moved, turned and scaled to run from 0 to 1."""
+        return (self.place - self.each(self.place[self.first])) * self.each(1 / self.chord)
+
+    def each(self, values: np.ndarray) -> np.ndarray:
+        return segments.each(values, self.offsets)
+
+    def at(self, shares: np.ndarray, along: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A row a stroke: `values` at the given shares of `elapsed` or `covered`."""
+        wanted = np.arange(len(self) + 1) * len(shares)
+        found = segments.interpolate(np.tile(shares, len(self)), wanted, along, values, self.offsets)
+        return found.reshape(len(self), len(shares))
+
+    def take(self, chosen: np.ndarray) -> "Strokes":
+        """By a mask or by positions."""
+        sizes = np.diff(self.offsets)[chosen]
+        if len(sizes) == len(self):
+            return self
+        points = segments.ranges(self.first[chosen], sizes)
+        return Strokes(self.row[points], self.time[points], self.place[points], segments.offsets_of(sizes))
+
+    def within(self, row_offsets: np.ndarray) -> np.ndarray:
+        """Offsets of the strokes in each run of rows, such as a session."""
+        return np.searchsorted(self.row[self.first], row_offsets)
+
+
+def differences(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    changes = values - segments.before(values)
+    changes[offsets[:-1]] = np.nan
+    return changes
+
+
+class Trace:
+    """The pointer rows of whole sessions, as arrays."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows = rows
+        self.time = rows["time"].to_numpy(writable=True)
+        self.place = np.empty(rows.height, np.complex64)
+        self.place.real, self.place.imag = rows["x"].to_numpy(), rows["y"].to_numpy()
+        self.sessions = run_offsets(rows, "account", "session")
+        self.kind = np.full(rows.height, MOVE, np.int8)
+        if "event" in rows.columns:
+            for kind, name in ((DOWN, "down"), (UP, "up"), (OTHER, "scroll")):
+                self.kind[rows["event"].eq_missing(name).to_numpy()] = kind
+        self.kind[~(np.isfinite(self.place) & np.isfinite(self.time))] = OTHER
+
+    def session_of(self, row: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.sessions, row, side="right") - 1
+
+    @cached_property
+    def points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row of each move that is left after thinning, whether it opens a stroke, and the events behind it."""
+        return _thin(self.time, self.place, self.kind, self.sessions)
+
+    @cached_property
+    def strokes(self) -> Strokes:
+        """Without those of sessions that look like an undeclared touch screen or a screen reader."""
+        row, opens, events = self.points
+        in_session = np.searchsorted(row, self.sessions)
+        backlog = events > BURST_EVENTS + BURST_FACTOR * segments.each(segments.means(events, in_session), in_session)
+        offsets = np.append(np.flatnonzero(opens | backlog | np.roll(backlog, 1)), len(row))
+        found = Strokes(row, self.time[row], self.place[row], offsets)
+        start = row[found.first]
+        usable = self.is_swipe(start) | ~self.taps_mostly[self.session_of(start)]
+        return found.take((np.diff(offsets) >= FEWEST_POINTS) & (np.abs(found.chord) >= SHORTEST_STROKE) & usable)
+
+    def is_swipe(self, row: np.ndarray) -> np.ndarray:
+        if "device" not in self.rows.columns:
+            return np.zeros(len(row), bool)
+        return self.rows["device"].gather(row).is_in(TOUCH_DEVICES).fill_null(False).to_numpy()
+
+    @cached_property
+    def buttons(self) -> np.ndarray:
+        """The rows of presses and releases."""
+        return np.flatnonzero((self.kind == DOWN) | (self.kind == UP))
+
+    @cached_property
+    def taps_mostly(self) -> np.ndarray:
+        """For each session: most presses in a new place have no movement before them."""
+        earlier, row = self.buttons[:-1], self.buttons[1:]
+        session = self.session_of(row)
+        elsewhere = np.abs(self.place[row] - self.place[earlier]) >= SHORTEST_STROKE
+        counted = (self.kind[row] == DOWN) & (earlier >= self.sessions[session]) & elsewhere
+        votes = np.where(row - earlier - 1 < FEWEST_APPROACH_MOVES, 1, -1)
+        return np.bincount(session[counted], votes[counted], len(self.sessions) - 1) > 0
+
+    def clicks(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The row of each press that is released, and its timings in seconds (`slip` is in pixels)."""
+        down, up = self.buttons[:-1], self.buttons[1:]
+        earlier = np.append(-1, down)[:-1]
+        paired = (self.kind[down] == DOWN) & (self.kind[up] == UP) & (self.session_of(down) == self.session_of(up))
+        down, up, earlier = down[paired], up[paired], earlier[paired]
+        session = self.session_of(down)
+        start, end = self.sessions[session], self.sessions[session + 1]
+
+        def wait(row: np.ndarray, side: int) -> np.ndarray:
+            other = (row + side).clip(start, end - 1)
+            return segments.only(np.abs(self.time[other] - self.time[row]), self.kind[other] == MOVE)
+
+        slip = np.abs(self.place[up] - self.place[down])
+        drag = slip >= SHORTEST_STROKE
+        repeat = self.time[down] - self.time[earlier]
+        in_place = np.abs(self.place[down] - self.place[earlier]) < SHORTEST_STROKE
+        return down, {
+            "hold": segments.only(self.time[up] - self.time[down], ~drag),
+            "wait_before": wait(down, -1),
+            "wait_after": segments.only(wait(up, 1), ~drag),
+            "slip": segments.only(slip, ~drag),
+            "drag_start": segments.only(wait(down, 1), drag),
+            "drag_end": segments.only(wait(up, -1), drag),
+            "after_drag": segments.only(wait(up, 1), drag),
+            "double_click": segments.only(repeat, (earlier >= start) & in_place & (repeat < PAUSE)),
+        }
+
+
+@kernel
+def _thin(
+    time: np.ndarray, place: np.ndarray, kind: np.ndarray, sessions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    row, opens, events = np.empty(len(time), np.int64), np.empty(len(time), np.bool_), np.zeros(len(time), np.float32)
+    last, began = -1, 0.0
+    for session in range(len(sessions) - 1):
+        ended = True
+        for i in range(sessions[session], sessions[session + 1]):
+            if kind[i] != MOVE:
+                ended = True
+                continue
+            if not ended:
+                step = place[i] - place[row[last]]
+                if step == 0:
+                    continue
+                far = max(abs(step.real), abs(step.imag)) > LONGEST_STEP
+                ended = far or time[i] - time[row[last]] > PAUSE or time[i] - began > LONGEST_STROKE
+            # The latest point stands in for newer events until it is far enough from the one before.
+            if ended or (
+                time[i] > time[row[last]] and (opens[last] or time[row[last]] - time[row[last - 1]] >= SHORTEST_STEP)
+            ):
+                last += 1
+                opens[last] = ended
+            if ended:
+                began, ended = time[i], False
+            row[last] = i
+            events[last] += 1
+    return row[: last + 1], opens[: last + 1], events[: last + 1]

@@ -1,0 +1,209 @@
+"""Statistics of consecutive segments of an array, such as the steps of each stroke.
+
+`offsets` holds where each segment starts, then where the last one ends. NaN is skipped, and an empty result is NaN.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from playtell.compiled import kernel
+
+
+def offsets_of(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def each(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A segment's value for each of its items."""
+    return np.repeat(values, np.diff(offsets), axis=0)
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """The segment of each item."""
+    return each(np.arange(len(offsets) - 1), offsets)
+
+
+def ranges(starts: np.ndarray | int, sizes: np.ndarray) -> np.ndarray:
+    """`sizes` consecutive numbers from each of `starts`, end to end."""
+    offsets = offsets_of(sizes)
+    return each(starts - offsets[:-1], offsets) + np.arange(offsets[-1])
+
+
+def spread(offsets: np.ndarray, most: int) -> np.ndarray:
+    """The positions of at most `most` evenly spaced items of each segment."""
+    sizes = np.diff(offsets)
+    kept = np.minimum(sizes, most)
+    segment = owners(offsets_of(kept))
+    return offsets[segment] + ranges(0, kept) * sizes[segment] // kept[segment]
+
+
+def cut(offsets: np.ndarray, size: int) -> np.ndarray:
+    """The offsets of equal pieces of about `size` items that cover each segment with anything in it."""
+    sizes = np.diff(offsets)
+    pieces = np.maximum(np.round(sizes / size).astype(np.int64), sizes > 0)
+    segment = owners(offsets_of(pieces))
+    return np.append(offsets[segment] + ranges(0, pieces) * sizes[segment] // pieces[segment], offsets[-1])
+
+
+def before(values: np.ndarray, lag: int = 1) -> np.ndarray:
+    """The value `lag` places earlier, or NaN."""
+    shifted = np.full_like(values, np.nan)
+    shifted[lag:] = values[:-lag]
+    return shifted
+
+
+def only(values: np.ndarray, condition: np.ndarray) -> np.ndarray:
+    return np.where(condition, values.astype(np.float32, copy=False), np.float32(np.nan))
+
+
+def means(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return moments(values, offsets)[0]
+
+
+def deviations(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return moments(values, offsets)[1]
+
+
+def moments(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Two rows: means and standard deviations."""
+    return _moments(_floats(values), offsets)
+
+
+def sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Of values without NaN. An empty segment gives 0."""
+    total = np.zeros(len(offsets) - 1)
+    filled = np.diff(offsets) > 0
+    total[filled] = np.add.reduceat(values[: offsets[-1]], offsets[:-1][filled], dtype=np.float64)
+    return total
+
+
+def highest(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Of segments that are not empty."""
+    return np.fmax.reduceat(values, offsets[:-1])
+
+
+def correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """0 where either side is constant; NaN with fewer than three pairs."""
+    return _correlations(_floats(a), _floats(b), offsets)
+
+
+def quantiles(values: np.ndarray, offsets: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """A row for each share. Meant for segments of bounded size, which are padded to the longest."""
+    sizes = np.diff(offsets)
+    padded = np.full((len(sizes), sizes.max(initial=1)), np.nan, np.float32)
+    padded[np.arange(padded.shape[1]) < sizes[:, None]] = values
+    last = np.maximum(sums(~np.isnan(values), offsets) - 1, 0)
+    padded.sort(axis=1)
+    return padded[np.arange(len(sizes)), np.round(np.outer(shares, last)).astype(np.int64)]
+
+
+def root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Square roots of each segment's shares in the bins between `edges`: a row a segment, all 0 for an empty one."""
+    return _root_shares(_floats(values), offsets, _floats(edges))
+
+
+def shares_so_far(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The running sum within each segment, over the segment's sum."""
+    return running_sums(values, offsets) / each(sums(values, offsets), offsets)
+
+
+def running_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    return _running_sums(_floats(values), offsets)
+
+
+def interpolate(
+    wanted: np.ndarray, wanted_offsets: np.ndarray, known: np.ndarray, values: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """`np.interp` within each segment, where `wanted` and `known` both rise and two points at least are known."""
+    below, weight = _brackets(_floats(wanted), wanted_offsets, _floats(known), offsets)
+    low = values[below]
+    return low + (values[below + 1] - low) * weight
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    """One writable layout, so that each kernel is compiled once."""
+    return np.require(values, np.float32, ["C", "W"])
+
+
+@kernel
+def _moments(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    out = np.empty((2, len(offsets) - 1), np.float32)
+    for segment in range(len(offsets) - 1):
+        count = total = squares = 0.0
+        for value in values[offsets[segment] : offsets[segment + 1]]:
+            known = value == value
+            term = np.float64(value) if known else 0.0
+            count += known
+            total += term
+            squares += term * term
+        out[0, segment] = total / count
+        out[1, segment] = np.sqrt(abs(squares / count - (total / count) ** 2))
+    return out
+
+
+@kernel
+def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    out = np.empty(len(offsets) - 1, np.float32)
+    for segment in range(len(offsets) - 1):
+        n = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
+        for i in range(offsets[segment], offsets[segment + 1]):
+            x, y = np.float64(a[i]), np.float64(b[i])
+            if x * y == x * y:
+                n += 1
+                sum_a += x
+                sum_b += y
+                sum_aa += x * x
+                sum_bb += y * y
+                sum_ab += x * y
+        spread_a, spread_b = n * sum_aa - sum_a**2, n * sum_bb - sum_b**2
+        if n < 3:
+            out[segment] = np.nan
+        elif spread_a <= 1e-9 * n * sum_aa or spread_b <= 1e-9 * n * sum_bb:
+            out[segment] = 0
+        else:
+            out[segment] = (n * sum_ab - sum_a * sum_b) / np.sqrt(spread_a * spread_b)
+    return out
+
+
+@kernel
+def _root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(offsets) - 1, len(edges) + 1), np.float32)
+    for segment in range(len(offsets) - 1):
+        count = 0
+        for value in values[offsets[segment] : offsets[segment + 1]]:
+            if value == value:
+                column = 0
+                for edge in edges:
+                    column += value > edge
+                out[segment, column] += 1
+                count += 1
+        for column in range(len(edges) + 1):
+            out[segment, column] = np.sqrt(out[segment, column] / max(count, 1))
+    return out
+
+
+@kernel
+def _running_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    out = np.empty(len(values))
+    for segment in range(len(offsets) - 1):
+        total = 0.0
+        for i in range(offsets[segment], offsets[segment + 1]):
+            total += values[i]
+            out[i] = total
+    return out
+
+
+@kernel
+def _brackets(
+    wanted: np.ndarray, wanted_offsets: np.ndarray, known: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    below, weight = np.empty(len(wanted), np.int64), np.empty(len(wanted), np.float32)
+    for segment in range(len(offsets) - 1):
+        low = offsets[segment]
+        for i in range(wanted_offsets[segment], wanted_offsets[segment + 1]):
+            while low + 2 < offsets[segment + 1] and known[low + 1] < wanted[i]:
+                low += 1
+            below[i] = low
+            weight[i] = min(max((wanted[i] - known[low]) / max(known[low + 1] - known[low], 1e-12), 0.0), 1.0)
+    return below, weight
