@@ -9,15 +9,16 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from playtell.signals.chat import context, copies, forgeries, style, templates, timing
+from playtell.pictures import Picture
+from playtell.signals.chat import context, copies, evidence, forgeries, style, templates, timing
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, means, sameness, spread
-from playtell.signals.chat.text import MOST_CHARACTERS, decode
+from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, percent
 
 THIN_BYTES = 200
 DOCUMENT_CHARACTERS = 4000
-QUOTE_CHARACTERS = 120
+QUOTE_CHARACTERS = 100
 
 VOLUME = [
     Feature("messages", "volume", "Sent {} messages", context=True),
@@ -58,7 +59,7 @@ class ChatMeter(Meter):
             # Bytes, so that an ideograph counts for the three letters that it is worth.
             "thin": means(texts.str.len_bytes().to_numpy(), offsets) * sizes < THIN_BYTES,
             "document": _documents(texts, lengths, offsets),
-            **{name: _quote(texts.gather(quoted[name])) for name in _OWN_QUOTES},
+            **{name: shortened(texts.gather(quoted[name]), QUOTE_CHARACTERS) for name in _OWN_QUOTES},
         }
         return Measures(pl.DataFrame({"account": accounts, **values}), pl.DataFrame({"account": accounts, **facts}))
 
@@ -90,6 +91,11 @@ class ChatMeter(Meter):
         kept = forged.accounts["forgery"] != forgeries.CALLER
         return replace(forged, windows=forged.windows.filter(kept), accounts=forged.accounts.filter(kept))
 
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        return evidence.illustrate(events, suspects, typical)
+
 
 def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:
     def keys(column: str) -> np.ndarray:
@@ -115,12 +121,6 @@ def _documents(texts: pl.Series, lengths: np.ndarray, offsets: np.ndarray) -> pl
     return pl.Series(joined).str.head(DOCUMENT_CHARACTERS)
 
 
-def _quote(texts: pl.Series) -> pl.Series:
-    # Joining makes new strings. A slice would keep its whole partition in memory.
-    endings = pl.Series(["", "…"]).gather((texts.str.len_chars() > QUOTE_CHARACTERS).cast(pl.UInt32))
-    return texts.str.head(QUOTE_CHARACTERS) + endings
-
-
 def _copied_texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     found = rows.filter(pl.col("row").is_in(wanted.implode()))
-    return pl.DataFrame({"copied_row": found["row"], "copied_text": _quote(found["text"])})
+    return pl.DataFrame({"copied_row": found["row"], "copied_text": shortened(found["text"], QUOTE_CHARACTERS)})

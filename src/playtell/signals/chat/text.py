@@ -42,6 +42,11 @@ def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     return raw, offsets.copy()
 
 
+def shortened(texts: pl.Series, most: int) -> pl.Series:
+    # Joining makes new strings. A slice would keep its whole partition in memory.
+    return texts.str.head(most) + pl.Series(["", "…"]).gather((texts.str.len_chars() > most).cast(pl.UInt32))
+
+
 def decode(messages: pl.DataFrame) -> Characters:
     addressed = np.zeros(messages.height, np.bool_)
     if "receiver" in messages.columns:

@@ -68,24 +68,29 @@ def hour_of_day(times: np.ndarray) -> np.ndarray:
     return (times // HOUR % HOURS).astype(np.int64)
 
 
+def pauses(rows: pl.DataFrame) -> np.ndarray:
+    """The seconds before each message since its account's last one, or NaN. Without dates, clocks restart."""
+    times = rows["time"].to_numpy()
+    gaps = np.diff(times, prepend=np.nan)
+    gaps[run_offsets(rows, "account")[:-1]] = np.nan
+    if "session" in rows.columns and not np.all(times >= FIRST_DATE):
+        restarts = run_offsets(rows, "session")[:-1]
+        gaps[restarts[~(times[restarts] >= FIRST_DATE)]] = np.nan
+    gaps[gaps < 0] = np.nan
+    return gaps
+
+
 def measure(rows: pl.DataFrame, chosen: np.ndarray, lengths: np.ndarray, offsets: np.ndarray) -> Columns:
     """`chosen` are the `rows` that are read closely. Rows without a time count for nothing."""
     if "time" not in rows.columns:
         return {}
-    every = rows["time"].fill_null(np.nan).to_numpy(writable=True)
-    accounts = run_offsets(rows, "account")
-    gaps = np.diff(every, prepend=np.nan)
-    gaps[accounts[:-1]] = np.nan
-    if "session" in rows.columns and not np.all(every >= FIRST_DATE):
-        restarts = run_offsets(rows, "session")[:-1]
-        gaps[restarts[~(every[restarts] >= FIRST_DATE)]] = np.nan
-    gaps[gaps < 0] = np.nan
+    every, accounts = rows["time"].to_numpy(writable=True), run_offsets(rows, "account")
     times = np.nan_to_num(every[chosen])
     ticks = np.where(sums(times % 1, offsets) > 0, FINEST_TICK, np.where(sums(times % MINUTE, offsets) > 0, 1, MINUTE))
     judged = np.searchsorted(accounts, chosen[offsets[:-1]])
     daily = _clock(times, ticks, offsets) | _rhythm(every, accounts[judged], accounts[judged + 1])
     dated = means(times >= FIRST_DATE, offsets) > 0.5
-    return _pauses(gaps[chosen], lengths, ticks, offsets) | {
+    return _pauses(pauses(rows)[chosen], lengths, ticks, offsets) | {
         name: np.where(dated, values, np.nan) for name, values in daily.items()
     }
 

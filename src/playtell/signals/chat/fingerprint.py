@@ -1,0 +1,124 @@
+"""A person's writing style."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.signals.chat import characters as c
+from playtell.signals.chat.groups import GOLDEN, offsets_of, owners, spread
+from playtell.signals.chat.style import HABIT_BITS, read_style
+from playtell.signals.chat.text import HASH_PRIME, Characters, decode
+from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.fingerprint import Block, Fingerprint, Windows
+
+WINDOW_MESSAGES = 16
+FEWEST_MESSAGES = 4
+MOST_WINDOWS = 3
+"""Of one session, evenly spaced."""
+LEARNED_FROM_ROWS = 60_000
+LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
+TOKENS = {
+    "their favourite words": 160,
+    "the words that they open with": 48,
+    "how they end a message": 40,
+    "how they use punctuation and smileys": 96,
+}
+"""Each kind of token, with how many of the commonest are counted."""
+WORD, FIRST_WORD, ENDING, SIGNS = range(len(TOKENS))
+
+_SLOT_BITS = 16
+_SLOTS = 1 << _SLOT_BITS
+_WIDTH = sum(TOKENS.values())
+
+
+class WritingStyle(Fingerprint):
+    def learn(self, events: Events) -> Learned:
+        """The hash slots of the commonest tokens. No word can be read back from them."""
+        sample = events.sample(rows=LEARNED_FROM_ROWS)
+        every = np.arange(len(TOKENS) * _SLOTS, dtype=np.int32).reshape(len(TOKENS), _SLOTS)
+        totals = _token_counts(decode(sample), np.array([0, sample.height]), every, every.size).reshape(every.shape)
+        commonest = (
+            np.argsort(-row, kind="stable")[:width] for row, width in zip(totals, TOKENS.values(), strict=True)
+        )
+        return {"slots": np.concatenate(list(commonest))}
+
+    def blocks(self, learned: Learned) -> Sequence[Block]:
+        return [
+            Block("their habits with capitals and punctuation", len(HABIT_BITS)),
+            Block("how long their messages are", len(LENGTH_EDGES) + 1),
+            *(Block(habit, width) for habit, width in TOKENS.items()),
+        ]
+
+    def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
+        sessions = run_offsets(rows, "account", "session")
+        sizes = np.diff(sessions)
+        counts = np.where(sizes >= FEWEST_MESSAGES, np.rint(sizes / WINDOW_MESSAGES).clip(1, MOST_WINDOWS), 0).astype(
+            int
+        )
+        session = owners(offsets_of(counts))
+        place = np.arange(len(session)) - offsets_of(counts)[session]
+        first, end = (sessions[session] + (place + step) * sizes[session] // counts[session] for step in (0, 1))
+        chosen, offsets = spread(offsets_of(end - first), WINDOW_MESSAGES)
+        chosen += np.repeat(first - offsets_of(end - first)[:-1], np.diff(offsets))
+        text = decode(rows.select(pl.col("^(text|receiver)$"))[chosen])
+
+        messages = np.diff(offsets)[:, None].astype(np.float32)
+        bins = owners(offsets) * (len(LENGTH_EDGES) + 1) + np.digitize(np.diff(text.starts), LENGTH_EDGES)
+        lengths = np.bincount(bins, minlength=len(first) * (len(LENGTH_EDGES) + 1)).reshape(-1, len(LENGTH_EDGES) + 1)
+        columns = np.full((len(TOKENS), _SLOTS), _WIDTH, np.int32)
+        columns[np.repeat(np.arange(len(TOKENS)), list(TOKENS.values())), learned["slots"]] = np.arange(_WIDTH)
+        tokens = _token_counts(text, offsets, columns, _WIDTH + 1)[:, :_WIDTH]
+        habits = read_style(text, offsets).shares[:, HABIT_BITS]
+        values = np.hstack([habits, lengths / messages, tokens / messages], dtype=np.float32)
+
+        times = rows["time"] if "time" in rows.columns else pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
+        index = rows.select("account", "session")[first].with_columns(
+            start=times.gather(first), end=times.gather(end - 1), weight=messages[:, 0] / WINDOW_MESSAGES
+        )
+        return Windows(index, np.sqrt(values, out=values))
+
+
+def _token_counts(text: Characters, offsets: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+    counts = np.zeros((len(offsets) - 1, width), np.float32)
+    _count_tokens(text.entries, text.starts, offsets, columns, counts)
+    return counts
+
+
+@kernel
+def _slot(key: int) -> np.uint64:
+    return np.uint64(key * GOLDEN) >> np.uint64(64 - _SLOT_BITS)
+
+
+@kernel
+def _count_tokens(
+    entries: np.ndarray, starts: np.ndarray, offsets: np.ndarray, columns: np.ndarray, counts: np.ndarray
+) -> None:
+    """Words keep their case and apostrophes. A token of signs is a run of them, with the kinds on either side."""
+    for window in range(len(offsets) - 1):
+        own = counts[window]
+        for message in range(offsets[window], offsets[window + 1]):
+            at, end = starts[message], starts[message + 1]
+            opening, before, key = True, c.NEWLINE, 0
+            while at < end:
+                key, kind = 0, entries[at] >> c.KIND_SHIFT
+                if kind == c.SPACE:
+                    before, at = kind, at + 1
+                elif kind <= c.WIDE:
+                    while (
+                        at < end and (key == 0 or kind != c.WIDE) and _WORD_KINDS >> (entries[at] >> c.KIND_SHIFT) & 1
+                    ):
+                        key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
+                    own[columns[WORD, _slot(key)]] += 1
+                    own[columns[FIRST_WORD, _slot(key)]] += opening
+                    opening, before = False, c.LOWER
+                else:
+                    while at < end and entries[at] >> c.KIND_SHIFT > c.WIDE and entries[at] >> c.KIND_SHIFT != c.SPACE:
+                        key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
+                    after = entries[at] >> c.KIND_SHIFT if at < end else c.NEWLINE
+                    own[columns[SIGNS, _slot(key + before * c.KINDS + after)]] += 1
+            own[columns[ENDING, _slot(key)]] += 1
+
+
+_WORD_KINDS = 1 << c.LOWER | 1 << c.UPPER | 1 << c.LETTER | 1 << c.WIDE | 1 << c.APOSTROPHE
