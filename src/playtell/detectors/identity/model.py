@@ -1,0 +1,158 @@
+"""The identity model: learned once from some logs, and applied once to others, whichever questions are asked."""
+
+import zlib
+from abc import ABC
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.base import Detector, Job
+from playtell.detectors.identity.portraits import Drawn, Portraits, View, assembled
+from playtell.detectors.identity.rehearsal import Layout, rehearse
+from playtell.detectors.identity.sampling import Reader, Stretch, sessions_of
+from playtell.detectors.identity.space import (
+    MOST_DIMENSIONS,
+    SKETCH_WIDTH,
+    dimensions_for,
+    principal_directions,
+    sketch_directions,
+    standardise,
+)
+from playtell.detectors.identity.vectors import pool, total
+from playtell.signals import Block, Dataset, Events, Learned, signal_named
+
+VALUES_FOR_ALL_WINDOWS = 24_000_000
+DIMENSIONS_AT_ANY_SIZE = 80
+CHOICE_OF_DIMENSIONS = 4
+"""The dimensions that are kept are chosen from at most this many times as many."""
+LEAST_SEPARATION = 0.1
+
+
+@dataclass(frozen=True)
+class SignalModel:
+    learned: Learned
+    rows_a_window: float
+    views: list[View]
+    """Empty where the logs had no usable window."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    signals: dict[str, SignalModel]
+
+
+class IdentityDetector(Detector[Identity], ABC):
+    fitted_type = Identity
+
+    def signals(self, data: Dataset) -> list[str]:
+        return [signal.name for signal in data.signals if signal.fingerprint]
+
+    def learn(self, data: Dataset, job: Job, known: Identity | None = None) -> Identity:
+        """From `data`, the job's signals that are not `known` already."""
+        exempt, skipped = exempt_accounts(job), known.signals if known else {}
+        names = [name for name in self.signals(data) if name in job.data.logs.tables and name not in skipped]
+        return Identity({n: data.once(("identity", n, *exempt), partial(_learn, data, n, exempt)) for n in names})
+
+    def examined(self, identity: Identity, data: Dataset) -> tuple[list[str], list[str]]:
+        """The signals that both the logs and the model have, and a note on each of the logs' others."""
+        names = self.signals(data)
+        notes = [f"Nothing was learned about {n}, so it was not examined." for n in names if n not in identity.signals]
+        return [name for name in names if name in identity.signals], notes
+
+
+def exempt_accounts(job: Job) -> pl.Series:
+    return job.labels.accounts("exempt") if job.labels else pl.Series("account", [], pl.String)
+
+
+def say_of(view: View) -> float:
+    """A view's weight when several are fused."""
+    return max(view.calibration.separation, LEAST_SEPARATION) if view.calibration else LEAST_SEPARATION
+
+
+def portraits_of(data: Dataset, name: str, model: SignalModel, exempt: pl.Series, like: Dataset) -> list[Portraits]:
+    """One for each view, in as many dimensions as the larger of `data` and `like` allows."""
+    if not model.views:
+        return []
+    dimensions = min(_dimensions(each.events(name), model.rows_a_window) for each in (data, like))
+
+    def draw() -> list[Portraits]:
+        parts = data.events(name).by_account.map(partial(_draw, name, model, dimensions, exempt))
+        drawn = zip(*(stretch for part in parts for stretch in part), strict=True)
+        return [assembled(name, view, each) for view, each in zip(model.views, drawn, strict=True)]
+
+    return data.once(_portraits_key(name, model, dimensions, exempt), draw)
+
+
+def all_sessions(data: Dataset, name: str, portraits: Sequence[Portraits]) -> pl.DataFrame:
+    """The sessions of a signal, with or without a usable window."""
+    drawn = [each.sessions for each in portraits if each.signal == name]
+    return drawn[0] if drawn else data.events(name).by_account.gather(sessions_of).sort("account", "session")
+
+
+def _portraits_key(name: str, model: SignalModel, dimensions: int, exempt: pl.Series) -> tuple[object, ...]:
+    kept = min(dimensions, max(view.projection.shape[1] for view in model.views))
+    return "portraits", name, kept, zlib.crc32(model.views[0].projection.tobytes()), *exempt
+
+
+def _dimensions(events: Events, rows_a_window: float) -> int:
+    windows = max(events.source.height / rows_a_window, 1)
+    return int(np.clip(VALUES_FOR_ALL_WINDOWS / windows, DIMENSIONS_AT_ANY_SIZE, MOST_DIMENSIONS))
+
+
+def _draw(name: str, model: SignalModel, dimensions: int, exempt: pl.Series, rows: pl.DataFrame) -> list[list[Drawn]]:
+    fingerprint = signal_named(name).fingerprint
+    assert fingerprint
+    rows = rows.filter(~pl.col("account").is_in(exempt.implode())) if len(exempt) else rows
+    drawn = []
+    for stretch in Reader(fingerprint, model.learned, model.rows_a_window).stretches(rows):
+        portraits = (Portraits.of(name, view, dimensions, stretch) for view in model.views)
+        drawn.append([(each.sessions, each.sums, each.late_sums, each.sketches) for each in portraits])
+    return drawn
+
+
+def _learn(data: Dataset, name: str, exempt: pl.Series) -> SignalModel:
+    events, fingerprint = data.events(name), signal_named(name).fingerprint
+    assert fingerprint
+    reader = Reader.of(fingerprint, events)
+    sample, complete = reader.sample(events, exempt)
+    blocks, dimensions = fingerprint.blocks(reader.learned), _dimensions(events, reader.rows_a_window)
+    if sample.windows.is_empty():
+        return SignalModel(reader.learned, reader.rows_a_window, [])
+    layout = Layout.of(sample, events.source.dated)
+    kinds = sorted({block.device for block in blocks if block.width})
+    views = [_learn_view(sample, layout, blocks, device, dimensions) for device in kinds]
+    model = SignalModel(reader.learned, reader.rows_a_window, views)
+    if complete:  # the windows are at hand, which spares a second pass
+        key = _portraits_key(name, model, dimensions, exempt)
+        data.once(key, lambda: [Portraits.of(name, view, dimensions, sample) for view in views])
+    return model
+
+
+def _learn_view(sample: Stretch, layout: Layout, blocks: Sequence[Block], device: bool, dimensions: int) -> View:
+    mine = [block for block in blocks if block.device == device and block.width]
+    columns = np.repeat([block.device == device for block in blocks], [block.width for block in blocks])
+    values = sample.values.compress(columns, axis=1)
+    centre, scale = standardise(values, layout.weight, [block.width for block in mine])
+    habits = list(dict.fromkeys(block.habit for block in mine))
+    habit_of = np.repeat([habits.index(block.habit) for block in mine], [block.width for block in mine])
+    means = pool(values, layout.account, layout.accounts, layout.weight)
+    means /= total(layout.weight, layout.account, layout.accounts)[:, None] + 1
+    sketch = np.zeros((len(scale), len(habits), SKETCH_WIDTH), np.float32)
+    for habit in range(len(habits)):
+        sketch[habit_of == habit, habit] = sketch_directions(means[:, habit_of == habit])
+
+    count = dimensions_for(len(values), layout.accounts, CHOICE_OF_DIMENSIONS * dimensions)
+    basis = principal_directions(values, count)
+    values = values @ basis
+    directions, calibration = rehearse(values, layout, dimensions)
+
+    def for_windows(matrix: np.ndarray) -> np.ndarray:
+        full = np.zeros((len(columns), *matrix.shape[1:]), np.float32)
+        full[columns] = matrix
+        return full
+
+    projection, sketch = (for_windows(m * scale[:, None]) for m in (basis @ directions, sketch.reshape(len(scale), -1)))
+    return View(device, for_windows(centre), projection, habits, sketch, calibration)

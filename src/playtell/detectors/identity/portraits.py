@@ -1,0 +1,124 @@
+"""Each session as one vector in a view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.identity.calibration import Calibration
+from playtell.detectors.identity.sampling import Stretch, scattered, sorted_sessions
+from playtell.detectors.identity.space import SKETCH_WIDTH
+from playtell.detectors.identity.vectors import best_splits, offsets_of, pool, total, unit
+
+FEWEST_WINDOWS_A_PART = 2
+
+
+@dataclass(frozen=True)
+class View:
+    """What was learned about a signal's habits or, apart from them, about its device."""
+
+    device: bool
+    centre: np.ndarray
+    projection: np.ndarray
+    """From a centred window to the space in which people are compared, best columns first."""
+    habits: list[str]
+    sketch: np.ndarray
+    """From a centred window to a few numbers for each habit, for explanations."""
+    calibration: Calibration | None
+    """None where too few accounts had play to spare."""
+
+
+@dataclass(frozen=True)
+class Portraits:
+    signal: str
+    view: View
+    sessions: pl.DataFrame
+    """Those of a `Stretch`, with `weight`. If a session is long enough to have changed hands, `change` is the likeliest
+    moment and `late_weight` is the weight from then on."""
+    sums: np.ndarray
+    """The weighted sum of each session's windows, each of unit length."""
+    late_sums: np.ndarray
+    """The same from `change` on, for the sessions that have a `late_weight`."""
+    sketches: np.ndarray
+    """Weighted sums too."""
+
+    @classmethod
+    def of(cls, signal: str, view: View, dimensions: int, stretch: Stretch) -> "Portraits":
+        of, weights = stretch.windows["of"].to_numpy(), stretch.windows["weight"].to_numpy()
+        count = stretch.sessions.height
+        matrix = np.hstack([view.sketch, view.projection[:, :dimensions]])
+        used = np.flatnonzero(matrix.any(axis=1))
+        span = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        projected = stretch.values[:, span] @ matrix[span] - view.centre @ matrix
+        sketches, points = np.hsplit(projected, [view.sketch.shape[1]])
+        points = unit(points) * weights.astype(np.float32)[:, None]
+
+        offsets = offsets_of(of)
+        first, end = (np.repeat(edge, np.diff(offsets)) for edge in (offsets[:-1], offsets[1:]))
+        place = np.arange(len(of))
+        splits = best_splits(points, weights, offsets, np.minimum(place - first, end - place) >= FEWEST_WINDOWS_A_PART)
+        split = np.repeat(splits, np.diff(offsets))
+        splits = splits[splits >= 0]
+        late = np.where((split >= 0) & (place >= split), np.searchsorted(splits, split), -1)
+        change, late_weight = np.full((2, count), np.nan)
+        change[of[splits]] = stretch.windows["start"].to_numpy()[splits]
+        late_weight[of[splits]] = total(weights, late, len(splits))
+        columns = pl.DataFrame({"weight": total(weights, of, count), "change": change, "late_weight": late_weight})
+        sessions = stretch.sessions.hstack(columns.fill_nan(None))
+        sums, late_sums = pool(points, of, count), pool(points, late, len(splits))
+        return cls(signal, view, sessions, sums, late_sums, pool(sketches, of, count, weights))
+
+    @cached_property
+    def accounts(self) -> pl.Series:
+        return self.sessions["account"].unique(maintain_order=True)
+
+    @cached_property
+    def account(self) -> np.ndarray:
+        """Each session's position in `accounts`."""
+        return self.sessions["account"].rle_id().to_numpy().astype(np.int64)
+
+    @cached_property
+    def sitting(self) -> np.ndarray:
+        return sittings(self.sessions)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.sessions["weight"].to_numpy()
+
+    @cached_property
+    def split_sessions(self) -> np.ndarray:
+        """The session of each row of `late_sums`."""
+        return np.flatnonzero(self.sessions["late_weight"].is_not_null())
+
+    @cached_property
+    def account_sketches(self) -> np.ndarray:
+        """By account, habit and direction."""
+        count = len(self.accounts)
+        means = pool(self.sketches, self.account, count) / total(self.weights, self.account, count).clip(1e-9)[:, None]
+        return means.reshape(count, len(self.view.habits), SKETCH_WIDTH)
+
+
+Drawn = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
+"""The sessions and the three arrays of `Portraits`, as they leave a pass."""
+
+
+def assembled(signal: str, view: View, parts: Sequence[Drawn]) -> Portraits:
+    """Sorted by account and session, whatever the partitions were."""
+    frames, sums, late_sums, sketches = zip(*parts, strict=True)
+    sessions, position = sorted_sessions(frames)
+    late = position[pl.concat(frames)["late_weight"].is_not_null().to_numpy()].argsort().argsort()
+    arrays = scattered(sums, position), scattered(late_sums, late), scattered(sketches, position)
+    return Portraits(signal, view, sessions, *arrays)
+
+
+def sittings(sessions: pl.DataFrame) -> np.ndarray:
+    """A number for each account's match, or for its session where that has none. A sitting cannot vouch for itself."""
+    first = pl.when(pl.col("match").is_null()).then("row").otherwise(pl.col("row").min().over("account", "match"))
+    return sessions.with_row_index("row").select(first.rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+
+
+def when_played(dated: bool) -> pl.Expr:
+    """What orders sessions, or null. Their IDs never do, nor does a clock that may restart."""
+    return pl.coalesce("session_start", "start") if dated else pl.col("session_start")

@@ -1,0 +1,150 @@
+"""Free examples of takeovers: held-out play is an owner's against its own account and a stranger's against another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.identity.calibration import (
+    FEWEST_ACCOUNTS,
+    FEWEST_EXAMPLES,
+    STRANGER_ODDS,
+    Calibration,
+    Cohort,
+    Fits,
+    Odds,
+)
+from playtell.detectors.identity.portraits import sittings, when_played
+from playtell.detectors.identity.sampling import Stretch
+from playtell.detectors.identity.space import discriminants, scatter_of
+from playtell.detectors.identity.vectors import dots, likeness, offsets_of, pool, total, unit
+
+FOLDS = 4
+MOST_PIECES = 4000
+"""In each fold."""
+MOST_DOUBTED = 0.15
+"""Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where each window of a sample belongs."""
+
+    account: np.ndarray
+    session: np.ndarray
+    weight: np.ndarray
+    fold: np.ndarray
+    one_sitting: bool
+
+    @classmethod
+    def of(cls, sample: Stretch, dated: bool) -> "Layout":
+        sessions = sample.sessions.with_columns(sitting=sittings(sample.sessions), when=when_played(dated))
+        windows = sessions[sample.windows["of"]].select(
+            pl.col("account").rle_id(), "sitting", pl.col("when").min().over("sitting").fill_null(0)
+        )
+        turn, turns = pl.col("turn"), pl.col("turn").max().over("account")
+        windows = windows.with_columns(turn=pl.struct("when", "sitting").rank("dense").over("account"))
+        by_sitting = (turn - 1) * FOLDS // turns
+        by_stretch = (pl.int_range(pl.len()) * FOLDS // pl.len()).over("account")
+        fold = (pl.when(turns > 1).then(by_sitting).otherwise(by_stretch) + pl.col("account")) % FOLDS
+        windows = windows.select("account", fold=fold, alone=turns == 1, several=pl.len().over("account") > 1)
+        account, folds = (windows[name].to_numpy().astype(np.int64) for name in ("account", "fold"))
+        alone = windows.filter("several")["alone"]
+        session, weight = sample.windows["of"].to_numpy(), sample.windows["weight"].to_numpy()
+        return cls(account, session, weight, folds, 2 * int(alone.sum()) > len(alone))
+
+    @property
+    def accounts(self) -> int:
+        return int(self.account[-1]) + 1
+
+
+@dataclass(frozen=True)
+class _Examples:
+    owners: Fits
+    thinly_known: Fits
+    """The same pieces against a third of what is known of their accounts."""
+    strangers: Fits
+    session: np.ndarray
+    """Of each owner's piece, or -1 if it spans several."""
+    whole: np.ndarray
+    """Whether the piece is all of its session."""
+
+
+def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.ndarray, Calibration | None]:
+    """Learn the discriminants and their calibration, leaving out sessions that look like a stranger's."""
+    folds = [layout.fold == fold for fold in range(FOLDS)]
+    scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
+    scatter = np.sum(scatters, axis=0)
+    found = [
+        _examples(points, layout, fold, scatter - scatters[fold], dimensions)
+        for fold in range(FOLDS)
+        if folds[fold].any()
+    ]
+    examples = [each for each in found if each is not None]
+    calibration, doubted = None, np.zeros(len(points), bool)
+    if sum(len(each.session) for each in examples) >= FEWEST_EXAMPLES:
+        calibration, doubted = _calibrate(examples, layout)
+        scatter -= scatter_of(points[doubted], layout.weight[doubted])
+    return discriminants(points, layout.account, layout.weight * ~doubted, scatter)[:, :dimensions], calibration
+
+
+def _calibrate(examples: list[_Examples], layout: Layout) -> tuple[Calibration, np.ndarray]:
+    owners, thin = Fits.concat([e.owners for e in examples]), Fits.concat([e.thinly_known for e in examples])
+    strangers = Fits.concat([e.strangers for e in examples])
+    session, whole = np.concatenate([e.session for e in examples]), np.concatenate([e.whole for e in examples])
+    odds = Odds.learn(Fits.concat([owners, thin[thin.known > 0]]), strangers)
+    doubted = session[whole & (odds.of(owners) > STRANGER_ODDS)]
+    if np.isin(layout.session, doubted).mean() > MOST_DOUBTED:
+        doubted = doubted[:0]
+    kept = ~np.isin(session, doubted)
+    owners = owners[kept]
+    odds = Odds.learn(Fits.concat([owners, thin[kept & (thin.known > 0)]]), strangers)
+    spread = np.sqrt((owners.margin.var() + strangers.margin.var()) / 2 + 1e-9)
+    separation = float((owners.margin.mean() - strangers.margin.mean()) / spread)
+    arrays = odds.of(owners).astype(np.float32), owners.size.astype(np.float32)
+    return Calibration(odds, *arrays, separation, layout.one_sitting), np.isin(layout.session, doubted)
+
+
+def _examples(points: np.ndarray, layout: Layout, fold: int, scatter: np.ndarray, dimensions: int) -> _Examples | None:
+    weights = layout.weight * (layout.fold != fold)
+    known = total(weights, layout.account, layout.accounts)
+    held = np.flatnonzero((layout.fold == fold) & (known[layout.account] > 0))
+    if np.count_nonzero(known) < FEWEST_ACCOUNTS or not len(held):
+        return None
+    vectors = unit(points @ discriminants(points, layout.account, weights, scatter)[:, :dimensions])
+    rng = np.random.default_rng(fold)
+    first, end = _pieces(layout.session[held], layout.account[held], rng)
+    sums = np.vstack([np.zeros_like(vectors[:1]), vectors[held] * layout.weight[held, None].astype(np.float32)])
+    sums, sizes = sums.cumsum(axis=0), np.append(0, layout.weight[held].cumsum())
+    pieces, size, own = unit(sums[end] - sums[first]), sizes[end] - sizes[first], layout.account[held[first]]
+    profiles = pool(vectors, layout.account, layout.accounts, weights)
+    baseline = Cohort(profiles, known > 0).baseline(pieces, own)
+
+    def against(known_by: np.ndarray, accounts: np.ndarray) -> Fits:
+        means = unit(pool(vectors, layout.account, layout.accounts, known_by))
+        margin = likeness(dots(pieces, np.arange(len(pieces)), means, accounts)) - baseline
+        return Fits(margin, size, total(known_by, layout.account, layout.accounts)[accounts])
+
+    def victims() -> np.ndarray:
+        present = np.flatnonzero(known)
+        return present[(np.searchsorted(present, own) + rng.integers(1, len(present), len(own))) % len(present)]
+
+    third = layout.weight * (layout.fold == (fold + 2) % FOLDS)
+    thin = against(third, victims())
+    strangers = Fits.concat([against(weights, victims()), thin[thin.known > 0]])
+    session = layout.session[held[first]]
+    single = session == layout.session[held[end - 1]]
+    whole = single & (end - first == np.bincount(layout.session)[session])
+    return _Examples(against(weights, own), against(third, own), strangers, np.where(single, session, -1), whole)
+
+
+def _pieces(session: np.ndarray, account: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Ranges of windows: whole sessions, whole accounts, and a sample of runs of 1, 2, 4... within sessions."""
+    sessions = offsets_of(session)
+    place = np.arange(len(session)) - np.repeat(sessions[:-1], np.diff(sessions))
+    lengths = 2 ** np.arange(int(place.max()).bit_length())
+    cuts = [sessions, offsets_of(account), *(np.append(np.flatnonzero(place % n == 0), len(place)) for n in lengths)]
+    ranges = [np.column_stack([cut[:-1], cut[1:]]) for cut in cuts]
+    ranges[1:] = [rng.permutation(each)[: MOST_PIECES // len(ranges)] for each in ranges[1:]]
+    first, end = np.unique(np.vstack(ranges), axis=0).T
+    return first, end

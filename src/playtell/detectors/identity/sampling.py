@@ -1,0 +1,136 @@
+"""Windows and the sessions that they come from, a bounded number at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from playtell.signals import Events, Fingerprint, Learned
+from playtell.signals.events import run_offsets, stable_hash
+
+SESSION = ["account", "session"]
+MOST_WINDOWS = 24_000
+MOST_VALUES = 40_000_000
+"""Of the windows that are learned from."""
+THINNED_SHARE = 0.5
+"""Of those limits, for logs that exceed them: there the pass over all rows needs the time."""
+WINDOWS_AN_ACCOUNT = 16
+SESSIONS_AN_ACCOUNT = 6
+VALUES_A_CHUNK = 8_000_000
+_PROBED_ACCOUNTS = 16
+_PROBED_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Whole sessions and their windows."""
+
+    sessions: pl.DataFrame
+    """`account`, `session`, `match`, `session_start`, and `start` and `end` on the log's clock."""
+    windows: pl.DataFrame
+    """`of` (a row of `sessions`, ascending), `start` and `weight`."""
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Reader:
+    fingerprint: Fingerprint
+    learned: Learned
+    rows_a_window: float
+
+    @classmethod
+    def of(cls, fingerprint: Fingerprint, events: Events) -> "Reader":
+        learned = fingerprint.learn(events)
+        largest = events.sizes.sort("rows", "account").tail(_PROBED_ACCOUNTS)["account"]
+        rows = events.of_accounts(largest, _PROBED_ROWS)
+        return cls(fingerprint, learned, max(rows.height, 1) / max(len(fingerprint.windows(learned, rows).values), 1))
+
+    @property
+    def width(self) -> int:
+        return sum(block.width for block in self.fingerprint.blocks(self.learned))
+
+    def stretches(self, rows: pl.DataFrame) -> Iterator[Stretch]:
+        """At least one."""
+        offsets = run_offsets(rows, *SESSION)
+        chunk = offsets[:-1] // max(VALUES_A_CHUNK / max(self.width, 1) * self.rows_a_window, 1)
+        cuts = [0, *offsets[np.flatnonzero(np.diff(chunk)) + 1], rows.height]
+        for first, end in pairwise(cuts):
+            part = rows[int(first) : int(end)]
+            sessions, windows = sessions_of(part), self.fingerprint.windows(self.learned, part)
+            numbered = sessions.select(SESSION).with_row_index("of")
+            index = windows.index.join(numbered, on=SESSION, how="left", maintain_order="left")
+            typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
+            yield Stretch(sessions, typed, windows.values)
+
+    def sample(self, events: Events, exempt: pl.Series) -> tuple[Stretch, bool]:
+        """Windows to learn from, and whether they are all that there are."""
+        sizes = events.sizes.filter(~pl.col("account").is_in(exempt.implode()))
+        budget = min(MOST_WINDOWS, MOST_VALUES / max(self.width, 1)) * self.rows_a_window
+        complete = sizes["rows"].sum() <= budget
+        most_rows = budget
+        if not complete:
+            budget *= THINNED_SHARE
+            most_rows = max(budget / sizes.height, WINDOWS_AN_ACCOUNT * self.rows_a_window)
+            too_small = pl.col("rows") < 2 * self.rows_a_window
+            sizes = sizes.sort(too_small, pl.Series(stable_hash(sizes["account"])), "account")
+            sizes = sizes.filter(pl.col("rows").clip(upper_bound=int(most_rows)).cum_sum() <= budget)
+        parts = events.by_account.map(partial(self._sample_part, sizes["account"], most_rows))
+        return joined([stretch for part in parts for stretch in part]), complete
+
+    def _sample_part(self, accounts: pl.Series, most_rows: float, rows: pl.DataFrame) -> list[Stretch]:
+        return list(self.stretches(_thinned(rows, accounts, most_rows)))
+
+
+def sessions_of(rows: pl.DataFrame) -> pl.DataFrame:
+    offsets = run_offsets(rows, *SESSION)
+    optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
+    rows = rows.select(
+        *SESSION, *(name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items())
+    )
+    return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
+
+
+def joined(stretches: Sequence[Stretch]) -> Stretch:
+    """Sorted by account and session, whatever the partitions were."""
+    sessions, position = sorted_sessions([stretch.sessions for stretch in stretches])
+    firsts = np.cumsum([0] + [stretch.sessions.height for stretch in stretches])
+    of = np.concatenate([position[s.windows["of"].to_numpy() + n] for s, n in zip(stretches, firsts, strict=False)])
+    order = np.argsort(of, kind="stable")
+    windows = pl.concat([stretch.windows for stretch in stretches]).with_columns(of=of)[order]
+    return Stretch(sessions, windows, scattered([stretch.values for stretch in stretches], np.argsort(order)))
+
+
+def sorted_sessions(parts: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, np.ndarray]:
+    """One sorted frame, and where each row of the parts went."""
+    sessions = pl.concat(parts).with_row_index("_was").sort(SESSION)
+    return sessions.drop("_was"), np.argsort(sessions["_was"].to_numpy())
+
+
+def scattered(parts: Sequence[np.ndarray], position: np.ndarray) -> np.ndarray:
+    """The rows of all parts, each moved to its `position`."""
+    rows = np.empty((len(position), parts[0].shape[1]), np.float32)
+    for part, places in zip(parts, np.split(position, np.cumsum([len(part) for part in parts])), strict=False):
+        rows[places] = part
+    return rows
+
+
+def _thinned(rows: pl.DataFrame, accounts: pl.Series, most_rows: float) -> pl.DataFrame:
+    """About `most_rows` of each wanted account: the openings of sessions spread over all that it has."""
+    offsets = run_offsets(rows, *SESSION)
+    size = pl.col("size")
+    longest = (most_rows / pl.len().clip(upper_bound=SESSIONS_AN_ACCOUNT)).ceil().cast(pl.Int64)
+    cut = pl.when(size.sum() > most_rows).then(pl.min_horizontal(size, longest)).otherwise(size)
+    turn = (pl.int_range(pl.len()) * (most_rows / size.sum()).clip(upper_bound=1)).floor()
+    sessions = (
+        pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "first": offsets[:-1], "size": np.diff(offsets)})
+        .filter(pl.col("account").is_in(accounts.implode()))
+        .with_columns(cut.over("account"))
+        .filter(turn.is_first_distinct().over("account"))
+    )
+    firsts, sizes = sessions["first"].to_numpy(), sessions["size"].to_numpy()
+    if sizes.sum() == rows.height:
+        return rows
+    return rows[np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())]

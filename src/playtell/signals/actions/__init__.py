@@ -1,0 +1,7 @@
+"""What players do, in any game's vocabulary: orders, abilities, hotkeys."""
+
+from playtell.logs import TABLES
+from playtell.signals.actions.fingerprint import ActionsFingerprint
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["actions"], fingerprint=ActionsFingerprint())
