@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.detectors.base import Answer, Job
+from playtell.detectors.beyond_chance import accounts_beyond_chance
 from playtell.detectors.identity.calibration import FEWEST_ACCOUNTS
 from playtell.detectors.identity.cases import Cases
 from playtell.detectors.identity.judging import Judge
@@ -20,8 +21,7 @@ from playtell.detectors.identity.model import (
 )
 from playtell.detectors.identity.portraits import Portraits, when_played
 from playtell.detectors.identity.sampling import SESSION
-from playtell.detectors.verdicts import decide, is_suspect, levels, score_of
-from playtell.options import REVIEW_FACTOR
+from playtell.detectors.verdicts import decide, levels
 from playtell.signals import Dataset
 
 SHARED_ERROR = 0.3
@@ -64,7 +64,7 @@ class Takeovers(IdentityDetector):
             signals,
             notes=notes + _notes(judges, job),
             illustrate=cases.illustrate,
-            tables={"takeover_accounts": _by_account(decided, fused["surprise"], false_alarms)},
+            tables={"takeover_accounts": accounts_beyond_chance(decided, false_alarms)},
         )
 
 
@@ -108,26 +108,6 @@ def _combined(surprises: np.ndarray, say: np.ndarray) -> np.ndarray:
     variance = (1 - SHARED_ERROR) * (weights**2).sum(axis=0) + SHARED_ERROR * weights.sum(axis=0) ** 2
     fused = (weights * deviations).sum(axis=0) / np.sqrt(np.where(variance > 0, variance, np.nan))
     return -log_ndtr(-fused) / math.log(10)
-
-
-def _by_account(decided: pl.DataFrame, surprise: pl.Series, false_alarms: float) -> pl.DataFrame:
-    """Accounts by how far they exceed chance: by their worst session, or by their number of suspect ones."""
-    from scipy.special import bdtrc
-
-    judged = decided.with_columns(surprise=surprise.gather(decided["row"])).filter(pl.col("verdict") != "unknown")
-    accounts = judged.group_by("account").agg(
-        sessions=pl.len(),
-        flagged=(pl.col("verdict") == "flagged").sum(),
-        review=(pl.col("verdict") == "review").sum(),
-        suspect=is_suspect().sum().cast(pl.Int64),
-        worst=pl.col("surprise").max(),
-    )
-    rate, sessions = REVIEW_FACTOR * false_alarms, accounts["sessions"].to_numpy().astype(np.int64)
-    by_count = -np.log10(bdtrc(accounts["suspect"].to_numpy() - 1, sessions, rate).clip(1e-300))
-    by_worst = np.logaddexp(0, accounts["worst"].to_numpy() * math.log(10) - np.log(sessions)) / math.log(10)
-    score = score_of(pl.lit(pl.Series(np.maximum(by_count, by_worst))))
-    ranked = accounts.select("account", score.alias("score"), "sessions", "flagged", "review", expected=sessions * rate)
-    return ranked.sort("score", "account", descending=[True, False])
 
 
 def _notes(judges: Sequence[Judge], job: Job) -> list[str]:
