@@ -52,10 +52,21 @@ class Curve:
         return Curve(scores, np.interp(self(scores), [0, review, flag, top], [0, REVIEW, FLAG, FLAG + top - flag]))
 
 
-def measured_curve(innocents: np.ndarray, weights: np.ndarray | None = None) -> Curve:
+def calibrated(bots: np.ndarray, others: np.ndarray, measured: bool, weights: np.ndarray | None = None) -> Curve:
+    """From the held-out scores of known bots and of the others: known innocents if `measured`, else the unlisted."""
+    gap = np.median(bots) - np.median(others)
+    if measured:
+        # A few hundred innocents cannot support one in a thousand, so a flag must also lie nearer the bots than them.
+        return measured_curve(others, weights, gap).held_back(-np.inf, np.median(others) + gap / 2)
+    innocent = innocence(bots, others)
+    likelier_bot = lowest_score_where(others, innocent < 0.5)
+    return estimated_curve(others, innocent, gap).held_back(likelier_bot, likelier_bot)
+
+
+def measured_curve(innocents: np.ndarray, weights: np.ndarray | None = None, gap: float = 0) -> Curve:
     """By rank among known innocents' held-out scores, and by an exponential tail beyond the highest."""
     at_least = _weight_from_top(innocents, np.ones(len(innocents)) if weights is None else weights / weights.mean())
-    return Curve.through(innocents, -np.log10((at_least + 1) / (len(innocents) + 1)), _decade(innocents))
+    return Curve.through(innocents, -np.log10((at_least + 1) / (len(innocents) + 1)), _decade(innocents, gap))
 
 
 def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
@@ -80,11 +91,11 @@ def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
     return expit(-(slope * off + shift + log_expit(-share)))
 
 
-def estimated_curve(unlisted: np.ndarray, innocent: np.ndarray) -> Curve:
+def estimated_curve(unlisted: np.ndarray, innocent: np.ndarray, gap: float = 0) -> Curve:
     """By the expected number of innocents who score as high, since hidden bots would fill a plain quantile."""
     at_least = _weight_from_top(unlisted, innocent)
     surprise = -np.log10(np.clip(at_least / max(innocent.sum(), _TINY), 1e-30, 1))
-    return Curve.through(unlisted, surprise, _decade(unlisted))
+    return Curve.through(unlisted, surprise, _decade(unlisted, gap))
 
 
 def lowest_score_where(scores: np.ndarray, condition: np.ndarray) -> float:
@@ -98,7 +109,10 @@ def _weight_from_top(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.cumsum(weights[order])[np.searchsorted(-scores[order], -scores, side="right") - 1]
 
 
-def _decade(scores: np.ndarray) -> float:
-    """The step in score that makes the top of the scores ten times rarer."""
+def _decade(scores: np.ndarray, gap: float = 0) -> float:
+    """The step in score that makes the top of the scores ten times rarer.
+
+    Where they all tie, the `gap` between the typical innocent and the typical bot gives the scale.
+    """
     top = np.sort(scores)[-max(int(_TAIL_SHARE * len(scores)), 10) :]
-    return float(np.log(10) * max((top - top[0]).mean(), scores.std() / 4, _TINY))
+    return float(np.log(10) * max((top - top[0]).mean(), scores.std() / 4, gap / 50, _TINY))

@@ -60,8 +60,10 @@ class Study:
             self.notes.append(f"Too few labelled accounts have {self.signal} data to learn from, so it went without.")
         typical = Typical.of(self.examples, known.contrast)
         measured = teaches and known.measured
-        forged = self._forge(known.contrast) if self.examples.windowed or not measured else None
-        views = [learn_taught(self.examples, known, forged if self.examples.windowed else None)] if teaches else []
+        # Forgeries widen the bots where a model must carry over: to other generators of strokes, or to other sources.
+        widened = self.examples.windowed or known.by_source
+        forged = self._forge(known.contrast) if widened or not measured else None
+        views = [learn_taught(self.examples, known, forged if widened else None)] if teaches else []
         if forged and not measured:
             views.append(learn_untaught(self.examples, forged, typical, known.groups, ~known.bot))
         if not views:
@@ -85,13 +87,15 @@ class Study:
         if self.job.partial or not scores or len(self.examples) < drift.FEWEST_ACCOUNTS:
             return model, scores
         self.drift = drift.shifted_share(self.examples, model.typical, scores[0])
-        self.recalibrated = self.drift > drift.MOST_SHIFTED_SHARE and not model.portable
-        if not self.recalibrated:
+        if self.drift <= drift.MOST_SHIFTED_SHARE:
             return model, scores
+        self.recalibrated = True
         self.notes.append(
-            f"These accounts' {self.signal} data is unlike what the model learned from. Its thresholds were set anew "
-            "on them, and it can send an account to review but not flag it."
+            f"These accounts' {self.signal} data is unlike what the model learned from, so the model can send an "
+            "account to review but not flag it. Train on these logs to get flags."
         )
+        if model.portable:
+            return replace(model, opinions=[replace(opinion, review_only=True) for opinion in model.opinions]), scores
         everyone = np.ones(len(self.examples), bool)
         typical = Typical.of(self.examples, everyone)
         views = [

@@ -6,7 +6,7 @@ import numpy as np
 
 from playtell.detectors.bots import wording
 from playtell.detectors.bots.cohorts import allowance_of, allowances
-from playtell.detectors.bots.curves import Curve, estimated_curve, innocence, lowest_score_where, measured_curve
+from playtell.detectors.bots.curves import calibrated
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.known import Known
 from playtell.detectors.bots.opinion import Opinion, Side, by_fold, grow, held_out
@@ -20,7 +20,7 @@ MOST_WINDOWS = 20_000
 MOST_CELLS = 2_000_000
 MANY = 1_000
 MOST_DOCUMENT_BYTES = 1_500_000
-FORGED_SHARE = 0.5
+FORGED_SHARE = 1.0
 
 
 def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tuple[Opinion, np.ndarray]:
@@ -34,10 +34,7 @@ def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tup
     bots, allowed = scores[known.bot], allowances(examples, scores, known.contrast)
     scores = scores - allowance_of(examples, allowed)
     others = known.contrast & ~np.isnan(scores)
-    if known.measured:
-        curve = _measured(bots, scores[others], balanced_weights(known.source[others]))
-    else:
-        curve = _estimated(bots, scores[others])
+    curve = calibrated(bots, scores[others], known.measured, balanced_weights(known.source[others]))
     return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores
 
 
@@ -63,17 +60,30 @@ class _Lesson:
         return Trees.sum([*first, again], [0.25, 0.25, 0.5])
 
     def _grow(self, bots: np.ndarray, others: np.ndarray, training: np.ndarray, effort: float = 1) -> Trees:
-        weights = balanced_weights(self.known.source, self.known.bot, self.known.contrast)
-        sides = [Side(self.examples, others, False, 1, weights), Side(self.examples, bots, True, 1, weights)]
+        examples, known = self.examples, self.known
+        weights = balanced_weights(known.source, known.bot, known.contrast)
+        plenty = min(bots.sum(), others.sum()) > MANY and not known.by_source and not examples.windowed
+        # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
+        share = bots.sum() / others.sum() if plenty else 1.0
+        sides = [Side(examples, others, False, 1, weights), Side(examples, bots, True, share, weights)]
         if self.forged:
-            sides[1] = Side(self.examples, bots, True, 1 - FORGED_SHARE, weights)
-            sides.append(Side(self.forged.examples, training[self.forged.source], True, FORGED_SHARE))
-        most = min(MOST_WINDOWS, MOST_CELLS // self.examples.x.shape[1])
-        if self.examples.windowed:
+            sides.append(Side(self.forged.examples, training[self.forged.source], True, share * FORGED_SHARE))
+        most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
+        if examples.windowed:
             return grow(sides, most, trees=int(200 * effort), rate=0.15, columns=0.25, bins=31)
-        plenty = min(bots.sum(), others.sum()) > MANY and not self.known.by_source
-        trees, leaves = int(250 * effort), 31 if plenty else 8
-        return grow(sides, most, trees=trees, rate=0.05 / effort, leaves=leaves, bagging_fraction=0.8, bagging_freq=1)
+        return grow(
+            sides,
+            most,
+            trees=int(250 * effort),
+            rate=0.05 / effort,
+            leaves=31 if plenty else 8,
+            bins=255 if plenty else 63,
+            extra_trees=not plenty,
+            # What holds on every source is what follows the declared directions.
+            monotone=[feature.direction for feature in examples.features] if known.by_source else None,
+            bagging_fraction=0.8,
+            bagging_freq=1,
+        )
 
     def wording(self, of_trees: np.ndarray) -> tuple[wording.Wording | None, np.ndarray]:
         """A model of wording on the trees' scale, and its held-out scores."""
@@ -116,15 +126,3 @@ def _blend(first: np.ndarray, second: np.ndarray, is_bot: np.ndarray, weights: n
 
     of_first, of_second = minimize(cost, [1.0, 1.0, 0.0], bounds=[(0.1, None), (0, None), (None, None)]).x[:2] / spreads
     return float(of_second / of_first)
-
-
-def _measured(bots: np.ndarray, innocents: np.ndarray, weights: np.ndarray) -> Curve:
-    # A few hundred innocents cannot support one in a thousand, so a flag must also lie nearer the bots than them.
-    halfway = (np.median(bots) + np.median(innocents)) / 2
-    return measured_curve(innocents, weights).held_back(-np.inf, halfway)
-
-
-def _estimated(bots: np.ndarray, others: np.ndarray) -> Curve:
-    innocent = innocence(bots, others)
-    likelier_bot = lowest_score_where(others, innocent < 0.5)
-    return estimated_curve(others, innocent).held_back(likelier_bot, likelier_bot)
