@@ -6,14 +6,18 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Picture, Point, Track
+from playtell.pictures import Bars, Paths, Picture, Point, Track
 from playtell.signals.events import Events
+from playtell.signals.meter import number
+from playtell.signals.movement.points import MOVING
 from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.tracks import Tracks
 
-MOST_POINTS = 400
-
+_MOST_POINTS = 400
 _CONTEXT_STEPS = 48
 _MOST_STRETCH_STEPS = 280
+_STEPS_SHOWN = 2_400
+_SPEED_BINS = np.linspace(MOVING, 1.3, 13)
 _DIGITS = 1e-3
 """Of a second at the brisk pace."""
 
@@ -32,7 +36,47 @@ def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual_speeds:
     ]
 
 
-def rounded_points(position: np.ndarray, scale: Scale) -> list[Point]:
+def routes_and_speeds(
+    events: Events, scale: Scale, suspects: Sequence[str], typical: Sequence[str]
+) -> dict[str, list[Picture]]:
+    """Each suspect's route on its main map and its speeds, beside those of ordinary players."""
+    rows = events.of_accounts([*suspects, *typical], round(_STEPS_SHOWN * scale.period / scale.interval))
+    ordinary = scale.tracks(rows.filter(pl.col("account").is_in(list(typical))))
+    labels = [number(edge * scale.speed) for edge in _SPEED_BINS[:-1]]
+    usual_speeds = _speed_shares(ordinary, scale) if typical else []
+    pictures: dict[str, list[Picture]] = {}
+    for (account,), own in rows.filter(pl.col("account").is_in(list(suspects))).group_by("account"):
+        tracks = scale.tracks(own)
+        if len(tracks.steps.last):
+            area = tracks.areas(tracks.steps.last).mode().sort()[0]
+            route = Paths(
+                title=f"Route on {area}" if area else "Route",
+                own=_lines(tracks, scale, area),
+                other=_lines(ordinary, scale, area),
+            )
+            speeds = _speed_shares(tracks, scale)
+            bars = Bars(
+                title="Speed while moving", labels=labels, own=speeds, other=usual_speeds, axis="units a second"
+            )
+            pictures[account] = [route, bars]
+    return pictures
+
+
+def _lines(tracks: Tracks, scale: Scale, area: str) -> list[list[Point]]:
+    """The first steps on one map, a line for each piece."""
+    steps = tracks.steps
+    moves = np.flatnonzero((tracks.areas(steps.last) == area).to_numpy() & (steps.velocity != 0))[: _STEPS_SHOWN // 2]
+    moves = moves[:: len(moves) // _MOST_POINTS + 1]
+    pieces = np.split(moves, np.flatnonzero(np.diff(np.searchsorted(steps.pieces, moves, side="right"))) + 1)
+    return [_rounded(tracks.position[steps.last[piece]], scale) for piece in pieces if len(piece) > 1]
+
+
+def _speed_shares(tracks: Tracks, scale: Scale) -> list[float]:
+    counts, _ = np.histogram((np.abs(tracks.steps.velocity) / scale.speed).clip(max=_SPEED_BINS[-1]), _SPEED_BINS)
+    return (counts / max(counts.sum(), 1)).round(4).tolist()
+
+
+def _rounded(position: np.ndarray, scale: Scale) -> list[Point]:
     digits = -int(np.floor(np.log10(_DIGITS * scale.speed)))
     return list(zip(position.real.round(digits).tolist(), position.imag.round(digits).tolist(), strict=True))
 
@@ -50,7 +94,7 @@ def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual_s
     life = np.cumsum(tracks.broken & (tracks.excess == 0) & ((time <= stretch["start"]) | (time > stretch["end"])))
     jumps = np.flatnonzero(tracks.excess)
     shown = np.unique(np.concatenate([tracks.steps.first, tracks.steps.last, jumps - 1, jumps, ends]))
-    shown = shown[life[shown] == life[ends[1]]][:MOST_POINTS]
+    shown = shown[life[shown] == life[ends[1]]][:_MOST_POINTS]
     position, seconds = tracks.position[shown], np.diff(tracks.clock[shown]).clip(scale.interval / 2, None)
     speeds = np.abs(np.diff(position)) / seconds
     origin = time[shown[0]]
@@ -58,7 +102,7 @@ def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual_s
         title="Route and speed around the stretch",
         caption="Times are seconds from the first point shown.",
         times=(time[shown] - origin).round(3).tolist(),
-        points=rounded_points(position, scale),
+        points=_rounded(position, scale),
         speeds=[float(f"{speed:.4g}") for speed in (np.append(speeds[0], speeds) if len(speeds) else [0.0])],
         usual_speeds=(usual_speeds[0], usual_speeds[1]),
         stretch=(round(stretch["start"] - origin, 3), round(min(stretch["end"], time[shown[-1]]) - origin, 3)),

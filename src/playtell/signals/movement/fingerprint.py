@@ -14,18 +14,12 @@ from playtell.signals.movement.gait import gait_of
 from playtell.signals.movement.habits import HABITS, Axis
 from playtell.signals.movement.points import MOVING
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.tracks import Tracks, ranges
 from playtell.signals.movement.view import Compass
+from playtell.signals.movement.windows import Cut
 
-WINDOW_STEPS = 240
-
-_FEWEST_MOVES = 20
-_LEAST_MOVING_SHARE = 0.25
-_LOOK_BACK = 4
 _MOST_AXES = 3
 _RAREST_SHARE = 2e-4
 _UNSEEN = 255
-_SLOWEST_RATE = 1.5
 
 
 class MovementFingerprint(Fingerprint):
@@ -37,7 +31,7 @@ class MovementFingerprint(Fingerprint):
         gait = gait_of(tracks, scale, compass)
         axes = {axis.name: axis for _, axes in HABITS for axis in axes}
         edges = {name: axis.edges(gait) for name, axis in axes.items()}
-        _, window = _windows(tracks, gait)
+        window = Cut.of(tracks, gait["speed"] > MOVING).window
         habits = {}
         for habit, counts in _histograms(edges, gait, window):
             totals = counts.sum(axis=1, keepdims=True)
@@ -54,9 +48,9 @@ class MovementFingerprint(Fingerprint):
         scale = Scale.of(learned)
         tracks = scale.tracks(rows)
         gait = gait_of(tracks, scale, Compass(**learned["compass"]))
-        index, window = _windows(tracks, gait)
-        blocks = [np.zeros((index.height, 0), np.float32)]
-        for habit, counts in _histograms(learned["edges"], gait, window):
+        cut = Cut.of(tracks, gait["speed"] > MOVING)
+        blocks = [np.zeros((cut.index.height, 0), np.float32)]
+        for habit, counts in _histograms(learned["edges"], gait, cut.window):
             if known := learned["habits"].get(habit):
                 totals = counts.sum(axis=1, keepdims=True)
                 # What is not logged looks typical, or it would make all who lack it alike.
@@ -64,32 +58,7 @@ class MovementFingerprint(Fingerprint):
                     np.where(totals > 0, np.sqrt(counts[:, known["cells"]] / totals.clip(1)), known["typical"])
                 )
         values = np.hstack(blocks)
-        return Windows(index, values) if learned["habits"] else Windows(index.clear(), values[:0])
-
-
-def _windows(tracks: Tracks, gait: dict[str, np.ndarray]) -> tuple[pl.DataFrame, np.ndarray]:
-    """The index of the windows, and each step's window or -1. Standing idle marks nobody, so it gives no window."""
-    steps = tracks.steps
-    sizes = (np.diff(steps.pieces) - _LOOK_BACK).clip(0)
-    usable = ranges(steps.pieces[:-1] + _LOOK_BACK, sizes)
-    by_session = np.diff(np.searchsorted(steps.last[usable], tracks.offsets))
-    counts = np.where(by_session > 0, np.rint(by_session / WINDOW_STEPS).clip(1), 0).astype(np.int64)
-    session = np.repeat(np.arange(len(counts)), counts)
-    number = ranges(np.zeros_like(counts), counts)
-    starts = (np.cumsum(by_session) - by_session)[session] + number * by_session[session] // counts[session]
-    sizes = np.diff(starts, append=len(usable))
-    moves = np.add.reduceat(gait["speed"][usable] > MOVING, starts, dtype=np.int64)
-    lasted = np.add.reduceat(steps.seconds[usable], starts)
-    kept = (moves >= _FEWEST_MOVES) & (lasted <= _SLOWEST_RATE * tracks.period * sizes)
-    window = np.full(len(steps.last), -1, np.int64)
-    window[usable] = np.repeat(np.where(kept, np.cumsum(kept) - 1, -1), sizes)
-    time = tracks.rows["time"]
-    index = tracks.sessions[session].with_columns(
-        start=time.gather(steps.first[usable[starts]]),
-        end=time.gather(steps.last[usable[starts + sizes - 1]]),
-        weight=np.minimum(sizes, moves / _LEAST_MOVING_SHARE) / WINDOW_STEPS,
-    )
-    return index.filter(kept), window
+        return Windows(cut.index, values) if learned["habits"] else Windows(cut.index.clear(), values[:0])
 
 
 def _histograms(

@@ -12,6 +12,7 @@ from playtell.signals.movement.tracks import Tracks
 SCHEDULES = ("sequential", "random")
 
 _BLOCK_STEPS = (8, 32)
+_INSTANT = 1e-9
 
 Span = tuple[int, int, Script]
 """The first row to alter, the row after the last, and how."""
@@ -41,14 +42,14 @@ def runs_of(chosen: np.ndarray) -> np.ndarray:
 
 def inject(tracks: Tracks, scale: Scale, spans: Sequence[Span], rng: np.random.Generator) -> pl.DataFrame:
     """The rows, with `injected` true on the altered ones."""
-    steps = np.where(tracks.broken, 0, np.diff(tracks.position, prepend=0)) / scale.speed
-    seconds = np.diff(tracks.clock, prepend=0).clip(scale.interval / 100, None)
-    seconds[tracks.broken] = scale.interval
+    unit = scale.speed * scale.period
+    steps = np.where(tracks.broken, 0, np.diff(tracks.position, prepend=0)) / unit
+    periods = np.where(tracks.broken, scale.interval, np.diff(tracks.clock, prepend=0)) / scale.period + _INSTANT
     altered, injected = steps.copy(), np.zeros(len(steps), bool)
     for first, stop, script in spans:
-        altered[first:stop] = script(steps[first:stop], seconds[first:stop], rng)
+        altered[first:stop] = script(steps[first:stop], periods[first:stop], rng)
         injected[first:stop] = True
-    return displaced(tracks, scale, (altered - steps) * scale.speed).with_columns(injected=injected & ~tracks.broken)
+    return displaced(tracks, scale, (altered - steps) * unit).with_columns(injected=injected & ~tracks.broken)
 
 
 def displaced(tracks: Tracks, scale: Scale, changes: np.ndarray) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.tracks import Tracks, length, ranges
+from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, length, ranges
 from playtell.signals.tracker import Points
 
 BLOCK = 4
@@ -15,7 +15,6 @@ STEADY = 0.04
 """The most that a steady speed changes in a step, as a share of the brisk pace."""
 
 _FEWEST_BLOCKS = 3
-_SLOWEST_RATE = 1.5
 _WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
 """The blocks before and after a point that each group of features covers."""
 
@@ -30,7 +29,7 @@ def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
     steps = tracks.steps
     starts, sizes = steps.pieces[:-1], np.diff(steps.pieces)
     lasted = tracks.clock[steps.last[starts + sizes - 1]] - tracks.clock[steps.first[starts]]
-    usable = (sizes >= _FEWEST_BLOCKS * BLOCK) & (lasted <= _SLOWEST_RATE * scale.period * sizes) & scale.trusted
+    usable = (sizes >= _FEWEST_BLOCKS * BLOCK) & (lasted <= SLOWEST_RATE * scale.period * sizes) & scale.trusted
     starts, sizes = starts[usable], sizes[usable]
     counts = sizes // BLOCK - 1
     at = np.repeat(starts, counts) + BLOCK * ranges(np.ones_like(counts), counts)

@@ -1,7 +1,7 @@
 """Ways in which a program moves a player.
 
-Each takes the steps that the player made (complex, in seconds of the brisk pace) and how long each took, and returns
-other steps. They vary widely on purpose: a learner mostly learns its generator.
+Each takes the steps that the player made (complex; 1 is a period at the brisk pace) and the periods that each took, and
+returns other steps. They vary widely on purpose: a learner mostly learns its generator.
 """
 
 import math
@@ -40,60 +40,60 @@ def _pace(rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.uniform(0.25, 1.35) * (1 + wobble * rng.standard_normal(count))
 
 
-def stagger(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def stagger(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random walk."""
-    return _noise(rng, len(steps)) * _between(rng, 0.15, 1.7) * seconds
+    return _noise(rng, len(steps)) * _between(rng, 0.15, 1.7) * periods
 
 
-def shake(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def shake(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The player's own route, with noise on each position or on each step."""
     noise = _noise(rng, len(steps) + 1) * _between(rng, 0.15, 1.2)
-    return steps + (np.diff(noise) if rng.random() < 0.6 else noise[1:]) * seconds
+    return steps + (np.diff(noise) if rng.random() < 0.6 else noise[1:]) * periods
 
 
-def zigzag(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def zigzag(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """To and fro, or round and round, faster than legs allow."""
-    swing = np.exp(1j * rng.uniform(0.45, 1) * np.pi * np.arange(len(steps)))
+    swing = np.exp(1j * rng.uniform(0.45, 1) * np.pi * np.cumsum(periods))
     swing = swing if rng.random() < 0.4 else np.sign(swing.real)
-    return steps * rng.integers(2) + swing * _headings(rng, 1) * _between(rng, 0.3, 1.5) * seconds
+    return steps * rng.integers(2) + swing * _headings(rng, 1) * _between(rng, 0.3, 1.5) * periods
 
 
-def legs(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def legs(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Straight from one way point to the next."""
     count = len(steps)
     usual = _between(rng, 5, 40)
     lengths = usual * rng.uniform(0.4, 1.6, count) if rng.random() < 0.5 else np.full(count, usual)
-    leg = np.searchsorted(np.cumsum(lengths), np.arange(count))
+    leg = np.searchsorted(np.cumsum(lengths), np.cumsum(periods)).clip(max=count - 1)
     turns = _headings(rng, count) if rng.random() < 0.7 else 1j ** (rng.integers(1, 3) * np.arange(count))
-    return turns[leg] * (_headings(rng, 1) if rng.random() < 0.8 else 1) * _pace(rng, count) * seconds
+    return turns[leg] * (_headings(rng, 1) if rng.random() < 0.8 else 1) * _pace(rng, count) * periods
 
 
-def arcs(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def arcs(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A circle or a slalom."""
-    phase = _between(rng, 0.04, 0.8) * np.arange(len(steps))
+    phase = _between(rng, 0.04, 0.8) * np.cumsum(periods)
     angle = phase if rng.random() < 0.6 else rng.uniform(0.3, 1.5) * np.sin(phase)
-    return np.exp(1j * angle) * _headings(rng, 1) * _pace(rng, len(steps)) * seconds
+    return np.exp(1j * angle) * _headings(rng, 1) * _pace(rng, len(steps)) * periods
 
 
-def follow(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def follow(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The player's own route at one speed, and straight on when it runs out."""
     route = np.append(0, np.cumsum(steps))
-    route = np.append(route, route[-1] + 2 * seconds.sum() * _headings(rng, 1))
+    route = np.append(route, route[-1] + 2 * periods.sum() * _headings(rng, 1))
     covered = np.append(0, np.cumsum(np.abs(np.diff(route))))
-    return np.diff(np.interp(np.cumsum(_pace(rng, len(steps)) * seconds), covered, route), prepend=0)
+    return np.diff(np.interp(np.cumsum(_pace(rng, len(steps)) * periods), covered, route), prepend=0)
 
 
-def hurry(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def hurry(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The player's own moves, faster than anyone's. A player who dawdles is replaced."""
-    pace = np.abs(steps).sum() / seconds.sum()
-    return (steps / pace if pace > 0.5 else follow(steps, seconds, rng) + seconds) * rng.uniform(1.35, 2.8)
+    pace = np.abs(steps).sum() / periods.sum()
+    return (steps / pace if pace > 0.5 else follow(steps, periods, rng) + periods) * rng.uniform(1.35, 2.8)
 
 
-def blink(steps: np.ndarray, seconds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def blink(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The player's own moves, with a jump at the start and now and then after it."""
-    jumps = rng.random(len(steps)) < 1 / _between(rng, 6, 80)
+    jumps = rng.random(len(steps)) < periods / _between(rng, 6, 80)
     jumps[0] = True
-    distance = _between(rng, 1, 8) * rng.uniform(0.7, 1.4, len(steps)) + 3 * seconds
+    distance = _between(rng, 8, 64) * rng.uniform(0.7, 1.4, len(steps)) + 3 * periods
     return steps + jumps * distance * _headings(rng, len(steps))
 
 

@@ -14,6 +14,8 @@ LEGITIMATE_EVENTS = ("spawn", "teleport")
 LONGEST_DROPOUT = 3.0
 """Seconds. After a longer gap a player may be anywhere."""
 GAP_PERIODS = 4
+SLOWEST_RATE = 1.5
+"""Steps that take this many periods on average cannot be compared with the others."""
 
 _LONGEST_LAG = 5.0
 _LONGEST_BURST = 1.0
