@@ -16,16 +16,16 @@ from playtell.signals.chat.groups import (
     spread,
     sums,
 )
-from playtell.signals.chat.timing import DAY, FIRST_DATE
+from playtell.signals.chat.timing import DAY, FIRST_DATE, MINUTE
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, duration, percent
 
 PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
 CUE_CHARACTERS = 3
-CUE_SECONDS = 60.0
+CUE_SECONDS = 10.0
 INSTANT_SECONDS = 1.0
 ANSWER_SECONDS, ANSWER_LINES = 300.0, 6
-FEWEST_CUES = 5
+FEWEST_CUES = 3
 ROWS_A_SCENE = 100_000
 """Without times, a room is split by position in the files."""
 
@@ -36,26 +36,22 @@ def _context(name: str, sentence: str | None = None) -> Feature:
     return Feature(name, "context", sentence, percent, batch=True)
 
 
+def _responsive(name: str, sentence: str | None = None) -> Feature:
+    """People answer "gg" with "gg", a trader's macro answers every "WTB", and in a busy room every line is instant."""
+    return Feature(name, "context", sentence, percent, direction=1, batch=True, excusable=True)
+
+
 FEATURES = [
     _context("follows", "{} of its messages come straight after another player's"),
-    _context("instant", "{} of its messages come within a second of another player's, by the log's clock"),
     _context("asked", "{} of its messages come straight after one addressed to it"),
     _context("replies", "{} of its messages are addressed to the player who spoke last"),
     _context("answered", "{} of its messages get an answer addressed to it"),
-    _context("cue_match"),
     _context("partner_match"),
     Feature("delay", "context", "Usually writes {} after the previous speaker", duration, batch=True),
     Feature("delay_spread", "context", batch=True),
-    # People answer "gg" with "gg", and a trader's macro answers every "WTB".
-    Feature(
-        "cue",
-        "context",
-        "{} of its messages answer lines that all open the same way",
-        percent,
-        1,
-        batch=True,
-        excusable=True,
-    ),
+    _responsive("instant", "{} of its messages come within a second of another player's, by the log's clock"),
+    _responsive("cue", "{} of its messages come straight after lines that all open the same way"),
+    _responsive("cue_match"),
 ]
 
 
@@ -107,7 +103,8 @@ def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
     scenes, times, to = (lines[name].to_numpy(writable=True) for name in ("scene", "time", "to"))
     flags, delays = np.zeros(len(chosen), np.uint8), np.full(len(chosen), np.nan, np.float32)
     _look_around(scenes, times, who, to, chosen, flags, delays)
-    cued = (flags & _FOLLOWS > 0) & ~(delays > CUE_SECONDS)
+    # On a clock of whole minutes, the quickest answer can fall in the next one.
+    cued = (flags & _FOLLOWS > 0) & (~(delays > CUE_SECONDS) | (delays == MINUTE))
     return pl.DataFrame(
         {
             "who": who[chosen],

@@ -67,6 +67,7 @@ class _Forger:
         prefix = (frame.list.first() + name + frame.list.last()).gather(self.owner)
         bare = pl.Series(self.rng.random(self.rows.height) < self._each(-0.3, 0.4))
         content = self._draw(self.long_lines, self.rows.height)
+        content = (self._results() + " " + content).zip_with(pl.Series(self._each(0, 1) < 0.5), content)
         return self.rows.with_columns(text=content.zip_with(bare, prefix + content))
 
     def timer(self) -> pl.DataFrame:
@@ -91,12 +92,20 @@ class _Forger:
         return rows.with_columns(time=start + self._ticked(self._place() * self._each(1, 30)))
 
     def responder(self) -> pl.DataFrame:
-        """A template in answer to each use of a command, together with the caller's lines."""
+        """A template or a result in answer to each use of a command, together with the caller's lines."""
         command = self._draw(self.long_lines, self.accounts).str.head(6).gather(self.owner)
         room = pl.concat_str("location", "account", pl.int_range(pl.len()), separator=" ")
-        answers = (self.templates() if self.rng.random() < 0.5 else self.feed()).with_columns(location=room)
+        text = self.templates()["text"].zip_with(pl.Series(self._each(0, 1) < 0.5), self._results())
+        answers = self.rows.with_columns(text=text, location=room)
         calls = answers.with_columns(text=command + pl.col("text").str.tail(10), forgery=pl.lit(CALLER))
         return pl.concat([calls.filter(self.rng.random(calls.height) < self._each(0.5, 1.2)), answers])
+
+    def _results(self) -> pl.Series:
+        """Numbers and scraps of text, as a calculator or a look-up prints them."""
+        count = self.rows.height
+        numbers = pl.Series(self.rng.lognormal(3, 2, count).astype(np.int64)).cast(pl.String)
+        scraps = self._draw(self.lines, count).str.head(pl.Series(self.rng.integers(1, 40, count)))
+        return numbers.zip_with(pl.Series(self.rng.random(count) < self._each(0, 0.7)), scraps)
 
     def _draw(self, lines: pl.Series, count: int) -> pl.Series:
         return lines.gather(self.rng.integers(len(lines), size=count))

@@ -13,6 +13,7 @@ FEWEST_SIGNS = 2
 GRAM, PHRASE = 4, 8
 COMPARED_MESSAGES = 40
 """Of one account, compared piece by piece."""
+FAINT = 0.005
 VIEWS = ("wording", "shape", "short_opening", "long_opening", "ending")
 
 _GRAM_BITS = 15
@@ -56,6 +57,7 @@ FEATURES = [
     _repetition("likeness"),
     _repetition("likeness_to_last"),
     Feature("reuse_spread", "templates"),
+    Feature("continuity", "templates"),
 ]
 
 
@@ -79,6 +81,8 @@ def measure(text: Characters, exact: np.ndarray, lengths: np.ndarray, offsets: n
     columns["reuse_spread"] = deviations(reused / grams.clip(min=1), runs)
     columns["likeness_to_last"] = means(in_last / grams.clip(min=1), runs)
     columns["likeness"] = 2 * sums(matches, runs) / (sums(grams, runs) * (sizes - 1)).clip(min=1)
+    # People stay on a subject, so neighbouring messages are more alike than distant ones.
+    columns["continuity"] = np.log((columns["likeness_to_last"] + FAINT) / (columns["likeness"] + FAINT))
     phrases, reused, _, _, commonest = _overlaps(text, compared, runs, PHRASE)
     columns["phrases_reused"] = sums(reused, runs) / sums(phrases, runs).clip(min=1)
     best = np.maximum.reduceat(commonest * len(compared) + np.arange(len(compared)), runs[:-1])
