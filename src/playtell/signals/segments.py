@@ -103,6 +103,28 @@ def root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> n
     return _root_shares(_floats(values), offsets, _floats(edges))
 
 
+def tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The count and the sum of `weights` for each code, a row a segment. Codes outside 0 to `width` are skipped."""
+    return _tally(codes.astype(np.int64, copy=False), offsets, width, _floats(weights))
+
+
+def root_shares_of_codes(codes: np.ndarray, offsets: np.ndarray, width: int, present: np.ndarray) -> np.ndarray:
+    """Like `root_shares`, for bins that are numbered already. Items are skipped where `present` is NaN."""
+    counts = tally(codes, offsets, width, present)[0]
+    return np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(min=1))
+
+
+def edges_of(values: np.ndarray, bins: int) -> np.ndarray:
+    """Edges that share a population's values equally among the bins."""
+    known = values[np.isfinite(values)]
+    return np.quantile(known if len(known) else [0], np.arange(1, bins) / bins).astype(np.float32)
+
+
+def bins_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The number of a few edges that each value exceeds; 0 for NaN."""
+    return sum((values > edge for edge in edges), np.zeros(values.shape, np.int8))
+
+
 def shares_so_far(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """The running sum within each segment, over the segment's sum."""
     return running_sums(values, offsets) / each(sums(values, offsets), offsets)
@@ -207,3 +229,14 @@ def _brackets(
             below[i] = low
             weight[i] = min(max((wanted[i] - known[low]) / max(known[low + 1] - known[low], 1e-12), 0.0), 1.0)
     return below, weight
+
+
+@kernel
+def _tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts, totals = np.zeros((len(offsets) - 1, width), np.float32), np.zeros((len(offsets) - 1, width), np.float32)
+    for segment in range(len(offsets) - 1):
+        for i in range(offsets[segment], offsets[segment + 1]):
+            if 0 <= codes[i] < width and weights[i] == weights[i]:
+                counts[segment, codes[i]] += 1
+                totals[segment, codes[i]] += weights[i]
+    return counts, totals

@@ -1,7 +1,8 @@
 """Mouse, pen and touch events."""
 
 from playtell.logs import TABLES
+from playtell.signals.pointer.fingerprint import PointerFingerprint
 from playtell.signals.pointer.meter import PointerMeter
 from playtell.signals.registry import Signal
 
-SIGNAL = Signal(TABLES["pointer"], meter=PointerMeter())
+SIGNAL = Signal(TABLES["pointer"], meter=PointerMeter(), fingerprint=PointerFingerprint())

@@ -16,6 +16,7 @@ SHORTEST_STEP = 0.0115
 """Seconds. Faster devices are thinned to this."""
 LONGEST_STEP = 5000.0
 """Pixels. Further than any screen: the pointer was logged as off it."""
+HALF_PIXEL = 0.5
 FEWEST_POINTS = 4
 SHORTEST_STROKE = 20.0
 """Pixels from end to end."""
@@ -72,7 +73,7 @@ class Strokes:
 
     @cached_property
     def speed(self) -> np.ndarray:
-        return self.length / self.interval
+        return np.maximum(self.length, HALF_PIXEL) / self.interval
 
     @cached_property
     def turn(self) -> np.ndarray:
