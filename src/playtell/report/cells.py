@@ -1,8 +1,30 @@
-"""Players' text in a spreadsheet's cells."""
+"""Values as they stand in a spreadsheet's cells."""
 
 import polars as pl
+import polars.selectors as cs
+
+from playtell.report.text import HIDDEN, visible
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+_PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
 
 
 def spreadsheet_safe(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text that a spreadsheet would run as a formula gains a leading apostrophe."""
-    return rows.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'${1}"))
+    """Text that a spreadsheet would run as a formula gains a leading apostrophe.
+
+    Names and reasons also have their hidden characters spelled out. IDs keep theirs, since scripts join on them.
+    """
+    rows = rows.with_columns((cs.categorical() | cs.enum()).cast(pl.String))
+    for column in rows.select(_PROSE):
+        if (hiding := column.filter(column.str.contains(HIDDEN)).unique()).len():
+            rows = rows.with_columns(column.replace(hiding, [visible(text) for text in hiding]))
+    return rows.with_columns(cs.string().str.replace(_FORMULA, "'${1}"))
+
+
+def flattened(rows: pl.DataFrame) -> pl.DataFrame:
+    """Timestamps as ISO text in UTC, and lists as text."""
+    return rows.with_columns(
+        cs.datetime().dt.convert_time_zone("UTC").dt.to_string(_ISO_TIME),
+        cs.list().cast(pl.List(pl.String)).list.join(" "),
+    )

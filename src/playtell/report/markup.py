@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from playtell.pictures import Picture
 from playtell.report import drawing
-from playtell.report.text import counted, visible
+from playtell.report.text import counted, shortened, visible
 
 
 def render_case(
@@ -53,5 +53,7 @@ def _environment() -> Environment:
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     environment.globals.update(draw=drawing.draw, replay=drawing.replay)
-    environment.filters.update(counted=counted, kind=lambda picture: type(picture).__name__.lower())
+    environment.filters.update(
+        counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower()
+    )
     return environment

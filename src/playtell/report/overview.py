@@ -1,0 +1,157 @@
+"""A scan's summary in words, for the report's first page and for the terminal."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from playtell.detectors.base import KEYS
+from playtell.detectors.verdicts import VERDICTS
+from playtell.findings import Findings
+from playtell.options import REVIEW_FACTOR
+from playtell.report.suspects import ACCOUNT_COLUMNS, with_names
+from playtell.report.text import counted, number, shortened
+
+SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
+NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."
+_TOP_SUSPECTS = 3
+_NAMED_FILES = 3
+_NAMED_SKIPS = 10
+_LONGEST_NAME = 80
+_LONGEST_SENTENCE = 1000
+
+
+class Wording(NamedTuple):
+    asks: str
+    subject: str
+    counted_per: str
+    """What the false-alarm budget is a share of."""
+    by_account: str = ""
+    """The table that ranks accounts, where the subject is a session."""
+
+
+WORDING = {
+    "bots": Wording("Is a program playing?", "account", "account"),
+    "aliases": Wording("Are these two the same person?", "pair", "account"),
+    "takeovers": Wording("Did somebody else play?", "session", "session", "takeover_accounts"),
+    "anomalies": Wording("Is this movement unnatural?", "session", "session", "anomaly_accounts"),
+}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    title: str
+    verdict: str
+    score: float
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Found:
+    question: str
+    wording: Wording
+    verdicts: dict[str, int]
+    standings: dict[str, int]
+    signals: list[str]
+    budget: str
+    notes: list[str]
+    top: list[Suspect]
+
+    @property
+    def headline(self) -> str:
+        new, known = self.standings["new"], self.standings["known"]
+        if known:
+            return f"{counted(new, 'new suspect')}, and {known:,} already banned or labelled"
+        if self.verdicts["unknown"] == sum(self.verdicts.values()):
+            return "Too little data to say"
+        return counted(new, f"suspect {self.wording.subject}") if new else "No suspects"
+
+
+@dataclass(frozen=True)
+class Read:
+    table: str
+    rows: int
+    files: str
+    mapping: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    simulated: str
+    accounts: int
+    method: str
+    read: list[Read]
+    skipped: list[str]
+    notes: list[str]
+    found: list[Found]
+    not_examined: dict[str, str]
+
+
+def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
+    """`rankings` holds each question's `ranked` rows."""
+    summary = findings.summary
+    skipped = [f"{each['path']}: {each['why']}" for each in summary["skipped"][:_NAMED_SKIPS]]
+    if more := len(summary["skipped"]) - len(skipped):
+        skipped.append(f"And {more:,} more, listed in summary.json.")
+    return Overview(
+        simulated=SIMULATED if summary.get("simulated") else "",
+        accounts=summary["accounts"],
+        method=summary["method"],
+        read=_read(summary),
+        skipped=_bounded(skipped),
+        notes=_bounded(summary["notes"]),
+        found=[_found(findings, question, rows) for question, rows in rankings.items()],
+        not_examined=summary["not_examined"] | {"wallhacks and X-ray": NEVER_EXAMINED},
+    )
+
+
+def _read(summary: dict[str, Any]) -> list[Read]:
+    by_table = defaultdict(list, {table: [] for table in summary["tables"]})
+    for file in summary["files"]:
+        by_table[file["table"]].append(file)
+    read = []
+    for table, files in by_table.items():
+        paths = list(dict.fromkeys(file["path"] for file in files))
+        named = ", ".join(paths) if len(paths) <= _NAMED_FILES else f"{len(paths):,} files, {paths[0]} to {paths[-1]}"
+        renamed = dict.fromkeys(f"{theirs} → {ours}" for file in files for theirs, ours in file["columns"].items())
+        rows = summary["tables"].get(table, sum(file["rows"] for file in files))
+        read.append(Read(table, rows, *_bounded([named, ", ".join(renamed)])))
+    return read
+
+
+def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
+    summary, wording = findings.summary["questions"][question], WORDING[question]
+    rate = findings.summary["false_alarms"]
+    basis = "measured on known innocents" if summary["basis"] == "measured" else "estimated, not measured"
+    new = rows.filter(_standing="new")
+    top = new.head(_TOP_SUSPECTS)
+    return Found(
+        question,
+        wording,
+        verdicts={verdict: summary[verdict] for verdict in VERDICTS},
+        standings={"new": 0, "known": 0, "clear": 0, "unknown": 0} | dict(rows["_standing"].value_counts().iter_rows()),
+        signals=summary["signals"],
+        budget=(
+            f"The budget is 1 innocent {wording.counted_per} in {number(1 / rate)} at flagged and 1 in "
+            f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {basis}."
+        ),
+        notes=_bounded(summary["notes"]),
+        top=[
+            Suspect(_title(question, row), row["verdict"], row["score"], _bounded(row["reasons"] or []))
+            for row in with_names(top, findings.names).iter_rows(named=True)
+        ],
+    )
+
+
+def _title(question: str, row: dict[str, Any]) -> str:
+    def who(column: str) -> str:
+        account, name = shortened(row[column], _LONGEST_NAME), row.get(f"_name_of_{column}")
+        return f"{shortened(name, _LONGEST_NAME)} ({account})" if name else account
+
+    accounts = " and ".join(who(column) for column in KEYS[question] if column in ACCOUNT_COLUMNS)
+    return f"{accounts}, session {shortened(row['session'], _LONGEST_NAME)}" if "session" in row else accounts
+
+
+def _bounded(sentences: list[str]) -> list[str]:
+    return [shortened(sentence, _LONGEST_SENTENCE) for sentence in sentences]

@@ -1,0 +1,125 @@
+"""The data that the report's script unpacks: lists, pictures and the labels given, within one size limit.
+
+A parcel is JSON, gzipped and in base64. That makes room for 100,000 accounts, and leaves no player's text
+where a browser could take it for markup.
+"""
+
+import base64
+import gzip
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import polars as pl
+import polars.selectors as cs
+
+from playtell.findings import Findings
+from playtell.report.cells import flattened
+from playtell.report.markup import render_pictures
+from playtell.report.overview import WORDING
+from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, with_names, worth_picturing
+
+_MB = 1_000_000
+_ALL_BYTES = 9 * _MB
+_LABEL_BYTES = 3 * _MB
+_PICTURE_BYTES = 3 * _MB
+_MOST_ACCOUNTS, _MOST_OTHER_ROWS = 120_000, 20_000
+_PICTURED_ACCOUNTS, _PICTURED_OTHERS = 100, 40
+_MOST_LABELS = 500_000
+_SHRINK_MARGIN = 0.95
+_FAST_COMPRESSION = 3
+
+
+def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, str]:
+    """By name: `labels`, and for each question its list, its pictures and its ranking of accounts."""
+    packed = {"labels": _labels(findings.labels)}
+    lists = {}
+    for question, rows in rankings.items():
+        packed[f"{question}-pictures"] = _pictures(findings, question, rows, _PICTURE_BYTES // len(rankings))
+        lists[question] = rows
+        if (by_account := findings.tables.get(WORDING[question].by_account)) is not None:
+            lists[WORDING[question].by_account] = by_account
+    limits = {name: _MOST_ACCOUNTS if name == "bots" else _MOST_OTHER_ROWS for name in lists}
+    counts = {name: min(rows.height, limits[name]) for name, rows in lists.items()}
+    # Shortest first, so that the longest list gets whatever room the others leave.
+    for done, name in enumerate(sorted(lists, key=counts.__getitem__)):
+        room = (_ALL_BYTES - sum(map(len, packed.values()))) // (len(lists) - done)
+        packed[name] = _listing(findings, lists[name], counts[name], room)
+    return packed
+
+
+def _listing(findings: Findings, rows: pl.DataFrame, count: int, room: int) -> str:
+    shown = with_names(rows.head(count), findings.names)
+    accounts = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
+    shown = flattened(shown.drop("reasons", strict=False)).with_columns(
+        *shown.select(cs.by_name("reasons", require_all=False)),
+        cs.float().cast(pl.Float64).round(3),
+        *(
+            pl.col(column).is_in(banned(findings).implode()).cast(pl.UInt8).alias(f"_banned_{column}")
+            for column in accounts
+        ),
+    )
+    filled = [column.name for column in shown if column.null_count() < shown.height or column.name == "score"]
+    columns = [{"key": key, "kind": _kind(key, shown.schema[key])} for key in filled if not key.startswith("_")]
+
+    def content(count: int) -> dict[str, Any]:
+        return {
+            "columns": columns,
+            "values": _by_column(shown.select(filled).head(count)),
+            "listed": count,
+            "total": rows.height,
+        }
+
+    return _fitted(content, count, room)
+
+
+def _kind(column: str, dtype: pl.DataType) -> str:
+    if column in ACCOUNT_COLUMNS:
+        return "account"
+    if column in GROUP_COLUMNS:
+        return "group"
+    if column in ("verdict", "score", "reasons"):
+        return column
+    if column.endswith("_score"):
+        return "signal"
+    return "number" if dtype.is_numeric() else "text"
+
+
+def _pictures(findings: Findings, question: str, rows: pl.DataFrame, room: int) -> str:
+    """Markup by position in the list."""
+    chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if question == "bots" else _PICTURED_OTHERS)
+    pictures = findings.answers[question].illustrate(rows[chosen].drop("_standing")) if chosen else []
+    drawn = [(str(at), str(render_pictures(each))) for at, each in zip(chosen, pictures, strict=True)]
+    return _fitted(lambda count: dict(drawn[:count]), len(drawn), room)
+
+
+def _labels(labels: pl.DataFrame | None) -> str:
+    """All the labels given, as a labels file would hold them, or null where they do not fit."""
+    if labels is None:
+        return _packed({"account": []})
+    if labels.height > _MOST_LABELS:
+        return _packed(None)
+    grouped = (labels["group"] != labels["account"]).any()
+    rows = labels.select(
+        "account",
+        pl.col("label").fill_null(pl.when("banned").then(pl.lit("bot"))),
+        "reason",
+        *(["group"] if grouped else []),
+    )
+    parcel = _packed(_by_column(rows))
+    return parcel if len(parcel) <= _LABEL_BYTES else _packed(None)
+
+
+def _fitted(content: Callable[[int], Any], count: int, room: int) -> str:
+    """The parcel of as many of `count` items as there is room for."""
+    while len(parcel := _packed(content(count))) > room and count:
+        count = int(count * _SHRINK_MARGIN * room / len(parcel))
+    return parcel
+
+
+def _by_column(rows: pl.DataFrame) -> msgspec.Raw:
+    return msgspec.Raw(rows.select(pl.all().implode()).write_ndjson())
+
+
+def _packed(content: Any) -> str:
+    return base64.b64encode(gzip.compress(msgspec.json.encode(content), _FAST_COMPRESSION, mtime=0)).decode()

@@ -1,0 +1,95 @@
+/** The panel that shows one case. `pictures` holds the markup that playtell drew, by row. */
+class CasePanel {
+  constructor(element, question, listing, pictures) {
+    Object.assign(this, { element, question, listing, pictures, row: null });
+    element.addEventListener("click", ({ target }) => this.mark(target.closest("[data-label]")?.dataset.label));
+    element.addEventListener("input", ({ target }) => {
+      if (target.matches(".marking input")) setMark(this.account, { ...marks.get(this.account), note: target.value });
+    });
+    document.addEventListener("marks", () => this.#showMark());
+  }
+
+  /** Null for a pair, which has no one account to mark. */
+  get account() {
+    return this.listing.value("account", this.row);
+  }
+
+  mark(label) {
+    if (label && this.account !== null) toggleMark(this.account, label);
+  }
+
+  show(row) {
+    const { element, listing } = this;
+    this.row = row;
+    if (row === null) return element.replaceChildren();
+    element.replaceChildren(document.getElementById("blank-case").content.cloneNode(true));
+    element.scrollTop = 0;
+    const [first, second] = listing.subjects.map((key) => accountOf(listing.account(key, row)));
+    this.#part(".who").append(first, ...(second ? [make("small", {}, "and"), second] : []));
+    this.#part(".facts").append(...listing.columns.flatMap((column) => this.#fact(column)));
+    this.#part(".appeals").append(...listing.subjects.map((key) => this.#appealButton(key)));
+    this.#showEvidence();
+    if (this.account === null) this.#part(".marking").remove();
+    else this.#showOtherQuestions();
+    this.#showMark();
+  }
+
+  #part(selector) {
+    return this.element.querySelector(selector);
+  }
+
+  #fact(column) {
+    const { key, kind, title } = column;
+    const value = this.listing.value(key, this.row);
+    if (value === null || !["text", "number", "group", "account"].includes(kind) || this.listing.subjects.includes(key)) return [];
+    let shown = spelled(this.listing, column, this.row);
+    if (kind === "group") shown = make("a", { href: narrowedTo(this.question, key, value), title: "List the whole group" }, shown);
+    const forAppeal = ["session", "kind", "start", "end"].includes(key);
+    return [make("div", { className: forAppeal ? "" : "internal" }, make("dt", {}, title), make("dd", {}, shown))];
+  }
+
+  #appealButton(subject) {
+    const { element, question, listing, row } = this;
+    const { id, name } = listing.account(subject, row);
+    const properties = {
+      type: "button",
+      title: "Save this case as a page without other players' names and words",
+      onclick: () => exportAppeal(element, question, listing, row, subject),
+    };
+    return make("button", properties, ...(listing.subjects.length > 1 ? ["Appeal of ", make("bdi", {}, name ?? id)] : ["Export for an appeal"]));
+  }
+
+  #showEvidence() {
+    const { listing, row } = this;
+    const score = listing.value("score", row);
+    this.#part(".standing .verdict").replaceWith(badge(listing.value("verdict", row)));
+    if (score !== null) this.#part(".score").textContent = `score ${score.toFixed(3)}`;
+    this.#part(".reasons").append(...(listing.value("reasons", row) ?? []).map((reason) => make("li", {}, `${reason}.`)));
+    const blank = this.#part(".signals div");
+    const signals = listing.columns.filter(({ kind }) => kind === "signal").map(({ key, title }) => {
+      const signal = blank.cloneNode(true);
+      const value = listing.value(key, row);
+      signal.querySelector("dt").textContent = title;
+      signal.querySelector("meter").value = value ?? 0;
+      if (value !== null) signal.querySelector("span").textContent = value.toFixed(2);
+      return signal;
+    });
+    blank.replaceWith(...signals);
+    if (row in this.pictures) this.#part(".gallery").outerHTML = this.pictures[row];
+    else this.#part(".unpictured").hidden = !["new", "known"].includes(listing.value("_standing", row));
+  }
+
+  #showOtherQuestions() {
+    const questions = [...document.querySelectorAll(".cases")].map(({ id }) => id).filter((id) => id !== this.question);
+    const links = questions.map((id) => make("a", { href: narrowedTo(id, "account", this.account) }, id));
+    if (links.length) this.#part(".elsewhere").append("See this account in:", ...links);
+  }
+
+  #showMark() {
+    const note = this.#part(".marking input");
+    if (!note) return;
+    const mark = marks.get(this.account);
+    for (const button of this.element.querySelectorAll("[data-label]")) button.ariaPressed = button.dataset.label === mark?.label;
+    Object.assign(note, { value: mark?.note ?? "", disabled: !mark, placeholder: mark ? "Why? (optional)" : "Mark it to add a note" });
+  }
+}
