@@ -53,7 +53,7 @@ def _listing(findings: Findings, rows: pl.DataFrame, count: int, room: int) -> s
     accounts = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
     shown = flattened(shown.drop("reasons", strict=False)).with_columns(
         *shown.select(cs.by_name("reasons", require_all=False)),
-        cs.float().cast(pl.Float64).round(3),
+        cs.matches("(^|_)score$").cast(pl.Float64).round(3),
         *(
             pl.col(column).is_in(banned(findings).implode()).cast(pl.UInt8).alias(f"_banned_{column}")
             for column in accounts
@@ -103,7 +103,7 @@ def _labels(labels: pl.DataFrame | None) -> str:
     rows = labels.select(
         "account",
         pl.col("label").fill_null(pl.when("banned").then(pl.lit("bot"))),
-        "reason",
+        "reason" if "reason" in labels.columns else pl.lit(None, pl.String).alias("reason"),
         *(["group"] if grouped else []),
     )
     parcel = _packed(_by_column(rows))

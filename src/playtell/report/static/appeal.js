@@ -2,6 +2,8 @@
 const SOMEBODY = "[another player]";
 // No ordinary word or figure looks like this, so such a name is taken out wherever it stands.
 const DISTINCTIVE = /^(?=.*\p{L})(?=.*[\d_]).{4,}$|^\d{7,}$/u;
+// A reason may end with a message, which may name anybody. The pictures hold it with the names taken out.
+const QUOTED_MESSAGE = /: “.*$/s;
 
 /** The IDs and names, in lower case, of the other accounts that the case's `text` may mention. */
 function othersIn(text, listing, row, linked) {
@@ -40,6 +42,7 @@ function exportAppeal(panel, question, listing, row, subject) {
     quote.textContent = quote.dataset.redacted;
     delete quote.dataset.redacted;
   });
+  each(".reasons li", (reason) => (reason.textContent = reason.textContent.replace(QUOTED_MESSAGE, ".")));
   each(".replay button", (button) => (button.textContent = "Play"));
 
   const others = othersIn(body.textContent.toLowerCase(), listing, row, linked);

@@ -73,7 +73,7 @@ function spelled(listing, { key, kind }, row) {
   if (kind === "verdict") return badge(value);
   if (kind === "score") return value.toFixed(3);
   if (kind === "signal") return value.toFixed(2);
-  if (kind === "number") return grouped(value);
+  if (kind === "number") return value && Math.abs(value) < 0.01 ? value.toPrecision(1) : grouped(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
   return make("bdi", {}, String(value).replace(/^(\d{4}-\d\d-\d\d)T([\d:]{8}(?:\.\d)?)\d*Z$/, "$1 $2 UTC"));
 }
