@@ -150,6 +150,7 @@ READY_MADE = frozenset(
 
 _PUBLISHED_NAMES = (
     "followers following lists likes posts age posts_a_day following_per_follower verified default_profile "
+    "posts_per_follower mutual_following "
     "default_profile_image has_url has_location screen_name_length screen_name_digits name_length name_digits "
     "named_bot description_length says_automated promotes reposts"
 )

@@ -1,0 +1,196 @@
+"""playtell's bots detector beside the published classifiers, each scoring accounts whose labels it never saw."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from playtell import progress
+from playtell.detectors.base import Answer, Detector, Job
+from playtell.detectors.bots import Bots
+from playtell.detectors.bots.known import Known, check_labels
+from playtell.errors import InputError
+from playtell.evaluation.comparison import Comparison
+from playtell.evaluation.metrics import Confusion, figures
+from playtell.options import DEFAULT_METHOD
+from playtell.papers.bots import PublishedBots
+from playtell.papers.bots.classifiers import LEARNERS
+from playtell.papers.bots.detector import NEED_LABELS, TooFewExamples, check_options, usual_folds
+from playtell.papers.bots.measuring import measure, of_families, published_signals
+from playtell.papers.bots.overview import chat_network, principal_components
+from playtell.papers.bots.selection import SELECTIONS
+
+PAPERS_THRESHOLD = 0.5
+CHAT_METHODS = ("forest", "knn", "logistic")
+CHAT_FAMILIES = (
+    ("network", "descriptive", "diversity", "text"),
+    ("descriptive", "diversity", "text"),
+    ("descriptive", "diversity"),
+    ("text",),
+)
+"""The rows of Table 4 in Kang et al."""
+
+_AT_A_THRESHOLD = ("precision", "recall", "paper_f")
+_OF_THE_RANKING = ("auc", "average_precision", "recall_at_1pct", "recall_at_0.1pct")
+
+
+@dataclass(frozen=True)
+class _Run:
+    rows: pl.DataFrame
+    """The findings for the accounts that count, with `guilty` and `group`."""
+    seconds: float
+    answer: Answer
+
+    def row(self, threshold: float | None, names: tuple[str, ...]) -> dict[str, Any]:
+        """The named figures and the confusion counts: at a probability, or else at `flagged`."""
+        alarm = pl.col("verdict") == "flagged" if threshold is None else pl.col("probability") >= threshold
+        guilty, scores, groups = (self.rows[column].to_numpy() for column in ("guilty", "score", "group"))
+        alarms = self.rows.select(alarm.fill_null(False)).to_series().to_numpy()
+        measured = figures(guilty, scores, alarms, groups)
+        chosen = {name + end: measured[name + end] for name in names for end in ("", "_low", "_high")}
+        return chosen | asdict(Confusion.of(guilty, alarms)) | {"seconds": round(self.seconds, 2)}
+
+
+class _Trial:
+    """One job's labelled accounts, and each method's findings on them."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.options = job, job.options
+        accounts = job.data.accounts.to_frame("account")
+        self.known = Known.of(job, accounts)
+        truth = accounts.with_columns(guilty=self.known.bot, group=self.known.groups.rank("dense"))
+        exempt = job.labels.accounts("exempt") if job.labels else pl.Series(dtype=pl.String)
+        self.truth = truth.filter(self.known.bot | self.known.contrast, ~pl.col("account").is_in(exempt.implode()))
+        self._runs: dict[tuple[Any, ...], _Run | None] = {}
+        self.left_out: list[str] = []
+
+    def run(self, detector: Detector[Any], **options: Any) -> _Run:
+        started = time.perf_counter()
+        with progress.stage(f"Measuring {detector.method}"):
+            answer = detector.scan(replace(self.job, options=replace(self.options, **options)))
+        rows = self.truth.join(answer.rows, on="account", how="left", maintain_order="left")
+        return _Run(rows, time.perf_counter() - started, answer)
+
+    def published(self, method: str, signal: str | None = None, **options: Any) -> _Run | None:
+        """None, with a note, where the logs hold too little for a method that was not asked for by name."""
+        detector = PublishedBots(method, signal)
+        options = {"select": self.options.select if method in NEED_LABELS else None} | options
+        key = (method, *detector.signals(self.job.data), replace(self.options, **options))
+        if key not in self._runs:
+            try:
+                self._runs[key] = self.run(detector, **options)
+            except TooFewExamples as error:
+                if self.options.method:
+                    raise
+                self._runs[key] = None
+                self.left_out.append(str(error))
+        return self._runs[key]
+
+
+def evaluate(job: Job) -> list[Comparison]:
+    options = job.options
+    if not job.labels:
+        if "bots" in options.only or options.method not in (None, DEFAULT_METHOD):
+            raise InputError("Measuring bots needs --labels: known bots and humans, or a list of banned accounts.")
+        return []
+    check_labels(job)
+    check_options(options)
+    trial = _Trial(job)
+    if not trial.truth["guilty"].any() or trial.truth["guilty"].all():
+        raise InputError(
+            "Measuring bots needs both bots and other accounts in the logs, and the labels leave one kind."
+        )
+    methods = _methods(job)
+    signals = published_signals(job.data) if methods else []
+    started = time.perf_counter()
+    measured = of_families([measure(job, signal) for signal in signals], options.families if methods else ())
+    feature_seconds = time.perf_counter() - started
+    runs = {method: run for method in methods if (run := trial.published(method))}
+    used = [each.signal for each in measured]
+
+    labels = trial.truth.select("account", group=pl.when("guilty").then(pl.lit("bot")).otherwise(pl.lit("other")))
+    pictures = [principal_components(each.signal, each.examples, labels) for each in measured]
+    network = chat_network(job, labels.filter(group="bot")["account"], "known bots") if "chat" in used else None
+    tables = [
+        replace(_all_methods(trial, runs, used, feature_seconds), pictures=[p for p in (*pictures, network) if p]),
+        _at_papers_threshold(runs) if options.threshold is None else None,
+        _by_family(trial, [method for method in CHAT_METHODS if method in runs]) if "chat" in used else None,
+        _by_selection(trial, next((name for name in NEED_LABELS if name in runs), None))
+        if "profiles" in used
+        else None,
+    ]
+    return [table for table in tables if table]
+
+
+def _methods(job: Job) -> list[str]:
+    if job.options.method:
+        return [] if job.options.method == DEFAULT_METHOD else [job.options.method]
+    # Narrowed to other families, the rules would have nothing to read.
+    rules = ["rules"] if "profiles" in job.data.logs.tables and not job.options.families else []
+    return [*LEARNERS, *rules, "kmeans"]
+
+
+def _all_methods(trial: _Trial, runs: dict[str, _Run], signals: list[str], feature_seconds: float) -> Comparison:
+    options, names = trial.options, (*_AT_A_THRESHOLD, *_OF_THE_RANKING)
+    default = trial.run(Bots(DEFAULT_METHOD))
+    budget = f"{100 * options.false_alarms:g}% budget"
+    rows = [{"method": DEFAULT_METHOD, "counted_at": budget, **default.row(None, names)}]
+    for method, run in runs.items():
+        counted_at = budget if options.threshold is None else f"probability {options.threshold:g}"
+        with_features = replace(run, seconds=run.seconds + feature_seconds)
+        rows.append({"method": method, "counted_at": counted_at, **with_features.row(None, names)})
+    table = pl.DataFrame(rows)
+
+    bots = int(trial.truth["guilty"].sum())
+    others = "known innocents" if trial.known.measured else "unlisted accounts"
+    notes = [
+        f"{bots:,} bots and {trial.truth.height - bots:,} {others}, split by account and group.",
+        "Precision, recall, F and the counts are of the accounts flagged. F is 1 / (0.6 / precision + 0.4 / recall).",
+        f"The default read {', '.join(default.answer.signals)}. Seconds include measuring the features.",
+    ]
+    if runs:
+        folds = (f"{signal} ({options.folds or usual_folds(signal)} folds)" for signal in signals)
+        notes.append(f"The published methods read {', '.join(folds)}.")
+    if not trial.known.measured:
+        notes.append("Unlisted accounts count as innocent, so hidden bots that are found count as false alarms.")
+    for method, run in {DEFAULT_METHOD: default, **runs}.items():
+        if unknown := run.rows["score"].null_count():
+            notes.append(f"{method} had too little data on {unknown:,} accounts, which rank last.")
+    notes += [note for note in runs["best"].answer.notes if "best classifier" in note] if "best" in runs else []
+    return Comparison("bots", "Bots: every method", table, [*notes, *dict.fromkeys(trial.left_out)])
+
+
+def _at_papers_threshold(runs: dict[str, _Run]) -> Comparison | None:
+    rows = [{"method": method, **run.row(PAPERS_THRESHOLD, _AT_A_THRESHOLD)} for method, run in runs.items()]
+    title = f"Bots: the published methods at their own threshold, a probability of {PAPERS_THRESHOLD}"
+    note = "No budget limits the false alarms here, so compare methods by the first table."
+    return Comparison("bots", title, pl.DataFrame(rows).drop("seconds"), [note]) if rows else None
+
+
+def _by_family(trial: _Trial, methods: list[str]) -> Comparison | None:
+    threshold = trial.options.threshold or PAPERS_THRESHOLD
+    present = {feature.family for feature in measure(trial.job, "chat").examples.features}
+    wanted = [trial.options.families] if trial.options.families else CHAT_FAMILIES
+    combinations = dict.fromkeys(tuple(family for family in each if family in present) for each in wanted)
+    rows = [
+        {"classifier": method, "features": ", ".join(families), **run.row(threshold, _AT_A_THRESHOLD)}
+        for method in methods
+        for families in filter(None, combinations)
+        if (run := trial.published(method, "chat", families=() if present == set(families) else families))
+    ]
+    note = f"As in Table 4 of Kang et al., counted at a probability of {threshold:g}. Seconds leave out the features."
+    return Comparison("bots", "Bots: chat by feature family", pl.DataFrame(rows), [note]) if rows else None
+
+
+def _by_selection(trial: _Trial, method: str | None) -> Comparison | None:
+    threshold, names = trial.options.threshold or PAPERS_THRESHOLD, ("paper_f", "auc", "average_precision")
+    present = {feature.family for feature in measure(trial.job, "profiles").examples.features}
+    families = tuple(family for family in trial.options.families if family in present)
+    rows, notes = [], [f"Features are selected inside each fold. Counted at a probability of {threshold:g}."]
+    for select in (None, *([trial.options.select] if trial.options.select else SELECTIONS)):
+        if method and (run := trial.published(method, "profiles", select=select, families=families)):
+            rows.append({"selection": select or "none", **run.row(threshold, names)})
+            notes += [note for note in run.answer.notes if note.startswith("Selection by")]
+    title = f"Bots: profiles by feature selection, with {method}"
+    return Comparison("bots", title, pl.DataFrame(rows), notes) if rows else None
