@@ -6,19 +6,15 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.chat.groups import (
-    FEWEST_MESSAGES,
-    MOST_MESSAGES,
-    means,
-    quantiles,
-    sameness,
-    sorted_within,
-    spread,
-    sums,
-)
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread, stable_order
 from playtell.signals.chat.timing import DAY, FIRST_DATE, MINUTE
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.segments import (
+    means,
+    quantiles,
+    sums,
+)
 
 PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
 CUE_CHARACTERS = 3
@@ -30,6 +26,7 @@ ROWS_A_SCENE = 100_000
 """Without times, a room is split by position in the files."""
 
 _FOLLOWS, _ASKED, _ANSWERED, _REPLIES = 1, 2, 4, 8
+_NO_TIME = 2**32 - 1
 
 
 def _context(name: str, sentence: str | None = None) -> Feature:
@@ -85,24 +82,24 @@ def _lines(sessions_given: bool, rows: pl.DataFrame) -> pl.DataFrame:
     )
     if sessions_given:
         room ^= pl.when(time >= FIRST_DATE).then(pl.lit(0, pl.UInt64)).otherwise(column("session").hash(seed=1))
-    day = pl.coalesce(time // DAY, -1.0 - pl.col("row") // ROWS_A_SCENE)
+    day = pl.coalesce((time / DAY).floor(), -1.0 - pl.col("row") // ROWS_A_SCENE)
     return rows.select(
         who(),
         "row",
-        scene=room ^ day.hash(seed=2),
-        time=time.fill_null(np.nan),
-        to=receiver.cast(pl.UInt32, wrap_numerical=True),
-        opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt32, wrap_numerical=True),
+        scene=(room ^ day.hash(seed=2)).cast(pl.UInt32, wrap_numerical=True),
+        millisecond=((time - day * DAY) * 1000).round().cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
+        to=receiver.cast(pl.UInt16, wrap_numerical=True),
+        opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True),
         chosen=chosen,
     )
 
 
 def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
-    lines = lines.sort("scene", "time", "row")
-    who, chosen = lines["who"].to_numpy(writable=True), np.flatnonzero(lines["chosen"].to_numpy())
-    scenes, times, to = (lines[name].to_numpy(writable=True) for name in ("scene", "time", "to"))
+    order = stable_order(*(lines[name].to_numpy() for name in ("row", "millisecond", "scene")))
+    scenes, clock, who, to = (lines[name].to_numpy()[order] for name in ("scene", "millisecond", "who", "to"))
+    chosen = np.flatnonzero(lines["chosen"].to_numpy()[order])
     flags, delays = np.zeros(len(chosen), np.uint8), np.full(len(chosen), np.nan, np.float32)
-    _look_around(scenes, times, who, to, chosen, flags, delays)
+    _look_around(scenes, clock, who, to, chosen, flags, delays)
     # On a clock of whole minutes, the quickest answer can fall in the next one.
     cued = (flags & _FOLLOWS > 0) & (~(delays > CUE_SECONDS) | (delays == MINUTE))
     return pl.DataFrame(
@@ -110,8 +107,8 @@ def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
             "who": who[chosen],
             "flags": flags,
             "delay": delays,
-            "cue": lines["opening"].to_numpy()[chosen - 1] * cued,
-            "partner": who[chosen - 1].astype(np.uint32) * cued,
+            "cue": lines["opening"].to_numpy()[order[chosen - 1]] * cued,
+            "partner": who[chosen - 1].astype(np.uint16) * cued,
         }
     )
 
@@ -120,7 +117,7 @@ def _pool(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.sort("who")
     offsets = run_offsets(rows, "who")
     flags, delays = rows["flags"].to_numpy(), rows["delay"].to_numpy()
-    short, usual, long = quantiles(sorted_within(delays, offsets), offsets, 0.25, 0.5, 0.75)
+    short, usual, long = quantiles(delays, offsets, (0.25, 0.5, 0.75))
     cues = sameness(rows["cue"].to_numpy(), offsets)
     named = {"follows": _FOLLOWS, "asked": _ASKED, "answered": _ANSWERED, "replies": _REPLIES}
     columns = {name: means(flags & flag > 0, offsets) for name, flag in named.items()} | {
@@ -137,7 +134,7 @@ def _pool(rows: pl.DataFrame) -> pl.DataFrame:
 @kernel
 def _look_around(
     scenes: np.ndarray,
-    times: np.ndarray,
+    clock: np.ndarray,
     who: np.ndarray,
     to: np.ndarray,
     chosen: np.ndarray,
@@ -145,12 +142,13 @@ def _look_around(
     delays: np.ndarray,
 ) -> None:
     for place, line in enumerate(chosen):
-        me = np.uint32(who[line])
+        me = np.uint16(who[line])
         if line > 0 and scenes[line - 1] == scenes[line] and who[line - 1] != who[line]:
-            flags[place] = _FOLLOWS + _ASKED * (to[line - 1] == me) + _REPLIES * (to[line] == np.uint32(who[line - 1]))
-            delays[place] = times[line] - times[line - 1]
+            flags[place] = _FOLLOWS + _ASKED * (to[line - 1] == me) + _REPLIES * (to[line] == np.uint16(who[line - 1]))
+            if clock[line] != _NO_TIME:
+                delays[place] = (clock[line] - clock[line - 1]) / 1000
         for later in range(line + 1, min(line + 1 + ANSWER_LINES, len(who))):
-            if scenes[later] != scenes[line] or times[later] - times[line] > ANSWER_SECONDS:
+            if scenes[later] != scenes[line] or clock[later] - clock[line] > ANSWER_SECONDS * 1000:
                 break
             if to[later] == me and who[later] != who[line]:
                 flags[place] |= _ANSWERED

@@ -7,11 +7,18 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN, offsets_of, owners, spread
+from playtell.signals.chat.groups import GOLDEN
 from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
+from playtell.signals.segments import (
+    cut,
+    offsets_of,
+    owners,
+    ranges,
+    spread,
+)
 
 WINDOW_MESSAGES = 16
 FEWEST_MESSAGES = 4
@@ -53,15 +60,11 @@ class WritingStyle(Fingerprint):
 
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
         sessions = run_offsets(rows, "account", "session")
-        sizes = np.diff(sessions)
-        counts = np.where(sizes >= FEWEST_MESSAGES, np.rint(sizes / WINDOW_MESSAGES).clip(1, MOST_WINDOWS), 0).astype(
-            int
-        )
-        session = owners(offsets_of(counts))
-        place = np.arange(len(session)) - offsets_of(counts)[session]
-        first, end = (sessions[session] + (place + step) * sizes[session] // counts[session] for step in (0, 1))
-        chosen, offsets = spread(offsets_of(end - first), WINDOW_MESSAGES)
-        chosen += np.repeat(first - offsets_of(end - first)[:-1], np.diff(offsets))
+        stretches = cut(sessions, WINDOW_MESSAGES)
+        kept = spread(np.searchsorted(stretches, sessions), MOST_WINDOWS)
+        kept = kept[np.diff(stretches)[kept] >= FEWEST_MESSAGES]
+        first, end = stretches[kept], stretches[kept + 1]
+        chosen, offsets = ranges(first, end - first), offsets_of(end - first)
         text = decode(rows.select(pl.col("^(text|receiver)$"))[chosen])
 
         messages = np.diff(offsets)[:, None].astype(np.float32)

@@ -1,10 +1,11 @@
-"""Array work on runs of rows, each run an account's. `offsets` are where the runs start, then the number of rows."""
+"""Which messages of an account are read, and how alike they are. A run is a segment, as in `signals.segments`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from playtell.compiled import kernel
+from playtell.signals import segments
 
 MOST_MESSAGES = 150
 """Of one account, for every feature that reads text closely."""
@@ -18,49 +19,21 @@ _SLOT_BITS = 11
 _SLOTS = 1 << _SLOT_BITS
 
 
-def offsets_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-
-
-def owners(offsets: np.ndarray) -> np.ndarray:
-    """The run that each row is in."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
 def spread(offsets: np.ndarray, most: int | np.ndarray, fewest: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """At most `most` evenly spaced rows of each run of `fewest` or more, and the offsets of those."""
     sizes = np.diff(offsets)
-    kept = sizes >= fewest
-    starts, counts, sizes = offsets[:-1][kept], np.minimum(sizes, most)[kept], sizes[kept]
-    chosen = offsets_of(counts)
-    place = np.arange(chosen[-1]) - np.repeat(chosen[:-1], counts)
-    return np.repeat(starts, counts) + (place * np.repeat(sizes / counts, counts)).astype(np.int64), chosen
+    counts = np.minimum(sizes, most) * (sizes >= fewest)
+    return segments.spread(offsets, counts), segments.offsets_of(counts[counts > 0])
 
 
-def sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """No run may be empty."""
-    return np.add.reduceat(values, offsets[:-1], dtype=np.float64) if len(values) else values.astype(np.float64)
-
-
-def means(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return sums(values, offsets) / np.diff(offsets)
-
-
-def deviations(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return np.sqrt((means(values * values, offsets) - means(values, offsets) ** 2).clip(min=0))
-
-
-def sorted_within(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Values of zero or more, sorted inside each run with NaN last. Their bits sort as they do, so one sort does it."""
-    keys = owners(offsets) << 32 | np.abs(values).astype(np.float32).view(np.uint32)
-    keys.sort()
-    return keys.astype(np.uint32).view(np.float32)
-
-
-def quantiles(ordered: np.ndarray, offsets: np.ndarray, *levels: float) -> list[np.ndarray]:
-    """Of the numbers in `sorted_within`'s result; NaN for a run that has none."""
-    last = (sums(~np.isnan(ordered), offsets) - 1).clip(min=0)
-    return [ordered[offsets[:-1] + np.rint(level * last).astype(np.int64)] for level in levels]
+def stable_order(*keys: np.ndarray) -> np.ndarray:
+    """The order by several 32-bit keys, the last the most significant. Several times faster than `np.lexsort`."""
+    order = places = np.arange(len(keys[0]), dtype=np.uint64)
+    for key in keys:
+        packed = key[order.view(np.int64)].astype(np.uint64) << 32 | places
+        packed.sort()
+        order = order[packed.astype(np.uint32)]
+    return order.view(np.int64)
 
 
 class Sameness(NamedTuple):

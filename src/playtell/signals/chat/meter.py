@@ -11,10 +11,13 @@ import pyarrow.compute as pc
 
 from playtell.pictures import Picture
 from playtell.signals.chat import context, copies, evidence, forgeries, style, templates, timing
-from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, means, sameness, spread
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, sameness, spread
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.segments import (
+    means,
+)
 
 THIN_BYTES = 200
 DOCUMENT_CHARACTERS = 4000

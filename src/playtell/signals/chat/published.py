@@ -10,10 +10,13 @@ from playtell.pictures import Picture
 from playtell.signals.chat import characters as c
 from playtell.signals.chat import evidence, network, words
 from playtell.signals.chat.centrality import centralities
-from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns, owners
+from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
 from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, number, percent
+from playtell.signals.segments import (
+    owners,
+)
 
 MOST_CHANNELS = 12
 MOST_TERMS = 300

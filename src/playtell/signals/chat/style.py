@@ -6,16 +6,23 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import Columns, deviations, means, quantiles, sameness, sorted_within, sums
+from playtell.signals.chat.groups import Columns, sameness
 from playtell.signals.chat.text import Characters
 from playtell.signals.meter import Feature, percent
+from playtell.signals.segments import (
+    deviations,
+    means,
+    quantiles,
+    sums,
+)
 
 # A message's habits are the bits of one number: first one for each kind of character that it holds, then these.
 (
     OPENS_CAPITAL, OPENS_SIGN, ENDS_LETTER, ENDS_STOP, ENDS_EXCLAMATION, ENDS_QUESTION, ENDS_EMOJI, ENDS_LINK,
     ENDS_SPACE, SHOUTS, INNER_CAPITAL, STRETCHES, DOTS, DOUBLE_MARK, DOUBLE_SPACE, SPACE_BEFORE_MARK,
-    NO_SPACE_AFTER_MARK, SECOND_SENTENCE, LOWER_AFTER_STOP, SMILEY, DISGUISED, BITS,
-) = range(c.KINDS, c.KINDS + 22)  # fmt: skip
+    NO_SPACE_AFTER_MARK, SECOND_SENTENCE, LOWER_AFTER_STOP, SMILEY, OPENS_QUOTE, CAPITALS, BLANK_LINE,
+    DISGUISED, BITS,
+) = range(c.KINDS, c.KINDS + 25)  # fmt: skip
 
 HABITS = {
     "with_capital": (c.UPPER, "contain a capital letter"),
@@ -45,6 +52,7 @@ HABITS = {
     "with_slash": (c.SLASH, "contain a slash"),
     "opens_capital": (OPENS_CAPITAL, "open with a capital letter"),
     "opens_sign": (OPENS_SIGN, "open with a sign or an emoji"),
+    "opens_quote": (OPENS_QUOTE, "open with a quotation mark or bracket"),
     "ends_letter": (ENDS_LETTER, "end without punctuation"),
     "ends_stop": (ENDS_STOP, "end with a full stop"),
     "ends_exclamation": (ENDS_EXCLAMATION, "end with an exclamation mark"),
@@ -53,6 +61,8 @@ HABITS = {
     "ends_link": (ENDS_LINK, "end with a link"),
     "ends_space": (ENDS_SPACE, "end with a space"),
     "shouts": (SHOUTS, "are mostly in capitals"),
+    "capitals_in_a_row": (CAPITALS, "have capitals in a row"),
+    "blank_line": (BLANK_LINE, "contain a blank line"),
     "inner_capital": (INNER_CAPITAL, "have a capital in the middle of a word"),
     "stretches": (STRETCHES, "stretch a letter, as in “nooo”"),
     "dots": (DOTS, "contain a row of dots"),
@@ -88,6 +98,7 @@ FEATURES = [
         excusable=True,
     ),
     Feature("habit_variety", "style"),
+    Feature("two_keyboards", "style"),
     Feature("fixed_habits", "style", direction=1, excusable=True),
     Feature(
         "disguised", "disguise", "{} of its messages hide look-alike or invisible characters inside words", percent, 1
@@ -120,7 +131,7 @@ def read_style(text: Characters, offsets: np.ndarray) -> Style:
 def measure(text: Characters, lengths: np.ndarray, offsets: np.ndarray) -> Columns:
     style = read_style(text, offsets)
     shares = style.shares[:, HABIT_BITS]
-    short, usual, long = quantiles(sorted_within(lengths, offsets), offsets, 0.2, 0.5, 0.9)
+    short, usual, long = quantiles(lengths, offsets, (0.2, 0.5, 0.9))
     disguised = style.shares[:, DISGUISED]
     return {
         "length": usual,
@@ -129,6 +140,8 @@ def measure(text: Characters, lengths: np.ndarray, offsets: np.ndarray) -> Colum
         "length_spread": deviations(lengths, offsets) / means(lengths, offsets).clip(min=1),
         "habit_match": sameness(style.habits * (style.habits >> c.DIGIT & _MARKED != 0), offsets).match,
         "habit_variety": (shares * (1 - shares)).sum(axis=1),
+        # A keyboard makes straight apostrophes or curly ones. Text gathered from many people has both.
+        "two_keyboards": style.shares[:, [c.APOSTROPHE, c.CURLY_QUOTE]].min(axis=1),
         "fixed_habits": (shares**4).sum(axis=1),
         # One pasted meme is not a habit.
         "disguised": disguised * (sums(style.habits >> DISGUISED & 1, offsets) >= FEWEST_DISGUISED),
@@ -143,6 +156,8 @@ def _pair_habits() -> np.ndarray:
     marks, raised = [c.STOP, c.COMMA, c.EXCLAMATION, c.QUESTION], [c.EXCLAMATION, c.QUESTION]
     for habit, before, after in (
         (INNER_CAPITAL, [c.LOWER], [c.UPPER]),
+        (CAPITALS, [c.UPPER], [c.UPPER]),
+        (BLANK_LINE, [c.NEWLINE], [c.NEWLINE]),
         (DOTS, [c.STOP], [c.STOP]),
         (DOUBLE_MARK, raised, raised),
         (DOUBLE_SPACE, [c.SPACE], [c.SPACE]),
@@ -160,6 +175,7 @@ def _edge_habits() -> np.ndarray:
     table = np.zeros((2, c.KINDS), np.int64)
     table[0, c.UPPER] = 1 << OPENS_CAPITAL
     table[0, c.EMOJI :] = 1 << OPENS_SIGN
+    table[0, [c.APOSTROPHE, c.QUOTE, c.BRACKET]] |= 1 << OPENS_QUOTE
     table[1, : c.DIGIT + 1] = 1 << ENDS_LETTER
     endings = [c.STOP, c.EXCLAMATION, c.QUESTION, c.EMOJI, c.LINK, c.SPACE]
     table[1, endings] = 1 << np.arange(ENDS_STOP, ENDS_SPACE + 1)

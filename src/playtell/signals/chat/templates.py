@@ -4,9 +4,14 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN, Columns, deviations, means, sameness, spread, sums
+from playtell.signals.chat.groups import GOLDEN, Columns, sameness, spread
 from playtell.signals.chat.text import HASH_PRIME, Characters
 from playtell.signals.meter import Feature, percent
+from playtell.signals.segments import (
+    deviations,
+    means,
+    sums,
+)
 
 SHORT_OPENING, LONG_OPENING, ENDING = 3, 8, 4
 FEWEST_SIGNS = 2

@@ -4,9 +4,18 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.chat.groups import Columns, means, quantiles, sameness, sorted_within, sums
+from playtell.signals.chat.groups import Columns, sameness, stable_order
 from playtell.signals.events import run_offsets
 from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.segments import (
+    correlations,
+    deviations,
+    each,
+    means,
+    owners,
+    quantiles,
+    sums,
+)
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOURS = 24
@@ -32,6 +41,9 @@ FEATURES = [
     Feature("pause_range", "timing"),
     Feature("pause_match", "timing"),
     Feature("pause_memory", "timing"),
+    Feature("pause_by_length", "timing"),
+    Feature("pause_deviation", "timing"),
+    Feature("pause_skew", "timing"),
     Feature("bursts", "timing", "{} of its messages come within two minutes of its last one", percent),
     Feature("timer", "timing", "{} of the pauses between its messages are equally long, to within 3%", percent, 1),
     Feature(
@@ -96,17 +108,19 @@ def measure(rows: pl.DataFrame, chosen: np.ndarray, lengths: np.ndarray, offsets
 
 
 def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: np.ndarray) -> Columns:
-    tick = np.repeat(ticks, np.diff(offsets))
+    tick = each(ticks, offsets)
     known = ~np.isnan(gaps)
     count = sums(known, offsets)
     count[count == 0] = np.nan
-    ordered = sorted_within(gaps, offsets)
-    shortest, short, usual, long, longest = quantiles(ordered, offsets, 0.1, 0.25, 0.5, 0.75, 0.9)
+    ordered = gaps[stable_order(np.abs(gaps).astype(np.float32).view(np.uint32), owners(offsets))]
+    shortest, short, usual, long, longest = quantiles(gaps, offsets, (0.1, 0.25, 0.5, 0.75, 0.9))
     timed = np.zeros((2, len(ticks)))
     for tolerance, counts in zip((TIMER_TOLERANCE, STEADY_TOLERANCE), timed, strict=True):
         _most_alike(ordered, offsets, FEWEST_TICKS * np.maximum(ticks, 1.0), tolerance, counts)
     timer, steady = timed * (timed >= FEWEST_TIMED) / count
-    above = np.sign(np.nan_to_num(gaps - np.repeat(usual, np.diff(offsets))))
+    logs = np.log(gaps + tick)
+    earlier = np.roll(logs, 1)
+    earlier[offsets[:-1]] = np.nan
     return {
         "pause": usual,
         "pause_shortest": shortest,
@@ -115,19 +129,16 @@ def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: n
         "pause_longest": longest,
         "pause_spread": np.log((long + ticks) / (short + ticks)),
         "pause_range": np.log((longest + ticks) / (shortest + ticks)),
-        "pause_match": sameness(np.nan_to_num(gaps).round(), offsets).match * count / count,
-        "pause_memory": sums(above * np.roll(above, 1) * _follows_own(offsets), offsets) / count,
+        "pause_match": sameness(np.nan_to_num(gaps).round(), offsets).match,
+        "pause_memory": correlations(logs, earlier, offsets),
+        "pause_by_length": correlations(logs, np.log1p(lengths), offsets),
+        "pause_deviation": deviations(logs, offsets),
+        "pause_skew": np.log((means(gaps, offsets) + ticks) / (usual + ticks)),
         "bursts": sums(gaps <= 2 * MINUTE, offsets) / count,
         "timer": timer,
         "steady": steady,
         "too_fast": sums(lengths > FASTEST_TYPING * (gaps + np.maximum(tick, 1)), offsets) / count,
     }
-
-
-def _follows_own(offsets: np.ndarray) -> np.ndarray:
-    follows = np.ones(offsets[-1], np.bool_)
-    follows[offsets[:-1]] = False
-    return follows
 
 
 def _clock(times: np.ndarray, ticks: np.ndarray, offsets: np.ndarray) -> Columns:
