@@ -8,10 +8,11 @@ import polars as pl
 from playtell.signals import segments
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.keys import forgery, rhythm
+from playtell.signals.keys.evidence import IllustratedMeter
 from playtell.signals.keys.norms import learn_norms
 from playtell.signals.keys.presses import Presses, typed_presses
 from playtell.signals.keys.replay import replayed_share
-from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.meter import Feature, Measures, percent
 
 BLOCK = 300
 FEWEST_PRESSES = 60
@@ -26,7 +27,7 @@ REPLAYED = Feature(
 )
 
 
-class KeysMeter(Meter):
+class KeysMeter(IllustratedMeter):
     def learn(self, events: Events) -> Learned:
         rows = events.sample()
         return learn_norms(rows, typed_presses(rows).without_modifiers())

@@ -140,15 +140,15 @@ def _releases(
         start, end = sessions[session], sessions[session + 1]
         # Backwards, matching like brackets, so that a lost event does not shift the pairs after it.
         for i in range(end - 1, start - 1, -1):
-            later = head[key[i]]
+            later, following = head[key[i]], min(i + 1, end - 1)
             if up[i]:
                 link[i], head[key[i]] = later, i
             elif down[i] and i < later < end and time[later] - time[i] < LONGEST_HOLD:
                 paired[i] = paired[later] = True
                 head[key[i]] = link[later]
-            elif down[i] and i + 1 < end and down[i + 1] and key[i + 1] == key[i]:
-                if time[i + 1] - time[i] < LONGEST_REPEAT_DELAY:  # a held key that repeats
-                    paired[i], paired[i + 1] = paired[i + 1], False
+            elif down[i] and down[following] and key[following] == key[i]:
+                repeats = time[following] - time[i] < LONGEST_REPEAT_DELAY  # as a held key does
+                paired[i], paired[following] = paired[following] and repeats, paired[following] and not repeats
         for i in range(start, end):
             head[key[i]] = -1
         # Forwards: fingers come up in the order in which they went down.

@@ -8,8 +8,9 @@ import polars as pl
 
 from playtell.signals import segments
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Feature, Measures, Meter, percent
+from playtell.signals.meter import FORGED_ROWS, Feature, Measures, percent
 from playtell.signals.pointer import forgery, shape
+from playtell.signals.pointer.evidence import IllustratedMeter
 from playtell.signals.pointer.replay import replayed_share
 from playtell.signals.pointer.strokes import Strokes, Trace
 
@@ -27,7 +28,7 @@ REPLAYED = Feature(
 )
 
 
-class PointerMeter(Meter):
+class PointerMeter(IllustratedMeter):
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*shape.FEATURES, REPLAYED)
 

@@ -31,7 +31,7 @@ WAYPOINTS = (3, 10, 30, 50, 70, 90, 97)
 Columns = dict[str, np.ndarray]
 
 
-def _degrees(radians: float) -> str:
+def degrees(radians: float) -> str:
     return f"{np.degrees(radians):.1f}°"
 
 
@@ -50,12 +50,12 @@ FEATURES = (
     Feature("covered_5", "pace", "The pointer covers {} of its way in the first half of a movement", percent),
     Feature("top_speed", "pace", "The pointer's top speed in a movement is {} times its average"),
     Feature("speed_variation", "pace", "The pointer's speed varies by {} within a movement", percent),
-    Feature("speed_peaks", "corrections", "The pointer speeds up {} times in a movement"),
+    Feature("speed_peaks", "corrections", "Bursts of speed in a mouse movement number {}"),
     *_plain("pace", "peak_time start_speed end_speed"),
     *_plain("smoothness", "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share"),
     *_plain("turns", "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks"),
-    Feature("turn", "turns", "The pointer turns by {} from one step to the next", _degrees),
-    Feature("fast_turn", "turns", "At speed, the pointer turns by {} from one step to the next", _degrees),
+    Feature("turn", "turns", "The pointer turns by {} from one step to the next", degrees),
+    Feature("fast_turn", "turns", "At speed, the pointer turns by {} from one step to the next", degrees),
     *_plain("turns", "slow_turn sharp_turns turn_memory turn_by_length weighted_turn sharpest_fast_turn"),
     *_plain("steps", "speed_change speed_change_memory speed_spread wobble wobble_memory slow_wobble"),
     Feature("pixel_steps", "steps", "{} of the pointer's steps are a single pixel", percent),
