@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.meter import Feature, duration
+from playtell.signals.segments import owners
 
 _HOUR = 3600
 _SLOT = 300
@@ -40,7 +41,7 @@ def stamina(time: np.ndarray, offsets: np.ndarray, active: np.ndarray | None = N
 
     Sessions whose clocks restart overlap, and so never add up to a long shift.
     """
-    owner = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    owner = owners(offsets)
     slot = np.floor(time / _SLOT)
     if active is not None:
         owner, slot = owner[active], slot[active]

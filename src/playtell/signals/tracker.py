@@ -27,6 +27,10 @@ class Points:
     values: np.ndarray
     """Float32, one row a point."""
 
+    def only(self, chosen: np.ndarray) -> "Points":
+        """The points that a mask picks, each as a run of its own."""
+        return Points(self.sessions, self.session[chosen], np.arange(chosen.sum() + 1), self.values[chosen])
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -57,6 +61,10 @@ class Tracker(ABC):
     @abstractmethod
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
         """Points that lie in anomalies of many kinds, injected into these rows."""
+
+    @abstractmethod
+    def roughen(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
+        """Points that lie by innocent glitches, injected into these rows. The learner must not mind them."""
 
     @abstractmethod
     def settle(self, learned: Learned, stretches: pl.DataFrame, landmarks: pl.DataFrame) -> pl.DataFrame:

@@ -11,12 +11,14 @@ from playtell.detectors.anomalies.learner import Learner, learn
 from playtell.detectors.base import Answer, Detector, Job
 from playtell.detectors.verdicts import levels
 from playtell.signals import Dataset, Events, Learned
-from playtell.signals.tracker import Tracker
+from playtell.signals.tracker import Points, Tracker
 
 _SAMPLE_ROWS = 800_000
 _GLANCE_ROWS = 100_000
 _SAMPLE_ACCOUNTS = (60, 5_000)
+_ROUGH_ROWS, _ROUGH_EVERY = 1_000, 4
 _FEWEST_TO_RELEARN = 8
+_SHORT_OF_REVIEW = 0.999
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,10 @@ def _sample(events: Events, job: Job, rows: int) -> pl.DataFrame:
 def _watch(tracker: Tracker, events: Events, job: Job, clean: bool) -> Watch:
     sample = _sample(events, job, _SAMPLE_ROWS)
     learned = tracker.learn(events, sample)
-    forged = tracker.forge(learned, sample, np.random.default_rng(0))
-    return Watch(learned, learn(tracker.survey(learned, sample).points, forged, clean))
+    rng = np.random.default_rng(0)
+    forged = tracker.forge(learned, sample, rng)
+    rough = tracker.roughen(learned, sample.filter(pl.int_range(pl.len()) // _ROUGH_ROWS % _ROUGH_EVERY == 0), rng)
+    return Watch(learned, learn(tracker.survey(learned, sample).points, rough, forged, clean))
 
 
 def _examine(tracker: Tracker, watch: Watch | None, events: Events, job: Job) -> Examined:
@@ -93,25 +97,25 @@ def _examine_part(
     tracker: Tracker, watch: Watch, review: float, rows: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     survey = tracker.survey(watch.learned, rows)
-    points, learner = survey.points, watch.learner
-    rest = np.full(points.sessions.height, np.nan)
-    first = last = np.zeros(0, np.int64)
-    peaks = np.zeros(0)
-    if learner and len(points.session):
-        scores = learner.scores(points)
-        surprise = learner.surprise(scores, np.bincount(points.session)[points.session])
-        first, last, peaks = _raised(surprise, (scores > learner.level) | (surprise >= review), points.runs, review)
-        np.fmax.at(rest, points.session, np.where(surprise < review, surprise, 0))
-    found = survey.describe(first, last).with_columns(surprise=peaks)
+    rest, first, last, surprise = _raised(watch.learner, survey.points, review)
+    found = survey.describe(first, last).with_columns(surprise=surprise)
     impossible = survey.impossible.filter(pl.col("surprise") >= review)
-    return points.sessions.with_columns(surprise=rest), pl.concat([found, impossible], how="diagonal"), survey.landmarks
+    sessions = survey.points.sessions.with_columns(surprise=rest)
+    return sessions, pl.concat([found, impossible], how="diagonal"), survey.landmarks
 
 
-def _raised(
-    surprise: np.ndarray, high: np.ndarray, runs: np.ndarray, review: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first point, the last point and the peak of each unbroken row of `high` points that reaches review."""
-    first = np.union1d(runs[:-1], np.flatnonzero(high[1:] != high[:-1]) + 1)
-    peaks = np.maximum.reduceat(surprise, first)
-    reached = peaks >= review
-    return first[reached], np.append(first[1:], len(high))[reached] - 1, peaks[reached]
+def _raised(learner: Learner | None, points: Points, review: float) -> tuple[np.ndarray, ...]:
+    """Each session's surprise short of review; then the first point, the last point and the surprise of each stretch
+    that reaches it."""
+    rest = np.full(points.sessions.height, np.nan)
+    if learner is None or not len(points.session):
+        return rest, np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0)
+    scores = learner.scores(points)
+    high = scores > learner.edge
+    first = np.union1d(points.runs[:-1], np.flatnonzero(high[1:] != high[:-1]) + 1)
+    last, session = np.append(first[1:], len(high)) - 1, points.session[first]
+    surprise = learner.surprise(learner.strengths(scores, first), np.bincount(points.session)[session])
+    # With a lax budget the play between stretches could reach review, but it has no stretch to show.
+    reached = high[first] & (surprise >= review)
+    np.fmax.at(rest, session, np.where(reached, 0, surprise.clip(max=_SHORT_OF_REVIEW * review)))
+    return rest, first[reached], last[reached], surprise[reached]

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playtell.compiled import kernel
-from playtell.detectors.folds import balanced_weights, thinned
+from playtell.detectors.folds import thinned
 from playtell.detectors.trees import Trees, boost
-from playtell.runner.threads import in_threads
+from playtell.runner import in_threads
 from playtell.signals.events import stable_hash
 from playtell.signals.tracker import Points
 
@@ -18,13 +17,21 @@ SPELL = 120
 """Points that count as one chance of a false alarm."""
 
 _FEWEST_POINTS = 300
-_MOST_REAL, _MOST_FORGED = 40_000, 20_000
-_SMOOTHING = 2
-"""Points on either side."""
-_PLAINLY_FORGED = 5.0
-_TAIL = (0.2, 0.05)
-_NARROWEST_TAIL = 0.5
-_SMALL_SAMPLE_SPELLS = 30
+_MOST_REAL, _MOST_ROUGH, _MOST_FORGED = 40_000, 5_000, 25_000
+_SHARES = (1.0, 0.1, 0.5)
+"""The weight of the real, the rough and the forged points."""
+
+_DOUBTED_ODDS = 2.0
+_DOUBTED_ACCOUNT_SHARE = 0.25
+_DOUBTED_ACCOUNT_FACTOR = 5
+_PLAINLY_FORGED = 5.5
+
+_TAIL = (0.1, 0.02)
+_NARROWEST_TAIL = 0.7
+_SMALL_SAMPLE_SPELLS = 50
+_EDGE_SPREADS = 1.5
+_RARE_SPREADS = 4
+_LASTING_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -32,12 +39,25 @@ class Learner:
     trees: list[Trees]
     """One for each fold of accounts, learned from the other accounts."""
     level: float
-    """The score that a fifth of clean spells reach."""
+    """The score that a tenth of clean spells reach."""
     spread: float
     """Above that level, the share falls by a factor of e over this distance."""
 
+    @property
+    def edge(self) -> float:
+        """A stretch lasts while the score stays above this."""
+        return self.level + _EDGE_SPREADS * self.spread
+
     def scores(self, points: Points) -> np.ndarray:
         return _scores(self.trees, points)
+
+    def strengths(self, scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Of each stretch: its peak, and more for staying where clean play hardly ever gets.
+
+        Trees give bounded scores, so by its peak alone nothing could be flagged in a session of many hours.
+        """
+        beyond = (scores - self.level - _RARE_SPREADS * self.spread).clip(0)
+        return np.maximum.reduceat(scores, starts) + _LASTING_GAIN * np.add.reduceat(beyond, starts)
 
     def surprise(self, scores: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Of reaching each score somewhere in a clean session with that many points."""
@@ -45,42 +65,60 @@ class Learner:
         return np.logaddexp(0, -expected) / math.log(10)
 
 
-def learn(real: Points, forged: Points, clean: bool) -> Learner | None:
+def learn(real: Points, rough: Points, forged: Points, clean: bool) -> Learner | None:
     """None with too little data. Unless the real points are known to be `clean`, anomalies among them are set aside."""
-    real_fold, forged_fold = _folds(real), _folds(forged)
-    if min(np.bincount(fold, minlength=FOLDS).min() for fold in (real_fold, forged_fold)) < _FEWEST_POINTS:
+    sides = [(points.values, _folds(points)) for points in (real, rough, forged)]
+    if min(np.bincount(folds, minlength=FOLDS).min() for _, folds in sides[::2]) < _FEWEST_POINTS:
         return None
 
-    def grow(innocent: np.ndarray) -> list[Trees]:
+    def grow(trusted: np.ndarray | bool, trees: int) -> list[Trees]:
         def without(fold: int) -> Trees:
-            negatives = real.values[thinned(np.flatnonzero(innocent & (real_fold != fold)), _MOST_REAL)]
-            positives = forged.values[thinned(np.flatnonzero(forged_fold != fold), _MOST_FORGED)]
-            y = np.repeat([0, 1], [len(negatives), len(positives)])
-            x = np.concatenate([negatives, positives])
-            return boost(x, y, balanced_weights(y), trees=50, leaves=24, rate=0.25, extra_trees=False)
+            parts = [
+                values[thinned(np.flatnonzero((folds != fold) & usable), most)]
+                for (values, folds), usable, most in zip(
+                    sides, (trusted, True, True), (_MOST_REAL, _MOST_ROUGH, _MOST_FORGED), strict=True
+                )
+            ]
+            sizes = np.array([len(part) for part in parts])
+            weights = np.repeat(_SHARES / sizes.clip(1), sizes) * sizes.sum() / sum(_SHARES)
+            y = np.repeat([False, False, True], sizes)
+            return boost(np.concatenate(parts), y, weights, trees=trees, leaves=24, rate=0.25, extra_trees=False)
 
-        return in_threads(without, list(range(FOLDS)))
+        return in_threads(without, range(FOLDS))
 
-    trees = grow(np.ones(len(real_fold), bool))
-    scores = _scores(trees, real)
-    if not clean and (scores > _PLAINLY_FORGED / 2).any():
-        trees = grow(scores <= _PLAINLY_FORGED / 2)
-        scores = _scores(trees, real)
-    return Learner(trees, *_tail(scores))
+    ordinary = trusted = np.ones(len(real.session), bool)
+    if not clean:
+        scores = _scores(grow(True, trees=20), real)
+        ordinary = _of_ordinary_accounts(real, scores)
+        trusted = ordinary & (scores < _DOUBTED_ODDS)
+    trees = grow(trusted, trees=50)
+    return Learner(trees, *_tail(_scores(trees, real)[ordinary]))
+
+
+def _of_ordinary_accounts(points: Points, scores: np.ndarray) -> np.ndarray:
+    """Accounts that run a script all the time would teach that it is natural, and vouch for each other."""
+    rows = points.sessions.select("account")[points.session].with_columns(odd=scores > -1)
+    shares = rows.group_by("account").agg(pl.col("odd").mean())
+    most = max(_DOUBTED_ACCOUNT_SHARE, _DOUBTED_ACCOUNT_FACTOR * float(np.median(shares["odd"])))
+    return rows["account"].is_in(shares.filter(pl.col("odd") <= most)["account"].implode()).to_numpy()
 
 
 def _folds(points: Points) -> np.ndarray:
     accounts = points.sessions["account"]
-    judged = accounts.gather(np.unique(points.session)).unique()
+    judged = accounts.filter(np.bincount(points.session, minlength=len(accounts)) > 0).unique()
     fold = pl.Series(stable_hash(judged) % FOLDS, dtype=pl.Int64)
     return accounts.replace_strict(judged, fold, default=0, return_dtype=pl.Int64).to_numpy()[points.session]
 
 
 def _scores(trees: list[Trees], points: Points) -> np.ndarray:
+    """The mean log-odds of each point and its neighbours in the run."""
     fold, odds = _folds(points), np.empty(len(points.session))
     for number, each in enumerate(trees):
         odds[fold == number] = each.predict(points.values[fold == number])
-    return _smoothed(odds, points.runs)
+    before, after = np.roll(odds, 1), np.roll(odds, -1)
+    firsts, lasts = points.runs[:-1], points.runs[1:] - 1
+    before[firsts], after[lasts] = after[firsts], before[lasts]
+    return (before + odds + after) / 3
 
 
 def _tail(scores: np.ndarray) -> tuple[float, float]:
@@ -90,16 +128,3 @@ def _tail(scores: np.ndarray) -> tuple[float, float]:
     level, higher = np.quantile(peaks, 1 - np.array(_TAIL))
     spread = max((higher - level) / math.log(_TAIL[0] / _TAIL[1]), _NARROWEST_TAIL)
     return float(level), float(spread * (1 + _SMALL_SAMPLE_SPELLS / (len(peaks) + _SMALL_SAMPLE_SPELLS)))
-
-
-@kernel
-def _smoothed(values: np.ndarray, runs: np.ndarray) -> np.ndarray:
-    means = np.empty_like(values)
-    for run in range(len(runs) - 1):
-        for point in range(runs[run], runs[run + 1]):
-            low, high = max(point - _SMOOTHING, runs[run]), min(point + _SMOOTHING + 1, runs[run + 1])
-            total = 0.0
-            for other in range(low, high):
-                total += values[other]
-            means[point] = total / (high - low)
-    return means

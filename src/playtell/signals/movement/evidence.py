@@ -18,11 +18,19 @@ _CONTEXT_STEPS = 48
 _MOST_STRETCH_STEPS = 280
 _STEPS_SHOWN = 2_400
 _SPEED_BINS = np.linspace(MOVING, 1.3, 13)
+_USUAL_SHARES = (0.05, 0.99)
 _DIGITS = 1e-3
 """Of a second at the brisk pace."""
 
 
-def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual_speeds: Sequence[float]) -> list[Picture]:
+def usual_speeds(tracks: Tracks, scale: Scale) -> list[float]:
+    """The range of speeds on the move that a replay is drawn against."""
+    speeds = np.abs(tracks.steps.velocity)
+    moving = speeds[speeds > MOVING * scale.speed]
+    return np.quantile(moving, _USUAL_SHARES).tolist() if len(moving) else [0.0, 0.0]
+
+
+def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual: Sequence[float]) -> list[Picture]:
     """Each stretch, or the first part of a long one, with some seconds before and after it."""
     margin = _CONTEXT_STEPS * scale.period
     shown_end = pl.min_horizontal("end", pl.col("start") + _MOST_STRETCH_STEPS * scale.period)
@@ -31,7 +39,7 @@ def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual_speeds:
     rows = events.by_account.gather(partial(_around, wanted.with_row_index("number")), columns)
     by_number = rows.partition_by("number", as_dict=True)
     return [
-        _replay(by_number[(number,)], scale, stretch, usual_speeds)
+        _replay(by_number[(number,)], scale, stretch, usual)
         for number, stretch in enumerate(stretches.iter_rows(named=True))
     ]
 
@@ -43,7 +51,7 @@ def routes_and_speeds(
     rows = events.of_accounts([*suspects, *typical], round(_STEPS_SHOWN * scale.period / scale.interval))
     ordinary = scale.tracks(rows.filter(pl.col("account").is_in(list(typical))))
     labels = [number(edge * scale.speed) for edge in _SPEED_BINS[:-1]]
-    usual_speeds = _speed_shares(ordinary, scale) if typical else []
+    usual = _speed_shares(ordinary, scale) if typical else []
     pictures: dict[str, list[Picture]] = {}
     for (account,), own in rows.filter(pl.col("account").is_in(list(suspects))).group_by("account"):
         tracks = scale.tracks(own)
@@ -55,9 +63,7 @@ def routes_and_speeds(
                 other=_lines(ordinary, scale, area),
             )
             speeds = _speed_shares(tracks, scale)
-            bars = Bars(
-                title="Speed while moving", labels=labels, own=speeds, other=usual_speeds, axis="units a second"
-            )
+            bars = Bars(title="Speed while moving", labels=labels, own=speeds, other=usual, axis="units a second")
             pictures[account] = [route, bars]
     return pictures
 
@@ -87,7 +93,7 @@ def _around(wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("time").is_between("low", "high"))
 
 
-def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual_speeds: Sequence[float]) -> Track:
+def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual: Sequence[float]) -> Track:
     tracks, time = scale.tracks(rows), rows["time"].to_numpy()
     ends = np.searchsorted(time, [stretch["start"], stretch["end"]]).clip(max=len(time) - 1)
     # A respawn just before or after the stretch would look like a teleport.
@@ -104,6 +110,6 @@ def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual_s
         times=(time[shown] - origin).round(3).tolist(),
         points=_rounded(position, scale),
         speeds=[float(f"{speed:.4g}") for speed in (np.append(speeds[0], speeds) if len(speeds) else [0.0])],
-        usual_speeds=(usual_speeds[0], usual_speeds[1]),
+        usual_speeds=(usual[0], usual[1]),
         stretch=(round(stretch["start"] - origin, 3), round(min(stretch["end"], time[shown[-1]]) - origin, 3)),
     )

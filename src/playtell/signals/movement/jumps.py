@@ -5,7 +5,8 @@ import polars as pl
 
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.stretches import stretches_between
-from playtell.signals.movement.tracks import Tracks, ranges
+from playtell.signals.movement.tracks import Tracks
+from playtell.signals.segments import ranges
 
 _TOGETHER_PERIODS = 2.5
 _FLURRY = 4

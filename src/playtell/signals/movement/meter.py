@@ -17,6 +17,7 @@ from playtell.signals.movement.routes import repeats_of
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.view import Compass, wrapped
 from playtell.signals.movement.windows import Cut
+from playtell.signals.segments import spread
 from playtell.signals.stamina import STAMINA, stamina
 
 _MOST_WINDOWS = 48
@@ -67,9 +68,8 @@ class MovementMeter(Meter):
         accounts = pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "size": np.diff(offsets)})
         accounts = accounts.hstack(repeats_of(tracks, scale, offsets)).hstack(stamina(tracks.clock, offsets, active))
         accounts = accounts.join(weights, on="account", maintain_order="left")
-        place, count = pl.int_range(pl.len()).over("account"), pl.len().over("account")
-        evenly = place * _MOST_WINDOWS % count < _MOST_WINDOWS
-        windows = windows.filter(evenly).join(weights, on="account", how="semi", maintain_order="left")
+        windows = windows.join(weights, on="account", how="semi", maintain_order="left")
+        windows = windows[spread(run_offsets(windows, "account"), _MOST_WINDOWS)]
         return Measures(
             windows.drop("weight"), accounts.with_columns(thin=pl.col("weight") < _THIN_WEIGHT).drop("weight")
         )

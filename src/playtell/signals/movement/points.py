@@ -4,7 +4,8 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, length, ranges
+from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, length
+from playtell.signals.segments import ranges
 from playtell.signals.tracker import Points
 
 BLOCK = 4
@@ -32,7 +33,7 @@ def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
     usable = (sizes >= _FEWEST_BLOCKS * BLOCK) & (lasted <= SLOWEST_RATE * scale.period * sizes) & scale.trusted
     starts, sizes = starts[usable], sizes[usable]
     counts = sizes // BLOCK - 1
-    at = np.repeat(starts, counts) + BLOCK * ranges(np.ones_like(counts), counts)
+    at = np.repeat(starts, counts) + BLOCK * ranges(1, counts)
     values = np.empty((len(at), len(_WINDOWS) * _A_WINDOW + 2), np.float32)
     _describe(steps.velocity, steps.seconds, starts, sizes, scale.speed, scale.period, values)
     runs = np.append(0, np.cumsum(counts))

@@ -7,6 +7,7 @@ import polars as pl
 
 from playtell.signals.events import Learned, run_offsets
 from playtell.signals.movement.tracks import Tracks
+from playtell.signals.segments import owners
 
 FINEST_PERIOD = 0.125
 """Seconds. Faster logs are thinned to about this, so that a step means the same at any rate."""
@@ -67,7 +68,7 @@ class Scale:
 def _interval(rows: pl.DataFrame) -> float:
     """Taken over several rows at a time, because lag and coarse clocks give neighbours the same time."""
     time, offsets = rows["time"].to_numpy(), run_offsets(rows, "account", "session")
-    session = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    session = owners(offsets)
     for span in (_SPAN, 1):
         spans = (time[span:] - time[:-span])[session[span:] == session[:-span]]
         if (spans > 0).any():

@@ -97,6 +97,15 @@ def blink(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> n
     return steps + jumps * distance * _headings(rng, len(steps))
 
 
+def glitch(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """No program but the game or the network: one shove, or a few steps that come late and catch up."""
+    if rng.random() < 0.5:
+        return steps + (np.arange(len(steps)) == 1) * rng.uniform(0.5, 3) * _headings(rng, 1)
+    late = np.arange(len(steps)) < rng.integers(1, len(steps))
+    held = steps * late * rng.uniform(0.3, 1)
+    return steps - held + ~late * held.sum() / (~late).sum()
+
+
 SCRIPTS: dict[str, tuple[Script, ...]] = {
     "erratic": (stagger, stagger, shake, shake, zigzag),
     "teleport": (blink,),

@@ -7,7 +7,8 @@ from playtell.signals.events import Learned
 from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.points import MOVING, STEADY
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.tracks import Tracks, ranges
+from playtell.signals.movement.tracks import Tracks
+from playtell.signals.segments import offsets_of, ranges, sums
 
 FIGURES = ("speed", "swerve", "held")
 
@@ -33,7 +34,7 @@ def figures_of(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray
     held = moving & (np.abs(np.abs(now) - np.abs(before)) < STEADY * scale.speed)
 
     def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(np.repeat(np.arange(len(sizes)), sizes), values, len(sizes))
+        return sums(values, offsets_of(sizes))
 
     speed = total(np.abs(now))
     swerve = total(np.abs(now - before)) / np.maximum(speed, MOVING * scale.speed)

@@ -1,5 +1,6 @@
 """Movement's part in `anomalies`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -9,21 +10,23 @@ import polars as pl
 from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import duration, number
-from playtell.signals.movement.evidence import replays
+from playtell.signals.movement.evidence import replays, usual_speeds
 from playtell.signals.movement.injection import any_script, inject
 from playtell.signals.movement.jumps import arrivals_of, jumps_of
 from playtell.signals.movement.places import PLACE, places_of, unexcused, without_resets
 from playtell.signals.movement.points import BLOCK, MOVING, points_of
 from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.scripts import Script, glitch
 from playtell.signals.movement.stretches import described, figures_of, reasons_for
 from playtell.signals.tracker import Points, Survey, Tracker
 
 _OTHER_RATE = 1.3
 _OTHER_SPEED = 1.5
-_FORGED_STEPS = (12, 64)
+_REAL_STEPS = (16, 48)
+_FORGED_STEPS = (12, 56)
+_GLITCH_STEPS = (3, 9)
 _SCRIPTED_SHARE = 0.65
 _TYPICAL_STEPS = 32
-_USUAL_SPEEDS = (0.05, 0.99)
 _FEWEST_JUMPERS = 8
 _WIDESPREAD = 0.5
 _LONG_JUMP = 0.9
@@ -67,22 +70,15 @@ class MovementTracker(Tracker):
         return Survey(points, describe, jumps_of(tracks, scale), arrivals_of(tracks, scale))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
-        scale = Scale.of(learned)
-        steps = scale.tracks(rows).steps
-        scale = replace(scale, interval=scale.period)
-        tracks = scale.tracks(rows[np.union1d(steps.first, steps.last)])
-        # Real and forged stretches take turns.
-        edges = np.cumsum(rng.integers(*_FORGED_STEPS, tracks.rows.height // _FORGED_STEPS[0] + 1))
-        edges = edges[edges <= tracks.rows.height]
-        spans = [
-            (first, stop, any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng))
-            for first, stop in zip(edges[::2], edges[1::2], strict=False)
-        ]
-        forged = scale.tracks(inject(tracks, scale, spans, rng))
-        points, at = points_of(forged, scale)
-        injected = forged.rows["injected"].to_numpy()[forged.steps.last]
-        inside = injected[at - BLOCK + 1] & injected[at + BLOCK - 2]
-        return Points(points.sessions, points.session[inside], np.arange(inside.sum() + 1), points.values[inside])
+        def script() -> Script:
+            return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng)
+
+        points, altered = _injected(Scale.of(learned), rows, _FORGED_STEPS, script, rng)
+        return points.only(altered.all(axis=1))
+
+    def roughen(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
+        points, altered = _injected(Scale.of(learned), rows, _GLITCH_STEPS, lambda: glitch, rng)
+        return points.only(altered.any(axis=1))
 
     def settle(self, learned: Learned, stretches: pl.DataFrame, landmarks: pl.DataFrame) -> pl.DataFrame:
         scale = Scale.of(learned)
@@ -107,6 +103,26 @@ class MovementTracker(Tracker):
         ]
 
 
+def _injected(
+    scale: Scale, rows: pl.DataFrame, sizes: tuple[int, int], script: Callable[[], Script], rng: np.random.Generator
+) -> tuple[Points, np.ndarray]:
+    """The points of rows in which real and altered stretches take turns, and whether the steps some way before and
+    after each point are altered."""
+    steps = scale.tracks(rows).steps
+    on_a_step = np.zeros(rows.height, np.bool_)
+    on_a_step[steps.first] = on_a_step[steps.last] = True
+    scale = replace(scale, interval=scale.period)
+    tracks = scale.tracks(rows.filter(on_a_step))
+    count = tracks.rows.height // (sizes[0] + _REAL_STEPS[0]) + 1
+    turns = np.column_stack([rng.integers(*_REAL_STEPS, count), rng.integers(*sizes, count)])
+    edges = np.cumsum(turns).reshape(-1, 2)
+    spans = [(first, stop, script()) for first, stop in edges[edges[:, 1] <= tracks.rows.height].tolist()]
+    forged = scale.tracks(inject(tracks, scale, spans, rng))
+    points, at = points_of(forged, scale)
+    altered = forged.rows["injected"].to_numpy()[forged.steps.last]
+    return points, altered[at[:, None] + [1 - BLOCK, BLOCK - 2]]
+
+
 def _jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     tracks = scale.tracks(rows)
     return jumps_of(tracks, scale), arrivals_of(tracks, scale)
@@ -114,13 +130,11 @@ def _jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame,
 
 def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
     tracks = scale.tracks(sample)
-    speeds = np.abs(tracks.steps.velocity)
-    moving = speeds[speeds > MOVING * scale.speed]
-    first = np.arange(0, len(speeds) - _TYPICAL_STEPS, _TYPICAL_STEPS)
+    first = np.arange(0, len(tracks.steps.last) - _TYPICAL_STEPS, _TYPICAL_STEPS)
     figures = figures_of(tracks, scale, first, first + _TYPICAL_STEPS).filter(pl.col("speed") > MOVING * scale.speed)
     return {
         "typical": figures.median().fill_null(0).row(0, named=True),
-        "usual_speeds": np.quantile(moving, _USUAL_SPEEDS).tolist() if len(moving) else [0.0, 0.0],
+        "usual_speeds": usual_speeds(tracks, scale),
     }
 
 

@@ -102,11 +102,6 @@ class Tracks:
         return self.rows["map"].forward_fill().gather(rows).fill_null("")
 
 
-def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`range(start, start + size)` for each pair, end to end."""
-    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-
-
 @kernel
 def length(vector: complex) -> float:
     """Several times faster than `abs`, which guards against overflow."""

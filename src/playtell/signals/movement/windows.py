@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, ranges
+from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks
+from playtell.signals.segments import cut, ranges
 
 WINDOW_STEPS = 240
 LOOK_BACK = 4
@@ -27,19 +28,15 @@ class Cut:
         """A window needs some `active` steps: standing idle says nothing of who is there."""
         steps = tracks.steps
         usable = ranges(steps.pieces[:-1] + LOOK_BACK, (np.diff(steps.pieces) - LOOK_BACK).clip(0))
-        by_session = np.diff(np.searchsorted(steps.last[usable], tracks.offsets))
-        counts = np.where(by_session > 0, np.rint(by_session / WINDOW_STEPS).clip(1), 0).astype(np.int64)
-        session = np.repeat(np.arange(len(counts)), counts)
-        number = ranges(np.zeros_like(counts), counts)
-        starts = (np.cumsum(by_session) - by_session)[session] + number * by_session[session] // counts[session]
-        sizes = np.diff(starts, append=len(usable))
+        edges = cut(np.searchsorted(steps.last[usable], tracks.offsets), WINDOW_STEPS)
+        starts, sizes = edges[:-1], np.diff(edges)
         busy = np.add.reduceat(active[usable], starts, dtype=np.int64)
         lasted = np.add.reduceat(steps.seconds[usable], starts)
         kept = (busy >= _FEWEST_ACTIVE) & (lasted <= SLOWEST_RATE * tracks.period * sizes)
         window = np.full(len(steps.last), -1, np.int64)
         window[usable] = np.repeat(np.where(kept, np.cumsum(kept) - 1, -1), sizes)
         time = tracks.rows["time"]
-        index = tracks.sessions[session].with_columns(
+        index = tracks.sessions[tracks.session_of(steps.last[usable[starts]])].with_columns(
             start=time.gather(steps.first[usable[starts]]),
             end=time.gather(steps.last[usable[starts + sizes - 1]]),
             weight=np.minimum(sizes, busy / _LEAST_ACTIVE_SHARE) / WINDOW_STEPS,
