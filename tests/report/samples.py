@@ -1,8 +1,14 @@
 """Pictures and findings built by hand."""
 
 import math
+from dataclasses import replace
+
+import polars as pl
 
 from playtell import pictures
+from playtell.detectors.base import Answer
+from playtell.findings import Findings
+from playtell.jobs import open_job
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>[/b]\x1b[2J\u202eevil"
 
@@ -31,3 +37,29 @@ def every_picture(text="text"):
         pictures.Scatter(**words, groups={text: wave, "few": [(5, 5)]}, axes=(text, text)),
         pictures.Dendrogram(**words, leaves=[text, "b", "c"], merges=[(0, 2, 0.5), (1, 3, 2.0)]),
     ]
+
+
+def suspects(accounts, verdicts="flagged", **columns):
+    """Rows of `bots` in the given order. `verdicts` is one for all, or a list."""
+    verdicts = [verdicts] * len(accounts) if isinstance(verdicts, str) else verdicts
+    rows = {
+        "account": accounts,
+        "score": [None if verdict == "unknown" else 0.9 - at / 1e7 for at, verdict in enumerate(verdicts)],
+        "verdict": verdicts,
+        "reasons": [["Repeats itself"] if verdict in ("flagged", "review") else [] for verdict in verdicts],
+    }
+    types = {"account": pl.String, "score": pl.Float64, "verdict": pl.String, "reasons": pl.List(pl.String)}
+    return pl.DataFrame(rows | columns, schema_overrides=types)
+
+
+def answer(question, rows, shown=(), **rest):
+    return Answer(question, rows, ["chat"], illustrate=lambda some: [list(shown)] * some.height, **rest)
+
+
+def findings(*answers, names=None, labels=None, **summary):
+    """`names` maps accounts to names; `labels` holds the columns of a labels file."""
+    named = pl.DataFrame(list((names or {}).items()), {"account": pl.String, "name": pl.String}, orient="row")
+    table = pl.DataFrame({"account": ["somebody"], "text": ["hello"]})
+    with open_job([{"chat": table}], {}, labels=labels and pl.DataFrame(labels)) as job:
+        found = Findings.of(job, list(answers))
+    return replace(found, names=named, summary=found.summary | summary)

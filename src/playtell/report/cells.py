@@ -22,9 +22,5 @@ def spreadsheet_safe(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(cs.string().str.replace(_FORMULA, "'${1}"))
 
 
-def flattened(rows: pl.DataFrame) -> pl.DataFrame:
-    """Timestamps as ISO text in UTC, and lists as text."""
-    return rows.with_columns(
-        cs.datetime().dt.convert_time_zone("UTC").dt.to_string(_ISO_TIME),
-        cs.list().cast(pl.List(pl.String)).list.join(" "),
-    )
+def iso_times(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(cs.datetime().dt.convert_time_zone("UTC").dt.to_string(_ISO_TIME))

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import msgspec
 import polars as pl
+import polars.selectors as cs
 
 from playtell.evaluation import Comparison
 from playtell.files import PathLike, staged_folder
 from playtell.findings import Findings
-from playtell.report.cells import flattened, spreadsheet_safe
+from playtell.report.cells import iso_times, spreadsheet_safe
 from playtell.report.pages import evaluation_page, report_page
 
 _SUMMARY, _REPORT = "summary.json", "report.html"
@@ -51,7 +52,8 @@ def write_evaluation(comparisons: list[Comparison], out: PathLike) -> None:
 
 
 def _write_csv(rows: pl.DataFrame, path: Path) -> None:
-    spreadsheet_safe(flattened(rows)).write_csv(path)
+    flat = iso_times(rows).with_columns(cs.list().cast(pl.List(pl.String)).list.join(" "))
+    spreadsheet_safe(flat).write_csv(path)
 
 
 def _earlier_tables(folder: Path) -> set[str]:

@@ -24,8 +24,9 @@ def render_case(
     return _macros().case(verdict, score, reasons, signals or {}, pictures)
 
 
-def render_pictures(pictures: Sequence[Picture]) -> Markup:
-    return _macros().gallery(pictures)
+def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str] | None = None) -> Markup:
+    """`names` holds the display names of a network's accounts."""
+    return _macros().gallery(pictures, names or {})
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -52,7 +53,7 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.globals.update(draw=drawing.draw, replay=drawing.replay)
+    environment.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
     environment.filters.update(
         counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower()
     )

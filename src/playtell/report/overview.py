@@ -16,6 +16,7 @@ from playtell.report.text import counted, number, shortened
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
 NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."
 _TOP_SUSPECTS = 3
+_NEAREST = 10
 _NAMED_FILES = 3
 _NAMED_SKIPS = 10
 _LONGEST_NAME = 80
@@ -41,6 +42,7 @@ WORDING = {
 
 @dataclass(frozen=True)
 class Suspect:
+    position: int
     title: str
     verdict: str
     score: float
@@ -57,12 +59,16 @@ class Found:
     budget: str
     notes: list[str]
     top: list[Suspect]
+    like: str | None
+    """The account whose nearest others were asked for. `top` then lists them, suspects or not."""
 
     @property
     def headline(self) -> str:
         new, known = self.standings["new"], self.standings["known"]
+        if self.like is not None:
+            return f"The accounts that play most like {shortened(self.like, _LONGEST_NAME)}"
         if known:
-            return f"{counted(new, 'new suspect')}, and {known:,} already banned or labelled"
+            return f"{counted(new, 'new suspect')}, {known:,} already banned"
         if self.verdicts["unknown"] == sum(self.verdicts.values()):
             return "Too little data to say"
         return counted(new, f"suspect {self.wording.subject}") if new else "No suspects"
@@ -124,8 +130,12 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
     summary, wording = findings.summary["questions"][question], WORDING[question]
     rate = findings.summary["false_alarms"]
     basis = "measured on known innocents" if summary["basis"] == "measured" else "estimated, not measured"
-    new = rows.filter(_standing="new")
-    top = new.head(_TOP_SUSPECTS)
+    like = findings.summary.get("like") if question == "aliases" else None
+    top = rows.with_row_index("_at")
+    if like is None:
+        top = top.filter(_standing="new").filter(pl.col(KEYS[question][0]).is_first_distinct()).head(_TOP_SUSPECTS)
+    else:
+        top = top.drop_nulls("score").head(_NEAREST)
     return Found(
         question,
         wording,
@@ -137,8 +147,9 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
             f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {basis}."
         ),
         notes=_bounded(summary["notes"]),
+        like=like,
         top=[
-            Suspect(_title(question, row), row["verdict"], row["score"], _bounded(row["reasons"] or []))
+            Suspect(row["_at"], _title(question, row), row["verdict"], row["score"], _bounded(row["reasons"] or []))
             for row in with_names(top, findings.names).iter_rows(named=True)
         ],
     )

@@ -14,7 +14,8 @@ import polars as pl
 import polars.selectors as cs
 
 from playtell.findings import Findings
-from playtell.report.cells import flattened
+from playtell.pictures import Network
+from playtell.report.cells import iso_times
 from playtell.report.markup import render_pictures
 from playtell.report.overview import WORDING
 from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, with_names, worth_picturing
@@ -51,8 +52,7 @@ def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, 
 def _listing(findings: Findings, rows: pl.DataFrame, count: int, room: int) -> str:
     shown = with_names(rows.head(count), findings.names)
     accounts = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
-    shown = flattened(shown.drop("reasons", strict=False)).with_columns(
-        *shown.select(cs.by_name("reasons", require_all=False)),
+    shown = iso_times(shown).with_columns(
         cs.matches("(^|_)score$").cast(pl.Float64).round(3),
         *(
             pl.col(column).is_in(banned(findings).implode()).cast(pl.UInt8).alias(f"_banned_{column}")
@@ -89,7 +89,10 @@ def _pictures(findings: Findings, question: str, rows: pl.DataFrame, room: int) 
     """Markup by position in the list."""
     chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if question == "bots" else _PICTURED_OTHERS)
     pictures = findings.answers[question].illustrate(rows[chosen].drop("_standing")) if chosen else []
-    drawn = [(str(at), str(render_pictures(each))) for at, each in zip(chosen, pictures, strict=True)]
+    nodes = [node for each in pictures for picture in each if isinstance(picture, Network) for node in picture.nodes]
+    named = with_names(pl.DataFrame({"account": nodes}, {"account": pl.String}), findings.names)
+    names = dict(named.drop_nulls().iter_rows())
+    drawn = [(str(at), str(render_pictures(each, names))) for at, each in zip(chosen, pictures, strict=True)]
     return _fitted(lambda count: dict(drawn[:count]), len(drawn), room)
 
 

@@ -6,7 +6,7 @@ from playtell.detectors.base import KEYS
 from playtell.detectors.verdicts import VERDICTS, is_suspect
 from playtell.findings import Findings
 
-ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles")
+ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
 GROUP_COLUMNS = ("ring", "person")
 _PICTURED_OF_A_GROUP = 5
 _PICTURED_KNOWN = 5
@@ -46,9 +46,7 @@ def worth_picturing(rows: pl.DataFrame, limit: int) -> list[int]:
 
 def with_names(rows: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
     """Add `_name_of_account` and its like, where a display name says more than the ID."""
-    if names.is_empty():
-        return rows
-    names = names.filter(pl.col("name") != pl.col("account"))
+    names = names.select(pl.col("account", "name").cast(pl.String)).filter(pl.col("name") != pl.col("account"))
     for column in [column for column in ACCOUNT_COLUMNS if column in rows.columns]:
         of_column = names.select(pl.col("account").alias(column), pl.col("name").alias(f"_name_of_{column}"))
         rows = rows.with_columns(pl.col(column).cast(pl.String)).join(of_column, column, "left", maintain_order="left")

@@ -13,8 +13,10 @@ _SCATTER_BOTTOM = 250
 _SHORT_LABEL = 8
 _LONGEST_LABEL = 24
 _MOST_ROWS = 16
-_ROW_HEIGHT = 22
-_BAR_SHARE = 0.8
+_LONGEST_ROW_LABEL = 58
+_ROW_HEIGHT = 32
+_UPRIGHT_BARS, _ROW_BARS = (0.1, 0.9), (0.38, 0.8)
+"""Where the bars begin and end within a label's slot. A row's label stands above its bars."""
 _GROUP_COLOURS = 6
 OWN = "this account"
 
@@ -32,23 +34,23 @@ def bars(picture: Bars) -> Canvas:
     bottom = TOP + count * _ROW_HEIGHT if as_rows else _BOTTOM
     canvas = _framed(bottom, picture.axis)
     if as_rows:
-        left = min(longest, _LONGEST_LABEL) * LETTER_WIDTH + 8
-        slot, size = Scale(0, count, TOP, bottom), Scale(low, high, left, RIGHT - 8)
+        slot, size = Scale(0, count, TOP, bottom), Scale(low, high, LETTER_WIDTH * 2, RIGHT - LETTER_WIDTH)
         for tick in size.ticks():
             canvas.lines("grid", [[(size(tick), TOP), (size(tick), bottom)]])
             canvas.label(size(tick), bottom + LINE_HEIGHT, spell(tick))
         for at, label in enumerate(picture.labels):
-            canvas.label(left - 6, slot(at + 0.5), shortened(label, _LONGEST_LABEL), "end")
+            canvas.label(size.start + 3, slot(at) + 4, shortened(label, _LONGEST_ROW_LABEL), "start", "row")
     else:
         slot, size = Scale(0, count, LEFT, RIGHT), Scale(low, high, bottom, TOP)
         for tick in size.ticks():
             canvas.rule(LEFT, RIGHT, size(tick), spell(tick))
         _label_slots(canvas, slot, picture.labels)
-    thickness = _BAR_SHARE / len(series)
+    first, last = _ROW_BARS if as_rows else _UPRIGHT_BARS
+    thickness = (last - first) / len(series)
     for order, (role, name, values) in enumerate(series):
         for at, (label, value) in enumerate(zip(picture.labels, values, strict=False)):
             if value and math.isfinite(value):
-                start = at + (1 - _BAR_SHARE) / 2 + order * thickness
+                start = at + first + order * thickness
                 corners = [(slot(start), size(0)), (slot(start + thickness), size(value))]
                 near, far = [(y, x) for x, y in corners] if as_rows else corners
                 canvas.box(role, near, far, f"{label}: {spell(value)} ({name})")
@@ -57,12 +59,13 @@ def bars(picture: Bars) -> Canvas:
 
 
 def timeline(picture: Timeline) -> Canvas:
-    canvas = _framed(_BOTTOM, picture.axis)
+    canvas, top = _framed(_BOTTOM, ""), TOP + 20
+    canvas.label(0, TOP, picture.axis, "start", "axis")
     low, high = span([0.0, *picture.values])
-    slot, level = Scale(0, len(picture.values), LEFT, RIGHT), Scale(low, high, _BOTTOM, TOP)
+    slot, level = Scale(0, len(picture.values), LEFT, RIGHT), Scale(low, high, _BOTTOM, top)
     marked = set(picture.marked)
     for at in sorted(marked):
-        canvas.box("alert wash", (slot(at), TOP - 6), (slot(at + 1), _BOTTOM))
+        canvas.box("alert wash", (slot(at), top - 8), (slot(at + 1), _BOTTOM))
     for tick in level.ticks():
         canvas.rule(LEFT, RIGHT, level(tick), number(tick))
     _label_slots(canvas, slot, picture.labels)

@@ -1,25 +1,27 @@
 """Pictures of accounts and their links."""
 
 import math
+from collections.abc import Mapping
 
 from playtell.pictures import Dendrogram, Network, Point
 from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Scale, span
 from playtell.report.text import number, shortened
 
-_LONGEST_NAME = 18
-_RADIUS = 80
+_LONGEST_NAME = 20
+_RADIUS = 66
 _MARGIN = 12
-_LEAST_HEIGHT = 110
-_STRENGTHS = ("thin faint", "", "thick")
+_LEAST_HEIGHT = 120
+_STRENGTHS = ("thin faint", "thin", "")
 
 
-def network(picture: Network) -> Canvas:
+def network(picture: Network, names: Mapping[str, str]) -> Canvas:
     """Accounts around an oval, each on a line of its own so that no names overlap. A hub stands in the middle."""
     focus = set(picture.focus)
     hub = picture.focus[0] if len(focus) == 1 and len(picture.nodes) > 3 else None
     around = [node for node in range(len(picture.nodes)) if node != hub]
     half = math.ceil(len(around) / 2)
-    canvas = Canvas(max(_LEAST_HEIGHT, half * (LINE_HEIGHT + 6)) + 2 * _MARGIN)
+    spacing = LINE_HEIGHT * (2 if any(node in names for node in picture.nodes) else 1.4)
+    canvas = Canvas(max(_LEAST_HEIGHT, half * spacing) + 2 * _MARGIN)
     middle, reach = canvas.height / 2, canvas.height / 2 - _MARGIN
     places: dict[int, Point] = {} if hub is None else {hub: (WIDTH / 2, middle)}
     for side, nodes in ((1, around[:half]), (-1, around[half:])):
@@ -27,15 +29,18 @@ def network(picture: Network) -> Canvas:
             height = side * ((2 * at + 1) / len(nodes) - 1)
             x, y = WIDTH / 2 + side * _RADIUS * math.sqrt(1 - height**2), middle + height * reach
             places[node] = (round(x, 1), round(y, 1))
-            name = shortened(picture.nodes[node], _LONGEST_NAME)
-            canvas.label(x + side * 9, y, name, "start" if side > 0 else "end", "name" if node in focus else "tick")
+            account, beside, anchor = picture.nodes[node], x + side * 9, "start" if side > 0 else "end"
+            name = shortened(names.get(account, account), _LONGEST_NAME)
+            canvas.label(beside, y, name, anchor, "name" if node in focus else "row")
+            if account in names:
+                canvas.label(beside, y + LINE_HEIGHT * 0.8, shortened(account, _LONGEST_NAME), anchor, "id")
     for level, strength in enumerate(_STRENGTHS):
         links = ([places[a], places[b]] for a, b, weight in picture.edges if _level(weight) == level)
         canvas.lines(f"other {strength}", links)
     for node, place in places.items():
         canvas.dots("own large" if node in focus else "other large", [place], picture.nodes[node])
     if hub is not None:
-        canvas.legend = [("own", picture.nodes[hub])]
+        canvas.legend = [("own", names.get(picture.nodes[hub], picture.nodes[hub]))]
     return canvas
 
 

@@ -43,7 +43,10 @@ class CasePanel {
     const value = this.listing.value(key, this.row);
     if (value === null || !["text", "number", "group", "account"].includes(kind) || this.listing.subjects.includes(key)) return [];
     let shown = spelled(this.listing, column, this.row);
-    if (kind === "group") shown = make("a", { href: narrowedTo(this.question, key, value), title: "List the whole group" }, shown);
+    if (kind === "group") {
+      const size = this.listing.groupSize(key, value);
+      shown = make("a", { href: narrowedTo(this.question, key, value) }, `${grouped(size)} accounts`);
+    }
     const forAppeal = ["session", "kind", "start", "end"].includes(key);
     return [make("div", { className: forAppeal ? "" : "internal" }, make("dt", {}, title), make("dd", {}, shown))];
   }

@@ -73,7 +73,7 @@ class ListView {
       const descending = sort?.column === column ? !sort.descending : ["score", "signal", "number"].includes(column.kind);
       this.choose({ sort: { column, descending } });
     };
-    return make("th", { scope: "col", className: column.kind, column }, make("button", { type: "button", onclick }, column.title));
+    return make("th", { scope: "col", className: `of-${column.kind}`, column }, make("button", { type: "button", onclick }, column.title));
   }
 
   #line(row) {
@@ -86,7 +86,7 @@ class ListView {
         // Beside a case the list is one stop for the Tab key, and the arrow keys move within it.
         content = make("a", { href, tabIndex: this.panel ? -1 : 0 }, content);
       }
-      return make("td", { className: column.kind }, content);
+      return make("td", { className: `of-${column.kind}` }, content);
     });
     return make("tr", { className: listing.value("_standing", row) ?? "", row }, ...cells);
   }

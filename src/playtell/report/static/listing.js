@@ -21,6 +21,11 @@ class Listing {
     return { id: this.value(key, row), name: this.value(`_name_of_${key}`, row), banned: this.value(`_banned_${key}`, row) };
   }
 
+  groupSize(key, group) {
+    const rows = this.select({ narrowed: [key, String(group)] });
+    return new Set(rows.flatMap((row) => this.subjects.map((subject) => this.value(subject, row)))).size;
+  }
+
   /** `narrowed` is a column and the exact value wanted there; "account" stands for either account of a pair. */
   select({ standing = "", query = "", narrowed = null, sort = null }) {
     let rows = Array.from({ length: this.listed }, (_, row) => row);

@@ -1,0 +1,44 @@
+import pytest
+
+from playtell.report import write_findings
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on any script error, policy violation or request beyond the file itself."""
+    context = browser.new_context(viewport={"width": 1400, "height": 900}, offline=True)
+    page, problems = context.new_page(), []
+    page.set_default_timeout(20_000)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("request", lambda request: request.url.startswith(("file:", "blob:")) or problems.append(request.url))
+    yield page
+    context.close()
+    assert not problems
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    """Write the findings and open their report at a list, once it is unpacked."""
+
+    def show(findings, address="bots"):
+        write_findings(findings, tmp_path)
+        page.goto("about:blank")
+        page.goto(f"{(tmp_path / 'report.html').as_uri()}#{address}")
+        page.locator(".view:visible [role=status]:not(:empty)").wait_for(state="attached")
+
+    return show
+
+
+@pytest.fixture
+def download(page, tmp_path):
+    """Press a button and return the file that it saves."""
+
+    def download(button):
+        with page.expect_download() as saved:
+            page.get_by_role("button", name=button).click()
+        path = tmp_path / saved.value.suggested_filename
+        saved.value.save_as(path)
+        return path
+
+    return download

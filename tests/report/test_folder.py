@@ -1,0 +1,85 @@
+import json
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from playtell.evaluation import Comparison
+from playtell.report import write_evaluation, write_findings
+from report.samples import answer, every_picture, findings, suspects
+
+BOTS = answer("bots", suspects(["007", "7"]))
+START = datetime(2026, 1, 5, 12, 30, 1, 250_000, tzinfo=UTC)
+STRETCHES = pl.DataFrame({"account": ["7"], "start": [START]})
+ANOMALIES = answer("anomalies", suspects(["7"], session=["s"], start=[START]), tables={"stretches": STRETCHES})
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_every_table_has_a_csv_with_iso_times_and_an_exact_twin(tmp_path):
+    written = write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    assert json.loads((tmp_path / "summary.json").read_text()) == written.summary
+    assert set(contents(tmp_path)) == set(written.summary["outputs"])
+    assert (tmp_path / "stretches.csv").read_text() == "account,start\n7,2026-01-05T12:30:01.250Z\n"
+    assert pl.read_parquet(tmp_path / "anomalies.parquet").equals(written.anomalies)
+    assert pl.read_csv(tmp_path / "bots.csv", infer_schema=False)["account"].to_list() == ["007", "7"]
+
+
+def test_players_text_is_no_formula_and_steers_no_terminal(tmp_path):
+    accounts = ["=cmd()", " +1", "-1", "@a", "\tb", "plain"]
+    names = {"plain": "\x1b[2J\u202eevil", "@a": "=cmd()"}
+    write_findings(findings(answer("bots", suspects(accounts)), names=names), tmp_path)
+    cells = pl.read_csv(tmp_path / "bots.csv", infer_schema=False)
+    assert cells["account"].to_list() == ["'=cmd()", "' +1", "'-1", "'@a", "'\tb", "plain"]
+    assert cells["name"].drop_nulls().to_list() == ["'=cmd()", r"\u001b[2J\u202eevil"]
+    exact = pl.read_parquet(tmp_path / "bots.parquet")
+    assert exact["account"].to_list() == accounts
+    assert exact["name"][-1] == names["plain"]
+
+
+def test_an_earlier_scans_tables_go_and_other_files_stay(tmp_path):
+    write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    (tmp_path / "aliases.csv").write_text("mine")
+    written = write_findings(findings(BOTS), tmp_path)
+    assert set(contents(tmp_path)) == {*written.summary["outputs"], "aliases.csv"}
+
+
+@pytest.mark.parametrize("summary", ['{"outputs": ["../kept.csv", "notes.txt"]}', '{"outputs": 3}', "[]", "{"])
+def test_a_foreign_summary_deletes_nothing(tmp_path, summary):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "summary.json").write_text(summary)
+    kept = [tmp_path / "kept.csv", out / "notes.txt"]
+    for path in kept:
+        path.touch()
+    write_findings(findings(BOTS), out)
+    assert all(path.exists() for path in kept)
+
+
+def test_an_interrupted_run_leaves_the_earlier_folder(tmp_path):
+    def interrupt(rows):
+        raise KeyboardInterrupt
+
+    write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        write_findings(findings(type(BOTS)("bots", suspects(["new"]), ["chat"], illustrate=interrupt)), tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_the_same_findings_give_the_same_files(tmp_path):
+    write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    first = contents(tmp_path)
+    write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    assert contents(tmp_path) == first
+
+
+def test_an_evaluation_has_its_tables_and_pictures(tmp_path):
+    rows = pl.DataFrame({"method": ["<b>tree"], "auc": [0.91234], "auc_low": [0.9], "auc_high": [0.95]})
+    write_evaluation([Comparison("bots", "Bots in chat", rows, ["A note."], every_picture())], tmp_path)
+    assert pl.read_csv(tmp_path / "bots-1.csv").equals(rows)
+    page = (tmp_path / "evaluation.html").read_text(encoding="utf-8")
+    for expected in ("&lt;b&gt;tree", "0.912 <small>(0.900–0.950)", "A note.", "picture dendrogram"):
+        assert expected in page

@@ -1,0 +1,87 @@
+from playwright.sync_api import expect
+
+from playtell.logs import Reading, read_labels
+from playtell.pictures import Bars, Network, Quote, Quotes
+from report.samples import answer, findings, suspects, track
+
+
+def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labels(page, show, download):
+    accounts = ["76561198000000001", "=cmd()", 'a,"b"', "007"]
+    given = {"account": ["007", "-gone", "rude"], "label": ["bot"] * 3, "reason": ["botting", "botting", "harassment"]}
+    show(findings(answer("bots", suspects(accounts)), labels=given))
+    page.keyboard.press("b")
+    page.get_by_label("Note").fill("sells gold")
+    page.keyboard.press("Enter")
+    page.keyboard.type("jhje")
+    page.get_by_role("searchbox").fill("007")
+    page.get_by_role("button", name="human").click()
+    page.reload()
+    expect(page.locator("#marked")).to_have_text("4 marked")
+
+    path = download("Download labels")
+    assert "\n'=cmd(),human" in path.read_text()
+    labels = read_labels(path, Reading()).rows
+    assert {account: rest for account, *rest in labels.select("account", "label", "banned").rows()} == {
+        "76561198000000001": ["bot", True],
+        "=cmd()": ["human", False],
+        'a,"b"': ["exempt", False],
+        "007": ["human", False],
+        "-gone": ["bot", True],
+        "rude": [None, True],
+    }
+
+
+def test_a_mark_can_be_taken_back_and_belongs_to_its_own_scan(page, show):
+    show(findings(answer("bots", suspects(["a", "b"]))))
+    page.keyboard.type("bbjh")
+    expect(page.locator(".list .mark")).to_have_text(["✓ human"])
+    show(findings(answer("bots", suspects(["a", "b", "c"]))))
+    expect(page.locator("#marked")).to_be_empty()
+
+
+def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
+    shown = [
+        Quotes(title="Messages", quotes=[Quote("hi Zelda, buy gold", "hi [name], buy gold")]),
+        Quotes(title="Replies", quotes=[Quote("secret words", "secret words")], names_others=True),
+        Network(title="Network", nodes=["accused", "friend"], edges=[(0, 1, 1.0)], names_others=True),
+        Bars(title="Beside Ringo", labels=["1"], own=[1], other=[2], other_name="friend"),
+        track(),
+    ]
+    reasons = ["Copies mate and stranger_77 94% of the time", "Repeats one message: “hi Zelda, buy gold”"]
+    rows = suspects(["accused", "mate", "94", "stranger_77"], reasons=[reasons, [], [], []], ring=[1, 1, 1, None])
+    show(findings(answer("bots", rows, shown), names={"mate": "Ringo"}))
+    page.keyboard.press("b")
+    page.get_by_label("Note").fill("private note")
+    path = download("Export for an appeal")
+    source = path.read_text(encoding="utf-8")
+    for other in ("Zelda", "secret words", "friend", "Ringo", " mate ", "stranger_77", "private note"):
+        assert other not in source
+
+    page.goto(path.as_uri())
+    expect(page.locator(".reasons li")).to_have_text(
+        ["Copies [another player] and [another player] 94% of the time.", "Repeats one message."]
+    )
+    expect(page.locator("q")).to_have_text("hi [name], buy gold")
+    page.get_by_role("slider").fill("0")
+    expect(page.locator(".reading")).to_contain_text("0.0 s")
+
+
+def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, download):
+    reasons = [["Likely ban evasion: kim-2 plays like kim, which is banned"]]
+    rows = suspects(["kim"], reasons=reasons, account_b=["kim-2"], evader=["kim-2"]).rename({"account": "account_a"})
+    show(findings(answer("aliases", rows), names={"kim": "Elder"}), "aliases")
+    newer, older = (download(f"Appeal of {who}").read_text(encoding="utf-8") for who in ("kim-2", "Elder"))
+    assert "kim-2 plays like [another player]" in newer
+    assert "Elder" not in newer
+    assert "[another player] plays like kim," in older
+    assert "kim-2" not in older
+
+
+def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, download):
+    rows = suspects(["owner"], reasons=[["It plays like the account 4711"]], session=["s1"], resembles=["4711"])
+    show(findings(answer("takeovers", rows), names={"4711": "Booster"}), "takeovers")
+    expect(page.locator(".facts")).to_contain_text("Booster 4711")
+    source = download("Export for an appeal").read_text(encoding="utf-8")
+    assert "s1" in source
+    assert "4711" not in source
+    assert "Booster" not in source

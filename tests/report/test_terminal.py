@@ -1,0 +1,80 @@
+import polars as pl
+import pytest
+
+from playtell.cli.terminal import print_comparisons, print_findings
+from playtell.evaluation import Comparison
+from report.samples import HOSTILE, answer, findings, suspects
+
+
+@pytest.fixture(autouse=True)
+def _eighty_plain_columns(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TTY_COMPATIBLE", "0")
+
+
+def test_the_summary_says_what_was_read_skipped_and_found(capsys):
+    files = [
+        {"path": f"day{day:02}.csv", "table": "chat", "rows": 9, "columns": {"uid": "account"}} for day in range(30)
+    ]
+    found = findings(
+        answer("bots", suspects(["old", "new", "fine"], ["flagged", "review", "clear"]), notes=["Mind this."]),
+        names={"new": "Ann"},
+        labels={"account": ["old"]},
+        tables={"chat": 270},
+        files=files,
+        skipped=[{"path": "README.md", "why": "It is no table."}],
+        report="out/report.html",
+        simulated=True,
+    )
+    print_findings(found)
+    out = capsys.readouterr().out
+    for expected in (
+        "This data is simulated",
+        "chat: 270 rows from 30 files, day00.csv to day29.csv",
+        "uid → account",
+        "README.md: It is no table.",
+        "1 new suspect, 1 already banned",
+        "review  0.900 Ann (new)\n    Repeats itself.",
+        "1 innocent account in 1,000",
+        "estimated",
+        "Mind this.",
+        "anomalies: To answer it, log movement",
+        "wallhacks and X-ray",
+        "Report: out/report.html",
+    ):
+        assert expected in out
+
+
+def test_players_text_stays_text(capsys):
+    rows = suspects(["[clan]Bob"], reasons=[[HOSTILE]])
+    print_findings(findings(answer("bots", rows), names={"[clan]Bob": ":smile:\x07"}, notes=[HOSTILE]))
+    out = capsys.readouterr().out
+    assert r":smile:\x07 ([clan]Bob)" in out
+    assert out.count(r"[/b]\x1b[2J\u202eevil") == 2
+
+
+def test_too_little_data_does_not_read_as_no_suspects(capsys):
+    print_findings(findings(answer("bots", suspects(["a"], "unknown"))))
+    assert "Bots: Too little data to say" in capsys.readouterr().out
+
+
+def test_like_lists_the_nearest_accounts_even_when_they_are_clear(capsys):
+    rows = suspects(["a", "a"], "clear", account_b=["b", "c"]).rename({"account": "account_a"})
+    print_findings(findings(answer("aliases", rows), like="a"))
+    assert "clear   0.900 a and b\n  clear   0.900 a and c" in capsys.readouterr().out
+
+
+def test_a_wide_comparison_fits_and_loses_no_figure(capsys):
+    figures = {
+        f"figure_{at}{end}": [0.1 * at + shift, None]
+        for at in range(1, 9)
+        for end, shift in [("", 0.05), ("_low", 0.01), ("_high", 0.09)]
+    }
+    rows = pl.DataFrame({"method": ["forest", "forest"], "share": [0.1, 0.0002], **figures, "seconds": [1234.5, 2.0]})
+    print_comparisons([Comparison("bots", "Bots", rows, ["A note."])])
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 80
+    first_row = " ".join(line for line in lines if line.split()[:2] == ["forest", "0.100"])
+    for figure in [*(f"0.{at}50 (0.{at}10–0.{at}90)" for at in range(1, 9)), "1,234.5"]:
+        assert figure in first_row
+    assert any(line.startswith("forest  0.0002") for line in lines)
