@@ -30,7 +30,7 @@ def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str] | None
 
 
 def render_page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    return environment().get_template(template).render(values)
 
 
 def asset(*names: str) -> str:
@@ -39,12 +39,12 @@ def asset(*names: str) -> str:
 
 
 def _macros() -> Any:
-    return _environment().get_template("evidence.html").module
+    return environment().get_template("evidence.html").module
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    shared = Environment(
         loader=PackageLoader("playtell.report"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -53,8 +53,8 @@ def _environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
-    environment.filters.update(
+    shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
+    shared.filters.update(
         counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower()
     )
-    return environment
+    return shared
