@@ -30,7 +30,7 @@ def ranges(starts: np.ndarray | int, sizes: np.ndarray) -> np.ndarray:
     return each(starts - offsets[:-1], offsets) + np.arange(offsets[-1])
 
 
-def spread(offsets: np.ndarray, most: int) -> np.ndarray:
+def spread(offsets: np.ndarray, most: int | np.ndarray) -> np.ndarray:
     """The positions of at most `most` evenly spaced items of each segment."""
     sizes = np.diff(offsets)
     kept = np.minimum(sizes, most)
