@@ -20,10 +20,8 @@ from playtell.signals.segments import (
     spread,
 )
 
-WINDOW_MESSAGES = 16
-FEWEST_MESSAGES = 4
-MOST_WINDOWS = 3
-"""Of one session, evenly spaced."""
+WINDOW_MESSAGES = 24
+FEWEST_MESSAGES = 2
 LEARNED_FROM_ROWS = 60_000
 LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
 TOKENS = {
@@ -61,7 +59,9 @@ class WritingStyle(Fingerprint):
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
         sessions = run_offsets(rows, "account", "session")
         stretches = cut(sessions, WINDOW_MESSAGES)
-        kept = spread(np.searchsorted(stretches, sessions), MOST_WINDOWS)
+        counts = np.diff(np.searchsorted(stretches, sessions))
+        # A style shows early, so a session of n windows has only the root of n read.
+        kept = spread(offsets_of(counts), np.rint(np.sqrt(counts)).astype(np.int64))
         kept = kept[np.diff(stretches)[kept] >= FEWEST_MESSAGES]
         first, end = stretches[kept], stretches[kept + 1]
         chosen, offsets = ranges(first, end - first), offsets_of(end - first)
