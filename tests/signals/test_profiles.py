@@ -81,7 +81,10 @@ def test_a_blank_bio_differs_from_bios_that_were_not_exported():
 
 
 def test_ready_made_measures_stand_in_for_text():
-    found = values({"followers_count": [1, 2], "description_length": [0, 80], "has_url": [True, False]})
+    found = values(
+        {"followers_count": [1, 2], "description_length": [0, 80], "has_url": [True, False], "age_days": [9, 99]}
+    )
+    assert np.expm1(found["age"]).round().to_list() == [9, 99]
     assert found.select("description_length", "has_url").rows() == [(0, 1), (80, 0)]
     assert not any(name.startswith("column:") for name in found.columns)
 

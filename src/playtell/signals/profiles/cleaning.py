@@ -35,7 +35,7 @@ def latest_date(events: Events) -> float | None:
 
 
 def cleaned(rows: pl.DataFrame, latest: float | None) -> pl.DataFrame:
-    """Also adds `age_days`, measured at `observed_at` or else at `latest`."""
+    """Also adds `age_days`: as given, or measured at `observed_at` or else at `latest`."""
 
     def column(name: str) -> pl.Expr:
         value = pl.col(name)
@@ -56,4 +56,7 @@ def cleaned(rows: pl.DataFrame, latest: float | None) -> pl.DataFrame:
         .when(observed > -YOUNGEST_DAYS)
         .then(observed.clip(YOUNGEST_DAYS))
     )
+    if "age_days" in rows.columns:
+        given = pl.col("age_days").cast(pl.Float64, strict=False)
+        age = pl.when(given.is_finite() & (given >= 0)).then(given.clip(YOUNGEST_DAYS)).otherwise(age)
     return rows.with_columns(column(name).alias(name) for name in KNOWN).with_columns(age_days=age)

@@ -11,10 +11,12 @@ from playtell.signals.profiles.cleaning import COUNTS, DAY
 from playtell.signals.profiles.traits import Direction, times, whole
 
 HOUR = 3600
+LONG_DAY = 1.5 * DAY
 BACKGROUND = 90 * DAY
 NEIGHBOURS = 12
 """On each side, in order of registration."""
-NEAREST = 3
+NEGLIGIBLE = 0.1
+"""A difference between log counts."""
 FEWEST_COUNTS = 2
 FEWEST_ACCOUNTS = 50
 """In a smaller batch nobody has a cohort."""
@@ -34,7 +36,7 @@ FEATURES = (
     _cohort("signups_that_day", "Registered on a day with {} times the usual sign-ups", times, 1),
     _cohort(
         "unlike_neighbours",
-        "Its counts differ by a factor of {} from those of three accounts registered beside it",
+        "Its counts are on average within a factor of {} of those of three accounts registered beside it",
         times,
         -1,
     ),
@@ -60,54 +62,61 @@ def among(batch: pl.DataFrame) -> pl.DataFrame:
     """The features for each row of `likeness`, in the same order, which must not depend on the partitions."""
     values = {feature.name: np.full(batch.height, np.nan, np.float32) for feature in FEATURES}
     counts = [column for column in COUNTS if batch[column].count()]
-    dated = batch.with_row_index().drop_nulls("created_at").sort("created_at", maintain_order=True)
+    dated = batch.select("created_at", *counts).with_row_index().drop_nulls("created_at")
     if dated.height >= FEWEST_ACCOUNTS:
-        order, created = dated["index"].to_numpy(), dated["created_at"].to_numpy()
-        # A date without a time of day says nothing about the hour.
-        values["signups_that_hour"][order] = np.where(created % DAY == 0, np.nan, _burst(created, HOUR))
-        values["signups_that_day"][order] = _burst(created, 1.5 * DAY)
-        if len(counts) >= FEWEST_COUNTS:
-            x = dated.select(counts).to_numpy(order="c", writable=True)
-            near = _nearest(x, 1)
-            values["unlike_neighbours"][order] = near
-            values["neighbour_contrast"][order] = np.log((near + 0.1) / (_nearest(x, max(len(x) // 40, 2)) + 0.1))
+        dated = dated.sort("created_at", maintain_order=True)
+        for name, column in _by_registration(dated, counts).items():
+            values[name][dated["index"].to_numpy()] = column
+    others = {"shared_bio": ((pl.len().over("bio") - 1) * (pl.col("bio_bytes") >= BIO_BYTES)).log1p()}
     if batch.height >= FEWEST_ACCOUNTS and len(counts) >= FEWEST_COUNTS:
-        cell = [(pl.col(column) / CELL_WIDTH).floor() for column in counts]
-        values["look_alikes"] = (
-            batch.select(((pl.len().over(cell) - 1) / pl.len()).cast(pl.Float32)).to_series().to_numpy()
-        )
-    others = (pl.len().over("bio") - 1) * (pl.col("bio_bytes") >= BIO_BYTES)
-    return pl.DataFrame(values).with_columns(batch.select(shared_bio=others.log1p().cast(pl.Float32)))
+        cell = pl.struct((pl.col(counts) / CELL_WIDTH).floor().cast(pl.Int16)).hash()
+        others["look_alikes"] = (pl.len().over(cell) - 1) / pl.len()
+    return pl.DataFrame(values).with_columns(batch.select(**others).cast(pl.Float32))
 
 
-def _burst(created: np.ndarray, width: float) -> np.ndarray:
-    """The log of sign-ups in a window around each over those expected from the months around it."""
-
-    def others(span: float) -> np.ndarray:
-        return np.searchsorted(created, created + span / 2, "right") - np.searchsorted(created, created - span / 2) - 1
-
+def _by_registration(dated: pl.DataFrame, counts: list[str]) -> dict[str, np.ndarray]:
+    created = dated["created_at"].to_numpy()
+    background = _others_within(created, BACKGROUND)
     covered = np.minimum(created + BACKGROUND / 2, created[-1]) - np.maximum(created - BACKGROUND / 2, created[0])
-    expected = others(BACKGROUND) * width / np.maximum(covered, width)
-    return np.log((others(width) + 1) / (expected + 1))
+
+    def burst(width: float) -> np.ndarray:
+        """The log of the sign-ups around each over those expected from the months around it."""
+        return np.log((_others_within(created, width) + 1) / (background * width / np.maximum(covered, width) + 1))
+
+    # A date without a time of day says nothing about the hour.
+    hourly = np.where(created % DAY == 0, np.nan, burst(HOUR))
+    values = {"signups_that_hour": hourly, "signups_that_day": burst(LONG_DAY)}
+    if len(counts) >= FEWEST_COUNTS:
+        x = dated.select(counts).to_numpy(order="c", writable=True)
+        shuffled = np.random.default_rng(0).permutation(len(x))
+        beside, anywhere = _nearest(x), np.empty(len(x), np.float32)
+        anywhere[shuffled] = _nearest(x[shuffled])
+        values["unlike_neighbours"] = beside
+        values["neighbour_contrast"] = np.log((beside + NEGLIGIBLE) / (anywhere + NEGLIGIBLE))
+    return values
+
+
+def _others_within(created: np.ndarray, span: float) -> np.ndarray:
+    return np.searchsorted(created, created + span / 2, "right") - np.searchsorted(created, created - span / 2) - 1
 
 
 @kernel
-def _nearest(x: np.ndarray, stride: int) -> np.ndarray:
-    """For each row, the mean difference from the `NEAREST` most alike of the rows around it."""
+def _nearest(x: np.ndarray) -> np.ndarray:
+    """For each row, the mean difference from the three most alike of the rows around it."""
     result = np.empty(len(x), np.float32)
-    best = np.empty(NEAREST, np.float32)
     for row in range(len(x)):
-        best[:] = np.inf
-        for step in range(-NEIGHBOURS, NEIGHBOURS + 1):
-            other = (row + step * stride) % len(x)
+        first, second, third = np.inf, np.inf, np.inf
+        for other in range(max(row - NEIGHBOURS, 0), min(row + NEIGHBOURS + 1, len(x))):
             total, known = 0.0, 0
             for column in range(x.shape[1]):
                 difference = abs(x[row, column] - x[other, column])
                 if not np.isnan(difference):
                     total += difference
                     known += 1
-            distance = total / known
-            if other != row and known >= FEWEST_COUNTS and distance < best.max():
-                best[best.argmax()] = distance
-        result[row] = best.mean() if best.max() < np.inf else np.nan
+            if other != row and known >= FEWEST_COUNTS:
+                distance = total / known
+                third = min(third, max(second, distance))
+                second = min(second, max(first, distance))
+                first = min(first, distance)
+        result[row] = (first + second + third) / 3 if third < np.inf else np.nan
     return result

@@ -80,11 +80,11 @@ class Profiles(_Fields):
         measures = self.measure_part(learned, rows.select(filled))
         batch = real.by_account.gather(partial(_likeness, learned), filled).sort("account")
         waves = min(math.ceil(rows.height / (MOST_FORGED_AT_ONCE * max(batch.height, 1))), MOST_WAVES)
-        origins = rows.select("account", "imitates", wave=pl.col("campaign").rank("dense") % max(waves, 1))
+        origins = rows.select("account", "_imitates", wave=pl.col("_campaign").rank("dense") % max(waves, 1))
         fakes = measures.accounts.with_row_index().join(origins, on="account", maintain_order="left")
         parts = []
         for wave in fakes.partition_by("wave") or [fakes]:
-            others = batch.filter(~pl.col("account").is_in(wave["imitates"].implode()))
+            others = batch.filter(~pl.col("account").is_in(wave["_imitates"].implode()))
             mixed = pl.concat([wave.select(batch.columns), others])
             parts.append(cohort.among(mixed).head(wave.height).with_columns(wave["index"]))
         return _with_cohort(measures, pl.concat(parts).sort("index").drop("index"))

@@ -143,9 +143,9 @@ TRAITS = (
 
 READY_MADE = frozenset(
     {"has_url", "has_location", "screen_name_length", "screen_name_digits", "name_length", "name_digits"}
-    | {"description_length", "description_words"}
+    | {"description_length", "description_words", "age_days"}
 )
-"""An export that leaves out personal text may give these measures of it, under the features' own names."""
+"""An export that leaves out personal text and dates may give these measures of them."""
 
 
 _PUBLISHED_NAMES = (
