@@ -22,11 +22,7 @@ MARKING_SHARE = 0.5
 _copies = partial(Feature, family="copies", direction=1, batch=True, excusable=True, quote="copied_text")
 FEATURES = [
     _copies("copied", sentence="{} of its messages were also sent by another account that day", show=percent),
-    _copies(
-        "copied_by",
-        sentence="Other accounts that sent each of its messages that day: {} on average",
-        show="{:,.0f}".format,
-    ),
+    _copies("copied_by", sentence="Other accounts that sent the same message: {} on average", show="{:,.0f}".format),
 ]
 
 

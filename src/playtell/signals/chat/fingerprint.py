@@ -7,17 +7,19 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN
+from playtell.signals.chat.groups import GOLDEN, sameness
 from playtell.signals.chat.style import HABIT_BITS, read_style
-from playtell.signals.chat.text import HASH_PRIME, Characters, decode
+from playtell.signals.chat.text import HASH_PRIME, Characters, copy_keys, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.segments import (
     cut,
+    each,
     offsets_of,
     owners,
     ranges,
     spread,
+    sums,
 )
 
 WINDOW_MESSAGES = 24
@@ -62,9 +64,13 @@ class WritingStyle(Fingerprint):
         counts = np.diff(np.searchsorted(stretches, sessions))
         # A style shows early, so a session of n windows has only the root of n read.
         kept = spread(offsets_of(counts), np.rint(np.sqrt(counts)).astype(np.int64))
-        kept = kept[np.diff(stretches)[kept] >= FEWEST_MESSAGES]
         first, end = stretches[kept], stretches[kept + 1]
         chosen, offsets = ranges(first, end - first), offsets_of(end - first)
+        typed = ~_pasted(rows["text"].gather(chosen), offsets)
+        sizes = sums(typed, offsets).astype(np.int64)
+        enough = sizes >= FEWEST_MESSAGES
+        first, end = first[enough], end[enough]
+        chosen, offsets = chosen[typed & each(enough, offsets)], offsets_of(sizes[enough])
         text = decode(rows.select(pl.col("^(text|receiver)$"))[chosen])
 
         messages = np.diff(offsets)[:, None].astype(np.float32)
@@ -81,6 +87,13 @@ class WritingStyle(Fingerprint):
             start=times.gather(first), end=times.gather(end - 1), weight=messages[:, 0] / WINDOW_MESSAGES
         )
         return Windows(index, np.sqrt(values, out=values))
+
+
+def _pasted(texts: pl.Series, offsets: np.ndarray) -> np.ndarray:
+    """Longer lines that come twice in a window. Two officers who paste one advert are not one person."""
+    keys = copy_keys(texts)
+    later = sameness(keys[::-1], len(keys) - offsets[::-1]).earlier[::-1]
+    return sameness(keys, offsets).earlier + later > 0
 
 
 def _token_counts(text: Characters, offsets: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:

@@ -22,6 +22,8 @@ from playtell.signals.segments import (
 THIN_BYTES = 200
 DOCUMENT_CHARACTERS = 4000
 QUOTE_CHARACTERS = 100
+MOSTLY = 0.5
+FEWEST_FOR_A_NORM = 20
 
 VOLUME = [
     Feature("messages", "volume", "Sent {} messages", context=True),
@@ -62,7 +64,10 @@ class ChatMeter(Meter):
             # Bytes, so that an ideograph counts for the three letters that it is worth.
             "thin": means(texts.str.len_bytes().to_numpy(), offsets) * sizes < THIN_BYTES,
             "document": _documents(texts, lengths, offsets),
-            **{name: shortened(texts.gather(quoted[name]), QUOTE_CHARACTERS) for name in _OWN_QUOTES},
+            **{
+                name: shortened(texts.gather(pl.Series(quoted[name]).cast(pl.UInt32, strict=False)), QUOTE_CHARACTERS)
+                for name in _OWN_QUOTES
+            },
         }
         return Measures(pl.DataFrame({"account": accounts, **values}), pl.DataFrame({"account": accounts, **facts}))
 
@@ -82,7 +87,8 @@ class ChatMeter(Meter):
                 *(pl.col(feature.name).fill_null(0) for feature in copies.FEATURES),
             )
         )
-        return Measures(windows, own.accounts.hstack(others.select(pl.col("marks").fill_null([]), "copied_text")))
+        accounts = own.accounts.hstack(others.select(pl.col("marks").fill_null([]), "copied_text"))
+        return Measures(windows, accounts, _notes(events, windows))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(rows, rng)
@@ -98,6 +104,16 @@ class ChatMeter(Meter):
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
         return evidence.illustrate(events, suspects, typical)
+
+
+def _notes(events: Events, windows: pl.DataFrame) -> tuple[str, ...]:
+    notes = []
+    if "time" not in events.columns:
+        notes.append("The chat has no times, so timers, daily rhythm and the speed of replies were not examined.")
+    repeating = (windows["repeated_characters"] > MOSTLY).sum()
+    if windows.height >= FEWEST_FOR_A_NORM and repeating > MOSTLY * windows.height:
+        notes.append("Most accounts in this chat repeat themselves, so repetition alone does not stand out here.")
+    return tuple(notes)
 
 
 def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:

@@ -67,14 +67,18 @@ FEATURES = [
 
 
 def measure(text: Characters, exact: np.ndarray, lengths: np.ndarray, offsets: np.ndarray) -> tuple[Columns, Columns]:
-    """The features, and for each quote the message that shows it. `exact` is a hash of each message as it stands."""
+    """The features, and for each quote the message that shows it, or NaN. `exact` is a hash of each whole message."""
     keys = np.zeros((len(VIEWS), len(exact)), np.int64)
     _view_keys(text.entries, text.starts, keys)
     views = {name: sameness(key, offsets) for name, key in zip(("text", *VIEWS), (exact, *keys), strict=True)}
     columns = {
         f"{name}_{part}": getattr(view, part) for name, view in views.items() for part in ("top", "repeats", "match")
     }
-    quoted = {f"repeated_{name}": view.top_row for name, view in views.items() if name != "short_opening"}
+    quoted = {
+        f"repeated_{name}": np.where(view.top > 0, view.top_row, np.nan)
+        for name, view in views.items()
+        if name != "short_opening"
+    }
     columns["length_match"] = sameness(lengths, offsets).match
     repeated = sums(lengths * (views["wording"].earlier > 0), offsets)
     columns["repeated_characters"] = repeated / sums(lengths, offsets).clip(min=1)
@@ -93,7 +97,7 @@ def measure(text: Characters, exact: np.ndarray, lengths: np.ndarray, offsets: n
     best = np.maximum.reduceat(commonest * len(compared) + np.arange(len(compared)), runs[:-1])
     earlier, place = np.divmod(best, len(compared))
     columns["phrase_top"] = (earlier + (earlier > 0)) / sizes
-    return columns, quoted | {"repeated_phrase": compared[place]}
+    return columns, quoted | {"repeated_phrase": np.where(earlier > 0, compared[place], np.nan)}
 
 
 def _overlaps(text: Characters, compared: np.ndarray, runs: np.ndarray, width: int) -> np.ndarray:

@@ -22,7 +22,8 @@ HOURS = 24
 FIRST_DATE = 3e8
 """Seconds from here on count from 1970, so they give a time of day."""
 FINEST_TICK = 0.001
-TIMER_TOLERANCE, STEADY_TOLERANCE = 1.03, 1.5
+TIMER_TOLERANCE, STEADY_TOLERANCE = (1.03, 10.0), (1.5, np.inf)
+"""A ratio, and at most so many seconds: a person's "good morning" comes every 24 hours to within 3% too."""
 FEWEST_TICKS = 3
 """Shorter pauses are equal merely because the clock is coarse."""
 FEWEST_TIMED = 6
@@ -116,7 +117,7 @@ def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: n
     shortest, short, usual, long, longest = quantiles(gaps, offsets, (0.1, 0.25, 0.5, 0.75, 0.9))
     timed = np.zeros((2, len(ticks)))
     for tolerance, counts in zip((TIMER_TOLERANCE, STEADY_TOLERANCE), timed, strict=True):
-        _most_alike(ordered, offsets, FEWEST_TICKS * np.maximum(ticks, 1.0), tolerance, counts)
+        _most_alike(ordered, offsets, FEWEST_TICKS * np.maximum(ticks, 1.0), *tolerance, counts)
     timer, steady = timed * (timed >= FEWEST_TIMED) / count
     logs = np.log(gaps + tick)
     earlier = np.roll(logs, 1)
@@ -168,12 +169,14 @@ def _rhythm(times: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Columns:
 
 
 @kernel
-def _most_alike(ordered: np.ndarray, offsets: np.ndarray, least: np.ndarray, ratio: float, most: np.ndarray) -> None:
+def _most_alike(
+    ordered: np.ndarray, offsets: np.ndarray, least: np.ndarray, ratio: float, slack: float, most: np.ndarray
+) -> None:
     for run in range(len(most)):
         low = offsets[run]
         for high in range(offsets[run], offsets[run + 1]):
             if ordered[high] >= least[run]:
-                while ordered[low] < least[run] or ordered[low] * ratio < ordered[high]:
+                while ordered[low] < least[run] or min(ordered[low] * ratio, ordered[low] + slack) < ordered[high]:
                     low += 1
                 most[run] = max(most[run], high - low + 1)
 
