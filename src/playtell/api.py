@@ -12,6 +12,7 @@ import polars as pl
 
 from playtell import methods, progress
 from playtell.detectors.base import Answer, Job
+from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
 from playtell.evaluation import Comparison, compare
 from playtell.feature_table import feature_table, write_feature_table
@@ -107,13 +108,13 @@ def answer(job: Job, model: Model | None = None) -> Findings:
     for detector, fitted in model.chosen(job) if model else ((d, None) for d in methods.chosen(job.options, job.data)):
         with progress.stage(f"Looking for {detector.question}"):
             answers.append(detector.scan(job) if fitted is None else detector.score(fitted, job))
+        if detector.question == "bots":
+            job = replace(job, programs=answers[-1].rows.filter(is_suspect())["account"])
     return Findings.of(job, answers)
 
 
 def _reported(findings: Findings, out: PathLike | None) -> Findings:
     if out is None:
         return findings
-    findings = replace(findings, summary=findings.summary | {"report": str(Path(out) / "report.html")})
     with progress.stage("Writing the report"):
-        write_findings(findings, out)
-    return findings
+        return write_findings(findings, out)

@@ -80,6 +80,7 @@ def _summary(job: Job, answers: list[Answer]) -> dict[str, Any]:
         "skipped": logs.skipped,
         "notes": list(dict.fromkeys([*logs.notes, *(job.labels.notes if job.labels else [])])),
         "false_alarms": job.options.false_alarms,
+        "like": job.options.like,
         "method": job.options.method or DEFAULT_METHOD,
         "questions": {
             answer.question: {

@@ -31,6 +31,8 @@ class Job:
     history: Dataset | None = None
     sources: Sequence[Dataset] = ()
     """`data` again, folder by folder, when several folders are trained on."""
+    programs: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    """The accounts that this scan suspects of being bots."""
     partial: bool = False
     """The logs hold only some accounts of a population, so nothing may depend on who else is in them."""
 

@@ -198,21 +198,26 @@ def _predict(
     at = np.zeros(_BLOCK, np.int32)
     for first in range(0, len(x), _BLOCK):
         size = min(_BLOCK, len(x) - first)
+        swept = (size + 63) // 64 * 64
         for row in range(size):
             for column in range(x.shape[1]):
                 block[column, row] = x[first + row, column]
         for tree in range(len(starts) - 1):
+            root = starts[tree]
             for row in range(size):
-                at[row] = starts[tree]
+                at[row] = root
             if starts[tree + 1] - starts[tree] <= _MOST_NODES_SWEPT:
                 # Testing every split on every row has no branches, so the processor does many rows at once.
                 for node in range(starts[tree], starts[tree + 1]):
                     if feature[node] >= 0:
-                        f, here, cut = feature[node], np.int32(node), threshold[node]
-                        low, high, gap_low = left[node], right[node], missing_left[node]
-                        for row in range(size):
-                            goes_low = (block[f, row] <= cut) | (gap_low & (block[f, row] != block[f, row]))
-                            at[row] = (low if goes_low else high) if at[row] == here else at[row]
+                        seen_by, here, cut = block[feature[node]], np.int32(node), threshold[node]
+                        low, high = left[node], right[node]
+                        gap = low if missing_left[node] else high
+                        for row in range(swept):
+                            seen, now = seen_by[row], at[row]
+                            onward = low if seen <= cut else gap
+                            onward = high if seen > cut else onward
+                            at[row] = onward if now == here else now
             else:
                 moving = True
                 while moving:  # a level at a time, so that the rows' loads overlap

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 
 from playtell import progress
 from playtell.runner.base import Partitions, Pass, Result, Runner
@@ -33,7 +34,9 @@ def split(rows: pl.DataFrame, key: str, parts: int) -> dict[int, pl.DataFrame]:
 def _load(part: Part, columns: list[str] | None = None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
         return part.select(columns) if columns else part
-    return pl.concat([pl.read_ipc(path, columns=columns) for path in part])
+    # Mapped, not read: a pass that touches a few rows or columns then costs next to nothing.
+    tables = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in part]
+    return pl.concat([pl.DataFrame(table.select(columns) if columns else table) for table in tables])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -37,7 +37,8 @@ class Feature:
     family: str
     """Reasons come from different families where they can."""
     sentence: str | None = None
-    """For a moderator, with `{}` for the value: "Repeats one message {} of the time". Without it, never a reason."""
+    """For a moderator, with `{}` for the value: "Repeats one message {} of the time". Without `{}` it states
+    a trait that an account has (1) or lacks (0). A feature with no sentence is never a reason."""
     show: Callable[[float], str] = number
     direction: Literal[-1, 0, 1] = 0
     """1 if programs lie higher than people, -1 if lower. If a meter directs any feature, learning from forgeries
@@ -92,6 +93,9 @@ class Measures:
 
 
 class Meter(ABC):
+    windowed: ClassVar[bool] = False
+    """It measures stretches of play, such as strokes, and an account's score is the mean of theirs."""
+
     def learn(self, events: Events) -> Learned:
         """Vocabularies and typical values. They are frozen in the model."""
         return {}

@@ -54,10 +54,11 @@ class Curve:
 
 def calibrated(bots: np.ndarray, others: np.ndarray, measured: bool, weights: np.ndarray | None = None) -> Curve:
     """From the held-out scores of known bots and of the others: known innocents if `measured`, else the unlisted."""
-    gap = np.median(bots) - np.median(others)
+    usual = np.median(others)
+    gap = np.quantile(bots, 0.25) - usual
     if measured:
-        # A few hundred innocents cannot support one in a thousand, so a flag must also lie nearer the bots than them.
-        return measured_curve(others, weights, gap).held_back(-np.inf, np.median(others) + gap / 2)
+        # Where bots stand far from everyone, being the oddest of the innocents is no reason for suspicion.
+        return measured_curve(others, weights, gap).held_back(usual + gap / 4, usual + gap / 2)
     innocent = innocence(bots, others)
     likelier_bot = lowest_score_where(others, innocent < 0.5)
     return estimated_curve(others, innocent, gap).held_back(likelier_bot, likelier_bot)
@@ -66,7 +67,11 @@ def calibrated(bots: np.ndarray, others: np.ndarray, measured: bool, weights: np
 def measured_curve(innocents: np.ndarray, weights: np.ndarray | None = None, gap: float = 0) -> Curve:
     """By rank among known innocents' held-out scores, and by an exponential tail beyond the highest."""
     at_least = _weight_from_top(innocents, np.ones(len(innocents)) if weights is None else weights / weights.mean())
-    return Curve.through(innocents, -np.log10((at_least + 1) / (len(innocents) + 1)), _decade(innocents, gap))
+    surprise, decade = -np.log10((at_least + 0.5) / (len(innocents) + 1)), _decade(innocents, gap)
+    tail = _tail(innocents)
+    beyond = tail[-1] + decade / 10
+    fitted = (beyond - tail[0]) / decade - np.log10(len(tail) / len(innocents))
+    return Curve.through(np.r_[innocents, beyond], np.r_[surprise, max(fitted, surprise.max() + 0.1)], decade)
 
 
 def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
@@ -109,10 +114,14 @@ def _weight_from_top(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.cumsum(weights[order])[np.searchsorted(-scores[order], -scores, side="right") - 1]
 
 
+def _tail(scores: np.ndarray) -> np.ndarray:
+    return np.sort(scores)[-max(int(_TAIL_SHARE * len(scores)), 10) :]
+
+
 def _decade(scores: np.ndarray, gap: float = 0) -> float:
     """The step in score that makes the top of the scores ten times rarer.
 
     Where they all tie, the `gap` between the typical innocent and the typical bot gives the scale.
     """
-    top = np.sort(scores)[-max(int(_TAIL_SHARE * len(scores)), 10) :]
+    top = _tail(scores)
     return float(np.log(10) * max((top - top[0]).mean(), scores.std() / 4, gap / 50, _TINY))

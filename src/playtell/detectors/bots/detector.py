@@ -80,8 +80,7 @@ class Bots(Detector[BotsModel]):
 def _answer(job: Job, model: BotsModel, examined: list[Examined], notes: list[str]) -> Answer:
     counts = [each.innocents for each in model.signals.values() if each.opinions]
     if not counts or not all(counts):
-        how = "The false-alarm rate is estimated, since too few accounts are known to be innocent."
-        return bots_answer(job, examined, "estimated", [how, *notes], model.curve)
+        return bots_answer(job, examined, "estimated", notes, model.curve)
     how = f"The false-alarm rate was measured on {min(counts):,} known innocents"
     if (min(counts) + 1) * job.options.false_alarms < 1:
         how += f". They support only 1 in {min(counts) + 1:,}; beyond that it is extrapolated"

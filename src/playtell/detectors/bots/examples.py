@@ -22,9 +22,11 @@ class Examples:
     """One row a window, account by account."""
     owner: np.ndarray
     """Each window's place in `accounts`."""
+    windowed: bool
+    """Accounts are judged on stretches of their sessions, such as strokes, and not on one row each."""
 
     @classmethod
-    def of(cls, measures: Measures, declared: Sequence[Feature]) -> "Examples":
+    def of(cls, measures: Measures, declared: Sequence[Feature], windowed: bool = False) -> "Examples":
         features = [feature for feature in declared if feature.scale is None]
         accounts, windows = measures.accounts, measures.windows
         if windows["account"].equals(accounts["account"]):
@@ -38,21 +40,19 @@ class Examples:
             columns = pl.DataFrame([windows[feature.name].cast(pl.Float32) for feature in features])
             x = columns.to_numpy(order="c", writable=True)
             x[np.isinf(x)] = np.nan
-        return cls(accounts, features, [feature for feature in declared if feature.scale is not None], x, owner)
+        tells = [feature for feature in declared if feature.scale is not None]
+        return cls(accounts, features, tells, x, owner, windowed)
 
     def __len__(self) -> int:
         return self.accounts.height
 
     @cached_property
-    def windowed(self) -> bool:
-        """Accounts are judged on several windows each, such as strokes, and not on one row."""
-        return len(self.x) > len(self)
-
-    @cached_property
     def by_account(self) -> np.ndarray:
         """`x` with one row an account: the median of its windows."""
-        values = np.full((len(self), self.x.shape[1]), np.nan, np.float32) if len(self.x) != len(self) else self.x
-        if len(self.x) and values is not self.x:
+        if np.array_equal(self.owner, np.arange(len(self))):
+            return self.x
+        values = np.full((len(self), self.x.shape[1]), np.nan, np.float32)
+        if self.x.size:
             windows = pl.DataFrame(self.x, orient="row").fill_nan(None).with_columns(owner=self.owner)
             medians = windows.group_by("owner").median()
             values[medians["owner"].to_numpy()] = medians.drop("owner").to_numpy()

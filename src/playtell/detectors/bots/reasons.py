@@ -55,14 +55,18 @@ def _cases(examined: Examined, suspects: pl.Series) -> dict[str, _Case]:
 
     def sentences(row: int, surprise: float) -> list[str]:
         found: dict[str, str] = {}
+        quoted: set[str | None] = set()
         for column in best[row].tolist():
             if strength[row, column] <= 0 or len(found) == MOST_REASONS:
                 break
             feature = features[column]
             if feature.family not in found:
                 quote = quotes[feature.quote][row] if feature.quote else None
-                if sentence := _sentence(feature, float(values[row, column]), shown[column], quote):
+                if sentence := _sentence(
+                    feature, float(values[row, column]), shown[column], None if quote in quoted else quote
+                ):
                     found[feature.family] = sentence
+                    quoted.add(quote)
         rarity = f"{10 ** min(surprise, 6):,.0f}"
         return list(found.values()) or [f"Its {examined.signal} data as a whole is as bot-like as 1 player in {rarity}"]
 
@@ -98,7 +102,12 @@ def _sentence(feature: Feature, value: float, usual: str | None, quote: str | No
     own = feature.show(value)
     if feature.sentence is None or own == usual:
         return None
-    sentence = feature.sentence.format(own) + (f" (typical player: {usual})" if usual else "")
+    if "{}" in feature.sentence:
+        sentence = feature.sentence.format(own) + (f" (typical player: {usual})" if usual else "")
+    elif value > 0:
+        sentence = f"{feature.sentence} (most players do not)"
+    else:
+        return None
     if not quote:
         return sentence
     return f"{sentence}: “{quote if len(quote) <= _LONGEST_QUOTE else quote[: _LONGEST_QUOTE - 1] + '…'}”"

@@ -47,7 +47,7 @@ class Study:
         self.notes = list(measures.notes)
         self.drift: float | None = None
         self.recalibrated = False
-        self.examples = Examples.of(measures, meter.features(self.learned))
+        self.examples = Examples.of(measures, meter.features(self.learned), meter.windowed)
 
     def learn(self) -> tuple[SignalModel, list[np.ndarray]]:
         """A model, and each opinion's raw scores from models that never saw the account."""
@@ -162,7 +162,7 @@ class Study:
         if measures is None or measures.accounts["source"].n_unique() < untaught.FEWEST_ACCOUNTS:
             return None
         source = accounts.search_sorted(measures.accounts["source"]).to_numpy()
-        return Forged(Examples.of(measures, self.meter.features(self.learned)), source)
+        return Forged(Examples.of(measures, self.meter.features(self.learned), self.meter.windowed), source)
 
 
 def _weigh(trees: list[Trees], examples: Examples) -> np.ndarray:

@@ -33,6 +33,8 @@ def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tup
         scores = scores + word_scores
     bots, allowed = scores[known.bot], allowances(examples, scores, known.contrast)
     scores = scores - allowance_of(examples, allowed)
+    if forged and examples.windowed and known.measured:
+        bots = np.r_[bots, held_out(models, lesson.fold[forged.source], forged.examples)]
     others = known.contrast & ~np.isnan(scores)
     curve = calibrated(bots, scores[others], known.measured, balanced_weights(known.source[others]))
     return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.detectors.bots.cohorts import allowance_of, allowances
-from playtell.detectors.bots.curves import Curve, estimated_curve, innocence, lowest_score_where
+from playtell.detectors.bots.curves import FLAG, REVIEW, Curve, estimated_curve, innocence, lowest_score_where
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.opinion import Opinion, Side, by_fold, directed_tails, grow, held_out
 from playtell.detectors.bots.typical import Typical
@@ -20,6 +20,8 @@ MOST_ACCOUNTS = 6_000
 MOST_WINDOWS = 20_000
 DOUBTED_SHARE = 0.2
 TAILS_WEIGHT = 0.5
+REVIEW_DEVIATIONS = 3
+FLAG_DEVIATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -73,14 +75,27 @@ def learn_untaught(
         scores, fakes = scores + weight * tails, fakes + weight * directed_tails(forged.examples, typical)
     allowed = allowances(real, scores, sample)
     scores = scores - allowance_of(real, allowed)
-    curve = _calibrated(scores[sample & ~np.isnan(scores)], fakes)
+    curve = (_by_yardstick if real.windowed else _by_mixture)(scores[sample & ~np.isnan(scores)], fakes)
     review_only = len(studied) < FEWEST_TO_FLAG
     return Opinion(
         Trees.sum(models, 1 / len(models)), curve, allowed, False, tails=weight, review_only=review_only
     ), scores
 
 
-def _calibrated(real: np.ndarray, fakes: np.ndarray) -> Curve:
+def _by_yardstick(real: np.ndarray, fakes: np.ndarray) -> Curve:
+    """A mean over windows puts people and programs far apart, so the way from one to the other is the scale.
+
+    Real bots are often subtler than most forgeries, which is why it runs to the forgeries' lower quartile.
+    """
+    low, usual = np.quantile(real, [0.25, 0.5])
+    way, deviation = np.quantile(fakes, 0.25) - usual, (usual - low) / 0.6745 or 1.0
+    review = usual + max(0.5 * way, REVIEW_DEVIATIONS * deviation)
+    flag = usual + max(0.75 * way, FLAG_DEVIATIONS * deviation)
+    return Curve.through(np.array([low, usual, review, flag]), np.array([0.125, 0.3, REVIEW, FLAG]), flag - review)
+
+
+def _by_mixture(real: np.ndarray, fakes: np.ndarray) -> Curve:
+    """People's single rows reach far into the forgeries' range, so only an excess of real accounts there counts."""
     innocent = innocence(fakes, real)
     review = lowest_score_where(real, innocent < 0.5)
     flag = max(lowest_score_where(real, innocent < 0.1), _between(real, fakes, 1))
