@@ -77,7 +77,7 @@ class Profiles(_Fields):
         """A few at a time, the forgeries take the places of the accounts that they imitate."""
         learned, filled = _up_to_date(learned, real), filled_columns(real)
         rows = forged.of_accounts(forged.sizes["account"])
-        measures = self.measure_part(learned, rows.select(filled))
+        measures = self.measure_part(learned, rows.select(pl.selectors.by_name(filled, require_all=False)))
         batch = real.by_account.gather(partial(_likeness, learned), filled).sort("account")
         waves = min(math.ceil(rows.height / (MOST_FORGED_AT_ONCE * max(batch.height, 1))), MOST_WAVES)
         origins = rows.select("account", "_imitates", wave=pl.col("_campaign").rank("dense") % max(waves, 1))
