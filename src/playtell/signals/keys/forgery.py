@@ -15,6 +15,7 @@ from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_
 
 FEWEST_DISTINCT_KEYS = 12
 """With fewer, the codes stand for classes of keys."""
+TIMER_SHARES = (0.2, 0.25, 0.3, 0.25)
 SHORTEST_GAP = 0.015
 SHORTEST_FLIGHT = 0.012
 """A key has to come up before it can go down again."""
@@ -24,7 +25,7 @@ def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.
     presses = typed_presses(rows).without_modifiers()
     forger = _Forger(presses, presses.within(run_offsets(rows, "account")), learned, rng)
     kinds = {
-        "timers": (forger.timed_holds(), forger.timed_gaps()),
+        "timers": (forger.either(forger.timed_holds(), np.array(scripts.SHORTEST), 0.7), forger.timed_gaps()),
         "redrawn": (forger.redrawn_holds(), forger.redrawn_gaps()),
         "holds": (forger.either(forger.timed_holds(), forger.redrawn_holds()), presses.gap),
         "gaps": (presses.hold, forger.either(forger.timed_gaps(), forger.redrawn_gaps())),
@@ -52,8 +53,9 @@ class _Forger:
         self.usual_hold = np.nan_to_num(learned["hold"][contexts.key])
         self.usual_gap = np.nan_to_num(learned["gap"][contexts.pair])
 
-    def either(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.where(self._uniform(0, 1) < 0.5, first, second)
+    def either(self, first: np.ndarray, second: np.ndarray, share: float = 0.5) -> np.ndarray:
+        """The first for a share of the accounts."""
+        return np.where(self._uniform(0, 1) < share, first, second)
 
     def timed_holds(self) -> np.ndarray:
         return self._timed(self.presses.hold)
@@ -76,7 +78,7 @@ class _Forger:
     def _timed(self, times: np.ndarray) -> np.ndarray:
         count = len(self.accounts) - 1
         mean, deviation = np.nan_to_num(segments.moments(log_time(times), self.accounts))
-        timers = self.rng.choice(scripts.TIMERS, count, p=[0.1, 0.25, 0.35, 0.3])
+        timers = self.rng.choice(scripts.TIMERS, count, p=TIMER_SHARES)
         spread = deviation * self.rng.uniform(0.4, 1.3, count)
         return scripts.timed(timers, np.exp(mean) - LOG_OFFSET, spread, self.accounts, self.rng)
 

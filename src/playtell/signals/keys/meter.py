@@ -9,7 +9,7 @@ from playtell.signals import segments
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.keys import forgery, rhythm
 from playtell.signals.keys.evidence import IllustratedMeter
-from playtell.signals.keys.norms import learn_norms
+from playtell.signals.keys.norms import FURTHEST, centred, learn_norms
 from playtell.signals.keys.presses import Presses, typed_presses
 from playtell.signals.keys.replay import replayed_share
 from playtell.signals.meter import Feature, Measures, percent
@@ -19,8 +19,8 @@ FEWEST_PRESSES = 60
 MOST_BLOCKS = 8
 COARSE_GRAIN = 0.03
 """Seconds. A clock with longer steps hides how long keys are held."""
-SOFT_HOLD, HUMAN_GAP_DEVIATION = 0.012, 0.3
-"""On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's."""
+SOFT_HOLD, UNEVEN_GAPS, HESITATIONS = 0.012, 0.2, 0.01
+"""On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's, some of them long."""
 
 REPLAYED = Feature(
     "replayed_typing", "replay", "{} of the typing repeats the exact rhythm of other typing", percent, scale=(0.0, 0.6)
@@ -28,6 +28,8 @@ REPLAYED = Feature(
 
 
 class KeysMeter(IllustratedMeter):
+    windowed = True
+
     def learn(self, events: Events) -> Learned:
         rows = events.sample()
         return learn_norms(rows, typed_presses(rows).without_modifiers())
@@ -41,13 +43,19 @@ class KeysMeter(IllustratedMeter):
         judged = segments.sums(~presses.opens, accounts) >= FEWEST_PRESSES
         sampled, blocks = _blocks(presses.take(np.flatnonzero(segments.each(judged, accounts))), account_rows)
         coarse = presses.grains(accounts) > COARSE_GRAIN
-        keyed = segments.means(presses.key > 0, accounts) > 0.5
         soft = segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5
+        soft &= segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
+        hesitates = segments.means(centred(presses.log_gap, accounts) >= FURTHEST, accounts) > HESITATIONS
+        cohorts = {
+            "coarse clock": coarse,
+            "on-screen keyboard": soft & hesitates,
+            "unkeyed": segments.means(presses.key == 0, accounts) > 0.5,
+        }
         summary = {
             "account": rows["account"].gather(account_rows[:-1]),
             "size": np.diff(account_rows),
-            "cohort": pl.Series(np.select([coarse, keyed], ["coarse clock", "keyed"], "unkeyed"), dtype=pl.String),
-            "thin": soft & (segments.deviations(presses.log_gap, accounts) > HUMAN_GAP_DEVIATION),
+            "cohort": pl.Series(np.select(list(cohorts.values()), list(cohorts), "keyed"), dtype=pl.String),
+            "thin": soft,
             REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses, accounts)),
         }
         return Measures(

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from playtell.signals import segments
+from playtell.signals.events import run_offsets
 from playtell.signals.pointer import scripts
 from playtell.signals.pointer.shape import STALL_FRAMES
 from playtell.signals.pointer.strokes import MOVE, Strokes, Trace
 
-KINDS = {"formula": 0.8, "paced": 0.3}
-"""A formula's pace or the person's own, and the share of strokes whose stalls are filled with the device's frames."""
+KINDS = {"formula": 0.6, "paced": 0.15}
+"""A formula's pace or the person's own, and the share of accounts whose stalls are filled with the device's frames."""
 
 
 def thinned(rows: pl.DataFrame) -> pl.DataFrame:
@@ -27,11 +28,14 @@ def forge(rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         segments.ranges(strokes.row[strokes.first], strokes.row[strokes.last] - strokes.row[strokes.first] + 1)
     ] = 0
     forged = []
+    own = strokes.within(run_offsets(rows, "account"))
     for kind, filled in KINDS.items():
-        frames = _with_stalls_filled(strokes, rng.random(len(strokes)) < filled)
-        paces = rng.integers(len(scripts.PACES), size=len(frames))
+        # One script an account, so that some forged accounts are as hard to tell as the best scripts are.
+        fills, path, pace = segments.each(rng.random((len(own) - 1, 3)), own).T
+        frames = _with_stalls_filled(strokes, fills < filled)
+        paces = (pace * len(scripts.PACES)).astype(np.int64)
         covered = frames.covered if kind == "paced" else scripts.paced(paces, frames.elapsed, frames.offsets, rng)
-        paths = scripts.paths(rng.choice(len(scripts.PATHS), len(frames), p=scripts.PATH_SHARES), rng)
+        paths = scripts.paths(np.searchsorted(np.cumsum(scripts.PATH_SHARES)[:-1], path), rng)
         place = scripts.travel(paths, covered, frames.offsets) * frames.each(frames.chord)
         place = place.round() + frames.each(frames.place[frames.first])
         source = np.append(np.flatnonzero(untouched), frames.row)

@@ -29,6 +29,8 @@ REPLAYED = Feature(
 
 
 class PointerMeter(IllustratedMeter):
+    windowed = True
+
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*shape.FEATURES, REPLAYED)
 
