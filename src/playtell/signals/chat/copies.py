@@ -21,7 +21,7 @@ MARKING_SHARE = 0.5
 # Guild officers paste one advert and a crowd pastes one meme, so none of these flags an account alone.
 _copies = partial(Feature, family="copies", direction=1, batch=True, excusable=True, quote="copied_text")
 FEATURES = [
-    _copies("copied", sentence="{} of its messages were also sent by another account that day", show=percent),
+    _copies("copied", sentence="{} of its messages match one that another account sent that day", show=percent),
     _copies("copied_by", sentence="Other accounts that sent the same message: {} on average", show="{:,.0f}".format),
 ]
 
