@@ -39,6 +39,16 @@ def test_a_mark_can_be_taken_back_and_belongs_to_its_own_scan(page, show):
     expect(page.locator("#marked")).to_be_empty()
 
 
+def test_marks_that_were_never_downloaded_outlive_a_new_scan(page, show, download):
+    show(findings(answer("bots", suspects(["a"]))))
+    page.keyboard.press("b")
+    show(findings(answer("bots", suspects(["b"]))))
+    page.get_by_role("button", name="Bring them in").click()
+    assert download("Download labels").read_text() == "account,label,reason\na,bot,\n"
+    show(findings(answer("bots", suspects(["c"]))))
+    expect(page.locator("#leftover")).to_be_hidden()
+
+
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     shown = [
         Quotes(title="Messages", quotes=[Quote("hi Zelda, buy gold", "hi [name], buy gold")]),

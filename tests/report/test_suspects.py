@@ -8,13 +8,18 @@ def test_new_suspects_come_before_the_banned_and_flagged_before_review():
     rows = suspects(list("abcde"), ["flagged", "review", "flagged", "clear", "unknown"])
     order = ranked(findings(answer("bots", rows), labels={"account": ["a"]}), "bots")
     assert order["account"].to_list() == list("cbade")
-    assert order["_standing"].to_list() == ["new", "new", "known", "clear", "unknown"]
+    assert order["_standing"].to_list() == ["new", "new", "banned", "clear", "unknown"]
+
+
+def test_an_account_labelled_human_is_no_new_suspect():
+    order = ranked(findings(answer("bots", suspects(["a", "b"], label=["human", None]))), "bots")
+    assert order.select("account", "_standing").rows() == [("b", "new"), ("a", "human")]
 
 
 def test_a_pair_is_new_while_one_of_its_accounts_is_not_banned():
     rows = suspects(["a", "a"], account_b=["b", "c"]).rename({"account": "account_a"})
     order = ranked(findings(answer("aliases", rows), labels={"account": ["a", "b"]}), "aliases")
-    assert order.select("account_b", "_standing").rows() == [("c", "new"), ("b", "known")]
+    assert order.select("account_b", "_standing").rows() == [("c", "new"), ("b", "banned")]
 
 
 def test_neither_the_banned_nor_one_ring_use_up_the_pictures():

@@ -82,7 +82,10 @@ def _print_section(out: _Printer, title: str, sentences: list[str]) -> None:
 
 
 def _print_found(out: _Printer, found: "Found") -> None:
-    out.heading(f"{found.question.capitalize()}:", f" {found.headline}")
+    out.heading(
+        f"{found.question.capitalize()}:",
+        f" {found.headline}" + (f", besides {found.settled}" if found.settled else ""),
+    )
     tally = [
         (f"{_GAP}{count:,} {verdict}", _COLOURS[verdict] if count else "dim")
         for verdict, count in found.verdicts.items()

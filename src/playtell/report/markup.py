@@ -54,7 +54,5 @@ def environment() -> Environment:
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
     shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
-    shared.filters.update(
-        counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower()
-    )
+    shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
     return shared

@@ -10,7 +10,7 @@ from playtell.detectors.base import KEYS
 from playtell.detectors.verdicts import VERDICTS
 from playtell.findings import Findings
 from playtell.options import REVIEW_FACTOR
-from playtell.report.suspects import ACCOUNT_COLUMNS, with_names
+from playtell.report.suspects import ACCOUNT_COLUMNS, STANDINGS, with_names
 from playtell.report.text import counted, number, shortened
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
@@ -64,14 +64,18 @@ class Found:
 
     @property
     def headline(self) -> str:
-        new, known = self.standings["new"], self.standings["known"]
         if self.like is not None:
             return f"The accounts that play most like {shortened(self.like, _LONGEST_NAME)}"
-        if known:
-            return f"{counted(new, 'new suspect')}, {known:,} already banned"
         if self.verdicts["unknown"] == sum(self.verdicts.values()):
             return "Too little data to say"
-        return counted(new, f"suspect {self.wording.subject}") if new else "No suspects"
+        noun = f"{'new ' if self.settled else ''}suspect {self.wording.subject}"
+        return counted(self.standings["new"], noun) if self.standings["new"] else f"No {noun}s"
+
+    @property
+    def settled(self) -> str:
+        """The suspects on which somebody has already decided."""
+        counts = {"already banned": self.standings["banned"], "labelled human": self.standings["human"]}
+        return " and ".join(f"{count:,} {words}" for words, count in counts.items() if count)
 
 
 @dataclass(frozen=True)
@@ -140,7 +144,7 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
         question,
         wording,
         verdicts={verdict: summary[verdict] for verdict in VERDICTS},
-        standings={"new": 0, "known": 0, "clear": 0, "unknown": 0} | dict(rows["_standing"].value_counts().iter_rows()),
+        standings=dict.fromkeys(STANDINGS, 0) | dict(rows["_standing"].value_counts().iter_rows()),
         signals=summary["signals"],
         budget=(
             f"The budget is 1 innocent {wording.counted_per} in {number(1 / rate)} at flagged and 1 in "

@@ -91,7 +91,7 @@ def _pictures(findings: Findings, question: str, rows: pl.DataFrame, room: int) 
     pictures = findings.answers[question].illustrate(rows[chosen].drop("_standing")) if chosen else []
     nodes = [node for each in pictures for picture in each if isinstance(picture, Network) for node in picture.nodes]
     named = with_names(pl.DataFrame({"account": nodes}, {"account": pl.String}), findings.names)
-    names = dict(named.drop_nulls().iter_rows())
+    names = dict(named.drop_nulls().iter_rows()) if named.width > 1 else {}
     drawn = [(str(at), str(render_pictures(each, names))) for at, each in zip(chosen, pictures, strict=True)]
     return _fitted(lambda count: dict(drawn[:count]), len(drawn), room)
 

@@ -8,23 +8,29 @@ from playtell.findings import Findings
 
 ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
 GROUP_COLUMNS = ("ring", "person")
+STANDINGS = ("new", "human", "banned", "clear", "unknown")
+"""A suspect is new unless it is labelled human, or every account of the case is banned or labelled a bot."""
 _PICTURED_OF_A_GROUP = 5
-_PICTURED_KNOWN = 5
+_PICTURED_OF_THE_SETTLED = 5
 _LEAST_PICTURED = 10
 
 
 def ranked(findings: Findings, question: str) -> pl.DataFrame:
-    """The answer's rows with their `_standing`: new suspects, then known ones, then `clear`, then `unknown`.
-
-    A suspect is known where every account of the case is already banned or labelled a bot.
-    """
+    """The answer's rows with their `_standing`, in the order of `STANDINGS`."""
     rows = findings.answers[question].rows
-    accounts = [column for column in KEYS[question] if column in ACCOUNT_COLUMNS]
-    known = pl.all_horizontal(pl.col(accounts).is_in(banned(findings).implode()))
-    standing = pl.when(~is_suspect()).then("verdict").when(known).then(pl.lit("known")).otherwise(pl.lit("new"))
-    return rows.with_columns(_standing=standing.cast(pl.Enum(["new", "known", "clear", "unknown"]))).sort(
-        "_standing", pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True
+    accounts = pl.col([column for column in KEYS[question] if column in ACCOUNT_COLUMNS])
+    vouched_for = pl.col("label") == "human" if "label" in rows.columns else pl.lit(False)
+    standing = (
+        pl.when(~is_suspect())
+        .then("verdict")
+        .when(pl.all_horizontal(accounts.is_in(banned(findings).implode())))
+        .then(pl.lit("banned"))
+        .when(vouched_for)
+        .then(pl.lit("human"))
+        .otherwise(pl.lit("new"))
     )
+    rows = rows.with_columns(_standing=standing.cast(pl.Enum(STANDINGS)))
+    return rows.sort("_standing", pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
 
 
 def banned(findings: Findings) -> pl.Series:
@@ -39,15 +45,20 @@ def worth_picturing(rows: pl.DataFrame, limit: int) -> list[int]:
     repeats = [
         (at.rank().over(standing, group) > _PICTURED_OF_A_GROUP) & pl.col(group).is_not_null() for group in groups
     ]
-    enough_known = (standing == "known") & (at.rank().over(standing) > _PICTURED_KNOWN)
-    later = pl.any_horizontal(standing == "clear", enough_known, *repeats)
-    return candidates.sort(enough_known, later, at).head(limit)["_at"].to_list()
+    enough_settled = standing.is_in(["human", "banned"]) & (at.rank().over(standing) > _PICTURED_OF_THE_SETTLED)
+    later = pl.any_horizontal(standing == "clear", enough_settled, *repeats)
+    return candidates.sort(enough_settled, later, at).head(limit)["_at"].to_list()
 
 
 def with_names(rows: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
     """Add `_name_of_account` and its like, where a display name says more than the ID."""
-    names = names.select(pl.col("account", "name").cast(pl.String)).filter(pl.col("name") != pl.col("account"))
-    for column in [column for column in ACCOUNT_COLUMNS if column in rows.columns]:
-        of_column = names.select(pl.col("account").alias(column), pl.col("name").alias(f"_name_of_{column}"))
-        rows = rows.with_columns(pl.col(column).cast(pl.String)).join(of_column, column, "left", maintain_order="left")
-    return rows
+    columns = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
+    rows = rows.with_columns(pl.col(columns).cast(pl.String))
+    if not columns or names.is_empty():
+        return rows
+    wanted = pl.concat([rows[column] for column in columns]).implode()
+    names = names.filter(pl.col("account").is_in(wanted)).filter(pl.col("name") != pl.col("account"))
+    return rows.with_columns(
+        pl.col(column).replace_strict(names["account"], names["name"], default=None).alias(f"_name_of_{column}")
+        for column in columns
+    )

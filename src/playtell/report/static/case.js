@@ -79,7 +79,7 @@ class CasePanel {
     });
     blank.replaceWith(...signals);
     if (row in this.pictures) this.#part(".gallery").outerHTML = this.pictures[row];
-    else this.#part(".unpictured").hidden = !["new", "known"].includes(listing.value("_standing", row));
+    else this.#part(".unpictured").hidden = !["flagged", "review"].includes(listing.value("verdict", row));
   }
 
   #showOtherQuestions() {

@@ -1,5 +1,7 @@
 // A moderator's marks: kept in the browser, and downloaded with the labels that the scan was given.
 const STORE = `playtell-marks-${settings.identity}`;
+// The stores of the reports at this path whose marks are not downloaded yet, since a new scan overwrites the file.
+const PENDING = `playtell-pending-${location.pathname}`;
 const FORMULA = /^(\s*[=+\-@]|[\t\r])/;
 
 /** Each marked account's `label` and `note`. */
@@ -7,7 +9,7 @@ let marks = new Map();
 
 function usingStorage(action) {
   try {
-    action(localStorage);
+    action();
   } catch {
     warn("This browser does not keep your marks. Download them before you close or reload the page.");
   }
@@ -18,8 +20,15 @@ function announceMarks() {
   document.dispatchEvent(new Event("marks"));
 }
 
+const stored = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
+const leftoverStores = () => stored(PENDING).filter((store) => store !== STORE);
+const setPending = (stores) => localStorage.setItem(PENDING, JSON.stringify(stores));
+
 function loadMarks() {
-  usingStorage((storage) => (marks = new Map(JSON.parse(storage.getItem(STORE)))));
+  usingStorage(() => {
+    marks = new Map(stored(STORE));
+    document.getElementById("leftover").hidden = !leftoverStores().flatMap(stored).length;
+  });
   announceMarks();
 }
 
@@ -27,8 +36,23 @@ function loadMarks() {
 function setMark(account, mark) {
   if (mark) marks.set(account, mark);
   else marks.delete(account);
-  usingStorage((storage) => storage.setItem(STORE, JSON.stringify([...marks])));
+  saveMarks();
+}
+
+function saveMarks() {
+  usingStorage(() => {
+    localStorage.setItem(STORE, JSON.stringify([...marks]));
+    setPending([...leftoverStores(), STORE]);
+  });
   announceMarks();
+}
+
+function settleLeftovers({ target }) {
+  if (!target.matches("button")) return;
+  if (target.value === "keep") marks = new Map([...leftoverStores().flatMap(stored), ...marks]);
+  setPending([]);
+  saveMarks();
+  loadMarks();
 }
 
 function toggleMark(account, label) {
@@ -52,9 +76,11 @@ async function downloadLabels() {
   }
   const lines = [header, ...rows.values()].map((row) => `${row.map(csvCell).join(",")}\n`);
   download(given ? "labels.csv" : "marks-only.csv", "text/csv", lines.join(""));
+  usingStorage(() => setPending(leftoverStores()));
   if (!given) warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
 }
 
 document.getElementById("download").addEventListener("click", downloadLabels);
+document.getElementById("leftover").addEventListener("click", settleLeftovers);
 addEventListener("storage", loadMarks); // The same report may be open in another tab.
 loadMarks();
