@@ -15,6 +15,7 @@ from playtell.signals.pointer.replay import replayed_share
 from playtell.signals.pointer.strokes import Strokes, Trace
 
 FEWEST_STROKES = 8
+"""A long one counts once for each of its seconds."""
 MOST_STROKES = 120
 COARSE_FRAME = 0.06
 """Seconds between events, beyond which a hand's fine movement is lost."""
@@ -37,9 +38,10 @@ class PointerMeter(IllustratedMeter):
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
         trace, accounts = Trace(rows), run_offsets(rows, "account")
         strokes, cohort = _of_main_cohort(trace, accounts)
-        judged = np.diff(strokes.within(accounts)) >= FEWEST_STROKES
-        chosen = segments.spread(strokes.within(accounts), MOST_STROKES)
-        windows = strokes.take(chosen[segments.each(judged, strokes.within(accounts))[chosen]])
+        own = strokes.within(accounts)
+        judged = segments.sums(strokes.duration.clip(min=1), own) >= FEWEST_STROKES
+        chosen = segments.spread(own, MOST_STROKES)
+        windows = strokes.take(chosen[segments.each(judged, own)[chosen]])
         summary = {
             "account": rows["account"].gather(accounts[:-1]),
             "size": np.diff(accounts),

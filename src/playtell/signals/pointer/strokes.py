@@ -11,9 +11,9 @@ from playtell.signals import segments
 from playtell.signals.events import run_offsets
 
 PAUSE = 0.3
-LONGEST_STROKE = 5.0
-SHORTEST_STEP = 0.0115
-"""Seconds. Faster devices are thinned to this."""
+LONGEST_STROKE = 3.0
+SHORTEST_STEP, THINNED_STEP = 0.0115, 0.0155
+"""Seconds. Events closer together than the first are thinned to the second, which is about 60 Hz."""
 LONGEST_STEP = 5000.0
 """Pixels. Further than any screen: the pointer was logged as off it."""
 HALF_PIXEL = 0.5
@@ -235,8 +235,9 @@ def _thin(
                 far = max(abs(step.real), abs(step.imag)) > LONGEST_STEP
                 ended = far or time[i] - time[row[last]] > PAUSE or time[i] - began > LONGEST_STROKE
             # The latest point stands in for newer events until it is far enough from the one before.
+            enough = THINNED_STEP if events[last] > 1 else SHORTEST_STEP
             if ended or (
-                time[i] > time[row[last]] and (opens[last] or time[row[last]] - time[row[last - 1]] >= SHORTEST_STEP)
+                time[i] > time[row[last]] and (opens[last] or time[row[last]] - time[row[last - 1]] >= enough)
             ):
                 last += 1
                 opens[last] = ended
