@@ -1,8 +1,9 @@
 """Files and data frames in, playtell's tables out."""
 
+from playtell.logs.convert import convert_logs
 from playtell.logs.labels import Labels
 from playtell.logs.loaded import Logs, Source
-from playtell.logs.read import Input, convert_logs, read_labels, read_logs
+from playtell.logs.read import Input, read_batch, read_labels, read_logs
 from playtell.logs.reading import Reading
 from playtell.logs.schema import TABLES, Table
 
@@ -15,6 +16,7 @@ __all__ = [
     "Source",
     "Table",
     "convert_logs",
+    "read_batch",
     "read_labels",
     "read_logs",
 ]

@@ -1,8 +1,23 @@
 """What a team already knows about its accounts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.names import candidates, listed
+from playtell.logs.schema import LABELS
+from playtell.logs.sheets import Sheet
+from playtell.logs.values import folded, is_blank
+from playtell.logs.words import meaning
+
+_AUTOMATION = (
+    r"(^|[^a-z])((ro|aim|spam|farm|chat|trigger|self|fish)?bot(s|ting|ted|ters?|nets?|like)?|macro[a-z]*|script[a-z]*"
+    r"|automat(ion|ed (play|input|farm|account|client)[a-z]*)|auto[ _-]?(click|farm|fish|play|typ|min|hot)[a-z]*)"
+    r"([^a-z]|$)|^automated$"
+)
+_DENIED = r"\b(not|no|non)[ -](an? )?(bot|macro|script|automat)|\bby (the |an? )?(\w+ )?bot\b"
+_GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 
 
 @dataclass(frozen=True)
@@ -14,10 +29,66 @@ class Labels:
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Labels":
-        label = pl.col("label") if "label" in rows.columns else pl.lit("bot")
-        group = pl.col("group") if "group" in rows.columns else pl.col("account")
-        rows = rows.select("account", label=label, banned=label == "bot", group=group.fill_null(pl.col("account")))
-        return cls(rows.unique("account", maintain_order=True))
+        """From `account`, and any of `label`, `reason` and `group`. An account may have several rows."""
+        absent = {"label": pl.lit("banned"), "reason": pl.lit(None), "group": pl.lit(None)}
+        rows = rows.with_columns(**{name: value for name, value in absent.items() if name not in rows.columns})
+        label, reason, account = meaning(pl.col("label"), "labels", "label"), pl.col("reason"), pl.col("account")
+        banned = label.is_in(["bot", "banned"]).fill_null(False)
+        automation = is_blank(reason) | (folded(reason).str.contains(_AUTOMATION) & ~folded(reason).str.contains(_DENIED))
+        said = rows.select(
+            account.cast(pl.String),
+            pl.col("group").cast(pl.String),
+            bot=banned & automation,
+            other_ban=banned & ~automation,
+            human=label.eq_missing("human"),
+            exempt=label.eq_missing("exempt"),
+        )
+        each = said.group_by("account", maintain_order=True).agg(pl.col(pl.Boolean).any(), pl.col("group").min())
+        bot, human, exempt, other_ban = map(pl.col, ("bot", "human", "exempt", "other_ban"))
+        settled = pl.when(exempt).then(pl.lit("exempt")).when(bot != human)
+        labels = each.select(
+            account,
+            label=settled.then(pl.when(bot).then(pl.lit("bot")).otherwise(pl.lit("human"))),
+            banned=other_ban | (bot & ~human & ~exempt),
+            group=pl.col("group").fill_null(account),
+        )
+        remarks = {
+            "Labelled both bot and human, so not learned from": bot & human & ~exempt,
+            "Banned for a reason other than automation, so not learned from as bots": other_ban & ~bot,
+        }
+        named = {remark: sorted(each.filter(which)["account"]) for remark, which in remarks.items()}
+        return cls(labels, [f"{remark}: {listed(accounts)}." for remark, accounts in named.items() if accounts])
 
     def accounts(self, label: str) -> pl.Series:
         return self.rows.filter(label=label)["account"]
+
+    def as_table(self) -> pl.DataFrame:
+        """Rows from which `of` makes these labels again."""
+        other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
+        rows = [self.rows, other_bans.with_columns(label=pl.lit("banned"), reason=pl.lit("other"))]
+        return pl.concat(rows, how="diagonal").drop("banned")
+
+
+def with_label_column(sheet: Sheet) -> Sheet:
+    """Find labels under any header. Taking such a file for a ban list would turn its humans into bots."""
+    found = candidates(sheet.columns, LABELS, sheet.reading)
+    if "label" in found or ("label", "") in sheet.reading.chosen_columns:
+        return sheet
+    used = {name for names in found.values() for name in names}
+    for name in (name for name in sheet.columns if name not in used and not sheet.schema[name].is_nested()):
+        raw = pl.col(name)
+        counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
+        words = dict(counts.rows())
+        if "human" in words and words.get(None, 0) < counts["len"].sum() / 2:
+            if sheet.frame.select((folded(raw) == "human").any()).collect().item():
+                return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))
+            raise InputError(
+                f"In {sheet.file.path}, the column {name!r} may hold the labels: give --column label={name}, "
+                "or --column label= if every account in it is banned."
+            )
+    return sheet
+
+
+def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
+    return rows.with_columns(pl.col("account").str.replace(_GUARDED_FORMULA, "$1"))

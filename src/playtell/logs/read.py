@@ -1,63 +1,180 @@
 """Read paths and data frames as logs."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.files import PathLike, staged_folder
-from playtell.logs.labels import Labels
+from playtell.logs.formats import open_files, open_frame
+from playtell.logs.importers import imported
+from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
+from playtell.logs.labels import Labels, with_label_column
 from playtell.logs.loaded import Logs, Source
+from playtell.logs.paths import Finder
 from playtell.logs.reading import Reading
-from playtell.logs.schema import DTYPES, TABLES
+from playtell.logs.recognise import named_tables, recognise
+from playtell.logs.schema import LABELS, OWNERS, TABLES, Table, every_table
+from playtell.logs.sheets import File, NoTableError, Piece, Sheet, gather
+from playtell.logs.typed import Part, left_out, type_sheet
 
 Input = Any
-"""A path or glob, a Polars, pandas or Arrow table, or a mapping from table names to any of these."""
+"""A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
 
-
-def _scan(item: Input) -> pl.LazyFrame:
-    if not isinstance(item, str | Path):
-        return item.lazy()
-    return pl.scan_parquet(item) if Path(item).suffix == ".parquet" else pl.scan_csv(item, infer_schema=False)
-
-
-def _source(name: str, frame: pl.LazyFrame) -> Source:
-    table, schema = TABLES[name], frame.collect_schema()
-    columns = [
-        pl.col(column).dt.epoch("us") / 1e6 if schema[column].is_temporal() else pl.col(column).cast(DTYPES[kind])
-        for column, kind in table.columns.items()
-        if column in schema
-    ]
-    typed = frame.with_columns(columns) if table.open else frame.select(columns)
-    return Source(typed, frame.select(pl.len()).collect().item(), "time" in schema and schema["time"].is_temporal())
-
-
-def read_labels(item: Input, reading: Reading) -> Labels:
-    return Labels.of(_scan(item).collect())
+_POLARS_REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def read_logs(inputs: Sequence[Input], reading: Reading) -> Logs:
-    named: dict[str, Input] = {}
-    for item in inputs:
+    reader = _Reader(inputs, reading)
+    if not reader.parts.keys() & TABLES.keys():
+        raise reader.nothing_read()
+    notes, tables = reader.notes(), {}
+    for name, table in TABLES.items():
+        if parts := reader.parts.get(name):
+            tables[name], more = (join_events if table.events else join_accounts)(parts)
+            notes += more
+    labels = join_labels(parts) if (parts := reader.parts.get(LABELS.name)) else None
+    owners = join_owners(parts) if (parts := reader.parts.get(OWNERS.name)) else None
+    return Logs(tables, labels, owners, reader.files(), reader.skipped, notes + reader.unused_choices())
+
+
+def read_labels(item: Input, reading: Reading) -> Labels:
+    """Read one source of labels, or a list of them."""
+    reader = _Reader([{LABELS.name: item}], reading)
+    if LABELS.name not in reader.parts:
+        raise reader.nothing_read()
+    labels = join_labels(reader.parts[LABELS.name])
+    skipped = [f"{each['path']} was skipped: {each['why']}." for each in reader.skipped]
+    return replace(labels, notes=[*skipped, *reader.notes(), *labels.notes])
+
+
+def read_batch(rows: Input, table: str, reading: Reading | None = None, name: str = "the batch") -> Source:
+    """Type one data frame as the named table, or refuse it for its first bad row. Repeated rows are kept."""
+    sheet = Sheet.of([open_frame(rows, File(name, reading or Reading(), table))])
+    with _refusals(sheet):
+        part = type_sheet(sheet, _table_named(table))
+        if part.unusable:
+            raise InputError(f"Cannot use {part.examples[0]}.")
+        if part.table.open:
+            return join_accounts([part])[0]
+        return Source(part.frame.collect().lazy(), part.height, part.dated)
+
+
+def _table_named(name: str) -> Table:
+    if name not in every_table():
+        raise InputError(f"There is no table {name!r}: choose from {', '.join(every_table())}.")
+    return every_table()[name]
+
+
+@contextmanager
+def _refusals(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
+    except _POLARS_REFUSALS as error:
+        raise InputError(f"Cannot read {sheet.file.path}: {str(error).splitlines()[0][:200].rstrip('.')}.") from error
+
+
+class _Reader:
+    def __init__(self, inputs: Sequence[Input], reading: Reading) -> None:
+        reading.check_names()
+        self.parts: dict[str, list[Part]] = defaultdict(list)
+        self.skipped: list[dict[str, str]] = []
+        self._reading = reading
+        self._finder = Finder(reading, self.skipped)
+        self._unnamed: list[Sheet] = []
+        self._given: list[str] = []
+        self._read(open_files(list(self._found(inputs, None)), self.skipped))
+        alone = not self.parts.keys() & TABLES.keys()
+        for sheet in self._unnamed:
+            if alone or not sheet.file.in_folder:
+                self._read([replace(piece, file=replace(piece.file, table="features")) for piece in sheet.pieces])
+            else:
+                self._skip(sheet, "it may be per-account totals: put 'features' in its name to have it read as such")
+
+    def notes(self) -> list[str]:
+        notes = [note for parts in self.parts.values() for part in parts for note in part.notes]
+        return list(dict.fromkeys(notes + [note for parts in self.parts.values() for note in left_out(parts)]))
+
+    def files(self) -> list[dict[str, Any]]:
+        return [
+            {"path": path, "table": table, "rows": rows, "columns": _renamed(part)}
+            | ({"format": part.sheet.format} if part.sheet.format else {})
+            for table, parts in self.parts.items()
+            for part in parts
+            for path, rows in part.files.select("path", "rows").rows()
+        ]
+
+    def unused_choices(self) -> list[str]:
+        parts = [part for parts in self.parts.values() for part in parts]
+        used = {(ours, theirs.casefold()) for part in parts for ours, theirs in part.sources.items()}
+        return [
+            f"No file of the logs has the column {theirs!r} that was given for {ours}."
+            for ours, theirs in self._reading.chosen_columns
+            if theirs and (ours, theirs.casefold()) not in used and ours not in LABELS.optional
+        ]
+
+    def nothing_read(self) -> InputError:
+        if self.parts:
+            return InputError(f"The logs hold only {' and '.join(self.parts)}: also give the logs that they are about.")
+        if not self.skipped:
+            return InputError(f"There are no files in {', '.join(self._given) or 'the logs'}.")
+        # The last reasons come from files that were opened, and so say the most.
+        *others, last = self.skipped
+        more = f" ({len(others):,} more skipped, and nothing else to read)" if others else ""
+        return InputError(f"Cannot use {last['path']}: {last['why']}{more}.")
+
+    def _found(self, item: Input, table: str | None) -> Iterator[File | Piece]:
         if isinstance(item, Mapping):
-            named |= item
+            for name, each in item.items():
+                yield from self._found(each, _table_named(name).name)
+        elif isinstance(item, list | tuple):
+            for each in item:
+                yield from self._found(each, table)
+        elif isinstance(item, str | os.PathLike):
+            self._given.append(os.fspath(item))
+            yield from self._finder.files(os.fspath(item), table)
         else:
-            named |= {
-                path.stem: path for path in (sorted(Path(item).iterdir()) if Path(item).is_dir() else [Path(item)])
-            }
-    tables = {name: _source(name, _scan(item)) for name, item in named.items() if name in TABLES}
-    if not tables:
-        raise InputError("The logs hold no table that playtell knows.")
-    labels = read_labels(named["labels"], reading) if "labels" in named else None
-    owners = _scan(named["owners"]).select("account", "owner").collect() if "owners" in named else None
-    return Logs(tables, labels, owners)
+            self._given.append(f"data frame {len(self._given) + 1}" + (f" ({table})" if table else ""))
+            yield open_frame(item, File(self._given[-1], self._reading, table))
+
+    def _read(self, pieces: Sequence[Piece]) -> None:
+        for sheet in gather(pieces, named_tables):
+            try:
+                self._read_sheet(sheet)
+            except _POLARS_REFUSALS:
+                mended = [each for piece in sheet.pieces for each in piece.layout.mend(piece)]
+                for again in gather(mended, named_tables):
+                    with _refusals(again):
+                        self._read_sheet(again)
+
+    def _read_sheet(self, given: Sheet) -> None:
+        parts = []
+        try:
+            for sheet in imported(given):
+                if (table := recognise(sheet)) is None:
+                    self._unnamed.append(sheet)
+                else:
+                    parts.append(type_sheet(with_label_column(sheet) if table is LABELS else sheet, table))
+        except NoTableError as why:
+            self._skip(given, str(why))
+            return
+        for part in parts:
+            if part.height or part.unusable:
+                self.parts[part.table.name].append(part)
+        held = {path for part in parts for path, rows in part.files.select("path", "rows").rows() if rows}
+        if parts and not any(part.unusable for part in parts):
+            why = "it has no messages with text" if any(part.silent for part in parts) else "it has no rows"
+            empty = [file for file in given.files.values() if file.path not in held and not (file.remote and held)]
+            self.skipped += [{"path": file.path, "why": why} for file in empty]
+
+    def _skip(self, sheet: Sheet, why: str) -> None:
+        for piece in sheet.pieces:
+            self.skipped.append({"path": piece.file.path + (f" ({piece.title})" if piece.title else ""), "why": why})
 
 
-def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
-    """Write every table as Parquet, and return the number of rows in each."""
-    with staged_folder(out) as scratch:
-        for name, source in logs.tables.items():
-            source.frame.sink_parquet(scratch / f"{name}.parquet")
-    return {name: source.height for name, source in logs.tables.items()}
+def _renamed(part: Part) -> dict[str, str]:
+    return {theirs: ours for ours, theirs in part.sources.items() if ours != theirs}

@@ -1,8 +1,120 @@
-"""The options that say how files are to be read."""
+"""The options that say how files are to be read, from the caller or from a `playtell.toml` beside the logs."""
 
-from dataclasses import dataclass
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.schema import every_table
+
+SETTINGS_FILE = "playtell.toml"
+UNITS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+SPREADSHEET_DAYS = "days"
+DATE_ORDERS = ("day-first", "month-first")
+DECIMAL_MARKS = ("point", "comma")
+_TICK_RATE = re.compile(r"([1-9]\d{0,8}(?:\.\d+)?)hz")
 
 
 @dataclass(frozen=True)
 class Reading:
     encoding: str | None = None
+    column: Mapping[str, str] | Iterable[str] = ()
+    """Which of the file's columns holds one of playtell's: `{"account": "uid"}` or `["account=uid"]`."""
+    table: str | None = None
+    """The table of files whose name does not say."""
+    time_unit: str | None = None
+    time_zone: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "column", _listed(self.column))
+        _check_choice("date order", self.date_order, DATE_ORDERS)
+        _check_choice("decimal mark", self.decimal, DECIMAL_MARKS)
+        if not _TICK_RATE.fullmatch(self.time_unit or ""):
+            _check_choice("time unit", self.time_unit, [*UNITS_PER_SECOND, SPREADSHEET_DAYS, "a tick rate like 64hz"])
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise InputError(f"There is no encoding {self.encoding!r}: give a name such as cp1252.") from error
+        try:
+            if self.time_zone:
+                pl.Series(dtype=pl.Datetime).dt.replace_time_zone(self.time_zone)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"There is no time zone {self.time_zone!r}: give a name such as Europe/Paris.") from error
+
+    @property
+    def chosen_columns(self) -> list[tuple[str, str]]:
+        """Pairs of playtell's name and the file's. An empty name says that the file has no such column."""
+        return [(ours.strip().lower(), theirs) for ours, _, theirs in (each.partition("=") for each in self.column)]
+
+    def check_names(self) -> None:
+        """Done when reading starts, since installed signals add tables after the options are made."""
+        tables = every_table()
+        _check_choice("table", self.table, list(tables))
+        for ours, _ in self.chosen_columns:
+            _check_choice("column", ours, sorted({column for table in tables.values() for column in table.columns}))
+
+    def over(self, other: "Reading") -> "Reading":
+        """These options, with `other` filling the gaps."""
+        given = {each.name: value for each in fields(self) if (value := getattr(self, each.name))}
+        return replace(other, **given | {"column": (*self.column, *other.column)})
+
+
+def units_per_second(unit: str) -> float:
+    return UNITS_PER_SECOND.get(unit) or float(unit.removesuffix("hz"))
+
+
+class FolderSettings:
+    """The caller's options, over what a folder's settings file says for all its files or for some."""
+
+    def __init__(self, folder: Path, given: Reading) -> None:
+        path = folder / SETTINGS_FILE
+        try:
+            settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
+            sections = _section(settings.pop("files", {}))
+            shared = _from_settings(settings)
+            self._some = {glob: given.over(_from_settings(each).over(shared)) for glob, each in sections.items()}
+        except (ValueError, OSError, RecursionError, InputError) as error:
+            raise InputError(f"{path} cannot be used: {str(error).rstrip('.')}.") from error
+        self._rest = given.over(shared)
+
+    def reading(self, name: str) -> Reading:
+        return next((reading for glob, reading in self._some.items() if fnmatch(name, glob)), self._rest)
+
+
+def _section(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{value!r} should be a section")
+    return dict(value)
+
+
+def _from_settings(section: Any) -> Reading:
+    settings = _section(section)
+    columns = _section(settings.pop("columns", {}))
+    for name in settings:
+        _check_choice("setting", name, [each.name.replace("column", "columns") for each in fields(Reading)])
+    reading = Reading(column=columns, **{name: str(value) for name, value in settings.items()})
+    reading.check_names()
+    return reading
+
+
+def _listed(columns: Mapping[str, str] | Iterable[str]) -> tuple[str, ...]:
+    if isinstance(columns, Mapping):
+        return tuple(f"{ours}={theirs}" for ours, theirs in columns.items())
+    listed = (columns,) if isinstance(columns, str) else tuple(columns)
+    for each in listed:
+        if "=" not in each:
+            raise InputError(f"--column takes playtell's name and the file's, as in account=uid, not {each!r}.")
+    return listed
+
+
+def _check_choice(what: str, value: str | None, choices: Iterable[str]) -> None:
+    if value is not None and value not in choices:
+        raise InputError(f"There is no {what} {value!r}: choose from {', '.join(choices)}.")

@@ -71,3 +71,10 @@ TABLES: dict[str, Table] = {
     )
 }
 """The tables of signals, by name. Every table also has `account`."""
+
+LABELS = Table("labels", {}, {"label": "word", **_all("text", "reason group")}, events=False)
+OWNERS = Table("owners", {"owner": "text"}, events=False)
+
+
+def every_table() -> dict[str, Table]:
+    return TABLES | {table.name: table for table in (LABELS, OWNERS)}

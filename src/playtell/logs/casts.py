@@ -1,0 +1,107 @@
+"""How each of a table's columns is read from a sheet."""
+
+from functools import cached_property
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs import values, words
+from playtell.logs.clocks import time_unit
+from playtell.logs.names import match_columns, plain
+from playtell.logs.schema import Table
+from playtell.logs.sheets import Sheet
+from playtell.logs.times import CLOCK, TimeColumn
+from playtell.logs.values import Cast
+
+_IDS = ("account", "receiver", "session", "match", "event_id", "owner", "group")
+PASSWORD_COMMANDS = "login|log|register|reg|unregister|changepassword|changepass|changepw|password|auth|2fa|identify"
+_WITH_PASSWORD = rf"(?is)^(/(?:(?:\w+:)?(?:{PASSWORD_COMMANDS}|authme|ns|nickserv)|msg nickserv))\s.*"
+
+
+class Casts:
+    def __init__(self, sheet: Sheet, table: Table) -> None:
+        self.sheet, self.table = sheet, table
+        # A folder named by its date does not give the time of its rows.
+        columns = [name for name in sheet.columns if not (name in sheet.file.partitions and plain(name) == "date")]
+        self.sources = match_columns(sheet.file.path, columns, table, sheet.reading)
+        """The file's name for each column."""
+        self.raw = {column: self._scalar(name) for column, name in self.sources.items()}
+        self._join_date_and_clock()
+        self._take_match_as_session()
+        self.dtypes = sheet.frame.select(**self.raw).collect_schema()
+        self.unit = time_unit(sheet, self.sources["time"]) if "time" in self.raw else None
+
+    def required(self, column: str) -> bool:
+        return column == "account" or column in self.table.required
+
+    def quick(self, column: str) -> Cast | None:
+        raw, kind = self.raw[column], self.table.columns[column]
+        if kind == "time":
+            return self._time(column).quick()
+        if kind == "number":
+            return values.quick_number(raw)
+        if kind == "flag":
+            return values.flag(raw)
+        text = values.as_text(raw, self.dtypes[column])
+        if kind == "word":
+            return words.quick_word(text, self.table.name, column)
+        if column == "text":
+            return Cast(text, (text == "") | text.str.starts_with("/"))
+        return (values.quick_id if column in _IDS else values.quick_text)(text, self._blanks(column))
+
+    def thorough(self, column: str) -> Cast:
+        raw, kind = self.raw[column], self.table.columns[column]
+        if kind == "time":
+            return self._time(column).thorough(self._decimal_mark)
+        if kind == "number":
+            return values.thorough_number(raw, self.dtypes[column], self._decimal_mark)
+        if kind == "flag":
+            return values.flag(raw)
+        text = values.as_text(raw, self.dtypes[column])
+        if kind == "word":
+            return words.thorough_word(text, self.table.name, column)
+        if column == "text":
+            return values.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
+        return (values.thorough_id if column in _IDS else values.thorough_text)(text, self._blanks(column))
+
+    def _blanks(self, column: str) -> list[str]:
+        """A player may be called NULL, but nobody is whispered to by that name in every row."""
+        return [""] if self.required(column) else values.DATABASE_NULLS
+
+    def _time(self, column: str) -> TimeColumn:
+        return TimeColumn(self.sheet, self.raw[column], self.dtypes[column], self.unit if column == "time" else None)
+
+    @cached_property
+    def _decimal_mark(self) -> str:
+        kinds = self.table.columns
+        numeric = [name for column, name in self.sources.items() if kinds[column] in ("number", "time")]
+        return values.decimal_mark(self.sheet, [name for name in numeric if name in self.sheet.schema])
+
+    def _scalar(self, name: str) -> pl.Expr:
+        dtype = self.sheet.schema[name]
+        if dtype.is_nested() or dtype == pl.Object:
+            raise InputError(f"In {self.sheet.file.path}, the column {name!r} holds {dtype}, not single values.")
+        as_given = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Boolean)
+        return pl.col(name) if as_given else pl.col(name).cast(pl.String)
+
+    def _spare(self, *names: str) -> str | None:
+        spare = (name for name in self.sheet.columns if name not in self.sources.values())
+        return next((name for name in spare if plain(name) in names), None)
+
+    def _join_date_and_clock(self) -> None:
+        date = self._spare("date", "day")
+        if date and "time" in self.raw:
+            clock = self.raw["time"].cast(pl.String)
+            clocks = self.sheet.sample.select(values.folded(clock)).to_series().drop_nulls()
+            if len(clocks) and clocks.head(1).str.contains(f"^{CLOCK}").item():
+                day = pl.col(date).cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
+                self.raw["time"] = pl.concat_str(day, clock, separator=" ")
+                self.sources["time"] = f"{date} + {self.sources['time']}"
+
+    def _take_match_as_session(self) -> None:
+        """Time may start again in each match or round, so rows of two must not mix."""
+        if "match" in self.raw and "session" not in self.raw:
+            names = [self.sources["match"], *filter(None, [self._spare("round", "roundid", "roundnum", "roundnumber")])]
+            texts = [values.as_text(pl.col(name), self.sheet.schema[name]) for name in names]
+            self.raw["session"] = pl.concat_str(texts, separator="/")
+            self.sources["session"] = " + ".join(names)

@@ -1,0 +1,50 @@
+"""The unit of a bare time, and a stop where seconds would be a misreading."""
+
+import re
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.names import plain
+from playtell.logs.sheets import Sheet
+
+_UNIT_IN_NAME = re.compile(r"(?:time|timestamp|ts|t|epoch|elapsed)(ms|millis|us|ns|sec|seconds)$")
+_UNIT_SPELLINGS = {"millis": "ms", "sec": "s", "seconds": "s"}
+_TICKS = ("tick", "ticks", "frame")
+_SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0}
+"""Seconds between events that no hand keeps up as its usual pace."""
+_FEWEST_STEPS = 20
+_SPREADSHEET_DAYS = (40_000, 50_000)
+"""2009 to 2036, as a spreadsheet counts."""
+
+
+def time_unit(sheet: Sheet, column: str) -> str | None:
+    if sheet.reading.time_unit:
+        return sheet.reading.time_unit
+    if plain(column) in _TICKS:
+        raise InputError(
+            f"{sheet.file.path} counts time in the column {column!r}: give its rate, as in --time-unit 64hz."
+        )
+    named = _UNIT_IN_NAME.search(plain(column))
+    return _UNIT_SPELLINGS.get(named[1], named[1]) if named else None
+
+
+def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
+    """Refuse the typed `sample` of a table if its bare times, taken as seconds, are not believable."""
+    time = pl.col("time")
+    if table in _SLOWEST_STEP:
+        step = time.sort().diff().over(column for column in ("account", "session") if column in sample.columns)
+        steps = sample.select(step.filter(step > 0)).to_series()
+        # Shuffled rows make a sparse sample, so the quick steps decide, not the usual ones.
+        if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).mean() > 0.9:  # type: ignore[operator]
+            raise InputError(
+                f"In {path}, {table} events would be {steps.median():g} seconds apart, so its times may be "
+                "milliseconds: give --time-unit ms or --time-unit s."
+            )
+    elif table == "chat":
+        times = sample["time"].drop_nulls()
+        if times.is_between(*_SPREADSHEET_DAYS).all() and (times != times.round(3)).any():
+            raise InputError(
+                f"In {path}, times such as {times[0]} may be a spreadsheet's count of days: "
+                "give --time-unit days or --time-unit s."
+            )

@@ -1,0 +1,119 @@
+"""A file's bytes and text, unpacked within the limits."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from playtell.errors import InputError
+from playtell.logs import limits
+from playtell.logs.sheets import File
+
+_HEAD_BYTES = 256 * 1024
+# The longer marks come first, because UTF-32's begins with UTF-16's.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def _open_zstd(stream: IO[bytes]) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(stream, "zstd")
+
+
+_POLARS_UNPACKS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5\x2f\xfd": _open_zstd}
+_UNPACKERS = _POLARS_UNPACKS | {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
+
+
+class Contents:
+    def __init__(self, file: File) -> None:
+        self.file = file
+        with self._stored() as stream:
+            start = stream.read(max(map(len, _UNPACKERS)))
+            self.size = stream.seek(0, io.SEEK_END)
+        self._packing = next((magic for magic in _UNPACKERS if start.startswith(magic)), None)
+
+    @cached_property
+    def head(self) -> bytes:
+        with self._unpacked() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    @cached_property
+    def codec(self) -> str:
+        marked = next((codec for mark, codec in _MARKS.items() if self.head.startswith(mark)), None)
+        return marked or codecs.lookup(self.file.reading.encoding or "utf-8").name
+
+    @cached_property
+    def head_text(self) -> str:
+        """Enough to tell the format by. Wrong bytes are refused later, if the file is read at all."""
+        return self.head.decode(self.codec, "replace")
+
+    @property
+    def in_place(self) -> bool:
+        return self.file.data is None and self._packing is None
+
+    def scannable(self) -> bool:
+        """Whether Polars can read this text where it lies. A packed file is first held to the limits."""
+        if self.file.data is not None or self.codec not in ("utf-8", "utf-8-sig"):
+            return False
+        if self._packing in _POLARS_UNPACKS:
+            for _ in self._blocks(lines=True):
+                pass
+        return self._packing is None or self._packing in _POLARS_UNPACKS
+
+    def whole(self, lines: bool = False) -> bytes:
+        limits.check_whole(self.file.path, self.size)
+        data = io.BytesIO()
+        for block in self._blocks(lines):
+            data.write(block)
+            limits.check_whole(self.file.path, data.tell())
+        return data.getvalue()
+
+    def text(self, lines: bool = True) -> str:
+        data = self.whole(lines)
+        try:
+            return data.decode(self.codec)
+        except UnicodeError as error:
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(
+                f"{self.file.path} is not {self.codec.removesuffix('-sig').upper()} text (line {line:,}): "
+                "name its encoding, as in --encoding cp1252."
+            ) from error
+
+    def _blocks(self, lines: bool) -> Iterator[bytes]:
+        total = unbroken = 0
+        with self._unpacked() as stream:
+            while block := stream.read(limits.MEGABYTE):
+                total += len(block)
+                limits.check_unpacked(self.file.path, self.size, total)
+                if lines:
+                    end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+                    unbroken = len(block) - end if end >= 0 else unbroken + len(block)
+                    limits.check_line(self.file.path, unbroken)
+                yield block
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        with self._stored() as stream:
+            yield _UNPACKERS[self._packing](stream) if self._packing else stream
+
+    @contextmanager
+    def _stored(self) -> Iterator[IO[bytes]]:
+        try:
+            with Path(self.file.path).open("rb") if self.file.data is None else io.BytesIO(self.file.data) as stream:
+                yield stream
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            why = getattr(error, "strerror", None) or "it is damaged or cut short"
+            raise InputError(f"Cannot read {self.file.path}: {why}.") from error

@@ -1,0 +1,38 @@
+"""Logs written as playtell's own tables."""
+
+from pathlib import Path
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.files import PathLike, staged_folder
+from playtell.logs.loaded import Logs, Source
+from playtell.logs.schema import TABLES
+from playtell.logs.times import EPOCH_SECONDS, microseconds_of
+
+
+def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
+    """Write every table as Parquet, and return the number of rows in each."""
+    tables = {name: Source(_with_timestamps(name, source), source.height) for name, source in logs.tables.items()}
+    for name, rows in (("labels", logs.labels and logs.labels.as_table()), ("owners", logs.owners)):
+        if rows is not None:
+            tables[name] = Source(rows.lazy(), len(rows))
+    inputs = {Path(file["path"]).resolve() for file in (*logs.files, *logs.skipped)}
+    for name in tables:
+        if (target := Path(out) / f"{name}.parquet").resolve() in inputs:
+            raise InputError(f"{target} is one of the files to convert: choose another folder for --out.")
+    with staged_folder(out) as scratch:
+        for name, source in tables.items():
+            source.frame.sink_parquet(scratch / f"{name}.parquet")
+    return {name: source.height for name, source in tables.items()}
+
+
+def _with_timestamps(table: str, source: Source) -> pl.LazyFrame:
+    def is_dated(column: str) -> bool:
+        if column == "time":
+            return source.dated
+        return source.frame.select(pl.col(column).max() >= EPOCH_SECONDS[0]).collect().item()
+
+    kinds = TABLES[table].columns
+    dated = [column for column in source.frame.collect_schema() if kinds.get(column) == "time" and is_dated(column)]
+    return source.frame.with_columns(microseconds_of(pl.col(column)).cast(pl.Datetime("us", "UTC")) for column in dated)

@@ -1,0 +1,57 @@
+"""Calendar days, as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+
+from playtell.errors import InputError
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_FIRST_YEAR_IN_TWO_DIGITS = 1970
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.]|[年년] ?|\. )(\d\d?)(?:[-/.]|[月월] ?|\. )(\d\d?)[日일.]?")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_NAMED = [
+    re.compile(r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?P<month>[a-z]{3,9})\.?,?[- ]?(?P<year>\d{4}|\d\d)"),
+    re.compile(r"(?P<month>[a-z]{3,9})\.? +(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})"),
+]
+
+
+def calendar_days(texts: Iterable[str], order: str | None, path: str) -> dict[str, date]:
+    """The day that each text names. One date such as 13/02/2024 settles the order of day and month for all."""
+    days: dict[str, date | None] = {}
+    either: dict[str, tuple[date | None, date | None]] = {}
+    for text in sorted(texts):
+        if found := _YEAR_FIRST.fullmatch(text):
+            days[text] = _day(*found.groups())
+        elif found := _YEAR_LAST.fullmatch(text):
+            first, mark, second, year = found.groups()
+            # Nobody writes the month first with dots.
+            either[text] = _day(year, second, first), None if mark == "." and not order else _day(year, first, second)
+        elif (found := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text)) and found["month"][:3] in _MONTHS:
+            days[text] = _day(found["year"], str(_MONTHS.index(found["month"][:3]) + 1), found["day"])
+    month_first = order == "month-first" if order else _month_comes_first(either, path)
+    days |= {text: readings[month_first] for text, readings in either.items()}
+    return {text: day for text, day in days.items() if day}
+
+
+def _month_comes_first(either: dict[str, tuple[date | None, date | None]], path: str) -> bool:
+    day_only = [text for text, (day_first, month_first) in either.items() if day_first and not month_first]
+    month_only = [text for text, (day_first, month_first) in either.items() if month_first and not day_first]
+    unclear = [text for text, (day_first, month_first) in either.items() if day_first != month_first]
+    if unclear and bool(day_only) == bool(month_only):
+        examples = f"{day_only[0]} and {month_only[0]}" if day_only else unclear[0]
+        raise InputError(
+            f"In {path}, dates such as {examples} could have the day or the month first: "
+            "give --date-order day-first or --date-order month-first."
+        )
+    return bool(month_only)
+
+
+def _day(year: str, month: str, day: str) -> date | None:
+    full_year = int(year)
+    if len(year) == 2:
+        full_year = _FIRST_YEAR_IN_TWO_DIGITS + (full_year - _FIRST_YEAR_IN_TWO_DIGITS) % 100
+    with suppress(ValueError):
+        return date(full_year, int(month), int(day))
+    return None

@@ -1,0 +1,149 @@
+"""CSV and its relatives. Polars scans well-formed files; Python's reader takes the rest, a line at a time."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs import limits
+from playtell.logs.contents import Contents
+from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, familiar, header_row
+from playtell.logs.formats.tables import reading
+from playtell.logs.names import known_names
+from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece
+
+_SEPARATORS = ",\t;|"
+_SURPLUS = f"{OURS}surplus"
+_TOO_MANY = "more values than there are columns"
+_BARE_RETURN = re.compile(r"\r[^\n]")
+_ROWS_AT_ONCE = 100_000
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+
+
+@dataclass(frozen=True)
+class Delimited(Layout):
+    separator: str = ","
+    lines_above: int = 1
+    """The header and any title."""
+    spaced: bool = False
+    """A space follows each separator."""
+
+    @property
+    def _columns(self) -> pl.Schema:
+        return pl.Schema([*self.schema, (_SURPLUS, pl.String())])
+
+    def scan(self, pieces: Sequence[Piece], numbered: bool = False) -> pl.LazyFrame:
+        rows = pl.scan_csv(
+            [piece.file.location for piece in pieces],
+            has_header=False,
+            separator=self.separator,
+            skip_lines=self.lines_above,
+            schema=self._columns,
+            missing_columns="insert",
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
+            glob=pieces[0].file.remote,
+            include_file_paths=FILE,
+        )
+        if numbered:
+            breaks = pl.sum_horizontal(pl.exclude(FILE).str.count_matches("\n", literal=True))
+            rows = rows.with_columns(((breaks + 1).cum_sum() - breaks + self.lines_above).alias(LINE))
+        return _with_problem(rows)
+
+    def mend(self, piece: Piece) -> list[Piece]:
+        try:
+            self.scan([piece]).select(pl.all().hash().max()).collect()
+        except pl.exceptions.PolarsError:
+            if not piece.file.remote:
+                return [self.read(Contents(piece.file))]
+        return [piece]
+
+    def read(self, contents: Contents) -> Piece:
+        lines = io.StringIO(contents.text(), newline="").readlines()
+        records, schema = self._records(lines), pl.Schema({LINE: pl.UInt32, **self._columns})
+        frames = [schema.to_frame()]
+        while batch := list(islice(records, _ROWS_AT_ONCE)):
+            frames.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
+        rows = pl.concat(frames).lazy().with_columns(pl.col(pl.String).replace("", None))
+        return Piece.of(contents.file, _with_problem(rows).collect())
+
+    def _records(self, lines: list[str]) -> Iterator[list[object]]:
+        place, width = self.lines_above, len(self.schema)
+        while place < len(lines):
+            start = place
+            rest = map(lines.__getitem__, range(start, len(lines)))
+            reader = csv.reader(rest, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
+            try:
+                for cells in reader:
+                    yield _padded(place + 1, cells, width)
+                    place = start + reader.line_num
+            except csv.Error:
+                # A stray quote, from an exporter that quotes nothing, must not swallow the lines below.
+                yield _padded(place + 1, _loose_cells(lines[place], self.separator), width)
+                place += 1
+
+
+def _loose_cells(line: str, separator: str) -> list[str]:
+    cells = line.rstrip("\r\n ").split(separator)
+    return [cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")*"', cell) else cell for cell in cells]
+
+
+def _padded(line: int, cells: list[str], width: int) -> list[object]:
+    return [line, *cells[:width], *[""] * (width - len(cells)), "".join(cells[width:])]
+
+
+def _with_problem(rows: pl.LazyFrame) -> pl.LazyFrame:
+    surplus = pl.col(_SURPLUS).str.strip_chars() != ""
+    return rows.with_columns(pl.when(surplus).then(pl.lit(_TOO_MANY)).alias(PROBLEM)).drop(_SURPLUS)
+
+
+def open_delimited(contents: Contents, surely: bool) -> Piece:
+    """`surely` says that the file is meant as a table, and is not just any text."""
+    file, head = contents.file, contents.head_text
+    if head.count("\0") > len(head) // 10 or head.startswith("PK\3\4"):
+        why = "it is not UTF-8 text: unpack it, or name its encoding, as in --encoding utf-16-le"
+        raise InputError(f"Cannot read {file.path}: {why}.") if surely else NoTableError(why)
+    layout = _layout(file, head, surely)
+    if layout.spaced or _BARE_RETURN.search(head) or not contents.scannable():
+        return layout.read(contents)
+    return Piece(file, layout)
+
+
+def open_remote_delimited(file: File) -> Piece:
+    with reading(file, "CSV"):
+        lines = pl.scan_lines(file.location).head(ROWS_SEARCHED).collect().to_series()
+    return Piece(file, _layout(file, "\n".join(lines).removeprefix("\ufeff"), surely=True))
+
+
+def _layout(file: File, head: str, surely: bool) -> Delimited:
+    lines = [line.rstrip("\r\n") for line in islice(io.StringIO(head, newline=""), ROWS_SEARCHED)]
+    known = known_names(file.reading)
+    place = header_row((_split(line, known)[1] for line in lines), known)
+    if place is None:
+        widths = [len(_split(line, known)[1]) for line in lines] or [0]
+        is_list = file.table == "labels" or file.stem.lower().startswith(("ban", "labels"))
+        if max(widths) == 1 and is_list:
+            return Delimited((("account", pl.String()),), lines_above=0)
+        if not surely or not max(widths):
+            raise NoTableError("it is text in no format that playtell knows")
+        place = widths.index(max(widths))
+    separator, cells = _split(lines[place], known)
+    limits.check_columns(file.path, len(cells))
+    spaced = len(cells) > 1 and lines[place].count(f"{separator} ") >= len(cells) - 1
+    schema = tuple((name, pl.String()) for name in column_names(cells))
+    return Delimited(schema, separator=separator, lines_above=place + 1, spaced=spaced)
+
+
+def _split(line: str, known: frozenset[str]) -> tuple[str, list[str]]:
+    """The separator that gives the most familiar names, and the cells that it gives."""
+    ways = {
+        separator: next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        for separator in [each for each in _SEPARATORS if each in line] or ","
+    }
+    return max(ways.items(), key=lambda way: (familiar(way[1], known), len(way[1])))

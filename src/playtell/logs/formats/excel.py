@@ -1,0 +1,74 @@
+"""Workbooks. Each worksheet may be a table."""
+
+import io
+import re
+import zipfile
+import zlib
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs import limits
+from playtell.logs.contents import Contents
+from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, header_row
+from playtell.logs.names import known_names
+from playtell.logs.sheets import LINE, File, NoTableError, Piece
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+_LETTERS = 26
+_FIRST_REAL_YEAR = 1905
+"""A time of day is stored as a time on the workbook's first day, in 1899 or 1904."""
+
+
+def open_workbook(contents: Contents) -> list[Piece]:
+    import fastexcel
+
+    file, data = contents.file, contents.whole()
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, fastexcel.FastExcelError)
+    try:
+        if data.startswith(b"PK"):
+            _check_size(file, data)
+        book = fastexcel.read_excel(data)
+        pieces = [piece for title in book.sheet_names if (piece := _worksheet(file, book, title))]
+    except damage as error:
+        raise InputError(f"Cannot read {file.path}: it is damaged, locked with a password, or no workbook.") from error
+    if not pieces:
+        raise NoTableError("it is empty")
+    return pieces
+
+
+def _check_size(file: File, data: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        limits.check_unpacked(file.path, len(data), size)
+        limits.check_whole(file.path, size)
+        for name in archive.namelist():
+            # The reader fills the whole rectangle around a worksheet's cells, however few they are.
+            if "worksheets/" in name and _rectangle(archive.read(name)) > limits.WORKSHEET_CELLS:
+                raise InputError(f"{file.path} spans more than {limits.WORKSHEET_CELLS:,} cells, which is the limit.")
+
+
+def _rectangle(xml: bytes) -> int:
+    last = re.match(rb'<c r="[A-Z]+(\d{1,9})', xml[max(xml.rfind(b'<c r="'), 0) :][:32])
+    letters = max(set(re.findall(rb'<c r="([A-Z]{2,3})', xml)) | {b"Z"}, key=lambda column: (len(column), column))
+    width = sum((letter - ord("A") + 1) * _LETTERS**place for place, letter in enumerate(reversed(letters)))
+    return width * int(last[1]) if last else 0
+
+
+def _worksheet(file: File, book: "ExcelReader", title: str) -> Piece | None:
+    top = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=ROWS_SEARCHED, dtypes="string").to_polars()
+    limits.check_columns(file.path, top.width)
+    cells = [[cell or "" for cell in row] for row in top.rows()]
+    filled = [place for place, row in enumerate(cells) if any(row)]
+    if not filled:
+        return None
+    place = header_row(cells, known_names(file.reading)) or filled[0]
+    rows = book.load_sheet(title, header_row=None, skip_rows=place + 1, schema_sample_rows=None).to_polars()
+    rows.columns = list(column_names(cells[place]))[: rows.width]
+    stamps = [name for name, dtype in rows.schema.items() if dtype == pl.Datetime]
+    rows = rows.with_columns(rows[name].dt.time() for name in stamps if (rows[name].dt.year() < _FIRST_REAL_YEAR).all())
+    return replace(Piece.of(file, rows.with_row_index(LINE, place + 2), f"sheet {title} row"), title=title)

@@ -1,0 +1,95 @@
+"""Parquet files and data frames, which come with their types."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.contents import Contents
+from playtell.logs.sheets import FILE, LINE, File, Layout, Piece
+
+
+@dataclass(frozen=True)
+class Parquet(Layout):
+    hive_keys: tuple[str, ...] = ()
+    """Only for a URL, whose files Polars lists."""
+
+    def scan(self, pieces: Sequence[Piece], numbered: bool = False) -> pl.LazyFrame:
+        rows = pl.scan_parquet(
+            _sources(pieces),
+            glob=pieces[0].file.remote,
+            hive_partitioning=bool(self.hive_keys),
+            hive_schema=dict.fromkeys(self.hive_keys, pl.String) or None,
+            include_file_paths=FILE,
+        )
+        return flattened(rows.with_row_index(LINE, 1) if numbered else rows)
+
+    def mend(self, piece: Piece) -> list[Piece]:
+        with reading(piece.file, "a Parquet file"):
+            self.scan([piece]).select(pl.all().hash().max()).collect()
+        return [piece]
+
+
+def _sources(pieces: Sequence[Piece]) -> str | list[str]:
+    return [piece.file.location for piece in pieces] if len(pieces) > 1 else pieces[0].file.location
+
+
+@contextmanager
+def reading(file: File, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0][:200].rstrip(".")
+        raise InputError(f"Cannot read {file.path} as {kind}: {cause}.") from error
+
+
+def flattened(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """`{"user": {"id": 7}}` becomes the column `user.id`."""
+    while nested := [name for name, dtype in rows.collect_schema().items() if isinstance(dtype, pl.Struct)]:
+        rows = rows.unnest(nested, separator=".")
+    return rows
+
+
+def open_parquet(contents: Contents) -> Piece:
+    file = contents.file
+    with reading(file, "a Parquet file"):
+        if not contents.in_place:
+            return Piece.of(file, flattened(pl.scan_parquet(contents.whole())).collect(), "row")
+        schema = pl.scan_parquet(file.location, glob=False, hive_partitioning=False).collect_schema()
+    return Piece(file, Parquet(tuple(schema.items()), "row"))
+
+
+def open_remote_parquet(file: File) -> Piece:
+    with reading(file, "Parquet"):
+        first = Parquet(()).scan([Piece(file, Parquet(()))]).select(FILE).head(1).collect().to_series()
+    keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", "".join(first))
+    return Piece(file, Parquet((), "row", hive_keys=tuple(keys)))
+
+
+def open_frame(given: Any, file: File) -> Piece:
+    pandas = sys.modules.get("pandas")
+    try:
+        if pandas and isinstance(given, pandas.DataFrame):
+            given = _from_pandas(given)
+        elif hasattr(given, "__arrow_c_stream__") and not isinstance(given, pl.DataFrame):
+            given = pl.DataFrame(given)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
+    if not isinstance(given, pl.DataFrame | pl.LazyFrame):
+        raise InputError(f"Logs are paths or Polars, pandas or Arrow tables, not {type(given).__name__}.")
+    with reading(file, "a table"):
+        rows = flattened(given.lazy())
+        return Piece.of(file, rows.collect() if isinstance(given, pl.DataFrame) else rows, "row")
+
+
+def _from_pandas(given: Any) -> pl.DataFrame:
+    if any(name is not None and name not in given.columns for name in given.index.names):
+        given = given.reset_index()
+    # Arrow refuses a column of Python objects that mixes 7 and "007".
+    mixed = {name: "string" for name, dtype in given.dtypes.items() if dtype == "object"}
+    return pl.from_pandas(given.astype(mixed))

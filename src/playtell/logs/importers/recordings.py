@@ -1,0 +1,82 @@
+"""Replays and demos: one match a file, slow to parse, and so parsed on all cores."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from playtell import progress
+from playtell.errors import import_extra
+from playtell.logs.contents import Contents
+from playtell.logs.importers import counter_strike, starcraft
+from playtell.logs.reading import Reading
+from playtell.logs.sheets import File, Piece
+
+Parser = Callable[[File], tuple[str, pl.DataFrame]]
+"""Gives a key that all recordings of the match share, and its rows."""
+
+_BYTES_WORTH_PROCESSES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Recording:
+    file: File
+    format: str
+    table: str
+    parse: Parser
+
+
+def recording_of(file: File) -> Recording | None:
+    if file.suffix == ".sc2replay":
+        import_extra("sc2reader", "games")
+        return Recording(file, "StarCraft II replay", "actions", starcraft.parse_replay)
+    if file.suffix == ".dem":
+        import_extra("demoparser2", "games")
+        return Recording(file, "Counter-Strike 2 demo", "movement", counter_strike.parse_demo)
+    if file.suffix == ".json" and counter_strike.is_parsed_demo(file):
+        return Recording(file, "ESTA demo", "movement", counter_strike.parse_json)
+    return None
+
+
+def open_recordings(recordings: Sequence[Recording], skipped: list[dict[str, str]]) -> list[Piece]:
+    """One that cannot be read is skipped. Of several recordings of one match, the longest is kept."""
+    kept: dict[str, tuple[int, Piece]] = {}
+    for recording, parsed in zip(recordings, _parse_all(recordings), strict=True):
+        if isinstance(parsed, str):
+            skipped.append({"path": recording.file.path, "why": parsed})
+            continue
+        key, rows = parsed
+        file = replace(recording.file, table=recording.table, reading=Reading(time_unit="s"))
+        # Thousands of matches are held at once, and their text columns have few values.
+        compact = rows.with_columns(pl.col(pl.String).cast(pl.Categorical))
+        new = len(rows), Piece.of(file, compact, "event", recording.format)
+        if key in kept:
+            new, copy = (new, kept[key]) if new[0] > kept[key][0] else (kept[key], new)
+            skipped.append({"path": copy[1].file.path, "why": f"it is the same match as {new[1].file.path}"})
+        kept[key] = new
+    return [piece for _, piece in kept.values()]
+
+
+def _parse_all(recordings: Sequence[Recording]) -> Iterable[tuple[str, pl.DataFrame] | str]:
+    if not recordings:
+        return
+    from joblib import Parallel, delayed
+
+    size = sum(Contents(each.file).size for each in recordings)
+    jobs = -1 if len(recordings) > 1 and size > _BYTES_WORTH_PROCESSES else 1
+    with progress.stage("Parsing the matches", len(recordings)) as advance:
+        for parsed in Parallel(jobs, return_as="generator")(map(delayed(_parse), recordings)):
+            advance()
+            yield parsed
+
+
+def _parse(recording: Recording) -> tuple[str, pl.DataFrame] | str:
+    """The match, or why it cannot be read."""
+    try:
+        key, rows = recording.parse(recording.file)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # The parsers raise anything, and a panic in Rust is no Exception.
+        cause = (str(error) or type(error).__name__).partition("\n")[0][:120].rstrip(".")
+        return f"it cannot be read ({recording.format}: {cause})"
+    return (key, rows) if len(rows) else "nobody plays in it"

@@ -1,0 +1,56 @@
+"""User objects of the Twitter API, versions 1.1 and 2, alone or inside tweets, and research CSV files made of them."""
+
+import polars as pl
+
+from playtell.logs.names import plain
+from playtell.logs.schema import TABLES
+from playtell.logs.sheets import Sheet
+
+_FORMAT = "Twitter users"
+_SIGNS = ("id_str", "profile_image_url", "profile_image_url_https", "public_metrics.followers_count")
+_FIELDS = {
+    "account": "id_str id",
+    "screen_name": "screen_name username",
+    "status": "status.full_text status.text status",
+    "followers_count": "followers_count public_metrics.followers_count",
+    "friends_count": "friends_count public_metrics.following_count",
+    "listed_count": "listed_count public_metrics.listed_count",
+    "favourites_count": "favourites_count public_metrics.like_count",
+    "statuses_count": "statuses_count public_metrics.tweet_count",
+    "observed_at": "crawled_at updated",
+}
+_EXTRA_FLAGS = ("protected", "geo_enabled", "profile_use_background_image", "has_extended_profile")
+_NOTHING = ["", "None", "null", "NULL"]
+
+
+def import_users(sheet: Sheet) -> list[Sheet]:
+    names = {plain(name): name for name in sheet.columns}
+    prefix = "user." if "userfollowerscount" in names else ""
+
+    def field(choices: str, prefix: str = prefix) -> pl.Expr | None:
+        found = next((names[key] for each in choices.split() if (key := plain(prefix + each)) in names), None)
+        if found is None or sheet.schema[found] != pl.String:
+            return None if found is None else pl.col(found)
+        # Published copies have been through Python's repr and a spreadsheet.
+        text = pl.col(found).str.strip_chars().str.replace(r'(?s)^"(.*)"$', "$1")
+        return pl.when(~text.is_in(_NOTHING)).then(text)
+
+    kinds = TABLES["profiles"].columns | dict.fromkeys(_EXTRA_FLAGS, "flag")  # type: ignore[operator]
+    columns = {ours: value for ours in kinds if (value := field(_FIELDS.get(ours, ours))) is not None}
+    if field(" ".join(_SIGNS)) is None or not {"account", "screen_name", "followers_count"} <= columns.keys():
+        return []
+    for ours in columns:
+        if kinds[ours] == "flag":
+            # Database dumps leave false empty.
+            columns[ours] = columns[ours].cast(pl.String).str.to_lowercase().is_in(["1", "1.0", "true"]).fill_null(False)
+    if "created_at" in columns:
+        columns["created_at"] = columns["created_at"].cast(pl.String).str.replace(r"^(\d+)L$", "$1")
+    if "default_profile_image" not in columns and (image := field("profile_image_url")) is not None:
+        columns["default_profile_image"] = image.cast(pl.String).str.contains("default_profile_images", literal=True)
+    tweeted, text = (field(name, "") if prefix else None for name in ("created_at", "full_text text"))
+    if tweeted is None:
+        return [sheet.imported(_FORMAT, "profiles", **columns)]
+    profiles = sheet.imported(_FORMAT, "profiles", **columns | {"observed_at": tweeted})
+    if text is None:
+        return [profiles]
+    return [profiles, sheet.imported(_FORMAT, "chat", account=columns["account"], time=tweeted, text=text)]

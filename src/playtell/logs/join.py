@@ -1,0 +1,88 @@
+"""The parts of a table as one."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.extras import settle_types
+from playtell.logs.labels import Labels, unguarded
+from playtell.logs.loaded import Source
+from playtell.logs.overlap import without_copies
+from playtell.logs.sheets import OURS, Piece, Sheet
+from playtell.logs.typed import Part
+
+_FILE_NUMBER = f"{OURS}file_number"
+
+
+def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
+    table = parts[0].table
+    schemas = [part.frame.collect_schema() for part in parts]
+    columns = [column for column in table.columns if any(column in schema for schema in schemas)]
+    rows = pl.concat([part.frame for part in parts], how="diagonal_relaxed")
+    rows = rows.select(*columns, pl.exclude(columns))
+    files = pl.concat(part.files for part in parts)
+    shared = [column for column in columns if all(column in schema for schema in schemas)]
+    rows, copies = without_copies(rows, table, files, shared)
+    timed = [part for part in parts if part.files["earliest"].count()]
+    if not timed:
+        rows = rows.drop("time", strict=False)
+    dated = bool(timed) and all(part.dated for part in timed)
+    notes = [f"Rows of {table.name} that were exported twice count once: {copies:,}."] if copies else []
+    if not dated and any(part.dated for part in timed):
+        undated = next(part for part in timed if not part.dated).sheet.file.path
+        notes.append(f"The times in {undated} have no dates, so the dates in other {table.name} files are not used.")
+    return Source(rows, sum(part.height for part in parts) - copies, dated), notes
+
+
+def join_accounts(parts: Sequence[Part]) -> tuple[Source, list[str]]:
+    """One row an account. Files may hold different accounts, or different columns of the same ones."""
+    table, file = parts[0].table, parts[0].sheet.file
+    rows = pl.concat([part.frame for part in parts], how="diagonal_relaxed").collect()
+    notes: list[str] = []
+    if table.open:
+        rows, notes = settle_types(Sheet.of([Piece.of(file, rows)]), table)
+    if rows["account"].n_unique() < len(rows):
+        rows, more = _latest(rows, parts)
+        notes += more
+    return Source(rows.lazy(), len(rows)), notes
+
+
+def _latest(rows: pl.DataFrame, parts: Sequence[Part]) -> tuple[pl.DataFrame, list[str]]:
+    table, files = parts[0].table, pl.concat(part.files for part in parts)
+    values = [column for column in rows.columns if column != "account"]
+    differ = pl.any_horizontal(False, *(pl.col(column).drop_nulls().n_unique() > 1 for column in values))
+    if "observed_at" in table.columns:
+        rows = rows.sort("observed_at", maintain_order=True) if "observed_at" in values else rows
+    else:
+        numbers = files["rows"].cum_sum().search_sorted(pl.int_range(len(rows), eager=True), side="right")
+        within = rows.group_by("account", numbers.alias(_FILE_NUMBER), maintain_order=True).agg(differ.alias(OURS))
+        for account, number, _ in within.filter(OURS).head(1).rows():
+            raise InputError(
+                f"{files['path'][number]} has different rows for the account {account!r}: "
+                f"{table.name} takes one row an account, so add them up first."
+            )
+    grouped = rows.group_by("account", maintain_order=True)
+    changed = grouped.agg(differ.alias(OURS))[OURS].sum()
+    notes = [f"Accounts with differing rows in {table.name}, of which the latest counts: {changed:,}."]
+    return grouped.agg(pl.col(column).drop_nulls().last() for column in values), notes if changed else []
+
+
+def join_labels(parts: Sequence[Part]) -> Labels:
+    frames = [part.frame.collect() for part in parts]
+    frames = [rows if "label" in rows.columns else rows.with_columns(label=pl.lit("banned")) for rows in frames]
+    # Parquet files and data frames hold exact values.
+    frames = [
+        rows if part.sheet.layout.counted_in == "row" else unguarded(rows)
+        for part, rows in zip(parts, frames, strict=True)
+    ]
+    return Labels.of(pl.concat(frames, how="diagonal"))
+
+
+def join_owners(parts: Sequence[Part]) -> pl.DataFrame:
+    rows = pl.concat(part.frame for part in parts).collect().unique(maintain_order=True)
+    disputed = rows.filter(pl.col("account").is_duplicated()).sort("account")
+    if len(disputed):
+        (account, first), (_, second) = disputed.head(2).rows()
+        raise InputError(f"The account {account!r} has two owners, {first!r} and {second!r}: keep one.")
+    return rows

@@ -1,0 +1,151 @@
+"""Which of a file's columns is which of a table's."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from playtell.errors import InputError
+from playtell.logs.reading import Reading
+from playtell.logs.schema import Table, every_table
+
+_ROLES = "user player sender author from speaker character actor subject participant member"
+_IDS = " ".join(f"{role}id" for role in _ROLES.split()) + (
+    " accountid charid steamid steamid64 steam64 uid uuid playeruuid guid playerguid xuid puuid discordid toonhandle"
+)
+_HANDLES = (
+    "username playername accountname charactername sendername authorname authorusername userusername"
+    " nick nickname login handle gamertag screenname"
+)
+_STAMPS = " ".join(
+    stem + unit
+    for stem in ("time", "timestamp", "ts", "t", "epoch", "unixtime", "elapsed")
+    for unit in ("", "utc", "s", "sec", "seconds", "ms", "millis", "us", "ns")
+)
+
+# Ranks are parted by bars, and a column's own name outranks them all. Two names of one rank are ambiguous.
+_USUAL = {
+    "account": f"{_IDS} {_ROLES} | {_HANDLES}",
+    "name": f"displayname {_HANDLES} {_ROLES}",
+    "time": f"{_STAMPS} datetime createdat sentat loggedat eventtime chattime gametime clienttime clienttimestamp"
+    " servertime servertimestamp | seconds | date | tick frame",
+    "session": "sessionid | visitid loginid",
+    "match": "matchid gameid",
+    "event_id": "messageid msgid",
+    "text": "message msg content body utterance messagetext chattext chatmessage comment | chat",
+    "receiver": "receiverid recipientid toid targetid | recipient to target",
+    "channel": "chattype channeltype",
+    "chat.location": "room roomid | channelid | channelname | zone | map",
+    "x": "posx positionx xpos locationx mousex cursorx pointerx | clientx | screenx | pagex",
+    "y": "posy positiony ypos locationy mousey cursory pointery | clienty | screeny | pagey",
+    "z": "posz positionz zpos locationz",
+    "yaw": "viewx heading",
+    "pitch": "viewy",
+    "map": "mapname mapid | world | zone",
+    "team": "side | teamid teamnum | teamname",
+    "event": "eventtype | state | type",
+    "keys.event": "eventtype | state | type | action | direction",
+    "button": "mousebutton",
+    "device": "pointertype",
+    "key": "code | keyname | keycode",
+    "action": "actionname | actiontype | command",
+    "faction": "race",
+    "outcome": "result",
+    "profiles.account": f"idstr | {_IDS} {_ROLES} | id | {_HANDLES}",
+    "profiles.name": "displayname fullname",
+    "screen_name": "username login handle",
+    "description": "bio about",
+    "lang": "language",
+    "url": "website",
+    "followers_count": "followers followercount",
+    "friends_count": "followingcount | friends",
+    "favourites_count": "favoritescount likecount likescount",
+    "statuses_count": "tweetcount postcount postscount",
+    "created_at": "created joinedat registeredat",
+    "observed_at": "crawledat collectedat",
+    "label": "isbot bot | class | banned isbanned",
+    "reason": "banreason",
+    "group": "groupid",
+    "owner": "ownerid person personid mainaccount",
+} | {f"{table}.account": f"{_IDS} {_ROLES} | id {_HANDLES}" for table in ("features", "labels", "owners")}
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """A column's name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def known_names(reading: Reading) -> frozenset[str]:
+    return _known_names(tuple(every_table()), reading)
+
+
+@lru_cache
+def _known_names(tables: tuple[str, ...], reading: Reading) -> frozenset[str]:
+    own = [column for table in tables for column in every_table()[table].columns]
+    chosen = [theirs for _, theirs in reading.chosen_columns]
+    return frozenset(map(plain, [*own, *chosen, *" ".join(_USUAL.values()).split()])) - {""}
+
+
+def candidates(columns: Sequence[str], table: Table, reading: Reading) -> dict[str, list[str]]:
+    """For each of the table's columns that the file has, the file's columns that it could be."""
+    found: dict[str, list[str]] = {}
+    for ours, theirs in reading.chosen_columns:
+        matching = [theirs] if theirs in columns else _among(columns, [plain(theirs)])
+        if ours in table.columns and (matching or not theirs):
+            found.setdefault(ours, matching if theirs else [])
+
+    def free() -> list[str]:
+        return [column for column in columns if [column] not in found.values()]
+
+    for ours in table.columns:
+        if ours not in found and (matching := _among(free(), [plain(ours)])):
+            found[ours] = matching
+    for ours in table.columns:
+        ranks = _USUAL.get(f"{table.name}.{ours}", _USUAL.get(ours, "")).split("|")
+        for rank in ranks if ours not in found else ():
+            if matching := _without_names(_among(free(), rank.split())):
+                found[ours] = matching[:1] if ours == "name" else matching
+                break
+    return {ours: found[ours] for ours in table.columns if found.get(ours)}
+
+
+def missing(found: Iterable[str], table: Table) -> list[str]:
+    return [column for column in ("account", *table.required) if column not in found]
+
+
+def why_missing(columns: Sequence[str], table: Table, column: str) -> str:
+    article = "an" if column[0] in "aeiou" else "a"
+    return (
+        f"{article} {column} column, which {table.name} needs, is not among its columns ({listed(columns)}): "
+        f"name it with --column {column}=NAME"
+    )
+
+
+def match_columns(path: str, columns: Sequence[str], table: Table, reading: Reading) -> dict[str, str]:
+    """The file's name for each of the table's columns."""
+    found = candidates(columns, table, reading)
+    if absent := missing(found, table):
+        raise InputError(f"Cannot read {path}: {why_missing(columns, table, absent[0])}.")
+    for ours, theirs in found.items():
+        if len(theirs) > 1:
+            raise InputError(
+                f"In {path}, {ours} could be the column {' or '.join(map(repr, theirs))}: "
+                f"say which, as in --column {ours}={theirs[0]}."
+            )
+    return {ours: theirs for ours, (theirs,) in found.items()}
+
+
+def listed(values: Sequence[str], most: int = 12, width: int = 40) -> str:
+    shown = ", ".join(value[:width] for value in values[:most])
+    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
+
+
+def _among(columns: Sequence[str], names: Sequence[str]) -> list[str]:
+    return [column for column in columns if plain(column) in names]
+
+
+def _without_names(columns: list[str]) -> list[str]:
+    """Beside `author_id`, `author` is a display name."""
+    names = {plain(column) for column in columns}
+    return [column for column in columns if plain(column) + "id" not in names]

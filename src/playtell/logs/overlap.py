@@ -1,0 +1,133 @@
+"""Rows that were exported twice. Left in, they would turn a person into a repeater."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from playtell.logs.schema import Table
+
+_FEWEST_DISTINCT_ROWS = 3
+"""In a run that two files share at one time. Fewer may be real repeats on either side of a cut."""
+_FEWEST_SHARED_TIMES = 10
+"""For files that hold the same rows in different orders."""
+_NEIGHBOURS = 8
+_MOST_STARTS = 100
+_IDS_AT_ONCE = 20_000_000
+_MAY_DIFFER = {"name", "event_id", "session_start"}
+
+
+def without_copies(
+    rows: pl.LazyFrame, table: Table, files: pl.DataFrame, shared: Sequence[str]
+) -> tuple[pl.LazyFrame, int]:
+    """Drop the later copies, and count them. `files` is as in `Part`; `shared` are the columns that all files have."""
+    numbered, columns = rows.with_row_index("row"), rows.collect_schema().names()
+    files = files.filter(pl.col("rows") > 0).with_columns(end=pl.col("rows").cum_sum())
+    copies = [np.empty(0, np.uint32)]
+    if "event_id" in columns:
+        copies += _by_id(numbered, table, shared, files["end"][-1])
+    if len(files) > 1:
+        copies += _by_runs(numbered, files, [column for column in shared if column not in _MAY_DIFFER], shared)
+    dropped = pl.Series(np.unique(np.concatenate(copies)), dtype=pl.get_index_type())
+    if dropped.is_empty():
+        return rows, 0
+    return numbered.filter(~pl.col("row").is_in(dropped.implode())).drop("row"), len(dropped)
+
+
+def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int) -> list[np.ndarray]:
+    # Some servers count from 1 again each day, so an ID alone does not make two rows one event.
+    same = ["session", "time", "event"] if "time" in shared else list(table.required)
+    key = pl.struct("account", "event_id", *(column for column in same if column in shared)).hash()
+    keys = rows.drop_nulls("event_id").select("row", key=key)
+    rounds = math.ceil(height / _IDS_AT_ONCE)
+    batches = (keys.filter(pl.col("key") % rounds == number).collect() for number in range(rounds))
+    return [batch.filter(~pl.col("key").is_first_distinct())["row"].to_numpy() for batch in batches]
+
+
+def _by_runs(
+    rows: pl.LazyFrame, files: pl.DataFrame, compared: Sequence[str], shared: Sequence[str]
+) -> list[np.ndarray]:
+    timed = "time" in compared and not files["earliest"].has_nulls()
+    if timed and all(a[1] < b[0] for a, b in pairwise(sorted(files.select("earliest", "latest").rows()))):
+        return []
+    keyed = rows.select(
+        "row",
+        key=pl.struct(compared).hash(),
+        time=pl.col("time") if timed else pl.lit(0.0),
+        id=pl.col("event_id").hash() if "event_id" in shared else pl.lit(0),
+    )
+    pairs = _suspects(keyed, files, timed)
+    if not pairs:
+        return []
+    ends, sizes = files["end"].to_list(), files["rows"].to_list()
+    involved = sorted({file for pair in pairs for file in pair})
+    wanted = np.concatenate([np.arange(ends[file] - sizes[file], ends[file], dtype=np.uint32) for file in involved])
+    held = keyed.filter(pl.col("row").is_in(pl.Series(wanted, dtype=pl.get_index_type()).implode()))
+    # Rows whose IDs differ are different events, however alike they look.
+    loaded = held.select("row", "time", key=pl.struct("key", "id").hash()).collect()
+    starts = np.cumsum([0] + [sizes[file] for file in involved])
+    of = {file: loaded.slice(int(start), sizes[file]) for file, start in zip(involved, starts, strict=False)}
+    return [_copies(of[earlier], of[later]) for earlier, later in pairs]
+
+
+def _suspects(keyed: pl.LazyFrame, files: pl.DataFrame, timed: bool) -> list[tuple[int, int]]:
+    """Pairs of files of which one holds the other's first or earliest row, as exports that overlap must."""
+    time = pl.col("time")
+    if timed:
+        keyed = keyed.filter(time.is_in(pl.concat([files["first"], files["earliest"]]).unique().implode()))
+    rows = keyed.collect()
+    file = files["end"].search_sorted(rows["row"], side="right")
+    opens = pl.col("row") == (files["end"] - files["rows"]).gather(file)
+    if timed:
+        opens |= time == files["earliest"].gather(file)
+    holders = rows.select("key", file=file, opens=opens).group_by("key", "file").agg(pl.col("opens").any())
+    holders = holders.sort("key", "file")
+    pairs = [
+        holders.select("file", later=pl.col("file").shift(-step)).filter(
+            holders.select((pl.col("key") == pl.col("key").shift(-step)) & (pl.col("opens") | pl.col("opens").shift(-step)))
+            .to_series()
+        )
+        for step in range(1, _NEIGHBOURS + 1)
+    ]
+    return sorted(set(pl.concat(pairs).rows()))
+
+
+def _copies(earlier: pl.DataFrame, later: pl.DataFrame) -> np.ndarray:
+    """The rows of `later` that `earlier` has too."""
+    if length := _shared_run(earlier, later)[1]:
+        return later["row"].head(length).to_numpy()
+    start, length = _shared_run(later, earlier)
+    if length:
+        return later["row"].slice(start, length).to_numpy()
+    return _shared_span(earlier, later)
+
+
+def _shared_run(host: pl.DataFrame, guest: pl.DataFrame) -> tuple[int, int]:
+    """Where in `host` the start of `guest` lies, and for how many rows, if they agree until one of them ends."""
+    ours, theirs = host["key"].to_numpy(), guest["key"].to_numpy()
+    starts = np.flatnonzero(ours == theirs[0])
+    lengths = np.minimum(len(ours) - starts, len(theirs))
+    ends_agree = ours[starts + lengths - 1] == theirs[lengths - 1]
+    for start, length in list(zip(starts[ends_agree].tolist(), lengths[ends_agree].tolist(), strict=True))[:_MOST_STARTS]:
+        if np.array_equal(ours[start : start + length], theirs[:length]):
+            run = guest.head(length)
+            convincing = run["key"].n_unique() >= _FEWEST_DISTINCT_ROWS or run["time"].n_unique() > 1
+            return (start, length) if convincing else (0, 0)
+    return 0, 0
+
+
+def _shared_span(earlier: pl.DataFrame, later: pl.DataFrame) -> np.ndarray:
+    """The common rows, if during the time that both files cover one of them has nothing that the other lacks."""
+    time = pl.col("time")
+    spans = pl.concat(rows.select(start=time.min(), end=time.max()) for rows in (earlier, later))
+    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
+    ours, theirs = (
+        rows.filter(time.is_between(start, end)).with_columns(nth=pl.int_range(pl.len()).over("key"))
+        for rows in (earlier, later)
+    )
+    common = theirs.join(ours, on=["key", "nth"], how="semi")
+    inside, *totals = (rows.filter(time.is_between(start, end, closed="none")) for rows in (common, ours, theirs))
+    convincing = len(inside) == min(map(len, totals)) and inside["time"].n_unique() >= _FEWEST_SHARED_TIMES
+    return common["row"].head(len(common) if convincing else 0).to_numpy()

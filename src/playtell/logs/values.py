@@ -1,0 +1,124 @@
+"""IDs, text, numbers and flags, from whatever type a file gives them in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.sheets import Sheet
+
+DATABASE_NULLS = ["", "NULL", "\\N"]
+_NO_VALUE = ["", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "\\n", "-"]
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+# A spreadsheet keeps 15 digits.
+_EXACT_BELOW: dict[object, float] = {pl.Float64: 1e15, pl.Float32: 2.0**24}
+
+TRUE, FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
+
+
+@dataclass(frozen=True)
+class Cast:
+    """One way to read a column. A quick way is tried first, and a thorough one where that fails on any row."""
+
+    value: pl.Expr
+    fails: pl.Expr
+    why: str = ""
+    """What is wrong with a value that fails."""
+    dated: bool = False
+
+    @classmethod
+    def thorough(cls, raw: pl.Expr, value: pl.Expr, why: str, dated: bool = False) -> "Cast":
+        return cls(value, value.is_null() & ~is_blank(raw), why, dated)
+
+
+def is_blank(raw: pl.Expr) -> pl.Expr:
+    return folded(raw).is_in(_NO_VALUE).fill_null(True)
+
+
+def folded(raw: pl.Expr) -> pl.Expr:
+    return raw.cast(pl.String).str.strip_chars().str.to_lowercase()
+
+
+def as_text(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """Whole numbers lose the `.0` that a blank in their column gave them. Those too long to be exact keep an `e+`."""
+    if not dtype.is_float():
+        return raw.cast(pl.String)
+    exact = raw.abs() < _EXACT_BELOW.get(dtype, 0)
+    power = raw.abs().log10().floor().cast(pl.Int64, strict=False)
+    return (
+        pl.when(exact & (raw == raw.floor()))
+        .then(raw.cast(pl.Int64, strict=False).cast(pl.String))
+        .when(exact)
+        .then(raw.cast(pl.String))
+        .when(raw.is_finite())
+        .then(pl.format("{}e+{}", (raw.abs() / 10.0**power).round(5), power.cast(pl.String).str.zfill(2)))
+    )
+
+
+def quick_text(text: pl.Expr, blanks: list[str]) -> Cast:
+    return Cast(text, pl.any_horizontal(text == blank for blank in blanks))
+
+
+def thorough_text(text: pl.Expr, blanks: list[str]) -> Cast:
+    return Cast(pl.when(~text.is_in(blanks)).then(text), pl.lit(False))
+
+
+def quick_id(text: pl.Expr, blanks: list[str]) -> Cast:
+    return Cast(text, quick_text(text, blanks).fails | text.str.contains("+", literal=True))
+
+
+def thorough_id(text: pl.Expr, blanks: list[str]) -> Cast:
+    why = "was rounded by a spreadsheet or a float, so export IDs as text"
+    return Cast(thorough_text(text, blanks).value, text.str.contains(_ROUNDED), why)
+
+
+def flag(raw: pl.Expr) -> Cast:
+    meanings = dict.fromkeys(TRUE, True) | dict.fromkeys(FALSE, False)
+    value = folded(raw).replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    return Cast.thorough(raw, value, "is neither true nor false")
+
+
+def quick_number(raw: pl.Expr) -> Cast:
+    value = raw.cast(pl.Float64, strict=False)
+    return Cast(value, raw.is_not_null() & ~value.is_finite().fill_null(False))
+
+
+def _tidy(raw: pl.Expr) -> pl.Expr:
+    return raw.cast(pl.String).str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+
+
+def thorough_number(raw: pl.Expr, dtype: pl.DataType, mark: str) -> Cast:
+    value = raw
+    if dtype == pl.String:
+        decimal, thousands = (",", ".") if mark == "comma" else (".", ",")
+        text = _tidy(raw)
+        grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{thousands} '’]\d{{3}})+([{decimal}]\d*)?$")
+        value = pl.when(grouped).then(text.str.replace_all(f"[{thousands} '’]", "")).otherwise(text)
+        value = value.str.replace(decimal, ".", literal=True)
+    value = value.cast(pl.Float64, strict=False)
+    return Cast.thorough(raw, pl.when(value.is_finite()).then(value), "is not a number")
+
+
+def decimal_mark(sheet: Sheet, columns: Iterable[str]) -> str:
+    """Whether `1,5` or `1.5` is how these columns write one and a half. `1,234` alone does not tell."""
+    texts = [_tidy(pl.col(column)) for column in columns if sheet.schema[column] == pl.String]
+    if sheet.reading.decimal or not texts:
+        return sheet.reading.decimal or "point"
+
+    def either_way(text: pl.Expr, mark: str) -> pl.Expr:
+        return text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+
+    def proof(decimal: str, thousands: str) -> pl.Expr:
+        shape = rf"^[+-]?([\d{thousands} '’]*[{decimal}]\d+([eE][+-]?\d+)?|\d{{1,3}}([{thousands}]\d{{3}}){{2,}})$"
+        return pl.sum_horizontal((text.str.contains(shape) & ~either_way(text, decimal)).sum() for text in texts)
+
+    unclear = pl.coalesce(pl.when(either_way(text, ",")).then(text).min() for text in texts)
+    query = sheet.frame.select(point=proof(".", ","), comma=proof(",", "."), unclear=unclear)
+    point, comma, example = query.collect().row(0)
+    if example and not point and not comma:
+        raise InputError(
+            f"In {sheet.file.path}, the comma in {example!r} could mark decimals or thousands: "
+            "give --decimal comma or --decimal point."
+        )
+    return "comma" if comma > point else "point"
