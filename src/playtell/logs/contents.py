@@ -61,8 +61,8 @@ class Contents:
         return self.head.decode(self.codec, "replace")
 
     @property
-    def in_place(self) -> bool:
-        return self.file.data is None and self._packing is None
+    def packed(self) -> bool:
+        return self._packing is not None
 
     def scannable(self) -> bool:
         """Whether Polars can read this text where it lies. A packed file is first held to the limits."""

@@ -24,7 +24,7 @@ _GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 class Labels:
     rows: pl.DataFrame
     """One row an account: `account`, `label` (bot, human, exempt, or null where it teaches `bots` nothing),
-    `banned` (for whatever reason) and `group` (the account itself where none is given)."""
+    `banned` (for whatever reason), the ban's `reason` as given, and `group` (the account itself where none is given)."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -34,16 +34,24 @@ class Labels:
         rows = rows.with_columns(**{name: value for name, value in absent.items() if name not in rows.columns})
         label, reason, account = meaning(pl.col("label"), "labels", "label"), pl.col("reason"), pl.col("account")
         banned = label.is_in(["bot", "banned"]).fill_null(False)
-        automation = is_blank(reason) | (folded(reason).str.contains(_AUTOMATION) & ~folded(reason).str.contains(_DENIED))
+        stated = folded(reason)
+        implied = stated.str.contains(_AUTOMATION) & ~stated.str.contains(_DENIED)
+        automation = is_blank(reason) | stated.str.contains(r"^bot(ting)?\b") | implied
         said = rows.select(
             account.cast(pl.String),
             pl.col("group").cast(pl.String),
+            reason=pl.when(banned & ~is_blank(reason)).then(reason.cast(pl.String)),
             bot=banned & automation,
             other_ban=banned & ~automation,
             human=label.eq_missing("human"),
             exempt=label.eq_missing("exempt"),
         )
-        each = said.group_by("account", maintain_order=True).agg(pl.col(pl.Boolean).any(), pl.col("group").min())
+        each = said.group_by("account", maintain_order=True).agg(
+            pl.col(pl.Boolean).any(),
+            pl.col("group").min(),
+            bot_reason=pl.when("bot").then("reason").min(),
+            other_reason=pl.when("other_ban").then("reason").min(),
+        )
         bot, human, exempt, other_ban = map(pl.col, ("bot", "human", "exempt", "other_ban"))
         settled = pl.when(exempt).then(pl.lit("exempt")).when(bot != human)
         labels = each.select(
@@ -51,6 +59,7 @@ class Labels:
             label=settled.then(pl.when(bot).then(pl.lit("bot")).otherwise(pl.lit("human"))),
             banned=other_ban | (bot & ~human & ~exempt),
             group=pl.col("group").fill_null(account),
+            reason=pl.when(bot & ~human & ~exempt).then("bot_reason").otherwise("other_reason"),
         )
         remarks = {
             "Labelled both bot and human, so not learned from": bot & human & ~exempt,
@@ -65,8 +74,8 @@ class Labels:
     def as_table(self) -> pl.DataFrame:
         """Rows from which `of` makes these labels again."""
         other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
-        rows = [self.rows, other_bans.with_columns(label=pl.lit("banned"), reason=pl.lit("other"))]
-        return pl.concat(rows, how="diagonal").drop("banned")
+        rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned"))
+        return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned")
 
 
 def with_label_column(sheet: Sheet) -> Sheet:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from playtell.logs.queries import run
 from playtell.logs.schema import Table
 
 _FEWEST_DISTINCT_ROWS = 3
@@ -42,8 +43,8 @@ def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int)
     key = pl.struct("account", "event_id", *(column for column in same if column in shared)).hash()
     keys = rows.drop_nulls("event_id").select("row", key=key)
     rounds = math.ceil(height / _IDS_AT_ONCE)
-    batches = (keys.filter(pl.col("key") % rounds == number).collect() for number in range(rounds))
-    return [batch.filter(~pl.col("key").is_first_distinct())["row"].to_numpy() for batch in batches]
+    batches = (keys.filter(pl.col("key") % rounds == number) for number in range(rounds))
+    return [run(batch.filter(~pl.col("key").is_first_distinct()))["row"].to_numpy() for batch in batches]
 
 
 def _by_runs(
@@ -66,7 +67,7 @@ def _by_runs(
     wanted = np.concatenate([np.arange(ends[file] - sizes[file], ends[file], dtype=np.uint32) for file in involved])
     held = keyed.filter(pl.col("row").is_in(pl.Series(wanted, dtype=pl.get_index_type()).implode()))
     # Rows whose IDs differ are different events, however alike they look.
-    loaded = held.select("row", "time", key=pl.struct("key", "id").hash()).collect()
+    loaded = run(held.select("row", "time", key=pl.struct("key", "id").hash()))
     starts = np.cumsum([0] + [sizes[file] for file in involved])
     of = {file: loaded.slice(int(start), sizes[file]) for file, start in zip(involved, starts, strict=False)}
     return [_copies(of[earlier], of[later]) for earlier, later in pairs]
@@ -77,7 +78,7 @@ def _suspects(keyed: pl.LazyFrame, files: pl.DataFrame, timed: bool) -> list[tup
     time = pl.col("time")
     if timed:
         keyed = keyed.filter(time.is_in(pl.concat([files["first"], files["earliest"]]).unique().implode()))
-    rows = keyed.collect()
+    rows = run(keyed)
     file = files["end"].search_sorted(rows["row"], side="right")
     opens = pl.col("row") == (files["end"] - files["rows"]).gather(file)
     if timed:
@@ -86,8 +87,9 @@ def _suspects(keyed: pl.LazyFrame, files: pl.DataFrame, timed: bool) -> list[tup
     holders = holders.sort("key", "file")
     pairs = [
         holders.select("file", later=pl.col("file").shift(-step)).filter(
-            holders.select((pl.col("key") == pl.col("key").shift(-step)) & (pl.col("opens") | pl.col("opens").shift(-step)))
-            .to_series()
+            holders.select(
+                (pl.col("key") == pl.col("key").shift(-step)) & (pl.col("opens") | pl.col("opens").shift(-step))
+            ).to_series()
         )
         for step in range(1, _NEIGHBOURS + 1)
     ]
@@ -110,7 +112,9 @@ def _shared_run(host: pl.DataFrame, guest: pl.DataFrame) -> tuple[int, int]:
     starts = np.flatnonzero(ours == theirs[0])
     lengths = np.minimum(len(ours) - starts, len(theirs))
     ends_agree = ours[starts + lengths - 1] == theirs[lengths - 1]
-    for start, length in list(zip(starts[ends_agree].tolist(), lengths[ends_agree].tolist(), strict=True))[:_MOST_STARTS]:
+    for start, length in list(zip(starts[ends_agree].tolist(), lengths[ends_agree].tolist(), strict=True))[
+        :_MOST_STARTS
+    ]:
         if np.array_equal(ours[start : start + length], theirs[:length]):
             run = guest.head(length)
             convincing = run["key"].n_unique() >= _FEWEST_DISTINCT_ROWS or run["time"].n_unique() > 1

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,22 +13,26 @@ from playtell.logs.formats import open_files, open_frame
 from playtell.logs.importers import imported
 from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
 from playtell.logs.labels import Labels, with_label_column
-from playtell.logs.loaded import Logs, Source
+from playtell.logs.loaded import Logs
 from playtell.logs.paths import Finder
+from playtell.logs.queries import REFUSALS, Collect, blaming, running_with
 from playtell.logs.reading import Reading
 from playtell.logs.recognise import named_tables, recognise
-from playtell.logs.schema import LABELS, OWNERS, TABLES, Table, every_table
+from playtell.logs.schema import LABELS, OWNERS, TABLES, table_named
 from playtell.logs.sheets import File, NoTableError, Piece, Sheet, gather
 from playtell.logs.typed import Part, left_out, type_sheet
 
 Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
 
-_POLARS_REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+def read_logs(inputs: Sequence[Input], reading: Reading, collect: Collect = pl.LazyFrame.collect) -> Logs:
+    """`collect` runs the queries that go through whole files."""
+    with running_with(collect):
+        return _joined(_Reader(inputs, reading))
 
 
-def read_logs(inputs: Sequence[Input], reading: Reading) -> Logs:
-    reader = _Reader(inputs, reading)
+def _joined(reader: "_Reader") -> Logs:
     if not reader.parts.keys() & TABLES.keys():
         raise reader.nothing_read()
     notes, tables = reader.notes(), {}
@@ -50,32 +53,6 @@ def read_labels(item: Input, reading: Reading) -> Labels:
     labels = join_labels(reader.parts[LABELS.name])
     skipped = [f"{each['path']} was skipped: {each['why']}." for each in reader.skipped]
     return replace(labels, notes=[*skipped, *reader.notes(), *labels.notes])
-
-
-def read_batch(rows: Input, table: str, reading: Reading | None = None, name: str = "the batch") -> Source:
-    """Type one data frame as the named table, or refuse it for its first bad row. Repeated rows are kept."""
-    sheet = Sheet.of([open_frame(rows, File(name, reading or Reading(), table))])
-    with _refusals(sheet):
-        part = type_sheet(sheet, _table_named(table))
-        if part.unusable:
-            raise InputError(f"Cannot use {part.examples[0]}.")
-        if part.table.open:
-            return join_accounts([part])[0]
-        return Source(part.frame.collect().lazy(), part.height, part.dated)
-
-
-def _table_named(name: str) -> Table:
-    if name not in every_table():
-        raise InputError(f"There is no table {name!r}: choose from {', '.join(every_table())}.")
-    return every_table()[name]
-
-
-@contextmanager
-def _refusals(sheet: Sheet) -> Iterator[None]:
-    try:
-        yield
-    except _POLARS_REFUSALS as error:
-        raise InputError(f"Cannot read {sheet.file.path}: {str(error).splitlines()[0][:200].rstrip('.')}.") from error
 
 
 class _Reader:
@@ -130,7 +107,7 @@ class _Reader:
     def _found(self, item: Input, table: str | None) -> Iterator[File | Piece]:
         if isinstance(item, Mapping):
             for name, each in item.items():
-                yield from self._found(each, _table_named(name).name)
+                yield from self._found(each, table_named(name).name)
         elif isinstance(item, list | tuple):
             for each in item:
                 yield from self._found(each, table)
@@ -145,10 +122,10 @@ class _Reader:
         for sheet in gather(pieces, named_tables):
             try:
                 self._read_sheet(sheet)
-            except _POLARS_REFUSALS:
+            except REFUSALS:
                 mended = [each for piece in sheet.pieces for each in piece.layout.mend(piece)]
                 for again in gather(mended, named_tables):
-                    with _refusals(again):
+                    with blaming(again.file.path):
                         self._read_sheet(again)
 
     def _read_sheet(self, given: Sheet) -> None:

@@ -34,7 +34,9 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
     for place, name in enumerate(names):
         text = " ".join(_words(name))
         spellings = ((table, each) for table in every_table() for each in (table, *_OTHER_NAMES.get(table, "").split()))
-        found = {table: at for table, each in spellings if (at := f" {text} ".rfind(f" {' '.join(_words(each))} ")) >= 0}
+        found = {
+            table: at for table, each in spellings if (at := f" {text} ".rfind(f" {' '.join(_words(each))} ")) >= 0
+        }
         if found:
             alone = len(text.split()) == len(_words(next(iter(found)))) and place < 2
             return tuple(sorted(found, key=found.__getitem__, reverse=True)), alone

@@ -6,6 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from playtell.errors import InputError
+
 Kind = Literal["text", "word", "number", "time", "flag"]
 """`text` is kept exactly; a `word` is trimmed and lower-cased; a `time` is seconds, since 1970 if it was a date."""
 
@@ -78,3 +80,9 @@ OWNERS = Table("owners", {"owner": "text"}, events=False)
 
 def every_table() -> dict[str, Table]:
     return TABLES | {table.name: table for table in (LABELS, OWNERS)}
+
+
+def table_named(name: str) -> Table:
+    if name not in every_table():
+        raise InputError(f"There is no table {name!r}: choose from {', '.join(every_table())}.")
+    return every_table()[name]

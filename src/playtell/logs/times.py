@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from playtell.logs.dates import calendar_days
+from playtell.logs.queries import run
 from playtell.logs.reading import SPREADSHEET_DAYS, UNITS_PER_SECOND, units_per_second
 from playtell.logs.sheets import Sheet
 from playtell.logs.values import Cast, folded, thorough_number
@@ -90,7 +91,7 @@ class TimeColumn:
             written_date, clock = self._written(number)
             date, elapsed = pl.coalesce(date, written_date), pl.coalesce(elapsed, clock)
         either = pl.coalesce(date, elapsed)
-        dates, times = self.sheet.frame.select(dates=date.count(), times=either.count()).collect().row(0)
+        dates, times = run(self.sheet.frame.select(dates=date.count(), times=either.count())).row(0)
         if dates and dates >= _DATED_SHARE * times:
             return Cast.thorough(self.raw, date, why, dated=True)
         return Cast.thorough(self.raw, either, why)
@@ -113,7 +114,9 @@ class TimeColumn:
         if self.unit == SPREADSHEET_DAYS:
             seconds = ((number - _SPREADSHEET_DAY_OF_1970) * DAY).round(3)
             return self._local(pl.when(_is_date(seconds)).then(microseconds_of(seconds)).cast(pl.Datetime("us")))
-        readings = (pl.when(_is_date(number, unit)).then(microseconds_of(number, unit)) for unit in self._possible_units())
+        readings = (
+            pl.when(_is_date(number, unit)).then(microseconds_of(number, unit)) for unit in self._possible_units()
+        )
         return seconds_of(pl.coalesce(readings))
 
     def _written(self, number: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -124,7 +127,7 @@ class TimeColumn:
         parts = text.str.extract_groups(_PARTS)
         written = parts.struct.field("date")
         query = self.sheet.frame.filter(number.is_null()).select(written).drop_nulls().unique().head(_MOST_DATES)
-        days = calendar_days(query.collect().to_series(), self.sheet.reading.date_order, self.sheet.file.path)
+        days = calendar_days(run(query).to_series(), self.sheet.reading.date_order, self.sheet.file.path)
 
         day = pl.field("date").replace_strict(days, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
         clock = clock_seconds(pl.field)

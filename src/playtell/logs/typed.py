@@ -10,6 +10,7 @@ from playtell.logs import limits
 from playtell.logs.casts import Casts
 from playtell.logs.clocks import check_seconds
 from playtell.logs.extras import extra_columns
+from playtell.logs.queries import run
 from playtell.logs.schema import Table
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, Sheet
 from playtell.logs.values import Cast, is_blank
@@ -119,8 +120,8 @@ def _tally(casts: Casts, chosen: Mapping[str, Cast], counted: Mapping[str, pl.Ex
         time.max().alias("latest"),
     ]
     if one_file:
-        return flags.select(*totals, pl.lit(sheet.file.location).alias(FILE)).collect()
-    return flags.with_row_index(_ROW).group_by(FILE).agg(*totals, pl.col(_ROW).min()).sort(_ROW).collect()
+        return run(flags.select(*totals, pl.lit(sheet.file.location).alias(FILE)))
+    return run(flags.with_row_index(_ROW).group_by(FILE).agg(*totals, pl.col(_ROW).min())).sort(_ROW)
 
 
 def _problem(casts: Casts, chosen: Mapping[str, Cast], odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]:
@@ -160,7 +161,7 @@ def _examples(sheet: Sheet, files: pl.Series, faulty: pl.Expr, tests: list[tuple
     return [
         f"{sheet.path(location)} {sheet.layout.counted_in} {line}: {words}"
         for location in files.head(_EXAMPLES)
-        for line, words in sheet.numbered(location).filter(faulty).select(LINE, why=why).head(_EXAMPLES).collect().rows()
+        for line, words in run(sheet.numbered(location).filter(faulty).select(LINE, why=why).head(_EXAMPLES)).rows()
     ]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from playtell.errors import InputError
+from playtell.logs.queries import run
 from playtell.logs.sheets import Sheet
 
 DATABASE_NULLS = ["", "NULL", "\\N"]
@@ -115,7 +116,7 @@ def decimal_mark(sheet: Sheet, columns: Iterable[str]) -> str:
 
     unclear = pl.coalesce(pl.when(either_way(text, ",")).then(text).min() for text in texts)
     query = sheet.frame.select(point=proof(".", ","), comma=proof(",", "."), unclear=unclear)
-    point, comma, example = query.collect().row(0)
+    point, comma, example = run(query).row(0)
     if example and not point and not comma:
         raise InputError(
             f"In {sheet.file.path}, the comma in {example!r} could mark decimals or thousands: "

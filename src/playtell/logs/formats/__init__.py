@@ -8,7 +8,7 @@ from playtell.logs.contents import Contents
 from playtell.logs.formats.delimited import open_delimited, open_remote_delimited
 from playtell.logs.formats.excel import open_workbook
 from playtell.logs.formats.json_rows import open_json
-from playtell.logs.formats.tables import open_frame, open_parquet, open_remote_parquet
+from playtell.logs.formats.tables import PARQUET_MAGIC, open_frame, open_parquet, open_remote_parquet
 from playtell.logs.importers import open_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
 from playtell.logs.sheets import File, NoTableError, Piece
@@ -59,7 +59,7 @@ def _open(file: File) -> list[Piece] | Recording:
     contents = Contents(file)
     if not contents.head:
         raise NoTableError("it is empty")
-    if suffix in _PARQUET or contents.head.startswith(b"PAR1"):
+    if suffix in _PARQUET or contents.head.startswith(PARQUET_MAGIC):
         return [open_parquet(contents)]
     if suffix in _WORKBOOKS or (contents.head.startswith(b"PK\3\4") and b"xl/" in contents.head):
         return open_workbook(contents)

@@ -13,8 +13,8 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
 from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, familiar, header_row
-from playtell.logs.formats.tables import reading
 from playtell.logs.names import known_names
+from playtell.logs.queries import blaming
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece
 
 _SEPARATORS = ",\t;|"
@@ -116,7 +116,7 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
 
 
 def open_remote_delimited(file: File) -> Piece:
-    with reading(file, "CSV"):
+    with blaming(file.path):
         lines = pl.scan_lines(file.location).head(ROWS_SEARCHED).collect().to_series()
     return Piece(file, _layout(file, "\n".join(lines).removeprefix("\ufeff"), surely=True))
 

@@ -61,7 +61,9 @@ def _lists(file: File, document: Any) -> list[Piece]:
         return [Piece.of(file, _frame(file, enumerate(messages, 1)), "message", "DiscordChatExporter")]
     lists = {"": document}
     if isinstance(document, dict):
-        inner = {key: [value] if key == "data" and isinstance(value, dict) else value for key, value in document.items()}
+        inner = {
+            key: [value] if key == "data" and isinstance(value, dict) else value for key, value in document.items()
+        }
         lists = {key: value for key, value in inner.items() if _holds_objects(value)} or {"": [document]}
     elif not _holds_objects(document):
         raise NoTableError("it has no rows" if document == [] else "it holds no list of JSON objects")
@@ -151,7 +153,9 @@ def _columns(file: File, objects: Sequence[dict[str, Any]], prefix: str, depth: 
         values = [each.get(key) for each in objects]
         kinds = set(map(type, values))
         if dict in kinds:
-            yield from _columns(file, [each if type(each) is dict else {} for each in values], f"{prefix}{key}.", depth + 1)
+            yield from _columns(
+                file, [each if type(each) is dict else {} for each in values], f"{prefix}{key}.", depth + 1
+            )
         if kinds <= {str, type(None)}:
             yield prefix + key, values
         elif kinds & {str, bool}:

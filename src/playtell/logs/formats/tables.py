@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,10 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.contents import Contents
+from playtell.logs.queries import blaming
 from playtell.logs.sheets import FILE, LINE, File, Layout, Piece
+
+PARQUET_MAGIC = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -30,22 +32,13 @@ class Parquet(Layout):
         return flattened(rows.with_row_index(LINE, 1) if numbered else rows)
 
     def mend(self, piece: Piece) -> list[Piece]:
-        with reading(piece.file, "a Parquet file"):
+        with blaming(piece.file.path):
             self.scan([piece]).select(pl.all().hash().max()).collect()
         return [piece]
 
 
 def _sources(pieces: Sequence[Piece]) -> str | list[str]:
     return [piece.file.location for piece in pieces] if len(pieces) > 1 else pieces[0].file.location
-
-
-@contextmanager
-def reading(file: File, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0][:200].rstrip(".")
-        raise InputError(f"Cannot read {file.path} as {kind}: {cause}.") from error
 
 
 def flattened(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -57,15 +50,15 @@ def flattened(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 def open_parquet(contents: Contents) -> Piece:
     file = contents.file
-    with reading(file, "a Parquet file"):
-        if not contents.in_place:
+    with blaming(file.path):
+        if contents.packed or file.data:
             return Piece.of(file, flattened(pl.scan_parquet(contents.whole())).collect(), "row")
         schema = pl.scan_parquet(file.location, glob=False, hive_partitioning=False).collect_schema()
     return Piece(file, Parquet(tuple(schema.items()), "row"))
 
 
 def open_remote_parquet(file: File) -> Piece:
-    with reading(file, "Parquet"):
+    with blaming(file.path):
         first = Parquet(()).scan([Piece(file, Parquet(()))]).select(FILE).head(1).collect().to_series()
     keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", "".join(first))
     return Piece(file, Parquet((), "row", hive_keys=tuple(keys)))
@@ -82,7 +75,7 @@ def open_frame(given: Any, file: File) -> Piece:
         raise InputError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
     if not isinstance(given, pl.DataFrame | pl.LazyFrame):
         raise InputError(f"Logs are paths or Polars, pandas or Arrow tables, not {type(given).__name__}.")
-    with reading(file, "a table"):
+    with blaming(file.path):
         rows = flattened(given.lazy())
         return Piece.of(file, rows.collect() if isinstance(given, pl.DataFrame) else rows, "row")
 

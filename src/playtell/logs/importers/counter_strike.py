@@ -96,7 +96,9 @@ def parse_json(file: File) -> tuple[str, pl.DataFrame]:
     rows = pl.DataFrame(samples, pl.Schema(schema | dict.fromkeys(_PLACE, pl.Float64)), orient="row")
     # These files count a look upwards from 360 down.
     rows = rows.with_columns((pl.col("yaw", "pitch") + 180) % 360 - 180, event=pl.lit(None, pl.String))
-    return _movement(file, rows.unique(["steamid", "round", "tick"], maintain_order=True), demo.map_name, demo.tick_rate)
+    return _movement(
+        file, rows.unique(["steamid", "round", "tick"], maintain_order=True), demo.map_name, demo.tick_rate
+    )
 
 
 def _movement(file: File, ticks: pl.DataFrame, map_name: str | None, tick_rate: float) -> tuple[str, pl.DataFrame]:

@@ -36,7 +36,9 @@ def import_presses(sheet: Sheet) -> list[Sheet]:
     if plain(found["key"][0]) == "keycode":
         key = key.cast(pl.String).str.strip_suffix(".0").replace(_KEY_CODES)
     replaced = {down, up, *found["key"], *found.get("time", []), *found.get("event", [])}
-    kept = {"session" if plain(name) in _SESSIONS else name: pl.col(name) for name in sheet.columns if name not in replaced}
+    kept = {
+        "session" if plain(name) in _SESSIONS else name: pl.col(name) for name in sheet.columns if name not in replaced
+    }
     both = [pl.concat_list(down, up).alias(_TIME), pl.lit(["down", "up"]).alias(_EVENT)]
     events = sheet.then(lambda rows: rows.with_columns(both).explode(_TIME, _EVENT))
     keys = events.imported("key presses", "keys", **kept, time=pl.col(_TIME), event=pl.col(_EVENT), key=key)

@@ -42,7 +42,9 @@ def import_users(sheet: Sheet) -> list[Sheet]:
     for ours in columns:
         if kinds[ours] == "flag":
             # Database dumps leave false empty.
-            columns[ours] = columns[ours].cast(pl.String).str.to_lowercase().is_in(["1", "1.0", "true"]).fill_null(False)
+            columns[ours] = (
+                columns[ours].cast(pl.String).str.to_lowercase().is_in(["1", "1.0", "true"]).fill_null(False)
+            )
     if "created_at" in columns:
         columns["created_at"] = columns["created_at"].cast(pl.String).str.replace(r"^(\d+)L$", "$1")
     if "default_profile_image" not in columns and (image := field("profile_image_url")) is not None:
