@@ -72,7 +72,7 @@ _PITCHES = (
     "Power levelling 1-60, only $#! Safe and fast: {}.example",
     "*** {}.example *** rare mounts and gold, code SAVE# for a bonus",
 )
-_DISGUISES = ({}, {"o": "о", "e": "е", "O": "О"}, {"a": "а", "l": "l\u200b", "E": "Е"})
+_DISGUISES: tuple[dict[str, str], ...] = ({}, {"o": "о", "e": "е", "O": "О"}, {"a": "а", "l": "l\u200b", "E": "Е"})
 REPORTS = ("bag full # send mule", "spot # clear next route", "hp low # return base", "mule ok # trade now")
 EXCUSES = (
     "Sorry, I am busy right now.",

@@ -35,7 +35,7 @@ class _Digest:
 
 
 def illustrate(events: Events, suspects: Sequence[str], typical: Sequence[str]) -> dict[str, list[Picture]]:
-    columns = [column for column in ("account", "session", "time", "text") if column in events.columns]
+    columns: list[str] = [column for column in ("account", "session", "time", "text") if column in events.columns]
     parts = events.by_account.map(partial(_digests, [*suspects, *typical]), columns)
     digests = {account: digest for part in parts for account, digest in part.items()}
     shown = {account: digests[account] for account in suspects if account in digests}

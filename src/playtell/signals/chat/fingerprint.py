@@ -9,7 +9,7 @@ from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import GOLDEN, sameness
 from playtell.signals.chat.style import HABIT_BITS, read_style
-from playtell.signals.chat.text import HASH_PRIME, Characters, copy_keys, decode
+from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.segments import (
@@ -24,6 +24,7 @@ from playtell.signals.segments import (
 
 WINDOW_MESSAGES = 24
 FEWEST_MESSAGES = 2
+PASTED_BYTES = 20
 LEARNED_FROM_ROWS = 60_000
 LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
 TOKENS = {
@@ -63,7 +64,7 @@ class WritingStyle(Fingerprint):
         stretches = cut(sessions, WINDOW_MESSAGES)
         counts = np.diff(np.searchsorted(stretches, sessions))
         # A style shows early, so a session of n windows has only the root of n read.
-        kept = spread(offsets_of(counts), np.rint(np.sqrt(counts)).astype(np.int64))
+        kept = spread(offsets_of(counts), np.sqrt(counts).astype(np.int64))
         first, end = stretches[kept], stretches[kept + 1]
         chosen, offsets = ranges(first, end - first), offsets_of(end - first)
         typed = ~_pasted(rows["text"].gather(chosen), offsets)
@@ -91,7 +92,7 @@ class WritingStyle(Fingerprint):
 
 def _pasted(texts: pl.Series, offsets: np.ndarray) -> np.ndarray:
     """Longer lines that come twice in a window. Two officers who paste one advert are not one person."""
-    keys = copy_keys(texts)
+    keys = texts.hash().to_numpy() * (texts.str.len_bytes() >= PASTED_BYTES).to_numpy()
     later = sameness(keys[::-1], len(keys) - offsets[::-1]).earlier[::-1]
     return sameness(keys, offsets).earlier + later > 0
 

@@ -66,7 +66,7 @@ class _Forger:
 
     def feed(self) -> pl.DataFrame:
         """A fixed frame around changing content."""
-        name = self._draw(self.long_lines, self.accounts).str.head(self.rng.integers(5, 14))
+        name = self._draw(self.long_lines, self.accounts).str.head(pl.Series(self.rng.integers(5, 14, self.accounts)))
         frame = pl.Series(self.rng.choice(_FRAMES, self.accounts)).str.split("{}")
         prefix = (frame.list.first() + name + frame.list.last()).gather(self.owner)
         bare = pl.Series(self.rng.random(self.rows.height) < self._each(-0.3, 0.4))
@@ -86,7 +86,8 @@ class _Forger:
 
     def flood(self) -> pl.DataFrame:
         """Groups of accounts that paste the same lines at the same time."""
-        starts = offsets_of(np.exp(self.rng.uniform(*np.log(FLOOD_ACCOUNTS), self.accounts)).astype(np.int64))
+        fewest, most = np.log(FLOOD_ACCOUNTS)
+        starts = offsets_of(np.exp(self.rng.uniform(fewest, most, self.accounts)).astype(np.int64))
         group = (np.searchsorted(starts, np.arange(self.accounts), side="right") - 1)[self.owner]
         line = self._few(group, 3 * MOST_TEMPLATES)
         rows = self.rows.with_columns(text=self._disguise(self._draw(self.long_lines, line.max() + 1).gather(line)))

@@ -20,7 +20,7 @@ _RELAYED = re.compile(rf"<.?{re.escape(PLAYER)}>.*", re.DOTALL)
 def names_in(events: Events, texts: Iterable[str]) -> set[str]:
     """The IDs and display names in the logs that occur in the texts, in lower case."""
     spans = {"".join(pieces[first:end]) for text in set(texts) for pieces, first, end in _spans(text.lower())}
-    columns = [column for column in ("account", "name", "receiver") if column in events.columns]
+    columns: list[str] = [column for column in ("account", "name", "receiver") if column in events.columns]
     wanted = pl.Series([span for span in spans if len(span) > 1], dtype=pl.String)
     return set(events.by_account.gather(partial(_names_among, wanted), columns)["name"])
 

@@ -207,8 +207,7 @@ def _read(
             found = edge_habits[0, entries[first] >> c.KIND_SHIFT] | edge_habits[1, entries[end - 1] >> c.KIND_SHIFT]
             last = second_last = c.NEWLINE << c.KIND_SHIFT
             capitals = 0
-            for at in range(first, end):
-                entry = entries[at]
+            for entry in entries[first:end]:
                 kind, last_kind = entry >> c.KIND_SHIFT, last >> c.KIND_SHIFT
                 kinds[run, kind] += 1
                 capitals += kind == c.UPPER

@@ -1,6 +1,6 @@
 """From Arrow's UTF-8 buffer to characters that kernels can loop over."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,8 @@ _TAG = c.INVISIBLE << c.KIND_SHIFT | c.FIRST_TAG
 _LINK = c.LINK << c.KIND_SHIFT | 1
 _HANDLE = c.HANDLE << c.KIND_SHIFT | 2
 _DIGITS_AS_LETTERS = np.frombuffer(b"olzeasbtbg", np.uint8)
-_SPACE, _COMMA, _STOP, _SLASH, _ZERO, _NINE, _COLON, _AT, _H, _I, _L, _P, _T, _W = b" ,./09:@hilptw"
+_SPACE, _COMMA, _SLASH, _ZERO, _NINE, _COLON, _AT, _I, _L = b" ,/09:@il"
+_HTTP, _WWW = int.from_bytes(b"http"), int.from_bytes(b"www.")
 
 
 class Characters(NamedTuple):
@@ -68,7 +69,7 @@ def copy_keys(texts: pl.Series) -> np.ndarray:
 @kernel
 def code_at(raw: np.ndarray, at: int) -> tuple[int, int]:
     """The code point that starts at a byte, and where the next one starts."""
-    code = np.int64(raw[at])
+    code: Any = np.int64(raw[np.uint64(at)])  # an unsigned index needs no check for wrapping around
     if code < 0x80:
         return code, at + 1
     size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
@@ -89,9 +90,10 @@ def entry_of(table: np.ndarray, code: int) -> int:
 def _opens_link(raw: np.ndarray, at: int, end: int) -> bool:
     if at + 8 > end:
         return False
-    if raw[at] == _H:
-        return raw[at + 1] == _T and raw[at + 2] == _T and raw[at + 3] == _P and raw[at + 6] == _SLASH
-    return raw[at + 1] == _W and raw[at + 2] == _W and raw[at + 3] == _STOP
+    head = 0
+    for step in range(4):
+        head = head << 8 | raw[np.uint64(at + step)]
+    return head == _WWW or (head == _HTTP and raw[at + 6] == _SLASH)
 
 
 @kernel
@@ -123,12 +125,12 @@ def _decode(
         while at < end and size < full:
             code, after = code_at(raw, at)
             entry = entry_of(table, code)
-            if code in (_H, _W) and _opens_link(raw, at, end):
+            if _opens_link(raw, at, end):
                 entry, after = _LINK, _word_end(raw, at, end)
             elif code == _AT and kind == c.SPACE and after < end and raw[after] > _SPACE:
                 entry, after = _HANDLE, _word_end(raw, at, end)
             if kind != c.DIGIT or entry >> c.KIND_SHIFT != c.DIGIT:
-                entries[size] = entry
+                entries[np.uint64(size)] = entry
                 size += 1
             kind, at = entry >> c.KIND_SHIFT, after
         starts[message + 1] = size
@@ -142,7 +144,7 @@ def _copy_keys(raw: np.ndarray, offsets: np.ndarray, table: np.ndarray, keys: np
         kind = c.SPACE
         while at < end and letters < COPY_LETTERS:
             code, after = code_at(raw, at)
-            if code in (_H, _W) and _opens_link(raw, at, end):
+            if _opens_link(raw, at, end):
                 at = _word_end(raw, at, end)
                 continue
             entry = entry_of(table, code)
