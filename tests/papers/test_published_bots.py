@@ -54,7 +54,7 @@ def test_every_method_scans_and_explains(profiles, method):
     suspects = findings.bots.filter(pl.col("verdict").is_in(["flagged", "review"]))
     assert auc(findings.bots, labels) > 0.8
     assert suspects.height > 20
-    assert suspects["reasons"].str.contains("typical player").mean() > 0.8
+    assert suspects["reasons"].str.contains("typical player|most players").mean() > 0.8
     assert findings.bots.filter(label="human", verdict="flagged").height <= 3
     assert findings.summary["questions"]["bots"]["basis"] == "measured"
 
@@ -126,6 +126,14 @@ def test_the_threshold_moves(threshold):
     assert found["verdict"].n_unique() == 2
 
 
+def test_a_login_is_checked_by_its_few_key_presses():
+    logs, labels = world(("keys",), accounts=100, rows=30_000)
+    model = playtell.train(logs, labels=labels, method="logistic")
+    later, truth = world(("keys",), accounts=60, rows=18_000, seed=1)
+    logins = later["keys"].sort("account", "time").group_by("account", maintain_order=True).head(60)
+    assert auc(playtell.scan({"keys": logins}, model=model).bots, truth) > 0.75
+
+
 def test_the_rules():
     plain = {"screen_name": "ann", "description": "Hello", "listed_count": 0, "verified": False}
     plain |= {"default_profile_image": False, "statuses_count": 5, "followers_count": 50, "friends_count": 50}
@@ -180,6 +188,15 @@ def test_families_narrow_the_chat_features_and_the_network_is_drawn():
     assert isinstance(network, Network)
     assert network.focus
     assert {network.nodes[place] for place in network.focus} <= set(findings.bots.filter(verdict="flagged")["account"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_profiles_that_say_nothing_are_unknown_to_a_model(profiles):
+    logs, labels = profiles
+    model = playtell.train(logs, labels=labels, method="knn")
+    assert set(playtell.scan({"profiles": logs["profiles"].select("account")}, model=model).bots["verdict"]) == {
+        "unknown"
+    }
 
 
 def test_a_model_does_not_flag_a_population_unlike_its_own(profiles):

@@ -119,7 +119,7 @@ def figures(
     # Resampling a perfect record gives a perfect record, so a share's interval is never narrower than Wilson's.
     totals = dict.fromkeys(("recall", "recall_at_1pct", "recall_at_0.1pct"), guilty.sum())
     totals |= {"precision": alarms.sum(), "false_alarm_rate": (~guilty).sum()}
-    result = {}
+    result: dict[str, float] = {}
     for name, value in values.items():
         ends = [value]
         if not math.isnan(value):

@@ -131,6 +131,7 @@ class PublishedBots(Detector[PublishedModel]):
 
     def _learn_signal(self, options: Options, measured: Measured, known: Known) -> _Scored:
         examples, notes = without_label_copies(measured.examples, known) if known.teaches else (measured.examples, [])
+        pipeline: Pipeline | None
         if self.method in NEED_LABELS:
             folds, method = options.folds or usual_folds(measured.signal), self.method
             if method == "best":

@@ -34,6 +34,8 @@ def overview(job: Job, signals: Sequence[Measured], rows: pl.DataFrame) -> list[
 
 def principal_components(signal: str, examples: Examples, groups: pl.DataFrame) -> Scatter | None:
     """The accounts in `groups` (`account`, `group`), on the two axes along which all accounts differ most."""
+    if not len(examples):
+        return None
     values = examples.by_account
     sample = values[thinned(np.arange(len(values)), _MOST_ACCOUNTS_FITTED)]
     cleaning = Cleaning.of(sample)

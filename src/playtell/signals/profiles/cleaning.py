@@ -50,7 +50,7 @@ def cleaned(rows: pl.DataFrame, latest: float | None) -> pl.DataFrame:
     created = pl.col("created_at")
     observed = (pl.col("observed_at") - created) / DAY
     inferred = (pl.lit(latest, pl.Float64) - created) / DAY
-    age = (
+    age: pl.Expr = (
         pl.when(observed.is_null())
         .then(inferred.clip(YOUNGEST_INFERRED_DAYS))
         .when(observed > -YOUNGEST_DAYS)

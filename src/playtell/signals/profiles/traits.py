@@ -64,7 +64,7 @@ def _ratio(name: str, above: str, below: str, sentence: str | None = None, direc
 
 
 def _flag(name: str, family: str, value: pl.Expr, sentence: str | None = None, direction: Direction = 0) -> Trait:
-    return Trait(Feature(name, family, sentence and sentence + ": {}", yes_no, direction), value)
+    return Trait(Feature(name, family, sentence, yes_no, direction), value)
 
 
 def _shape(name: str, family: str, value: pl.Expr, sentence: str | None = None, direction: Direction = 0) -> Trait:
@@ -100,11 +100,11 @@ TRAITS = (
         pl.min_horizontal(_followers, _friends).log1p() + 0 * pl.col(_followers) * pl.col(_friends),
     ),
     _ratio("followers_per_list", _followers, _lists),
-    _flag("verified", "care", pl.col("verified"), "Is verified", -1),
+    _flag("verified", "care", pl.col("verified"), None, -1),
     _flag("default_profile", "care", pl.col("default_profile"), "Keeps the default theme", 1),
     _flag("default_profile_image", "care", pl.col("default_profile_image"), "Keeps the default picture", 1),
-    _flag("has_url", "care", pl.col("url") != "", "Gives a website"),
-    _flag("has_location", "care", pl.col("location") != "", "Gives a location", -1),
+    _flag("has_url", "care", pl.col("url") != ""),
+    _flag("has_location", "care", pl.col("location") != "", None, -1),
     _shape("screen_name_length", "name", _handle.len_chars(), "The user name has {} characters"),
     _shape("screen_name_digits", "name", _handle.count_matches("[0-9]"), "The user name has {} digits", 1),
     _shape("screen_name_capitals", "name", _handle.count_matches("[A-Z]")),
