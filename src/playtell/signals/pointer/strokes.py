@@ -20,6 +20,8 @@ HALF_PIXEL = 0.5
 FEWEST_POINTS = 4
 SHORTEST_STROKE = 20.0
 """Pixels from end to end."""
+LOOP = 1 / 3
+"""A loop ends nearer its start than this share of its reach."""
 BURST_EVENTS, BURST_FACTOR = 8, 4
 """A point that stands for this many more events than usual holds the backlog of a lag spike."""
 FEWEST_APPROACH_MOVES = 2
@@ -162,6 +164,7 @@ class Trace:
         in_session = np.searchsorted(row, self.sessions)
         backlog = events > BURST_EVENTS + BURST_FACTOR * segments.each(segments.means(events, in_session), in_session)
         offsets = np.append(np.flatnonzero(opens | backlog | np.roll(backlog, 1)), len(row))
+        offsets = _with_loops_split(self.place[row], offsets)
         found = Strokes(row, self.time[row], self.place[row], offsets)
         start = row[found.first]
         usable = self.is_swipe(start) | ~self.taps_mostly[self.session_of(start)]
@@ -214,6 +217,16 @@ class Trace:
             "after_drag": segments.only(wait(up, 1), drag),
             "double_click": segments.only(repeat, (earlier >= start) & in_place & (repeat < PAUSE)),
         }
+
+
+def _with_loops_split(place: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """A stroke that comes back to its start has no direction to be measured along: cut it at its furthest point."""
+    away = np.abs(place - segments.each(place[offsets[:-1]], offsets))
+    reach = segments.highest(away, offsets)
+    reach[away[offsets[1:] - 1] >= LOOP * reach] = np.nan
+    cuts = away == segments.each(reach, offsets)
+    cuts[offsets[:-1]] = True
+    return np.append(np.flatnonzero(cuts), len(place))
 
 
 @kernel
