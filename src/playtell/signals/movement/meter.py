@@ -35,6 +35,8 @@ _REPEATS = {
 
 
 class MovementMeter(Meter):
+    windowed = True
+
     def learn(self, events: Events) -> Learned:
         sample = events.sample(_SAMPLE_ACCOUNTS)
         scale = Scale.measure(sample)
