@@ -1,5 +1,99 @@
 """The commands of the live service."""
 
+from types import ModuleType
+from typing import Any
+
 import click
 
-COMMANDS: list[click.Command] = []
+from playtell.errors import import_extra
+
+DEFAULT_PORT = 8000
+_POSITIVE = click.FloatRange(0, 1e6, min_open=True)
+
+database = click.option(
+    "--db",
+    default="playtell.db",
+    envvar="PLAYTELL_DB",
+    show_default=True,
+    show_envvar=True,
+    metavar="URL",
+    help="An SQLite file, sqlite:///FILE or postgresql://USER@HOST/NAME.",
+)
+
+
+def _service(module: str) -> ModuleType:
+    return import_extra(f"playtell.service.{module}", "serve")
+
+
+def _open(address: str, create: bool = False) -> Any:
+    return _service("store.database").Database(address, create)
+
+
+@click.command()
+@database
+@click.option("--model", metavar="FILE", help="A model from `playtell train`. [default: fit one from the traffic]")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True, help="0 for any.")
+@click.option("--window", type=_POSITIVE, metavar="DAYS", help="How long an event counts for verdicts. [default: 14]")
+@click.option("--retain", type=_POSITIVE, metavar="DAYS", help="Delete events older than this. [default: keep them]")
+@click.option("--refresh", type=_POSITIVE, metavar="SECONDS", help="The longest rest between refreshes. [default: 300]")
+@click.option("--false-alarms", type=float, metavar="RATE", help="The share of innocents flagged. [default: 0.001]")
+@click.option(
+    "--webhook", envvar="PLAYTELL_WEBHOOK", show_envvar=True, metavar="URL", help="Send confirmed cases here."
+)
+@click.option("--webhook-secret", envvar="PLAYTELL_WEBHOOK_SECRET", show_envvar=True, help="What signs the webhooks.")
+@click.option("--scoring/--no-scoring", default=True, help="Score in this process, or leave that to another.")
+def serve(db: str, host: str, port: int, **options: Any) -> None:
+    """Run the live service and the review console."""
+    server = _service("server")
+    settings = _service("settings").Settings(**{name: value for name, value in options.items() if value is not None})
+    with _open(db, create=True) as opened:
+        server.serve(opened, settings, host, port)
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke the service's keys."""
+
+
+@keys.command()
+@click.option("--role", required=True, type=click.Choice(["ingest", "reviewer", "admin"]))
+@click.option("--name", help="Who or what holds it, for the audit log. [default: the role]")
+@database
+def create(role: str, name: str | None, db: str) -> None:
+    """Print a new bearer key. It is stored hashed, so this is the only time that it can be seen."""
+    with _open(db, create=True) as opened, opened.write() as connection:
+        _, secret = _service("access").create_key(connection, role, name)
+    click.echo(secret)
+
+
+@keys.command("list")
+@database
+def list_keys(db: str) -> None:
+    """Print each key's number, role, state and name."""
+    with _open(db) as opened, opened.read() as connection:
+        for key in _service("access").list_keys(connection):
+            click.echo(f"{key.id}\t{key.role}\t{'revoked' if key.revoked else 'in force'}\t{key.name}")
+
+
+@keys.command()
+@click.argument("number", type=click.IntRange(1, 2**31))
+@database
+def revoke(number: int, db: str) -> None:
+    """Revoke the key with this NUMBER, and its sessions and collector tokens."""
+    with _open(db) as opened, opened.write() as connection:
+        _service("access").revoke_key(connection, number)
+    click.echo(f"Revoked key {number}")
+
+
+@click.command()
+@database
+@click.option("--out", required=True, metavar="FILE", help="The copy to write.")
+def backup(db: str, out: str) -> None:
+    """Copy the service's database, also while it runs."""
+    with _open(db) as opened:
+        _service("backup").back_up(opened, out)
+    click.echo(f"Wrote a backup to {out}")
+
+
+COMMANDS: list[click.Command] = [serve, keys, backup]

@@ -1,0 +1,74 @@
+"""All that is known of one account, and finding it. None of this waits for Polars' threads, which scoring uses."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from playtell.options import QUESTIONS
+from playtell.service import cases as case_book
+from playtell.service.errors import NotFound
+from playtell.service.store.database import Connection, storable
+from playtell.service.store.schema import accounts, cases, findings, names
+from playtell.service.store.window import count_events
+
+MOST_MATCHES = 50
+UNKNOWN = {"verdict": "unknown", "score": None, "reasons": [], "provisional": False, "model": None, "suspects": []}
+_PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
+
+
+def describe(connection: Connection, account: str) -> dict[str, Any]:
+    known = connection.execute(sa.select(accounts).where(accounts.c.account == storable(account))).first()
+    account_id = known.id if known else 0
+    events, unscored = count_events(connection, account, account_id)
+    if not known and not events:
+        raise NotFound("This account has not been seen.")
+    past_names = sa.select(names.c.name).where(names.c.account_id == account_id).order_by(names.c.seen.desc())
+    own_cases = case_book.listed(
+        connection, case_book.CASES.where(case_book.involving(account_id)).order_by(cases.c.id)
+    )
+    answers = dict.fromkeys(QUESTIONS, UNKNOWN) | {
+        finding.question: _answer(finding)
+        for finding in connection.execute(sa.select(findings).where(findings.c.account_id == account_id))
+    }
+    return {
+        "account": account,
+        "name": known and known.name,
+        "names": connection.scalars(past_names).all(),
+        "events": events,
+        "unscored": unscored,
+        "label": case_book.labels(connection, account_id).get(account) if own_cases else None,
+        **answers,
+        "aliases": _with_decisions(answers["aliases"], account, own_cases),
+        "cases": [{name: case[name] for name in ("id", "question", "state", "account", "other")} for case in own_cases],
+    }
+
+
+def search(connection: Connection, text: str) -> list[dict[str, Any]]:
+    """The account with this ID, then those with the text in an ID or in any name that they have had."""
+    text = storable(text.strip())
+    named = sa.select(names.c.account_id).where(names.c.folded.contains(text.casefold(), autoescape=True))
+    query = (
+        sa.select(accounts.c.account, accounts.c.name)
+        .where(accounts.c.account.icontains(text, autoescape=True) | accounts.c.id.in_(named))
+        .order_by(accounts.c.account != text, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account)
+    )
+    return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
+
+
+def _answer(finding: Any) -> dict[str, Any]:
+    reasons = finding.suspects[0]["reasons"] if finding.suspects else []
+    return {name: reasons if name == "reasons" else getattr(finding, name) for name in UNKNOWN}
+
+
+def _with_decisions(answer: dict[str, Any], account: str, own_cases: list[case_book.Case]) -> dict[str, Any]:
+    """A pair that a reviewer found to be different people is no finding, whatever later scoring says."""
+    decisions = {
+        case["other"] if case["account"] == account else case["account"]: _PAIR_DECISIONS[case["state"]]
+        for case in own_cases
+        if case["other"] is not None and case["state"] in _PAIR_DECISIONS
+    }
+    left = [row for row in answer["suspects"] if decisions.get(row["other"]) != "different people"]
+    if len(left) < len(answer["suspects"]):
+        worst = left[0] if left else {"verdict": "clear", "score": None, "reasons": []}
+        answer = answer | {name: worst[name] for name in ("verdict", "score", "reasons")} | {"suspects": left}
+    return answer | {"decisions": decisions}

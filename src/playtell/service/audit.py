@@ -1,0 +1,28 @@
+"""Who did what, and when. Rows are never changed; the accounts and notes that they point to can be erased."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from playtell.service.store.database import Connection
+from playtell.service.store.schema import accounts, audit, keys, notes
+
+PAGE = 100
+
+
+def record(connection: Connection, action: str, key_id: int | None, **about: int | str | None) -> None:
+    """`key_id` is None for the command line and the service itself. A `detail` is never free text."""
+    connection.execute(audit.insert().values(at=time.time(), action=action, key_id=key_id, **about))
+
+
+def entries(connection: Connection, before: int | None = None, case_id: int | None = None) -> list[dict[str, Any]]:
+    """A page of the log, latest first."""
+    query = (
+        sa.select(audit, keys.c.name.label("by"), accounts.c.account, notes.c.text.label("note"))
+        .outerjoin(keys, keys.c.id == audit.c.key_id)
+        .outerjoin(accounts, accounts.c.id == audit.c.account_id)
+        .outerjoin(notes, notes.c.id == audit.c.note_id)
+        .where(audit.c.id < before if before else sa.true(), audit.c.case_id == case_id if case_id else sa.true())
+    )
+    return [entry._asdict() for entry in connection.execute(query.order_by(audit.c.id.desc()).limit(PAGE))]

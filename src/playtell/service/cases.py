@@ -1,0 +1,113 @@
+"""Reading cases: the queue, one case, and what the decisions add up to."""
+
+import time
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from playtell.service.errors import NotFound
+from playtell.service.store.database import Connection
+from playtell.service.store.schema import accounts, cases, keys, waves
+
+CLAIM_SECONDS = 30 * 60
+PAGE = 100
+UNDECIDED = ("open", "lapsed")
+"""A case lapses when rescoring no longer suspects the account, and opens again if it does."""
+DECIDED = ("confirmed", "cleared", "exempt", "overturned")
+INNOCENT = ("cleared", "overturned")
+
+Case = dict[str, Any]
+
+_other = accounts.alias("other")
+CASES = (
+    sa.select(
+        *(column for column in cases.c if column.name != "evidence"),
+        accounts.c.account,
+        accounts.c.name,
+        _other.c.account.label("other"),
+        _other.c.name.label("other_name"),
+        keys.c.name.label("reviewer"),
+        waves.c.due.label("wave_due"),
+    )
+    .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
+    .outerjoin(_other, _other.c.id == cases.c.other_id)
+    .outerjoin(keys, keys.c.id == cases.c.reviewer_id)
+    .outerjoin(waves, waves.c.id == cases.c.wave_id)
+)
+
+
+def iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def signal_scores(row: dict[str, Any]) -> dict[str, float | None]:
+    return {name.removesuffix("_score"): value for name, value in row.items() if name.endswith("_score")}
+
+
+def is_claimed(claimed: float | None) -> bool:
+    return claimed is not None and claimed > time.time() - CLAIM_SECONDS
+
+
+def involving(account_id: int) -> sa.ColumnElement[bool]:
+    return (cases.c.account_id == account_id) | (cases.c.other_id == account_id)
+
+
+def listed(connection: Connection, query: sa.Select[Any]) -> list[Case]:
+    """The rows of a narrowed `CASES`."""
+    return [
+        case._asdict()
+        | {
+            "reasons": case.suspects[0]["reasons"] if case.suspects else [],
+            "claimed": case.state == "open" and is_claimed(case.claimed),
+        }
+        for case in connection.execute(query)
+    ]
+
+
+def one(connection: Connection, case_id: int) -> Case:
+    found = listed(connection, CASES.add_columns(cases.c.evidence).where(cases.c.id == case_id))
+    if not found:
+        raise NotFound(f"There is no case {case_id}.")
+    return found[0]
+
+
+def queue(connection: Connection, state: str = "open", question: str | None = None, page: int = 0) -> list[Case]:
+    """Open cases by priority: flagged before review, then by score. Decided ones latest first."""
+    flagged_first = sa.case((cases.c.verdict == "flagged", 0), else_=1), cases.c.score.desc().nulls_last()
+    order = flagged_first if state in UNDECIDED else (cases.c.decided.desc(),)
+    query = CASES.where(cases.c.state == state, cases.c.question == question if question else sa.true())
+    return listed(connection, query.order_by(*order, cases.c.id).limit(PAGE).offset(page * PAGE))
+
+
+def open_counts(connection: Connection) -> dict[str, int]:
+    query = sa.select(cases.c.question, sa.func.count()).where(cases.c.state == "open").group_by(cases.c.question)
+    return dict(connection.execute(query).all())
+
+
+def upheld(connection: Connection) -> list[dict[str, Any]]:
+    """For each question and verdict, how its cases were decided and the share that stands confirmed."""
+    groups = cases.c.question, cases.c.verdict, cases.c.state
+    tallies: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    query = sa.select(*groups, sa.func.count()).where(cases.c.state.in_(DECIDED)).group_by(*groups)
+    for question, verdict, state, count in connection.execute(query.order_by(*groups)):
+        tallies[question, verdict][state] = count
+    return [
+        {"question": question, "verdict": verdict, "upheld": tally["confirmed"] / tally.total()}
+        | {state: tally[state] for state in DECIDED}
+        for (question, verdict), tally in tallies.items()
+    ]
+
+
+def labels(connection: Connection, account_id: int | None = None) -> dict[str, str]:
+    """Each account's label for `bots`: its latest decision on that question, unless it is exempt."""
+    teaches = (cases.c.state == "exempt") | ((cases.c.question == "bots") & cases.c.state.in_(DECIDED))
+    query = (
+        sa.select(accounts.c.account, cases.c.state)
+        .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
+        .where(teaches, cases.c.account_id == account_id if account_id else sa.true())
+        .order_by(cases.c.state == "exempt", cases.c.decided)
+    )
+    words = {"confirmed": "bot", "exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
+    return {account: words[state] for account, state in connection.execute(query)}

@@ -1,0 +1,118 @@
+"""From suspects to cases: opened, brought up to date, or lapsed. What a reviewer has decided is left alone."""
+
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from playtell.detectors.base import Answer
+from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
+from playtell.service.scoring.rounds import PLACE, Round, Row, plain
+from playtell.service.store.database import Connection, Database, chunks
+from playtell.service.store.schema import cases
+
+MOST_ILLUSTRATED = 3
+CASES_AT_ONCE = 200
+
+Subject = tuple[int, int | None]
+"""An account, and the other one if the case is about a pair."""
+
+
+def update_queue(db: Database, scored: Round, answer: Answer, suspects: dict[int, list[Row]], judged: set[int]) -> None:
+    """`judged` are the accounts that this round speaks for."""
+    leads = _leads({account_id: rows for account_id, rows in suspects.items() if account_id in judged}, scored.ids)
+    standing: set[Subject] = set()
+    for some in chunks(list(leads), CASES_AT_ONCE):
+        standing |= _raise_cases(db, scored, answer, {subject: leads[subject] for subject in some})
+    _lapse(db, scored, answer.question, judged, standing)
+
+
+def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, list[Row]]:
+    others = [row["other"] for rows in suspects.values() for row in rows if "other" in row]
+    if not others:
+        return {(account_id, None): rows for account_id, rows in suspects.items()}
+    number = dict(ids.filter(pl.col("account").is_in(others)).iter_rows())
+    pairs: dict[Subject, list[Row]] = {}
+    for account_id, rows in suspects.items():
+        for row in rows:
+            other_id = number[row["other"]]
+            turned = row | {"account": row["other"], "other": row["account"]}
+            pairs[min(account_id, other_id), max(account_id, other_id)] = [row if account_id < other_id else turned]
+    return pairs
+
+
+def _raise_cases(db: Database, scored: Round, answer: Answer, leads: dict[Subject, list[Row]]) -> set[Subject]:
+    """Open or update a case for each lead that no decision has settled, and return those leads."""
+    with db.read() as connection:
+        _, changes = _plan(connection, scored, answer.question, leads)
+    places = [row[PLACE] for _, rows in changes.values() for row in rows[:MOST_ILLUSTRATED]]
+    pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
+    with db.write() as connection:
+        # Planned again, since reviewers went on working while the pictures were drawn.
+        unsettled, changes = _plan(connection, scored, answer.question, leads)
+        for (account_id, other_id), (case_id, rows) in changes.items():
+            if rows[0][PLACE] not in pictures:
+                continue
+            evidence = [plain(pictures.get(row[PLACE], [])) for row in rows[:MOST_ILLUSTRATED]]
+            values = scored.columns(rows[0], rows) | {"state": "open", "evidence": evidence}
+            subject = {"account_id": account_id, "other_id": other_id, "question": answer.question, "opened": scored.at}
+            statement = cases.update().filter_by(id=case_id) if case_id else cases.insert().values(subject)
+            connection.execute(statement.values(values))
+    return unsettled
+
+
+def _plan(
+    connection: Connection, scored: Round, question: str, leads: dict[Subject, list[Row]]
+) -> tuple[set[Subject], dict[Subject, tuple[int | None, list[Row]]]]:
+    """The unsettled leads, and for those whose case must be written: its ID, if it has one, and its rows."""
+    involved = {account_id for subject in leads for account_id in subject if account_id}
+    columns = (column for column in cases.c if column.name != "evidence")
+    history, exempt = defaultdict(list), set()
+    for case in connection.execute(sa.select(*columns).where(cases.c.account_id.in_(involved)).order_by(cases.c.id)):
+        if case.state == "exempt":
+            exempt.add(case.account_id)
+        elif case.question == question:
+            history[case.account_id, case.other_id].append(case)
+    unsettled, changes = set(), {}
+    for subject, rows in leads.items():
+        decided = [case for case in history[subject] if case.state not in UNDECIDED]
+        rows = [row for row in rows if not any(_settles(case, row, scored.since) for case in decided)]
+        if not rows or exempt.intersection(subject):
+            continue
+        unsettled.add(subject)
+        current = next((case for case in history[subject] if case.state in UNDECIDED), None)
+        if current is None or current.state == "lapsed" or _is_outdated(current, scored, rows):
+            changes[subject] = (current.id if current else None, rows)
+    return unsettled, changes
+
+
+def _settles(case: Any, row: Row, since: float) -> bool:
+    if "session" in row:
+        return any(row["session"] == settled["session"] for settled in case.suspects)
+    # An account that was cleared as a bot is raised again only once all the events behind that have left the window.
+    return case.question != "bots" or case.state not in INNOCENT or case.decided >= since
+
+
+def _is_outdated(case: Any, scored: Round, rows: list[Row]) -> bool:
+    """A claimed case holds still, so that a reviewer decides on what they saw."""
+    if scored.provisional or is_claimed(case.claimed):
+        return False
+    return case.provisional or case.model != scored.model or case.suspects != scored.columns(rows[0], rows)["suspects"]
+
+
+def _lapse(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:
+    """Take out of the queue the unclaimed cases that this round no longer supports."""
+    waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
+        cases.c.state == "open", cases.c.question == question, cases.c.provisional if scored.provisional else sa.true()
+    )
+    with db.write() as connection:
+        lapsed = [
+            case.id
+            for case in connection.execute(waiting)
+            if {case.account_id, case.other_id or case.account_id} <= judged
+            and (case.account_id, case.other_id) not in standing
+            and not is_claimed(case.claimed)
+        ]
+        for ids in chunks(lapsed):
+            connection.execute(cases.update().where(cases.c.id.in_(ids)).values(state="lapsed"))

@@ -1,0 +1,126 @@
+"""Scoring the whole window, exactly as `scan --model` would."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from playtell import api
+from playtell.detectors.base import Job
+from playtell.detectors.verdicts import is_suspect
+from playtell.errors import InputError
+from playtell.model import Model
+from playtell.options import QUESTIONS
+from playtell.service.errors import Unavailable
+from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
+from playtell.service.scoring.jobs import active_since, asking, stored_job
+from playtell.service.scoring.publishing import mark_scored, publish
+from playtell.service.scoring.rounds import Round
+from playtell.service.settings import DAY, Settings
+from playtell.service.store.database import Connection, Database, recall, remember
+from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
+from playtell.service.store.window import holdings_of
+
+REST_FACTOR = 10
+"""A refresh is followed by a rest this many times as long, up to `Settings.refresh`."""
+GROWTH = 2
+
+log = logging.getLogger(__name__)
+
+
+def refresh_if_due(db: Database, settings: Settings) -> bool:
+    with db.alone(REFRESHING, wait=False) as mine:
+        with db.read() as connection:
+            due = mine and _is_due(connection, settings)
+        if due:
+            refresh(db, settings)
+    return due
+
+
+def refresh(db: Database, settings: Settings) -> None:
+    started = time.time()
+    since = started - settings.window * DAY
+    with db.read() as connection:
+        request = recall(connection, REFRESH_WANTED, 0)
+    with db.alone(FILING):
+        file_everything(db)
+        with db.read() as connection:
+            filed, held = recall(connection, FILED_ROWS, {}), holdings_of(connection, active_since(since))
+    summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
+    with stored_job(db, settings, held, since) as job:
+        version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
+        if version and model:
+            scored = Round(held, version, started, since, provisional=False)
+            summary |= {"model": version, "questions": _ask_all(db, job, model, scored)}
+    mark_scored(db, held)
+    timing = {"finished": time.time(), "seconds": time.time() - started}
+    with db.write() as connection:
+        remember(connection, LAST_REFRESH, summary | timing | {"request": request, "filed": filed})
+
+
+def _is_due(connection: Connection, settings: Settings) -> bool:
+    last, filed = last_refresh(connection), recall(connection, FILED_ROWS, {})
+    if recall(connection, REFRESH_WANTED, 0) > last["request"]:
+        return True
+    rest = 0 if _has_outgrown(filed, last["filed"]) else min(REST_FACTOR * last["seconds"], settings.refresh)
+    return filed != last["filed"] and time.time() - last["finished"] >= max(rest, last["seconds"])
+
+
+def _has_outgrown(now: Mapping[str, int], then: Mapping[str, int]) -> bool:
+    return any(size >= GROWTH * then.get(name, 0) for name, size in now.items())
+
+
+def _model_for(db: Database, job: Job) -> tuple[str | None, Model | None]:
+    """The live model. One that was fitted from the traffic is fitted again as that doubles, and daily."""
+    sizes = {table: source.height for table, source in job.data.logs.tables.items()}
+    sizes["accounts"] = len(job.data.accounts)
+    with db.read() as connection:
+        stored = models.live(connection)
+    stale = stored is None or (
+        stored.origin == "traffic"
+        and (_has_outgrown(sizes, stored.about["sizes"]) or stored.created < time.time() - DAY)
+    )
+    if stale and (fitted := _fit(job)).questions:
+        with db.write() as connection:
+            models.replace_fitted(connection, fitted, {"sizes": sizes})
+        log.info("Fitted model %s from the traffic of %s accounts, without labels.", fitted.version, sizes["accounts"])
+    with db.read() as connection:
+        stored = models.live(connection)
+        return (stored.version, models.load(connection, stored)) if stored else (None, None)
+
+
+def _fit(job: Job) -> Model:
+    questions = {}
+    for question in QUESTIONS:
+        try:
+            questions |= api.fit(asking(job, question)).questions
+        except InputError:
+            continue
+        except Exception:
+            log.exception("Fitting %s failed.", question)
+    return Model(questions)
+
+
+def _ask_all(db: Database, job: Job, model: Model, scored: Round) -> dict[str, dict[str, Any]]:
+    """Answer and publish one question after another. If one fails, its earlier verdicts stand and the others go on."""
+    summaries = {}
+    for question in QUESTIONS:
+        try:
+            findings = api.answer(asking(job, question), model)
+            answer = findings.answers[question]
+            publish(db, scored, question, answer)
+        except Unavailable:
+            raise
+        except InputError as error:
+            publish(db, scored, question, None)
+            summaries[question] = {"not_examined": str(error)}
+        except Exception as error:
+            log.exception("Scoring %s failed.", question)
+            summaries[question] = {"not_examined": f"It failed with {type(error).__name__}: see the service's log."}
+        else:
+            summary = findings.summary["questions"][question]
+            summaries[question] = summary | {"drift": answer.drift, "drifted": answer.drifted}
+            if question == "bots":
+                job = replace(job, programs=answer.rows.filter(is_suspect())["account"])
+    return summaries

@@ -1,0 +1,105 @@
+"""Scoring a few accounts for `bots`, apart from the population: those with new events, or one login."""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from playtell import api
+from playtell.detectors.base import Answer, Job
+from playtell.detectors.verdicts import is_suspect
+from playtell.errors import InputError
+from playtell.logs import Source
+from playtell.model import Model
+from playtell.service.cases import signal_scores
+from playtell.service.errors import Unavailable
+from playtell.service.scoring import RESCORING, last_refresh, models
+from playtell.service.scoring.jobs import asking, job_on, stored_job
+from playtell.service.scoring.publishing import mark_scored, publish
+from playtell.service.scoring.rounds import Round
+from playtell.service.settings import DAY, Settings
+from playtell.service.store.database import Connection, Database
+from playtell.service.store.schema import IS_UNSCORED, holdings
+from playtell.service.store.window import holdings_of
+
+ROWS_A_ROUND = 250_000
+ACCOUNTS_A_ROUND = 2_000
+PATIENCE_SECONDS = 60
+"""Waiting this long raises an account's priority as much as having nothing but new events does."""
+
+log = logging.getLogger(__name__)
+
+
+def rescore_changed(db: Database, settings: Settings) -> bool:
+    """Rescore the accounts that need it most, and say whether there were any."""
+    with db.alone(RESCORING, wait=False) as mine:
+        with db.read() as connection:
+            stored = models.live(connection)
+            held = _most_urgent(connection) if mine and stored else pl.DataFrame()
+            if held.is_empty():
+                return False
+            model, drifted = models.load(connection, stored), _has_drifted(connection)
+        now = time.time()
+        scored = Round(held, stored.version, now, now - settings.window * DAY, provisional=True)
+        try:
+            with stored_job(db, settings, held, scored.since, partial=True) as job:
+                if answer := _answer(job, model, drifted):
+                    capped = pl.col("verdict").replace("flagged", "review")
+                    publish(db, scored, "bots", replace(answer, rows=answer.rows.with_columns(capped)))
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("Rescoring failed: these accounts wait for the next refresh.")
+        mark_scored(db, held)
+    return True
+
+
+def check(db: Database, settings: Settings, tables: dict[str, Source]) -> dict[str, Any]:
+    """The verdict on one account's rows, which are not stored."""
+    with db.read() as connection:
+        stored = models.live(connection)
+        model, drifted = stored and models.load(connection, stored), _has_drifted(connection)
+    with job_on(tables, settings, partial=True) as job:
+        answer = model and _answer(job, model, drifted)
+    row = answer.rows.row(0, named=True) if answer else {"verdict": "unknown", "score": None, "reasons": []}
+    verdict = {name: row[name] for name in ("verdict", "score", "reasons")}
+    return verdict | {"signals": signal_scores(row), "model": stored.version if answer else None}
+
+
+def _has_drifted(connection: Connection) -> bool:
+    return last_refresh(connection)["questions"].get("bots", {}).get("drifted", False)
+
+
+def _answer(job: Job, model: Model, drifted: bool) -> Answer | None:
+    """A model that the population has drifted from may accuse only after a refresh has recalibrated it."""
+    try:
+        answer = api.answer(asking(job, "bots"), model).answers["bots"]
+    except InputError:
+        return None
+    if not drifted:
+        return answer
+    withheld = answer.rows.with_columns(
+        verdict=pl.when(is_suspect()).then(pl.lit("unknown")).otherwise("verdict"),
+        score=pl.when(~is_suspect()).then("score"),
+        reasons=pl.col("reasons").list.head(0),
+    )
+    return replace(answer, rows=withheld)
+
+
+def _most_urgent(connection: Connection) -> pl.DataFrame:
+    """The holdings of the accounts whose events have changed most or waited longest, up to a round's size."""
+    now = time.time()
+    fresh = sa.cast(holdings.c.filed - holdings.c.scored, sa.Double) / holdings.c.filed
+    urgency = fresh + (now - holdings.c.waiting_since) / PATIENCE_SECONDS
+    changed = sa.select(holdings.c.account_id).where(IS_UNSCORED).order_by(urgency.desc())
+    ranked = pl.Series(connection.scalars(changed.limit(ACCOUNTS_A_ROUND)).all(), dtype=pl.Int64)
+    if ranked.is_empty():
+        return pl.DataFrame()
+    held = holdings_of(connection, ranked.to_list())
+    sizes = ranked.unique(maintain_order=True).to_frame("account_id")
+    sizes = sizes.join(held.group_by("account_id").agg(pl.col("size").sum()), on="account_id", maintain_order="left")
+    taken = sizes.filter(pl.col("size").cum_sum() - pl.col("size") < ROWS_A_ROUND)
+    return held.join(taken, on="account_id", how="semi", maintain_order="left")

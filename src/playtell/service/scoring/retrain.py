@@ -1,0 +1,86 @@
+"""Learning `bots` from reviewers' decisions, and weighing the result against the live model."""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from playtell import api
+from playtell.detectors.base import Job
+from playtell.detectors.verdicts import is_suspect
+from playtell.errors import InputError
+from playtell.logs import Labels
+from playtell.model import Model
+from playtell.service import cases
+from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
+from playtell.service.scoring.jobs import active_since, asking, stored_job
+from playtell.service.settings import DAY, Settings
+from playtell.service.store import schema
+from playtell.service.store.database import Database, recall
+from playtell.service.store.window import holdings_of
+
+log = logging.getLogger(__name__)
+
+
+def retrain_if_wanted(db: Database, settings: Settings) -> bool:
+    with db.alone(REFRESHING, wait=False) as mine:
+        with db.read() as connection:
+            if not mine or recall(connection, RETRAINING, {}).get("state") != "wanted":
+                return False
+        try:
+            candidate, about = _retrain(db, settings)
+        except Exception as error:
+            if not isinstance(error, InputError):
+                log.exception("Retraining failed.")
+            why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: see the service's log."
+            with db.write() as connection:
+                note_retraining(connection, "failed", why)
+            return True
+        with db.write() as connection:
+            models.add(connection, candidate, "decisions", about)
+            note_retraining(connection, "done")
+    return True
+
+
+def _retrain(db: Database, settings: Settings) -> tuple[Model, dict[str, Any]]:
+    """The decided accounts take part even if they have left the window, as banned ones soon do."""
+    decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
+    with db.read() as connection:
+        known = pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row")
+        everyone = active_since(time.time() - settings.window * DAY).union(decided)
+        held = holdings_of(connection, sa.select(everyone.subquery()))
+        stored = models.live(connection)
+        current = models.load(connection, stored) if stored else Model({})
+    with stored_job(db, settings, held, since=0) as window:
+        unlabelled = asking(window, "bots")
+        job = replace(unlabelled, labels=Labels.of(known))
+        candidate = Model(current.questions | api.fit(job).questions)
+        # Scanning with labels scores each account by a model that never saw its label.
+        held_out = api.answer(job).answers["bots"]
+        comparison = {"new": _standing(held_out.rows, known), "live": _live_standing(unlabelled, current, known)}
+    counts = {label: known.filter(label=label).height for label in ("bot", "human")}
+    about = {"labels": counts, "comparison": comparison, "against": stored and stored.version}
+    return candidate, about | {"live_saw_decisions": bool(stored and stored.origin == "decisions")}
+
+
+def _live_standing(job: Job, model: Model, known: pl.DataFrame) -> dict[str, Any] | None:
+    try:
+        return _standing(api.answer(job, model).answers["bots"].rows, known)
+    except InputError:
+        return None
+
+
+def _standing(rows: pl.DataFrame, known: pl.DataFrame) -> dict[str, Any]:
+    rows = rows.drop("label").join(known, on="account", how="left")
+    bots, humans = rows.filter(label="bot"), rows.filter(label="human")
+    groups = {"bots": bots, "humans": humans, "undecided": rows.filter(pl.col("label").is_null())}
+    ranks = pl.concat([bots, humans])["score"].fill_null(0).rank()
+    wins = float(ranks.head(bots.height).sum()) - bots.height * (bots.height + 1) / 2
+    return {"auc": wins / (bots.height * humans.height) if bots.height and humans.height else None} | {
+        name: {"accounts": group.height, "suspected": group.filter(is_suspect()).height}
+        | {"flagged": group.filter(verdict="flagged").height}
+        for name, group in groups.items()
+    }

@@ -1,0 +1,105 @@
+"""Posted batches, durable at once and waiting to be filed."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from playtell.errors import InputError
+from playtell.logs import Source
+from playtell.service.errors import Conflict, Overloaded, TooLarge
+from playtell.service.store import blobs
+from playtell.service.store.database import Connection, Database, insert
+from playtell.service.store.schema import batches, receipts
+
+MOST_ROWS = 1 << 20
+MOST_WAITING_ROWS = 2_000_000
+LONGEST_ACCOUNT = 255
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Typed rows of one table."""
+
+    rows: pl.DataFrame
+    dated: bool
+
+    @classmethod
+    def of(cls, source: Source) -> "Batch":
+        return cls(source.frame.collect(), source.dated)
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What makes a retry safe: the sender's key for a request, and what the request said."""
+
+    key: str
+    body: bytes
+
+
+def accept(db: Database, posted: Mapping[str, Batch], receipt: Receipt | None = None) -> bool:
+    """Store a batch of each table, all or none. False means that this request was stored before."""
+    now = time.time()
+    encoded = [_encoded(table, batch, now) for table, batch in posted.items() if batch.rows.height]
+    digests = receipt and (_digest(receipt.key.encode()), _digest(receipt.body))
+    with db.write(appending=True) as connection:
+        if digests and not _is_new(connection, *digests, now):
+            return False
+        if waiting_rows(connection) > MOST_WAITING_ROWS:
+            raise Overloaded("Events are arriving faster than they can be filed: try again shortly.")
+        if encoded:
+            connection.execute(batches.insert(), encoded)
+    return True
+
+
+def waiting_rows(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.sum(batches.c.height))) or 0
+
+
+def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, pa.Table]]:
+    """The account's rows that are not filed yet, by table."""
+    find = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
+    line = sa.literal(f"\n{account}\n".encode(), sa.LargeBinary)
+    query = sa.select(batches.c.table_name, batches.c.data).where(find(batches.c.members, line) > 0)
+    wanted = pa.scalar(account, pa.large_string())
+    for table, data in connection.execute(query).all():
+        rows = blobs.decode([data])
+        yield table, rows.filter(pc.equal(rows["account"], wanted))
+
+
+def _encoded(table: str, batch: Batch, now: float) -> dict[str, object]:
+    if batch.rows.height > MOST_ROWS:
+        raise TooLarge(f"A batch may hold {MOST_ROWS:,} rows at most.")
+    rows = blobs.to_arrow(batch.rows)
+    members = rows["account"].unique().to_pylist()
+    lines = "\n".join(["", *members, ""])
+    if "\0" in lines or max(map(len, members)) > LONGEST_ACCOUNT:
+        unfit = next(account for account in members if "\0" in account or len(account) > LONGEST_ACCOUNT)
+        row = pc.index(rows["account"], unfit).as_py() + 1
+        raise InputError(f"The account in row {row} is longer than {LONGEST_ACCOUNT} characters or holds a NUL.")
+    return {
+        "table_name": table,
+        "dated": batch.dated,
+        "height": rows.num_rows,
+        "received": now,
+        "members": lines.encode(),
+        "data": blobs.encode(rows, blobs.header_of(rows)),
+    }
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+def _is_new(connection: Connection, key: bytes, body: bytes, now: float) -> bool:
+    record = insert(connection, receipts).on_conflict_do_nothing().returning(receipts.c.received)
+    if connection.execute(record, {"key_digest": key, "body_digest": body, "received": now}).first():
+        return True
+    if connection.scalar(sa.select(receipts.c.body_digest).where(receipts.c.key_digest == key)) != body:
+        raise Conflict("This Idempotency-Key was used for a different batch.")
+    return False

@@ -1,0 +1,6 @@
+"""Alembic runs this inside the transaction that opens a `Database`, so a migration happens whole and once."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], render_as_batch=True, transactional_ddl=True)
+context.run_migrations()

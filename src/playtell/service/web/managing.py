@@ -1,0 +1,82 @@
+"""Models, refreshes, and how well the verdicts hold up."""
+
+import time
+from typing import Any
+
+import anyio
+from fastapi import APIRouter, Response
+
+from playtell.service import audit, cases, scoring
+from playtell.service.errors import Conflict
+from playtell.service.scoring import models
+from playtell.service.store.database import recall
+from playtell.service.web.context import Admin, Number, Reviewer, Service
+
+LONGEST_WAIT = 300
+POLL_SECONDS = 0.1
+
+router = APIRouter(prefix="/v1", tags=["Models"])
+
+
+@router.post("/refresh")
+async def refresh(service: Service, _: Admin, response: Response) -> dict[str, Any]:
+    """Score the whole window now, and answer with its summary. After five minutes, answer 202 while it goes on."""
+
+    def ask() -> int:
+        with service.db.write() as connection:
+            return scoring.want_refresh(connection)
+
+    def latest() -> dict[str, Any]:
+        with service.db.connect() as connection:
+            return scoring.last_refresh(connection)
+
+    request, deadline = await anyio.to_thread.run_sync(ask), time.monotonic() + LONGEST_WAIT
+    while (last := await anyio.to_thread.run_sync(latest))["request"] < request:
+        if time.monotonic() > deadline:
+            response.status_code = 202
+            return {}
+        await anyio.sleep(POLL_SECONDS)
+    return last
+
+
+@router.get("/quality")
+def read_quality(service: Service, _: Reviewer) -> dict[str, Any]:
+    """The share of cases `upheld`, and the last `refresh` with its drift from the model's population."""
+    with service.db.read() as connection:
+        return {"upheld": cases.upheld(connection), "refresh": scoring.last_refresh(connection)}
+
+
+@router.get("/models")
+def list_models(service: Service, _: Reviewer) -> dict[str, Any]:
+    """The live model, the latest others with their comparisons, and the state of `retraining`."""
+    with service.db.read() as connection:
+        return {"models": models.listed(connection), "retraining": recall(connection, scoring.RETRAINING)}
+
+
+@router.post("/models/retrain", status_code=202)
+def retrain(service: Service, actor: Admin) -> dict[str, str]:
+    """Learn `bots` from the decisions, in the background. The new model is not live until it is promoted."""
+    with service.db.write() as connection:
+        if "bot" not in cases.labels(connection).values():
+            raise Conflict("There is nothing to learn from until a bots case has been confirmed.")
+        scoring.note_retraining(connection, "wanted")
+        audit.record(connection, "retrain", actor.id)
+    return {"state": "wanted"}
+
+
+@router.post("/models/{model_id}/promote")
+def promote(model_id: Number, service: Service, actor: Admin) -> dict[str, str]:
+    """Make this model the live one, and refresh."""
+    with service.db.write() as connection:
+        models.promote(connection, actor.id, model_id)
+        scoring.want_refresh(connection)
+        return {"live": models.live(connection).version}
+
+
+@router.post("/models/rollback")
+def roll_back(service: Service, actor: Admin) -> dict[str, str]:
+    """Go back to the model that was live before this one, and refresh."""
+    with service.db.write() as connection:
+        models.roll_back(connection, actor.id)
+        scoring.want_refresh(connection)
+        return {"live": models.live(connection).version}

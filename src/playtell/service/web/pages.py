@@ -1,0 +1,71 @@
+"""Templates and static files. The report's are imported on first use, since they bring the detectors along."""
+
+import math
+from functools import cache
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import msgspec
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+
+from playtell.pictures import Picture
+from playtell.service.cases import iso, signal_scores
+from playtell.service.errors import NotFound
+
+_SHARED_WITH_REPORT = {"console.css": "evidence.css", "console.js": "evidence.js"}
+_OWN = ("collector.js", "icon.svg")
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+def render(template: str, status: int = 200, **values: Any) -> Response:
+    return HTMLResponse(_environment().get_template(template).render({"actor": None, "done": None} | values), status)
+
+
+def static(name: str) -> Response:
+    if name not in (*_SHARED_WITH_REPORT, *_OWN):
+        raise NotFound("There is no such file.")
+    media_type = _MEDIA_TYPES[name.rpartition(".")[2]]
+    return Response(_static_text(name), media_type=media_type, headers={"Cache-Control": "max-age=300"})
+
+
+@cache
+def _static_text(name: str) -> str:
+    own = (files(__package__) / "static" / name).read_text(encoding="utf-8")
+    if name in _OWN:
+        return own
+    from playtell.report import asset
+
+    return f"{asset(_SHARED_WITH_REPORT[name])}\n{own}"
+
+
+def _pictures(stored: list[Any]) -> list[Picture]:
+    return msgspec.convert(_with_nans(stored), list[Picture])
+
+
+def _with_nans(value: Any) -> Any:
+    """JSON has no NaN, and a picture has no None."""
+    if isinstance(value, dict):
+        return {name: _with_nans(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_nans(item) for item in value]
+    return math.nan if value is None else value
+
+
+@cache
+def _environment() -> Environment:
+    from playtell.report.markup import environment
+
+    shared = environment()
+    console = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("playtell.report")]))
+    console.filters = shared.filters | {
+        "pictures": _pictures,
+        "signals": signal_scores,
+        "moment": lambda seconds: f"{iso(seconds)[:16].replace('T', ' ')} UTC",
+        "percent": "{:.0%}".format,
+        "path_segment": lambda text: quote(text, safe=""),
+        "account_page": lambda account: f"/account?{urlencode({'id': account})}",
+    }
+    return console

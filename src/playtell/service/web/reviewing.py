@@ -1,0 +1,130 @@
+"""Accounts, cases and what leaves the service once they are decided."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from fastapi import APIRouter, Body, Query, Response
+from pydantic import AwareDatetime, Field
+
+from playtell.service import accounts, audit, cases, privacy, review
+from playtell.service.errors import NotFound
+from playtell.service.web.context import LARGEST_NUMBER, Admin, Number, Reviewer, Service
+
+LONGEST_NOTE = 5_000
+
+router = APIRouter(prefix="/v1", tags=["Review"])
+
+Count = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
+State = Literal["open", "lapsed", "confirmed", "cleared", "exempt", "overturned"]
+Question = Literal["bots", "aliases", "takeovers", "anomalies"]
+_CONFIRMED_COLUMNS = ("case", "question", "account", "other", "sessions", "score", "reasons", "model", "reviewer")
+
+
+@dataclass(frozen=True)
+class Remarks(review.Remarks):
+    note: Annotated[str, Field(max_length=LONGEST_NOTE)] = ""
+    wave: Annotated[int, Field(ge=1, le=LARGEST_NUMBER)] | None = None
+
+
+@router.get("/accounts")
+def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any]]:
+    """The accounts with `q` in their ID or in any name that they have had."""
+    with service.db.read() as connection:
+        return accounts.search(connection, q)
+
+
+@router.get("/accounts/{account:path}")
+def read_account(account: str, service: Service, _: Reviewer) -> dict[str, Any]:
+    """The answers to all four questions with their reasons, and `events`: a count for each table."""
+    with service.db.read() as connection:
+        return accounts.describe(connection, account)
+
+
+@router.delete("/accounts/{account:path}", status_code=204)
+async def erase_account(account: str, service: Service, actor: Admin) -> None:
+    """Erase the account's events, names, findings, links, cases and webhooks. It waits for a running refresh."""
+    if not account:
+        raise NotFound("Name the account to erase.")
+    await service.erasing.run(lambda: privacy.erase(service.db, actor.id, account))
+
+
+@router.get("/cases")
+def list_cases(
+    service: Service, _: Reviewer, state: State = "open", question: Question | None = None, page: Count = 0
+) -> list[cases.Case]:
+    """A hundred cases: open ones by priority, decided ones latest first."""
+    with service.db.read() as connection:
+        return cases.queue(connection, state, question, page)
+
+
+@router.post("/cases")
+def open_case(account: Annotated[str, Body(embed=True)], service: Service, actor: Reviewer) -> cases.Case:
+    """Open and claim a `bots` case on an account that playtell does not suspect."""
+    with service.db.write() as connection:
+        return review.open_by_hand(connection, actor, account)
+
+
+@router.get("/cases/{case_id}")
+def read_case(case_id: Number, service: Service, _: Reviewer) -> cases.Case:
+    """One case, with its `evidence`."""
+    with service.db.read() as connection:
+        return cases.one(connection, case_id)
+
+
+@router.post("/cases/{case_id}/{action}")
+def act_on_case(
+    case_id: Number, action: str, service: Service, actor: Reviewer, remarks: Remarks | None = None
+) -> cases.Case:
+    """`action` is claim, release, confirm, clear, exempt, undo, withdraw (from a wave) or overturn (on appeal).
+
+    For a pair of accounts, confirm means the same person and clear means different people.
+    """
+    if action not in review.STEPS:
+        raise NotFound(f"There is no action {action!r}: choose from {', '.join(review.STEPS)}.")
+    with service.db.write() as connection:
+        return review.act(connection, actor, case_id, action, remarks or Remarks(), bool(service.settings.webhook))
+
+
+@router.post("/waves")
+def schedule_wave(due: Annotated[AwareDatetime, Body(embed=True)], service: Service, actor: Admin) -> dict[str, int]:
+    """Schedule a ban wave. The cases that are confirmed into it leave together when it is due."""
+    with service.db.write() as connection:
+        return {"id": review.schedule_wave(connection, actor, due.timestamp())}
+
+
+@router.get("/waves")
+def list_waves(service: Service, _: Reviewer) -> list[dict[str, Any]]:
+    """The waves that have yet to leave, with their cases."""
+    with service.db.read() as connection:
+        return review.coming_waves(connection)
+
+
+@router.get("/audit")
+def read_audit_log(service: Service, _: Admin, before: Count = 0) -> list[dict[str, Any]]:
+    """A hundred entries, latest first. Give the last one's `id` as `before` for the next hundred."""
+    with service.db.read() as connection:
+        return audit.entries(connection, before)
+
+
+@router.get("/exports/confirmed.csv")
+def export_confirmed(service: Service, _: Reviewer) -> Response:
+    """The confirmed cases, except those that wait for their wave."""
+    with service.db.read() as connection:
+        confirmed = [review.outgoing(case) for case in review.released(connection)]
+    for case in confirmed:
+        case |= {"reasons": " ".join(f"{each}." for each in case["reasons"]), "sessions": " ".join(case["sessions"])}
+    return _csv(pl.DataFrame(confirmed, [*_CONFIRMED_COLUMNS, "decided", "wave"], infer_schema_length=None))
+
+
+@router.get("/exports/labels.csv")
+def export_labels(service: Service, _: Reviewer) -> Response:
+    """The decisions as a labels file for `scan` and `train`."""
+    with service.db.read() as connection:
+        return _csv(pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row"))
+
+
+def _csv(rows: pl.DataFrame) -> Response:
+    from playtell.report.cells import spreadsheet_safe
+
+    return Response(spreadsheet_safe(rows).write_csv(), media_type="text/csv")

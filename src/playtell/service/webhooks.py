@@ -1,0 +1,106 @@
+"""Decisions on their way out. A message is queued in its decision's transaction, and sent until it is taken.
+
+Requests are signed as Standard Webhooks describes: an HMAC-SHA256 of the message's ID, the time and the body.
+"""
+
+import base64
+import hmac
+import http.client
+import time
+import uuid
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+
+from playtell.service.store.database import Connection, Database, to_json
+from playtell.service.store.schema import deliveries
+
+SENDING = "sending"
+CONFIRMED, REVERSED = "case.confirmed", "case.reversed"
+TIMEOUT_SECONDS = 10
+LONGEST_PAUSE = 3600
+_LEASE_SECONDS = 3 * TIMEOUT_SECONDS
+
+_pending = deliveries.c.state == "pending"
+
+
+def announce(connection: Connection, case_id: int, payload: dict[str, Any], due: float) -> None:
+    _enqueue(connection, case_id, CONFIRMED, payload, due)
+
+
+def retract(connection: Connection, case_id: int, why: str) -> None:
+    """Stop the case's confirmation. If the receiver may have seen it, follow it with a reversal."""
+    latest = sa.select(deliveries).where(deliveries.c.case_id == case_id).order_by(deliveries.c.id.desc()).limit(1)
+    message = connection.execute(latest).first()
+    if message is None or message.kind != CONFIRMED or message.state == "cancelled":
+        return
+    connection.execute(deliveries.update().where(deliveries.c.id == message.id, _pending).values(state="cancelled"))
+    if message.attempts:
+        payload = message.payload | {"reverses": message.message_id, "why": why}
+        _enqueue(connection, case_id, REVERSED, payload, time.time())
+
+
+def send_next(db: Database, address: str, secret: str) -> bool:
+    """Try the message that has waited longest, and say whether there was one."""
+    with db.read() as connection:
+        if _next_due(connection) is None:
+            return False
+    with db.alone(SENDING, wait=False) as mine:
+        if not mine:
+            return False
+        with db.write() as connection:
+            message = _next_due(connection)
+            if message is None:
+                return False
+            # The attempt is counted first, so that an undo from now on knows to send a reversal.
+            this = deliveries.update().where(deliveries.c.id == message.id, _pending)
+            connection.execute(this.values(attempts=message.attempts + 1, due=time.time() + _LEASE_SECONDS))
+        failure = _post(
+            address, secret, message.message_id, to_json({"type": message.kind, **message.payload}).encode()
+        )
+        pause = min(2**message.attempts, LONGEST_PAUSE)
+        with db.write() as connection:
+            outcome = {"due": time.time() + pause} if failure else {"state": "sent"}
+            connection.execute(this.values(failure=failure, **outcome))
+    return True
+
+
+def overdue(connection: Connection) -> Any:
+    """The `number` of messages that have been tried without success, and one `failure` among theirs."""
+    columns = sa.func.count().label("number"), sa.func.max(deliveries.c.failure).label("failure")
+    return connection.execute(sa.select(*columns).where(_pending, deliveries.c.failure.is_not(None))).one()
+
+
+def _enqueue(connection: Connection, case_id: int, kind: str, payload: dict[str, Any], due: float) -> None:
+    message = {"message_id": f"msg_{uuid.uuid4().hex}", "kind": kind, "payload": payload}
+    connection.execute(deliveries.insert().values(case_id=case_id, state="pending", due=due, attempts=0, **message))
+
+
+def _next_due(connection: Connection) -> Any:
+    earlier = deliveries.alias()
+    behind = sa.exists().where(earlier.c.case_id == deliveries.c.case_id, earlier.c.id < deliveries.c.id)
+    ready = _pending, deliveries.c.due <= time.time(), ~behind.where(earlier.c.state == "pending")
+    return connection.execute(sa.select(deliveries).where(*ready).order_by(deliveries.c.due).limit(1)).first()
+
+
+def _post(address: str, secret: str, message_id: str, body: bytes) -> str | None:
+    """Why the receiver did not take it, or None. Redirects are not followed."""
+    now = str(int(time.time()))
+    signature = hmac.digest(secret.encode(), f"{message_id}.{now}.".encode() + body, "sha256")
+    headers = {
+        "Content-Type": "application/json",
+        "Webhook-Id": message_id,
+        "Webhook-Timestamp": now,
+        "Webhook-Signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+    url = urlsplit(address)
+    kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    try:
+        with closing(kind(url.netloc, timeout=TIMEOUT_SECONDS)) as receiver:
+            receiver.request("POST", url._replace(scheme="", netloc="", path=url.path or "/").geturl(), body, headers)
+            status = http.HTTPStatus(receiver.getresponse().status)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        return type(error).__name__
+    return None if 200 <= status < 300 else f"HTTP {status.value}"

@@ -1,0 +1,84 @@
+"""The service's background work, a thread for each kind. Every process runs them; locks keep them from overlapping."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from playtell.service import privacy, webhooks
+from playtell.service.errors import Unavailable
+from playtell.service.settings import Settings
+from playtell.service.store.database import Database
+from playtell.service.store.filing import FILING, file_round
+
+FILING_PAUSE = 0.25
+SCORING_PAUSE = 0.2
+SENDING_PAUSE = 0.25
+EXPIRY_PAUSE = 600
+FAILURE_PAUSE = 2
+STOP_SECONDS = 3
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def working(db: Database, settings: Settings) -> Iterator[None]:
+    stop = threading.Event()
+    tasks: dict[str, tuple[Callable[[], object], float]] = {
+        "filing": (partial(_file, db), FILING_PAUSE),
+        "expiry": (partial(privacy.expire, db, settings.retain), EXPIRY_PAUSE),
+    }
+    if settings.scoring:
+        tasks["rescoring"] = partial(_rescore, db, settings), SCORING_PAUSE
+        tasks["refreshing"] = partial(_refresh, db, settings), SCORING_PAUSE
+    if settings.webhook:
+        tasks["sending"] = partial(_send, db, settings, stop), SENDING_PAUSE
+    threads = [threading.Thread(target=_repeat, args=(name, *task, stop), daemon=True) for name, task in tasks.items()]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(STOP_SECONDS)  # Unfinished work is done again at the next start.
+
+
+def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            task()
+        except Unavailable as error:
+            log.warning("The %s waits. %s", name, error)
+        except Exception:
+            log.exception("The %s failed, and will be tried again.", name)
+        else:
+            stop.wait(pause)
+            continue
+        stop.wait(FAILURE_PAUSE)
+
+
+def _file(db: Database) -> None:
+    with db.alone(FILING, wait=False) as mine:
+        if mine:
+            file_round(db)
+
+
+def _rescore(db: Database, settings: Settings) -> None:
+    from playtell.service.scoring.rescore import rescore_changed
+
+    rescore_changed(db, settings)
+
+
+def _refresh(db: Database, settings: Settings) -> None:
+    from playtell.service.scoring.refresh import refresh_if_due
+    from playtell.service.scoring.retrain import retrain_if_wanted
+
+    retrain_if_wanted(db, settings)
+    refresh_if_due(db, settings)
+
+
+def _send(db: Database, settings: Settings, stop: threading.Event) -> None:
+    while not stop.is_set() and webhooks.send_next(db, settings.webhook or "", settings.webhook_secret or ""):
+        pass

@@ -1,0 +1,192 @@
+"""Real parts for the service's tests: a PostgreSQL cluster, a server process and a webhook receiver."""
+
+import base64
+import hmac
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx2
+import polars as pl
+import psycopg
+from fastapi.testclient import TestClient
+
+from playtell.detectors.base import Answer
+from playtell.service import access, webhooks
+from playtell.service.scoring.jobs import active_since
+from playtell.service.scoring.publishing import publish
+from playtell.service.scoring.rounds import Round
+from playtell.service.settings import Settings
+from playtell.service.store import filing, window
+from playtell.service.web.app import create_app
+
+SECRET = "a secret of some length"
+PLAYTELL = [sys.executable, "-c", "from playtell.cli import main; main()"]
+
+
+def eventually(probe, seconds=240):
+    """The first true value of `probe`. The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def new_key(db, role, name=None):
+    with db.write() as connection:
+        return access.create_key(connection, role, name)[1]
+
+
+def bearer(secret):
+    return {"Authorization": f"Bearer {secret}"}
+
+
+def said(account, count=1, **columns):
+    return [{"account": account, "text": f"line {number}", **columns} for number in range(count)]
+
+
+class Cluster:
+    def __init__(self):
+        self.programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
+        self.folder, self.port, self.databases = tempfile.mkdtemp(prefix="playtell-pg-"), free_port(), 0
+        self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.run("initdb", "--no-sync", "--auth=trust", "--username=playtell", "--encoding=UTF8", "--locale=C")
+
+    def run(self, program, *arguments):
+        command = [self.programs / program, "-D", self.folder, *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        self.run("pg_ctl", "start", "--wait", "-l", f"{self.folder}/log", "-o", options)
+
+    def crash(self):
+        self.run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self):
+        self.databases += 1
+        server = f"postgresql://playtell@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE test{self.databases}")
+        return f"{server}/test{self.databases}"
+
+
+class Studio:
+    """The service in this process, with an admin's key. Its background work happens only when a test asks."""
+
+    def __init__(self, db, **settings):
+        self.db, self.settings = db, Settings(**settings)
+        self.link = access.first_start(db)
+        self.app = create_app(db, self.settings)
+        self.client = self.client_for("admin", "Admin")
+
+    def client_for(self, role, name=None):
+        return TestClient(self.app, headers=bearer(new_key(self.db, role, name)) if role else {})
+
+    def post(self, table, rows):
+        body = rows.write_json() if isinstance(rows, pl.DataFrame) else json.dumps(rows)
+        reply = self.client.post(f"/v1/events/{table}", content=body)
+        assert reply.status_code == 200, reply.text
+
+    def file(self):
+        filing.file_everything(self.db)
+
+    def get(self, path, **params):
+        reply = self.client.get(path, params=params)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def account(self, account):
+        return self.get(f"/v1/accounts/{account}")
+
+    def queue(self, state="open"):
+        return self.get("/v1/cases", state=state)
+
+    def act(self, case, action, **remarks):
+        reply = self.client.post(f"/v1/cases/{case['id']}/{action}", json=remarks)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def held(self):
+        self.file()
+        with self.db.read() as connection:
+            return window.holdings_of(connection, active_since(0))
+
+    def window(self, scratch, since=0):
+        return {name: t.frame.collect() for name, t in window.read_window(self.db, self.held(), since, scratch).items()}
+
+    def find(self, question, rows, pictures=(), model="first", provisional=False, since=0):
+        """Publish these rows as a detector's answer, so that a test knows its cases."""
+        rows = [{"score": 0.7, "verdict": "flagged", "reasons": ["Repeats itself"]} | row for row in rows]
+        frame = pl.DataFrame(rows, schema_overrides={"reasons": pl.List(pl.String)})
+        answer = Answer(question, frame, ["chat"], illustrate=lambda some: [list(pictures)] * some.height)
+        publish(self.db, Round(self.held(), model, time.time(), since, provisional), question, answer)
+
+    def send(self):
+        while webhooks.send_next(self.db, self.settings.webhook, SECRET):
+            pass
+
+
+@contextmanager
+def served(address, *options, port=0):
+    """`playtell serve` as a process, with its `url` and the `greeting` that it printed."""
+    command = [*PLAYTELL, "serve", "--db", address, "--port", str(port), *options]
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = os.environ | {"PLAYTELL_WEBHOOK_SECRET": SECRET, "TMPDIR": scratch}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+            try:
+                process.greeting = process.stdout.read1().decode()
+                process.url = re.search(r"http://\S+", process.greeting)[0]
+                yield process
+            finally:
+                process.kill()
+
+
+def client_of(process, secret):
+    return httpx2.Client(base_url=process.url, headers=bearer(secret), timeout=240, trust_env=False, verify=False)
+
+
+@contextmanager
+def serving(handler):
+    class Quiet(handler):
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Quiet) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+class Receiver(BaseHTTPRequestHandler):
+    """Keeps each correctly signed message in `server.messages`, and answers with `server.status`."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        signed = f"{self.headers['webhook-id']}.{self.headers['webhook-timestamp']}.".encode() + body
+        signature = base64.b64encode(hmac.digest(SECRET.encode(), signed, "sha256")).decode()
+        if self.headers["webhook-signature"] == f"v1,{signature}":
+            self.server.messages.append(json.loads(body) | {"id": self.headers["webhook-id"]})
+        self.send_response(self.server.status)
+        self.end_headers()
