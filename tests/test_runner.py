@@ -35,3 +35,15 @@ def test_sessions_are_cut_once_across_tables_on_one_clock(runner):
     data = Dataset(Logs({"chat": Source(chat.lazy(), 3), "actions": Source(actions.lazy(), 1)}), runner)
     assert data.events("chat").of_accounts(["a"])["session"].to_list() == ["from 0", "from 0", "from 9000"]
     assert data.events("actions").of_accounts(["a"])["session"].to_list() == ["from 0"]
+
+
+def test_an_oversized_account_keeps_whole_stretches_and_is_named(runner, monkeypatch):
+    monkeypatch.setattr("playtell.signals.dataset.MOST_ROWS_AN_ACCOUNT", 100)
+    rows = pl.DataFrame(
+        {"account": ["big"] * 1000 + ["small"] * 50, "time": [30.0 * i for i in range(1050)], "action": "x"}
+    )
+    data = Dataset(Logs({"actions": Source(rows.lazy(), rows.height)}), runner)
+    kept = data.events("actions").of_accounts(["big", "small"])
+    assert kept.filter(account="small").height == 50
+    assert kept.filter(account="big").group_by(pl.col("time") // 300).len()["len"].to_list() == [10] * 10
+    assert "big has 1,000 rows" in data.notes[0]

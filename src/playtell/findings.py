@@ -78,7 +78,7 @@ def _summary(job: Job, answers: list[Answer]) -> dict[str, Any]:
         "tables": {name: source.height for name, source in logs.tables.items()},
         "files": logs.files,
         "skipped": logs.skipped,
-        "notes": list(dict.fromkeys([*logs.notes, *(job.labels.notes if job.labels else [])])),
+        "notes": list(dict.fromkeys([*logs.notes, *job.data.notes, *(job.labels.notes if job.labels else [])])),
         "false_alarms": job.options.false_alarms,
         "like": job.options.like,
         "method": job.options.method or DEFAULT_METHOD,

@@ -87,6 +87,10 @@ class Trees:
         ]
         return cls.sum(trees, 1 / len(trees))
 
+    def first(self, count: int) -> "Trees":
+        starts = self.starts[: count + 1]
+        return Trees(starts, *(array[: starts[-1]] for array in self._arrays[1:]))
+
     def on_columns(self, columns: np.ndarray) -> "Trees":
         """The same trees for a wider matrix, in which their features stand at `columns`."""
         return replace(self, feature=np.where(self.feature >= 0, columns[self.feature], _LEAF).astype(np.int32))
@@ -217,7 +221,8 @@ def _predict(
                             seen, now = seen_by[row], at[row]
                             onward = low if seen <= cut else gap
                             onward = high if seen > cut else onward
-                            at[row] = onward if now == here else now
+                            # Children come later, so a maximum serves, where a conditional store would be slow.
+                            at[row] = max(now, onward if now == here else root)
             else:
                 moving = True
                 while moving:  # a level at a time, so that the rows' loads overlap

@@ -14,6 +14,10 @@ from playtell.signals.registry import Signal, signal_named
 
 SESSION_PAUSE = 1800.0
 """Seconds of silence, in every table on one clock, that end a session."""
+MOST_ROWS_AN_ACCOUNT = 3_000_000
+SAMPLED_SECONDS = 300
+_GOLDEN_RATIO = 0.6180339887498949
+"""Its multiples spread evenly between 0 and 1."""
 
 Value = TypeVar("Value")
 
@@ -22,6 +26,7 @@ Value = TypeVar("Value")
 class Dataset:
     logs: Logs
     runner: Runner
+    notes: list[str] = field(default_factory=list, init=False)
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -58,6 +63,7 @@ class Dataset:
         columns = source.frame.collect_schema()
         if not TABLES[table].events:
             return Events(source, self.runner)
+        source = self._bounded(table, source)
         if "session" in columns:
             return Events(
                 replace(source, frame=source.frame.with_columns(pl.col("session").fill_null(""))), self.runner
@@ -67,6 +73,24 @@ class Dataset:
             return Events(whole, self.runner, sessions_given=False)
         starts = self.once(("session starts", source.dated), lambda: self._session_starts(source.dated))
         return Events(source, self.runner, starts, sessions_given=False)
+
+    def _bounded(self, table: str, source: Source) -> Source:
+        """An account's rows are in memory together, so one with too many keeps only some stretches of its time."""
+        if source.height <= MOST_ROWS_AN_ACCOUNT:
+            return source
+        counts = source.frame.group_by("account").len().filter(pl.col("len") > MOST_ROWS_AN_ACCOUNT).sort("account")
+        oversized = dict(self.runner.collect(counts).iter_rows())
+        if not oversized:
+            return source
+        self.notes.extend(
+            f"The account {account} has {rows:,} rows of {table}: about {MOST_ROWS_AN_ACCOUNT:,} were examined."
+            for account, rows in oversized.items()
+        )
+        timed = "time" in source.frame.collect_schema()
+        stretch = (pl.col("time") // SAMPLED_SECONDS).fill_null(0) if timed else pl.col("_row")
+        share = MOST_ROWS_AN_ACCOUNT / pl.col("account").replace_strict(oversized, default=1, return_dtype=pl.Float64)
+        kept = source.frame.with_row_index("_row").filter(stretch * _GOLDEN_RATIO % 1 < share).drop("_row")
+        return replace(source, frame=kept)
 
     def _session_starts(self, dated: bool) -> pl.DataFrame:
         def shares_clock(table: str, source: Source) -> bool:

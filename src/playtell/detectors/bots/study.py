@@ -22,6 +22,8 @@ from playtell.detectors.verdicts import levels
 from playtell.signals import Learned, Measures, Meter
 
 MOST_FORGED = 400
+TREES_EXPLAINED = 150
+"""The first trees of an ensemble decide most, and reasons are wanted for many accounts."""
 UNTAUGHT_SHARE = 0.25
 """Of a signal's budget, where a ban list teaches it too."""
 
@@ -166,5 +168,5 @@ class Study:
 
 
 def _weigh(trees: list[Trees], examples: Examples) -> np.ndarray:
-    raised = Trees.sum(trees).contributions(examples.x)
+    raised = Trees.sum([each.first(TREES_EXPLAINED) for each in trees]).contributions(examples.x)
     return np.column_stack([examples.pooled(column) for column in raised.T])

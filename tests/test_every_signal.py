@@ -1,0 +1,130 @@
+"""The checks that a signal passes by existing."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from playtell import Model, api, modelfile
+from playtell.detectors.base import Job
+from playtell.logs import TABLES, Logs, Reading, Source, read_logs
+from playtell.runner import LocalRunner
+from playtell.signals import Dataset
+from playtell.simulation import World
+from playtell.simulation.cast import Shares
+
+BUILT_IN = list(TABLES)
+
+
+@pytest.fixture(scope="module", params=BUILT_IN)
+def table(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def rows(table):
+    logs = World(36, (table,), sessions=4, shares=Shares(bots=0.1, aliases=0.1, takeovers=0.1, anomalies=0.1)).logs()
+    return read_logs([logs], Reading()).tables[table].frame.collect()
+
+
+def job_of(table, rows, runner=None):
+    return Job(Dataset(Logs({table: Source(rows.lazy(), rows.height, dated=True)}), runner or LocalRunner()))
+
+
+@pytest.fixture(scope="module")
+def model(table, rows):
+    return api.fit(job_of(table, rows))
+
+
+@pytest.fixture(scope="module")
+def usual(table, rows):
+    return api.answer(job_of(table, rows))
+
+
+def assert_same(first, second):
+    assert list(first.answers) == list(second.answers)
+    for question in first.answers:
+        assert_frame_equal(first.frame(question), second.frame(question), abs_tol=1e-5)
+
+
+def assert_sound(findings):
+    for answer in findings.answers.values():
+        rows = answer.rows
+        assert rows["score"].drop_nulls().is_between(0, 1).all()
+        assert (rows["score"].is_null() == (rows["verdict"] == "unknown")).all()
+        suspects = rows.filter(pl.col("verdict").is_in(["flagged", "review"]))
+        assert suspects["reasons"].list.len().is_between(1, 3).all()
+        assert len(answer.illustrate(suspects.head(3))) == suspects.head(3).height
+
+
+def test_findings_are_sound(usual):
+    assert_sound(usual)
+
+
+@pytest.mark.parametrize("height", [0, 1])
+def test_next_to_no_rows_accuse_nobody(table, rows, model, height):
+    for trained in (None, model):
+        for answer in api.answer(job_of(table, rows.head(height)), trained).answers.values():
+            assert "flagged" not in answer.rows["verdict"]
+            assert set(answer.rows["verdict"]) <= {"unknown"} or not TABLES[table].events
+
+
+def test_the_order_of_rows_does_not_matter(table, rows, usual):
+    moment = pl.struct(pl.selectors.by_name("account", "time", require_all=False))  # equal times keep their order
+    if "receiver" in rows.columns:
+        moment = pl.col("time")
+    assert_same(usual, api.answer(job_of(table, rows.sort(moment.hash(1), maintain_order=True))))
+
+
+def test_partitions_do_not_matter(table, rows, usual):
+    with LocalRunner(rows_per_part=rows.height // 5, rows_in_memory=0) as runner:
+        assert_same(usual, api.answer(job_of(table, rows, runner)))
+
+
+def test_optional_columns_may_be_missing(table, rows, model):
+    bare = rows.drop(set(TABLES[table].columns) - {"account", *TABLES[table].required}, strict=False)
+    assert_sound(api.answer(job_of(table, bare)))
+    assert_sound(api.answer(job_of(table, bare), model))
+
+
+@pytest.mark.parametrize("tick", [0.1, 60])
+def test_a_coarse_clock_flags_no_more_people(table, rows, tick):
+    if "time" not in rows.columns:
+        pytest.skip("no clock")
+    coarse = rows.with_columns((pl.col("time") / tick).floor() * tick)
+    findings = api.answer(job_of(table, coarse))
+    assert_sound(findings)
+    assert (findings.bots["verdict"] == "flagged").sum() <= 4
+
+
+def test_a_saved_model_gives_the_same_findings_and_holds_no_id(table, rows, model):
+    loaded = Model.from_bytes(model.to_bytes())
+    assert_same(api.answer(job_of(table, rows), model), api.answer(job_of(table, rows), loaded))
+    stored = b"".join(modelfile.encode(part.fitted) for part in model.questions.values())
+    assert not any(account.encode() in stored for account in rows["account"].unique())
+
+
+def test_features_are_declared_once_and_their_sentences_fill_in(table, rows):
+    data = job_of(table, rows).data
+    (signal,) = data.signals
+    for meter in filter(None, (signal.meter, signal.published)):
+        features = meter.features(meter.learn(data.events(table)))
+        assert len({feature.name for feature in features}) == len(features)
+        assert all(
+            "{" not in feature.sentence.format(feature.show(np.float64(0.5)))
+            for feature in features
+            if feature.sentence
+        )
+
+
+def test_a_partial_job_judges_an_account_the_same_alone_and_in_company(table, rows, model):
+    accounts = rows["account"].unique().sort()
+
+    def first_score(count):
+        some = rows.filter(pl.col("account").is_in(accounts.head(count).implode()))
+        bots = api.answer(replace(job_of(table, some), partial=True), Model({"bots": model.questions["bots"]})).bots
+        return bots.filter(account=accounts[0])["score"].item()
+
+    assert first_score(1) == pytest.approx(first_score(9), abs=1e-5)
