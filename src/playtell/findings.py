@@ -32,7 +32,8 @@ class Findings:
         """The rows of the question's CSV file."""
         if question not in self.answers:
             return None
-        sentences = pl.col("reasons").list.eval(pl.element() + ".").list.join(" ").replace("", None)
+        reasons = pl.col("reasons")
+        sentences = pl.when(reasons.list.len() > 0).then(reasons.list.join(". ") + ".")
         rows = self.answers[question].rows.with_columns(sentences)
         if self.names.is_empty():
             return rows

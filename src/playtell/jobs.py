@@ -33,7 +33,7 @@ def open_job(
 
         def read(inputs: Sequence[Input]) -> Dataset:
             with progress.stage("Reading the logs"):
-                return Dataset(read_logs(inputs, reading), runner)
+                return Dataset(read_logs(inputs, reading, runner.collect), runner)
 
         inputs = _listed(logs)
         data = read(inputs)
@@ -41,7 +41,7 @@ def open_job(
         yield Job(
             data,
             options,
-            labels=data.logs.labels if labels is None else read_labels(labels, reading),
+            labels=data.logs.labels if labels is None else read_labels(_listed([labels]), reading),
             history=read(earlier) if (earlier := _listed([history])) else None,
             sources=[read([folder]) for folder in inputs] if several else (),
         )

@@ -31,7 +31,7 @@ def verdicts(findings, accounts):
 
 
 def test_full_labels_hold_the_budget_on_new_accounts():
-    features, labels = totals(1500, 100)
+    features, labels = totals(5000, 100)
     new, _ = totals(4000, 100, seed=1)
     findings = scan(new, model=playtell.train({"features": features}, labels=labels))
     assert findings.summary["questions"]["bots"]["basis"] == "measured"

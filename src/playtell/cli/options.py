@@ -24,7 +24,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
 families = click.option("--families", metavar="NAME,...", help="Use only these feature families.")
 question = _together(
-    click.option("--labels", metavar="FILE", help="Known bots and humans, or a list of banned accounts."),
+    click.option("--labels", multiple=True, metavar="FILE", help="Known bots and humans, or a list of banned accounts."),
     click.option("--only", metavar="QUESTION,...", help="Ask only these: bots, aliases, takeovers, anomalies."),
     click.option("--method", metavar="NAME", help="Use a published method, such as forest, confusion or lstm."),
     click.option("--false-alarms", type=float, metavar="RATE", help="The share of innocents flagged. [default: 0.001]"),

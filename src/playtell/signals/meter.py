@@ -49,6 +49,8 @@ class Feature:
     """It depends on who else is scanned, so it cannot show whether two populations differ."""
     excusable: bool = False
     """People do this too, with macros. Without labels it cannot flag an account alone."""
+    beyond: float | None = None
+    """A value that no person with a macro reaches. An account at or above it has no such excuse."""
     scale: tuple[float, float] | None = None
     """Makes this a *tell*: a column of `Measures.accounts` that needs no learner, with the values of a typical person
     and of a typical program. Three quarters of the way is enough to flag."""

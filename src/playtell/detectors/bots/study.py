@@ -121,7 +121,7 @@ class Study:
         surprise = fuse(views, shares) if views else np.full(len(examples), np.nan)
         for tell, values in zip(examples.tells, tell_surprises(examples).T, strict=True):
             # With no learner beside it, a tell that is silent does not show that the account is clear.
-            speaks = values if views else np.where(values >= REVIEW, values, np.nan)
+            speaks = np.where(np.isnan(surprise) & (values < REVIEW), np.nan, values)
             surprise = np.fmax(surprise, stopped_at_review(speaks, tell.excusable, false_alarms))
         weigh = partial(_weigh, [opinion.trees for opinion in model.opinions]) if views else None
         return Examined(self.signal, self.meter, self.learned, examples, model.typical, surprise, weigh)
@@ -136,7 +136,9 @@ class Study:
         if excusable.any():
             high = opinion.curve(scores) >= levels(self.job.options.false_alarms)[0]
             excused = examples.only(high).with_values(excusable, typical.medians)
-            stops[high] |= opinion.curve(opinion.raw_scores(excused, typical)) < REVIEW
+            limits = [np.inf if feature.beyond is None else feature.beyond for feature in examples.features]
+            inhuman = (examples.by_account[high] >= limits).any(axis=1)
+            stops[high] |= ~inhuman & (opinion.curve(opinion.raw_scores(excused, typical)) < REVIEW)
         return stops
 
     def _measure(self) -> Measures:
