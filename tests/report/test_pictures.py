@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from playtell import pictures
-from playtell.report import drawing, render_case, render_pictures
+from playtell.report import drawing
 from playtell.report.drawing.canvas import Scale
+from playtell.report.markup import environment, render_pictures
 from report.samples import HOSTILE, every_picture, track
 
 
@@ -17,7 +18,8 @@ def test_the_samples_hold_every_kind_of_picture():
 
 
 def test_a_case_keeps_text_as_text_and_needs_nothing_inline():
-    markup = render_case("flagged", 0.75, [HOSTILE], {"chat": 0.8, "keys": None}, every_picture(HOSTILE))
+    case = environment().get_template("evidence.html").module.case
+    markup = case("flagged", 0.75, [HOSTILE], {"chat": 0.8, "keys": None}, every_picture(HOSTILE))
     assert not re.search(r"<script|<img|<style| style=|\x1b|\u202e", markup)
     for expected in ("&lt;script&gt;", r"\u202eevil", "score 0.750", "0.80", "no data"):
         assert expected in markup
@@ -35,7 +37,8 @@ def test_odd_numbers_are_drawn_with_finite_coordinates(values):
             pictures.Network(title="", nodes=labels, edges=[]),
             pictures.Dendrogram(title="", leaves=labels, merges=[]),
             pictures.Track(title="", times=values, points=points, speeds=values, usual_speeds=(0, 0), stretch=(0, 1)),
-        ]
+        ],
+        names={},
     )
     assert not re.search(r'\b(d|x|y|cx|cy|data-steps)=["\'][^"\']*(nan|inf)', markup, re.IGNORECASE)
 

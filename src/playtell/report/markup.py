@@ -13,20 +13,10 @@ from playtell.report import drawing
 from playtell.report.text import counted, shortened, visible
 
 
-def render_case(
-    verdict: str,
-    score: float | None,
-    reasons: Sequence[str] = (),
-    signals: Mapping[str, float | None] | None = None,
-    pictures: Sequence[Picture] = (),
-) -> Markup:
-    """One finding with its evidence. The page needs `evidence.css` and `evidence.js`, and nothing inline."""
-    return _macros().case(verdict, score, reasons, signals or {}, pictures)
-
-
-def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str] | None = None) -> Markup:
+def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str]) -> Markup:
     """`names` holds the display names of a network's accounts."""
-    return _macros().gallery(pictures, names or {})
+    macros: Any = environment().get_template("evidence.html").module
+    return macros.gallery(pictures, names)
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -38,12 +28,9 @@ def asset(*names: str) -> str:
     return "\n".join((files(__package__) / "static" / name).read_text(encoding="utf-8") for name in names)
 
 
-def _macros() -> Any:
-    return environment().get_template("evidence.html").module
-
-
 @cache
 def environment() -> Environment:
+    """The macros of `evidence.html` need `evidence.css` and `evidence.js` on the page, and nothing inline."""
     shared = Environment(
         loader=PackageLoader("playtell.report"),
         autoescape=True,

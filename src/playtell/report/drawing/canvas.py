@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from playtell.pictures import Point
 
-WIDTH = 400
+WIDTH = 360
 LETTER_WIDTH = 6.2
 LINE_HEIGHT = 14
 _TICKS = 4

@@ -9,11 +9,11 @@ from playtell.report.text import number, shortened
 
 LEFT, RIGHT, TOP = 44, WIDTH - 12, 10
 _BOTTOM = 140
-_SCATTER_BOTTOM = 250
+_SCATTER_BOTTOM = 190
 _SHORT_LABEL = 8
 _LONGEST_LABEL = 24
 _MOST_ROWS = 16
-_LONGEST_ROW_LABEL = 58
+_LONGEST_ROW_LABEL = 54
 _ROW_HEIGHT = 32
 _UPRIGHT_BARS, _ROW_BARS = (0.1, 0.9), (0.38, 0.8)
 """Where the bars begin and end within a label's slot. A row's label stands above its bars."""
@@ -89,11 +89,11 @@ def scatter(picture: Scatter) -> Canvas:
         canvas.rule(LEFT, RIGHT, y(tick), number(tick))
     for tick in x.ticks():
         canvas.label(x(tick), _SCATTER_BOTTOM + LINE_HEIGHT, number(tick))
-    # The largest group is grey and lies beneath the others.
-    for order, name in enumerate(sorted(groups, key=lambda name: -len(groups[name]))):
-        role = f"group-{order % _GROUP_COLOURS}"
+    # The account keeps its colour from the other pictures. The largest other group is grey and lies beneath.
+    for order, name in enumerate(sorted(groups, key=lambda name: (name == OWN, -len(groups[name])))):
+        role = "own" if name == OWN else f"group-{order % _GROUP_COLOURS}"
         canvas.dots(f"{role} faint", [(x(across), y(up)) for across, up in groups[name]], name)
-        canvas.legend.append((role, name))
+        canvas.legend.insert(0, (role, name))
     return canvas
 
 

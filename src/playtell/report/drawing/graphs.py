@@ -8,7 +8,7 @@ from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Can
 from playtell.report.text import number, shortened
 
 _LONGEST_NAME = 20
-_RADIUS = 66
+_WIDEST_RADIUS = 90
 _MARGIN = 12
 _LEAST_HEIGHT = 120
 _STRENGTHS = ("thin faint", "thin", "")
@@ -22,12 +22,14 @@ def network(picture: Network, names: Mapping[str, str]) -> Canvas:
     half = math.ceil(len(around) / 2)
     spacing = LINE_HEIGHT * (2 if any(node in names for node in picture.nodes) else 1.4)
     canvas = Canvas(max(_LEAST_HEIGHT, half * spacing) + 2 * _MARGIN)
+    longest = max((len(text) for node in picture.nodes for text in (node, names.get(node, ""))), default=0)
+    radius = min(_WIDEST_RADIUS, WIDTH / 2 - min(longest, _LONGEST_NAME) * LETTER_WIDTH - _MARGIN)
     middle, reach = canvas.height / 2, canvas.height / 2 - _MARGIN
     places: dict[int, Point] = {} if hub is None else {hub: (WIDTH / 2, middle)}
     for side, nodes in ((1, around[:half]), (-1, around[half:])):
         for at, node in enumerate(nodes):
             height = side * ((2 * at + 1) / len(nodes) - 1)
-            x, y = WIDTH / 2 + side * _RADIUS * math.sqrt(1 - height**2), middle + height * reach
+            x, y = WIDTH / 2 + side * radius * math.sqrt(1 - height**2), middle + height * reach
             places[node] = (round(x, 1), round(y, 1))
             account, beside, anchor = picture.nodes[node], x + side * 9, "start" if side > 0 else "end"
             name = shortened(names.get(account, account), _LONGEST_NAME)

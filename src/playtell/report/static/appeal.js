@@ -26,7 +26,10 @@ const folded = (text) => visible(text).toLowerCase();
 function redactor(others, own) {
   const words = [...own, ...others].sort((a, b) => b.length - a.length);
   const escaped = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
-  const pattern = new RegExp(`(?<![a-z\\d]|\\d[.,](?=\\d))(?:${escaped.join("|")})(?![a-z\\d%]|(?<=\\d)[.,]\\d)`, "giu");
+  const pattern = new RegExp(
+    `(?<![a-z\\d]|\\d[.,](?=\\d))(?:${escaped.join("|")})(?![a-z\\d%]|(?<=\\d)[.,]\\d)`,
+    "giu",
+  );
   return (text) => text.replace(pattern, (found) => (own.includes(found.toLowerCase()) ? found : SOMEBODY));
 }
 
@@ -58,7 +61,9 @@ function exportAppeal(panel, question, listing, row, subject) {
   const page = new DOMParser().parseFromString(settings.appeal, "text/html");
   page.querySelectorAll(`[data-question]:not([data-question="${question}"])`).forEach((other) => other.remove());
   const pairedWith = listing.subjects.length > 1 && make("small", {}, "and another account");
-  page.getElementById("case").append(make("h2", { className: "who" }, accountOf({ id, name }), pairedWith), facts, evidence);
+  page
+    .getElementById("case")
+    .append(make("h2", { className: "who" }, accountOf({ id, name }), pairedWith), facts, evidence);
   const file = `appeal-${question}-${id.replace(/[^\w-]/g, "_").slice(0, 60)}.html`;
   download(file, "text/html", `<!doctype html>\n${page.documentElement.outerHTML}`);
 }

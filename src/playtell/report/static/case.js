@@ -41,7 +41,8 @@ class CasePanel {
   #fact(column) {
     const { key, kind, title } = column;
     const value = this.listing.value(key, this.row);
-    if (value === null || !["text", "number", "group", "account"].includes(kind) || this.listing.subjects.includes(key)) return [];
+    if (value === null || !["text", "number", "group", "account"].includes(kind) || this.listing.subjects.includes(key))
+      return [];
     let shown = spelled(this.listing, column, this.row);
     if (kind === "group") {
       const size = this.listing.groupSize(key, value);
@@ -59,7 +60,11 @@ class CasePanel {
       title: "Save this case as a page without other players' names and words",
       onclick: () => exportAppeal(element, question, listing, row, subject),
     };
-    return make("button", properties, ...(listing.subjects.length > 1 ? ["Appeal of ", make("bdi", {}, name ?? id)] : ["Export for an appeal"]));
+    return make(
+      "button",
+      properties,
+      ...(listing.subjects.length > 1 ? ["Appeal of ", make("bdi", {}, name ?? id)] : ["Export for an appeal"]),
+    );
   }
 
   #showEvidence() {
@@ -67,16 +72,20 @@ class CasePanel {
     const score = listing.value("score", row);
     this.#part(".standing .verdict").replaceWith(badge(listing.value("verdict", row)));
     if (score !== null) this.#part(".score").textContent = `score ${score.toFixed(3)}`;
-    this.#part(".reasons").append(...(listing.value("reasons", row) ?? []).map((reason) => make("li", {}, `${reason}.`)));
+    this.#part(".reasons").append(
+      ...(listing.value("reasons", row) ?? []).map((reason) => make("li", {}, `${reason}.`)),
+    );
     const blank = this.#part(".signals div");
-    const signals = listing.columns.filter(({ kind }) => kind === "signal").map(({ key, title }) => {
-      const signal = blank.cloneNode(true);
-      const value = listing.value(key, row);
-      signal.querySelector("dt").textContent = title;
-      signal.querySelector("meter").value = value ?? 0;
-      if (value !== null) signal.querySelector("span").textContent = value.toFixed(2);
-      return signal;
-    });
+    const signals = listing.columns
+      .filter(({ kind }) => kind === "signal")
+      .map(({ key, title }) => {
+        const signal = blank.cloneNode(true);
+        const value = listing.value(key, row);
+        signal.querySelector("dt").textContent = title;
+        signal.querySelector("meter").value = value ?? 0;
+        if (value !== null) signal.querySelector("span").textContent = value.toFixed(2);
+        return signal;
+      });
     blank.replaceWith(...signals);
     if (row in this.pictures) this.#part(".gallery").outerHTML = this.pictures[row];
     else this.#part(".unpictured").hidden = !["flagged", "review"].includes(listing.value("verdict", row));
@@ -92,7 +101,12 @@ class CasePanel {
     const note = this.#part(".marking input");
     if (!note) return;
     const mark = marks.get(this.account);
-    for (const button of this.element.querySelectorAll("[data-label]")) button.ariaPressed = button.dataset.label === mark?.label;
-    Object.assign(note, { value: mark?.note ?? "", disabled: !mark, placeholder: mark ? "Why? (optional)" : "Mark it to add a note" });
+    for (const button of this.element.querySelectorAll("[data-label]"))
+      button.ariaPressed = button.dataset.label === mark?.label;
+    Object.assign(note, {
+      value: mark?.note ?? "",
+      disabled: !mark,
+      placeholder: mark ? "Why? (optional)" : "Mark it to add a note",
+    });
   }
 }

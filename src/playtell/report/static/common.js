@@ -3,7 +3,8 @@ const settings = JSON.parse(document.getElementById("settings").textContent);
 const HIDDEN = new RegExp(settings.hidden, "g");
 
 /** The text with its hidden characters spelled out. */
-const visible = (text) => String(text).replace(HIDDEN, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const visible = (text) =>
+  String(text).replace(HIDDEN, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
 const grouped = (count) => count.toLocaleString("en");
 
 /** An element. Children are nodes or text; empty ones are left out. */

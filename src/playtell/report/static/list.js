@@ -17,10 +17,17 @@ class ListView {
     this.search = section.querySelector("input[type=search]");
     this.columns = panel ? this.#briefColumns() : listing.columns.filter(({ kind }) => kind !== "reasons");
     section.querySelector("thead").append(make("tr", {}, ...this.columns.map((column) => this.#heading(column))));
-    this.search.addEventListener("input", () => this.choose({ query: this.search.value.trim(), standing: "", narrowed: null }));
+    this.search.addEventListener("input", () =>
+      this.choose({ query: this.search.value.trim(), standing: "", narrowed: null }),
+    );
     section.addEventListener("click", (event) => this.#clicked(event));
     document.addEventListener("marks", () => this.#showMarks());
-    this.choice = { standing: listing.value("_standing", 0) === "new" ? "new" : "", query: "", narrowed: null, sort: null };
+    this.choice = {
+      standing: listing.value("_standing", 0) === "new" ? "new" : "",
+      query: "",
+      narrowed: null,
+      sort: null,
+    };
     this.choose({});
   }
 
@@ -29,7 +36,8 @@ class ListView {
     if (narrowed) this.choose({ narrowed, standing: "", query: "" });
     const wanted = this.panel && row !== null && row < this.listing.listed;
     if (wanted) {
-      if (!this.rows.includes(row)) this.choose({ narrowed: null, query: "", standing: this.listing.value("_standing", row) });
+      if (!this.rows.includes(row))
+        this.choose({ narrowed: null, query: "", standing: this.listing.value("_standing", row) });
       this.#pick(row);
     }
     this.section.classList.toggle("reading", Boolean(wanted));
@@ -39,11 +47,13 @@ class ListView {
     const { standing, query, narrowed, sort } = Object.assign(this.choice, change);
     this.rows = this.listing.select(this.choice);
     if (this.search.value.trim() !== query) this.search.value = query;
-    for (const chip of this.section.querySelectorAll("[data-standing]")) chip.ariaPressed = chip.dataset.standing === standing;
+    for (const chip of this.section.querySelectorAll("[data-standing]"))
+      chip.ariaPressed = chip.dataset.standing === standing;
     const only = this.section.querySelector(".narrowed");
     Object.assign(only, { hidden: !narrowed, textContent: narrowed ? visible(`Only ${narrowed.join(" ")} ×`) : "" });
     const direction = sort?.descending ? "descending" : "ascending";
-    for (const heading of this.section.querySelectorAll(".list th")) heading.ariaSort = heading.column === sort?.column ? direction : null;
+    for (const heading of this.section.querySelectorAll(".list th"))
+      heading.ariaSort = heading.column === sort?.column ? direction : null;
     this.body.replaceChildren();
     this.section.querySelector(".scrolls").scrollTop = 0;
     this.#showRows(0);
@@ -64,16 +74,30 @@ class ListView {
     const { columns, subjects } = this.listing;
     const named = (...keys) => keys.flatMap((wanted) => columns.filter(({ key }) => key === wanted));
     const signals = this.listing.keys("signal");
-    return named(...subjects, "session", "verdict", "score", ...(signals.length > 1 ? signals : []), "label", "kind", ...this.listing.keys("group"));
+    return named(
+      ...subjects,
+      "session",
+      "verdict",
+      "score",
+      ...(signals.length > 1 ? signals : []),
+      "label",
+      "kind",
+      ...this.listing.keys("group"),
+    );
   }
 
   #heading(column) {
     const onclick = () => {
       const { sort } = this.choice;
-      const descending = sort?.column === column ? !sort.descending : ["score", "signal", "number"].includes(column.kind);
+      const descending =
+        sort?.column === column ? !sort.descending : ["score", "signal", "number"].includes(column.kind);
       this.choose({ sort: { column, descending } });
     };
-    return make("th", { scope: "col", className: `of-${column.kind}`, column }, make("button", { type: "button", onclick }, column.title));
+    return make(
+      "th",
+      { scope: "col", className: `of-${column.kind}`, column },
+      make("button", { type: "button", onclick }, column.title),
+    );
   }
 
   #line(row) {
@@ -82,7 +106,9 @@ class ListView {
       let content = spelled(listing, column, row);
       if (column.kind === "signal" && listing.value(column.key, row) >= NOTABLE_SCORE) content = make("b", {}, content);
       if (at === 0) {
-        const href = this.panel ? `#${section.id}/${row}` : narrowedTo(section.dataset.question, "account", listing.value("account", row));
+        const href = this.panel
+          ? `#${section.id}/${row}`
+          : narrowedTo(section.dataset.question, "account", listing.value("account", row));
         // Beside a case the list is one stop for the Tab key, and the arrow keys move within it.
         content = make("a", { href, tabIndex: this.panel ? -1 : 0 }, content);
       }
@@ -96,7 +122,9 @@ class ListView {
     const shown = Math.min(this.rows.length, (Math.floor(at / PAGE_ROWS) + 1) * PAGE_ROWS);
     for (const row of this.rows.slice(this.body.rows.length, shown)) this.body.append(this.#line(row));
     const { listed, total } = this.listing;
-    const count = this.rows.length ? `Showing ${grouped(this.body.rows.length)} of ${grouped(this.rows.length)}.` : "Nothing matches.";
+    const count = this.rows.length
+      ? `Showing ${grouped(this.body.rows.length)} of ${grouped(this.rows.length)}.`
+      : "Nothing matches.";
     const leftOut = ` To stay small, the report lists the first ${grouped(listed)} of ${grouped(total)} rows; ${this.section.id}.csv has all.`;
     this.section.querySelector("[role=status]").textContent = count + (listed < total ? leftOut : "");
     this.section.querySelector(".more").hidden = this.body.rows.length === this.rows.length;
@@ -121,7 +149,8 @@ class ListView {
       line.querySelector("a").tabIndex = line.row === row ? 0 : -1;
     }
     this.panel.show(row);
-    for (const button of this.section.querySelectorAll("[data-step]")) button.disabled = this.rows[at + Number(button.dataset.step)] === undefined;
+    for (const button of this.section.querySelectorAll("[data-step]"))
+      button.disabled = this.rows[at + Number(button.dataset.step)] === undefined;
     if (at > 0) this.body.rows[at]?.scrollIntoView({ block: "nearest" });
   }
 

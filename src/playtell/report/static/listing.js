@@ -18,7 +18,11 @@ class Listing {
   }
 
   account(key, row) {
-    return { id: this.value(key, row), name: this.value(`_name_of_${key}`, row), banned: this.value(`_banned_${key}`, row) };
+    return {
+      id: this.value(key, row),
+      name: this.value(`_name_of_${key}`, row),
+      banned: this.value(`_banned_${key}`, row),
+    };
   }
 
   groupSize(key, group) {
@@ -33,7 +37,9 @@ class Listing {
     if (narrowed) {
       const [column, wanted] = narrowed;
       const keys = column === "account" ? this.subjects : [column];
-      rows = rows.filter((row) => keys.some((key) => this.value(key, row) !== null && String(this.value(key, row)) === wanted));
+      rows = rows.filter((row) =>
+        keys.some((key) => this.value(key, row) !== null && String(this.value(key, row)) === wanted),
+      );
     }
     if (query) rows = this.#search(rows, query.toLowerCase());
     return sort ? this.#sorted(rows, sort) : rows;
@@ -67,7 +73,15 @@ const badge = (verdict) => make("span", { className: `verdict ${verdict}` }, ver
 /** The display name, with the exact ID beside it. */
 function accountOf({ id, name, banned }) {
   const tag = banned && make("span", { className: "tag" }, "banned");
-  return make("span", { className: "account" }, make("bdi", {}, name ?? id), " ", name && make("code", {}, id), " ", tag);
+  return make(
+    "span",
+    { className: "account" },
+    make("bdi", {}, name ?? id),
+    " ",
+    name && make("code", {}, id),
+    " ",
+    tag,
+  );
 }
 
 /** A value as it reads in a list or among a case's facts. */

@@ -77,7 +77,8 @@ async function downloadLabels() {
   const lines = [header, ...rows.values()].map((row) => `${row.map(csvCell).join(",")}\n`);
   download(given ? "labels.csv" : "marks-only.csv", "text/csv", lines.join(""));
   usingStorage(() => setPending(leftoverStores()));
-  if (!given) warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
+  if (!given)
+    warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
 }
 
 document.getElementById("download").addEventListener("click", downloadLabels);

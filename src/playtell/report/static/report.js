@@ -17,7 +17,8 @@ async function route() {
   if (address !== location.hash) return; // The moderator has moved on while the list was unpacked.
   current = view;
   for (const each of sections) each.hidden = each !== section;
-  for (const tab of document.querySelectorAll(".bar nav a")) tab.ariaCurrent = tab.hash === `#${question ?? section.id}`;
+  for (const tab of document.querySelectorAll(".bar nav a"))
+    tab.ariaCurrent = tab.hash === `#${question ?? section.id}`;
   scrollTo(0, 0);
   view?.visit(row === undefined ? null : Number(row), [...new URLSearchParams(query)][0]);
 }
@@ -31,7 +32,8 @@ document.addEventListener("keydown", (event) => {
   } else if (key === "/") current.search.focus();
   else if (key in STEP_KEYS) current.step(STEP_KEYS[key]);
   else if (key in ARROW_KEYS && current.panel && current.body.contains(target)) current.step(ARROW_KEYS[key]);
-  else if (key in MARK_KEYS && !event.repeat && current.panel?.element.checkVisibility()) current.panel.mark(MARK_KEYS[key]);
+  else if (key in MARK_KEYS && !event.repeat && current.panel?.element.checkVisibility())
+    current.panel.mark(MARK_KEYS[key]);
   else return;
   event.preventDefault();
 });
