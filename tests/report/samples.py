@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 
@@ -16,7 +17,7 @@ HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.ha
 def track(start=0.0):
     times = [start + step / 4 for step in range(80)]
     points = [(10.0 * step + 400 * (step >= 40), 90 * math.sin(step / 6)) for step in range(80)]
-    speeds = [math.nan] + [4 * math.dist(a, b) for a, b in zip(points, points[1:], strict=False)]
+    speeds = [math.nan] + [4 * math.dist(a, b) for a, b in pairwise(points)]
     stretch = (times[39], times[40])
     return pictures.Track(
         title="Route", times=times, points=points, speeds=speeds, usual_speeds=(10, 80), stretch=stretch

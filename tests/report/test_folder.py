@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import polars as pl
 import pytest
+from report.samples import answer, every_picture, findings, suspects
 
 from playtell.evaluation import Comparison
 from playtell.report import write_evaluation, write_findings
-from report.samples import answer, every_picture, findings, suspects
 
 BOTS = answer("bots", suspects(["007", "7"]))
 START = datetime(2026, 1, 5, 12, 30, 1, 250_000, tzinfo=UTC)

@@ -1,22 +1,30 @@
-from playwright.sync_api import expect
+import re
 
+from playwright.sync_api import expect
+from report.samples import answer, findings, suspects, track
+
+import playtell
 from playtell.logs import Reading, read_labels
 from playtell.pictures import Bars, Network, Quote, Quotes
-from report.samples import answer, findings, suspects, track
 
 
 def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labels(page, show, download):
-    accounts = ["76561198000000001", "=cmd()", 'a,"b"', "007"]
-    given = {"account": ["007", "-gone", "rude"], "label": ["bot"] * 3, "reason": ["botting", "botting", "harassment"]}
+    accounts = ["76561198000000001", "=cmd()", 'a,"b"', "007", "rude"]
+    given = {
+        "account": ["007", "'-gone", "rude", "ruder", "disputed", "disputed"],
+        "label": ["bot"] * 5 + ["human"],
+        "reason": ["botting", "botting", "harassment", "harassment", None, None],
+    }
     show(findings(answer("bots", suspects(accounts)), labels=given))
     page.keyboard.press("b")
     page.get_by_label("Note").fill("sells gold")
     page.keyboard.press("Enter")
     page.keyboard.type("jhje")
-    page.get_by_role("searchbox").fill("007")
-    page.get_by_role("button", name="human").click()
+    for account in ("007", "rude"):
+        page.get_by_role("searchbox").fill(account)
+        page.get_by_role("button", name="human").click()
     page.reload()
-    expect(page.locator("#marked")).to_have_text("4 marked")
+    expect(page.locator("#marked")).to_have_text("5 marked")
 
     path = download("Download labels")
     assert "\n'=cmd(),human" in path.read_text()
@@ -26,8 +34,10 @@ def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labe
         "=cmd()": ["human", False],
         'a,"b"': ["exempt", False],
         "007": ["human", False],
-        "-gone": ["bot", True],
-        "rude": [None, True],
+        "'-gone": ["bot", True],
+        "rude": ["human", True],
+        "ruder": [None, True],
+        "disputed": [None, False],
     }
 
 
@@ -95,3 +105,16 @@ def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, d
     assert "s1" in source
     assert "4711" not in source
     assert "Booster" not in source
+
+
+def test_a_real_scans_appeal_names_no_other_account(page, download, tmp_path):
+    playtell.simulate(tmp_path / "logs", accounts=60, tables=("chat",))
+    found = playtell.scan(tmp_path / "logs", labels=tmp_path / "logs/truth/labels.csv", only="bots", out=tmp_path)
+    page.goto(f"{(tmp_path / 'report.html').as_uri()}#bots")
+    expect(page.locator(".case .network")).to_be_visible()
+    accused = page.locator(".who code").inner_text()
+    page.goto(download("Export for an appeal").as_uri())
+    expect(page.locator("q").first).to_be_visible()
+    words = set(re.findall(r"\w+", page.locator("#case").inner_html()))
+    named = {account for account, name in found.names.iter_rows() if words & {account, name}}
+    assert named == {accused}

@@ -5,12 +5,12 @@ from typing import get_args
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from report.samples import HOSTILE, every_picture, track
 
 from playtell import pictures
 from playtell.report import drawing
 from playtell.report.drawing.canvas import Scale
 from playtell.report.markup import environment, render_pictures
-from report.samples import HOSTILE, every_picture, track
 
 
 def test_the_samples_hold_every_kind_of_picture():

@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 from playwright.sync_api import expect
+from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
 from playtell.detectors.beyond_chance import accounts_beyond_chance
-from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
 STEAM = ["76561198000000001", "76561198000000002", "76561198000000003"]
 

@@ -1,7 +1,7 @@
 import polars as pl
+from report.samples import answer, findings, suspects
 
 from playtell.report.suspects import ranked, worth_picturing
-from report.samples import answer, findings, suspects
 
 
 def test_new_suspects_come_before_the_banned_and_flagged_before_review():

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
+from report.samples import HOSTILE, answer, findings, suspects
 
 from playtell.cli.terminal import print_comparisons, print_findings
 from playtell.evaluation import Comparison
-from report.samples import HOSTILE, answer, findings, suspects
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def test_the_summary_says_what_was_read_skipped_and_found(capsys):
         labels={"account": ["old"]},
         tables={"chat": 270},
         files=files,
-        skipped=[{"path": "README.md", "why": "It is no table."}],
+        skipped=[{"path": "README.md", "why": "It is no table."}] * 25,
         report="out/report.html",
         simulated=True,
     )
@@ -32,7 +32,7 @@ def test_the_summary_says_what_was_read_skipped_and_found(capsys):
         "This data is simulated",
         "chat: 270 rows from 30 files, day00.csv to day29.csv",
         "uid → account",
-        "README.md: It is no table.",
+        "README.md: It is no table.\n  And 5 more",
         "1 new suspect account, besides 1 already banned",
         "review  0.900 Ann (new)\n    Repeats itself.",
         "1 innocent account in 1,000",

@@ -5,7 +5,8 @@ import polars.selectors as cs
 
 from playtell.report.text import HIDDEN, visible
 
-_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+# Apostrophes before a formula are guarded too, so that a reader can always take exactly one away.
+FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
 
@@ -19,8 +20,8 @@ def spreadsheet_safe(rows: pl.DataFrame) -> pl.DataFrame:
     for column in rows.select(_PROSE):
         if (hiding := column.filter(column.str.contains(HIDDEN)).unique()).len():
             rows = rows.with_columns(column.replace(hiding, [visible(text) for text in hiding]))
-    risky = [column.name for column in rows.select(cs.string()) if column.str.contains(_FORMULA).any()]
-    return rows.with_columns(pl.col(risky).str.replace(_FORMULA, "'${0}"))
+    risky = [column.name for column in rows.select(cs.string()) if column.str.contains(FORMULA).any()]
+    return rows.with_columns(pl.col(risky).str.replace(FORMULA, "'${0}"))
 
 
 def iso_times(rows: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing
 _TOP_SUSPECTS = 3
 _NEAREST = 10
 _NAMED_FILES = 3
-_NAMED_SKIPS = 10
+_MOST_SENTENCES = 20
 _LONGEST_NAME = 80
 _LONGEST_SENTENCE = 1000
 
@@ -101,15 +101,12 @@ class Overview:
 def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
     """`rankings` holds each question's `ranked` rows."""
     summary = findings.summary
-    skipped = [f"{each['path']}: {each['why']}" for each in summary["skipped"][:_NAMED_SKIPS]]
-    if more := len(summary["skipped"]) - len(skipped):
-        skipped.append(f"And {more:,} more, listed in summary.json.")
     return Overview(
         simulated=SIMULATED if summary.get("simulated") else "",
         accounts=summary["accounts"],
         method=summary["method"],
         read=_read(summary),
-        skipped=_bounded(skipped),
+        skipped=_bounded([f"{each['path']}: {each['why']}" for each in summary["skipped"]]),
         notes=_bounded(summary["notes"]),
         found=[_found(findings, question, rows) for question, rows in rankings.items()],
         not_examined=summary["not_examined"] | {"wallhacks and X-ray": NEVER_EXAMINED},
@@ -124,6 +121,8 @@ def _read(summary: dict[str, Any]) -> list[Read]:
     for table, files in by_table.items():
         paths = list(dict.fromkeys(file["path"] for file in files))
         named = ", ".join(paths) if len(paths) <= _NAMED_FILES else f"{len(paths):,} files, {paths[0]} to {paths[-1]}"
+        if formats := sorted({file["format"] for file in files if "format" in file}):
+            named += f" ({', '.join(formats)})"
         renamed = dict.fromkeys(f"{theirs} → {ours}" for file in files for theirs, ours in file["columns"].items())
         rows = summary["tables"].get(table, sum(file["rows"] for file in files))
         read.append(Read(table, rows, *_bounded([named, ", ".join(renamed)])))
@@ -169,4 +168,6 @@ def _title(question: str, row: dict[str, Any]) -> str:
 
 
 def _bounded(sentences: list[str]) -> list[str]:
-    return [shortened(sentence, _LONGEST_SENTENCE) for sentence in sentences]
+    shown = [shortened(sentence, _LONGEST_SENTENCE) for sentence in sentences[:_MOST_SENTENCES]]
+    more = len(sentences) - len(shown)
+    return [*shown, f"And {more:,} more, listed in summary.json."] if more else shown

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from playtell.evaluation import Comparison
 from playtell.findings import Findings
+from playtell.report.cells import FORMULA
 from playtell.report.figures import columns
 from playtell.report.markup import asset, render_page
 from playtell.report.overview import overview
@@ -26,6 +27,7 @@ def report_page(findings: Findings) -> str:
         # Marks belong to these findings, wherever the file is moved, and never to another scan's.
         "identity": hashlib.sha256(json.dumps(packed).encode()).hexdigest(),
         "hidden": HIDDEN,
+        "formula": FORMULA,
         "appeal": _page("appeal.html", overview=summary),
     }
     return _page(

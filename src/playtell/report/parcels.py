@@ -14,6 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from playtell.findings import Findings
+from playtell.logs import Labels
 from playtell.pictures import Network
 from playtell.report.cells import iso_times
 from playtell.report.markup import render_pictures
@@ -103,12 +104,7 @@ def _labels(labels: pl.DataFrame | None) -> str:
     if labels.height > _MOST_LABELS:
         return _packed(None)
     grouped = (labels["group"] != labels["account"]).any()
-    rows = labels.select(
-        "account",
-        pl.col("label").fill_null(pl.when("banned").then(pl.lit("bot"))),
-        "reason" if "reason" in labels.columns else pl.lit(None, pl.String).alias("reason"),
-        *(["group"] if grouped else []),
-    )
+    rows = Labels(labels).as_table().select("account", "label", "reason", *(["group"] if grouped else []))
     parcel = _packed(_by_column(rows))
     return parcel if len(parcel) <= _LABEL_BYTES else _packed(None)
 

@@ -2,7 +2,7 @@
 const STORE = `playtell-marks-${settings.identity}`;
 // The stores of the reports at this path whose marks are not downloaded yet, since a new scan overwrites the file.
 const PENDING = `playtell-pending-${location.pathname}`;
-const FORMULA = /^(\s*[=+\-@]|[\t\r])/;
+const FORMULA = new RegExp(settings.formula);
 
 /** Each marked account's `label` and `note`. */
 let marks = new Map();
@@ -61,20 +61,23 @@ function toggleMark(account, label) {
 }
 
 function csvCell(value) {
-  const text = (value ?? "").replace(FORMULA, "'$1");
+  const text = (value ?? "").replace(FORMULA, "'$&");
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 async function downloadLabels() {
   const given = await unpack("labels");
   const header = ["account", "label", "reason", ...(given?.group ? ["group"] : [])];
-  const rows = new Map(given?.account.map((account, at) => [account, header.map((column) => given[column][at])]));
+  const earlier = given?.account.map((_, at) => header.map((column) => given[column][at])) ?? [];
+  const groups = new Map(earlier.map(([account, , , group]) => [account, group]));
+  // A mark replaces a label, but does not lift a ban for something other than automation.
+  const rows = earlier.filter(([account, label]) => label === "banned" || !marks.has(account));
   for (const [account, { label, note }] of marks) {
     // Only a ban whose reason names automation teaches the next scan what a bot is.
     const reason = label === "bot" && note ? `bot: ${note}` : note;
-    rows.set(account, [account, label, reason, rows.get(account)?.[3]].slice(0, header.length));
+    rows.push([account, label, reason, groups.get(account)].slice(0, header.length));
   }
-  const lines = [header, ...rows.values()].map((row) => `${row.map(csvCell).join(",")}\n`);
+  const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`);
   download(given ? "labels.csv" : "marks-only.csv", "text/csv", lines.join(""));
   usingStorage(() => setPending(leftoverStores()));
   if (!given)
