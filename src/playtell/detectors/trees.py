@@ -120,7 +120,7 @@ def boost(
         "max_bin": bins,
         "extra_trees": True,
         "lambda_l2": 3,
-        "min_data_in_leaf": int(np.clip(len(y) // 40, 2, 20)),
+        "min_data_in_leaf": int(np.clip(len(y) // 200, 2, 20)),
         "min_data_in_bin": 1,
         "num_threads": 1,
         "force_col_wise": True,

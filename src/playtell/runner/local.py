@@ -1,11 +1,14 @@
 """Partitions on this machine: in memory while a table is small, spilled to disk beyond that."""
 
+import itertools
 import math
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -16,8 +19,18 @@ from playtell.runner.threads import in_threads, thread_count
 ROWS_PER_PART = 400_000
 ROWS_IN_MEMORY = 3_000_000
 ROWS_WORTH_A_THREAD = 50_000
+_ROWS_A_WRITE = 8192
 
-Part = pl.DataFrame | list[Path]
+
+class Piece(NamedTuple):
+    """Some rows of an Arrow file."""
+
+    path: Path
+    first: int = 0
+    rows: int | None = None
+
+
+Part = pl.DataFrame | list[Piece]
 
 
 def part_number(key: str, parts: int) -> pl.Expr:
@@ -35,8 +48,9 @@ def _load(part: Part, columns: list[str] | None = None) -> pl.DataFrame:
     if isinstance(part, pl.DataFrame):
         return part.select(columns) if columns else part
     # Mapped, not read: a pass that touches a few rows or columns then costs next to nothing.
-    tables = [pa.ipc.open_file(pa.memory_map(str(path))).read_all() for path in part]
-    return pl.concat([pl.DataFrame(table.select(columns) if columns else table) for table in tables])
+    tables = [pa.ipc.open_file(pa.memory_map(str(path))).read_all().slice(first, rows) for path, first, rows in part]
+    table = pa.concat_tables(tables, promote_options="permissive")
+    return pl.DataFrame(table.select(columns) if columns else table)
 
 
 @dataclass(frozen=True)
@@ -59,12 +73,19 @@ class LocalPartitions(Partitions):
         if isinstance(self.parts[0], pl.DataFrame):
             return LocalPartitions(self.runner, list(split(self.gather(function, columns), key, count).values()))
 
-        def spill(rows: pl.DataFrame) -> dict[int, Path]:
-            return {number: self.runner.spill(piece) for number, piece in split(function(rows), key, count).items()}
+        def spill(rows: pl.DataFrame) -> tuple[Path, list[int]]:
+            """One file, with the rows of each new part together: a file for each would make parts squared."""
+            keyed = function(rows)
+            numbers = keyed.select(part_number(key, count)).to_series().to_numpy().astype(np.min_scalar_type(count))
+            ends = np.cumsum(np.bincount(numbers, minlength=count))
+            return self.runner.spill(keyed[numbers.argsort(kind="stable")]), [0, *ends.tolist()]
 
-        pieces = self.map(spill, columns)
-        parts: list[Part] = [[paths[number] for paths in pieces if number in paths] for number in range(count)]
-        return LocalPartitions(self.runner, [paths for paths in parts if len(paths)])
+        files = self.map(spill, columns)
+        parts: list[Part] = [
+            [Piece(path, at[number], at[number + 1] - at[number]) for path, at in files if at[number + 1] > at[number]]
+            for number in range(count)
+        ]
+        return LocalPartitions(self.runner, [part for part in parts if len(part)] or [[Piece(files[0][0])]])
 
 
 class LocalRunner(Runner):
@@ -72,6 +93,7 @@ class LocalRunner(Runner):
         self.rows_per_part = rows_per_part
         self.rows_in_memory = rows_in_memory
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._file_numbers = itertools.count()
 
     def partition(self, rows: pl.LazyFrame, height: int, key: str, prepare: Pass | None = None) -> Partitions:
         count = max(math.ceil(height / self.rows_per_part), min(thread_count(), height // ROWS_WORTH_A_THREAD), 1)
@@ -82,11 +104,11 @@ class LocalRunner(Runner):
         if prepare is None:
             return LocalPartitions(self, list(spilled))
 
-        def prepared(paths: list[Path]) -> Part:
-            path = self.spill(prepare(_load(paths)))
-            for old in paths:
-                old.unlink()
-            return [path]
+        def prepared(pieces: list[Piece]) -> Part:
+            path = self.spill(prepare(_load(pieces)))
+            for piece in pieces:
+                piece.path.unlink()
+            return [Piece(path)]
 
         return LocalPartitions(self, in_threads(prepared, spilled))
 
@@ -99,17 +121,17 @@ class LocalRunner(Runner):
             self._scratch = None
 
     def spill(self, rows: pl.DataFrame) -> Path:
-        path = self._new_folder() / "rows.arrow"
-        rows.write_ipc(path)
+        path = self._new_path()
+        rows.write_ipc(path, record_batch_size=max(rows.height, 1))
         return path
 
-    def _sink(self, rows: pl.LazyFrame, key: str, count: int) -> list[list[Path]]:
-        folder = self._new_folder()
+    def _sink(self, rows: pl.LazyFrame, key: str, count: int) -> list[list[Piece]]:
+        folder = self._new_path()
         target = pl.PartitionBy(folder, key=part_number(key, count), include_key=False, approximate_bytes_per_file=None)
         with progress.stage("Splitting the rows"):
-            rows.sink_ipc(target, mkdir=True, record_batch_size=8192)
-        return [sorted(part.iterdir()) for part in sorted(folder.iterdir())]
+            rows.sink_ipc(target, mkdir=True, record_batch_size=_ROWS_A_WRITE)
+        return [[Piece(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
-    def _new_folder(self) -> Path:
+    def _new_path(self) -> Path:
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="playtell-")
-        return Path(tempfile.mkdtemp(dir=self._scratch.name))
+        return Path(self._scratch.name) / str(next(self._file_numbers))

@@ -56,7 +56,7 @@ class Totals(Meter):
         return {
             row["account"]: [
                 Card(
-                    title="Your totals for this account",
+                    title="Totals",
                     header=["", "this account", "typical player"],
                     rows=[[name, _shown(row[name]), _shown(usual[name][0])] for name in names],
                 )

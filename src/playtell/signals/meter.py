@@ -139,5 +139,5 @@ class Meter(ABC):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        """Evidence for each of up to a few hundred suspects. `typical` are a few ordinary accounts, or none."""
+        """Evidence for each of up to a few hundred suspects. `typical` are some ordinary accounts, or none."""
         return {}

@@ -15,10 +15,12 @@ from playtell.detectors.bots.known import label_notes
 from playtell.detectors.bots.reasons import reasons
 from playtell.detectors.bots.rings import rings
 from playtell.detectors.verdicts import decide, is_suspect, score_of
+from playtell.logs import TABLES
 from playtell.pictures import Picture
 from playtell.signals.events import stable_sample
 
-_TYPICAL_ACCOUNTS_SHOWN = 25
+_TYPICAL_PLAYERS = 30
+_TYPICAL_ROWS = 20_000
 _SHOWN_FROM_SCORE = 0.4
 
 
@@ -81,10 +83,9 @@ def _illustrate(
         shown = scores.filter((score >= _SHOWN_FROM_SCORE) | (score == pl.max_horizontal(columns)))
         if shown.is_empty():
             continue
-        ordinary = everyone.filter(
-            pl.col("verdict") == "clear", pl.col("label").ne_missing("bot"), score <= score.median()
-        )
-        typical = stable_sample(ordinary["account"].gather_every(ordinary.height // 1000 + 1), _TYPICAL_ACCOUNTS_SHOWN)
+        ordinary = everyone.filter(pl.col("verdict") == "clear", pl.col("label").ne_missing("bot"), score.is_not_null())
+        count = _TYPICAL_PLAYERS if TABLES[examined.signal].events else _TYPICAL_ROWS
+        typical = stable_sample(ordinary["account"].gather_every(ordinary.height // _TYPICAL_ROWS + 1), count)
         events = job.data.events(examined.signal)
         pictures = examined.meter.illustrate(events, examined.learned, shown["account"].to_list(), typical.to_list())
         for account, value in shown.select("account", column).iter_rows():

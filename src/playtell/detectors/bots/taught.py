@@ -77,7 +77,7 @@ class _Lesson:
             sides,
             most,
             trees=int(250 * effort),
-            rate=0.05 / effort,
+            rate=(0.05 if plenty else 0.07) / effort,
             leaves=31 if plenty else 8,
             bins=255 if plenty else 63,
             extra_trees=not plenty,

@@ -101,7 +101,12 @@ FEATURES = [
     Feature("two_keyboards", "style"),
     Feature("fixed_habits", "style", direction=1, excusable=True),
     Feature(
-        "disguised", "disguise", "{} of its messages hide look-alike or invisible characters inside words", percent, 1
+        "disguised",
+        "disguise",
+        "{} of its messages hide look-alike or invisible characters inside words",
+        percent,
+        1,
+        beyond=0.3,
     ),
     *(Feature(name, "style", f"{{}} of its messages {words}", percent) for name, (_, words) in HABITS.items()),
     *(

@@ -46,7 +46,14 @@ FEATURES = [
     Feature("pause_deviation", "timing"),
     Feature("pause_skew", "timing"),
     Feature("bursts", "timing", "{} of its messages come within two minutes of its last one", percent),
-    Feature("timer", "timing", "{} of the pauses between its messages are equally long, to within 3%", percent, 1),
+    Feature(
+        "timer",
+        "timing",
+        "{} of the pauses between its messages are equally long, to within 3%",
+        percent,
+        1,
+        beyond=0.8,
+    ),
     Feature(
         "steady", "timing", "{} of the pauses between its messages are of about one length", percent, 1, excusable=True
     ),
@@ -59,7 +66,12 @@ FEATURES = [
         excusable=True,
     ),
     Feature(
-        "second_match", "timing", "Two of its messages fall on the same second of the minute {} of the time", percent, 1
+        "second_match",
+        "timing",
+        "Two of its messages fall on the same second of the minute {} of the time",
+        percent,
+        1,
+        beyond=0.6,
     ),
     Feature(
         "minute_match",
@@ -73,7 +85,7 @@ FEATURES = [
         "night", "rhythm", "Even its quietest six hours of the day hold {} of its messages", percent, 1, excusable=True
     ),
     Feature("awake", "rhythm", "Chatted for {} without a four-hour break", duration),
-    Feature("sleepless", "rhythm", "Chatted for {} without a four-hour break", duration, 1),
+    Feature("sleepless", "rhythm", "Chatted for {} without a four-hour break", duration, 1, beyond=2 * DAY),
 ]
 
 
