@@ -9,7 +9,7 @@ from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.habits import HabitFingerprint, Habits
 from playtell.signals.keys import layout
 from playtell.signals.keys.norms import Contexts, centred, learn_norms, overlaps
-from playtell.signals.keys.presses import GRAINS, Presses, log_time, typed_presses
+from playtell.signals.keys.presses import GRAINS, LOG_OFFSET, Presses, log_time, soft_log, typed_presses
 from playtell.signals.segments import before, means, moments, only, root_shares
 
 WINDOW = 50
@@ -17,7 +17,9 @@ FEWEST_PRESSES = 8
 BINS = 14
 KEYS = 32
 PAIRS = 120
-FINGERS = layout.UNPLACED + 1
+LEVELS = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9)
+HOLD_DEVIATIONS, GAP_REACH = 1.5, 0.35
+"""The scales on which a log hold and a log gap are squashed."""
 
 TIME_HABITS = {
     "hold": "how long keys are held",
@@ -46,7 +48,7 @@ class KeysFingerprint(HabitFingerprint):
         windows = segments.cut(presses.within(session_rows), WINDOW)
         habits = Habits(presses.row[windows[:-1]], presses.row[windows[1:] - 1], np.diff(windows) / WINDOW)
         for name, values in _times(presses).items():
-            centre = moments(np.arcsinh(values * np.float32(20)), windows).T
+            centre = moments(soft_log(values), windows).T
             habits.add(TIME_HABITS[name], root_shares(values, windows, learned["edges"][name]), centre)
         _add_contexts(habits, presses, windows, learned)
         _add_special_keys(habits, every, session_rows)
@@ -70,9 +72,23 @@ def _times(presses: Presses) -> dict[str, np.ndarray]:
 def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned: Learned) -> None:
     """How each key and pair departs from what is usual for it and for the window."""
     contexts = Contexts.of(presses, learned["keys"])
-    hold = centred(presses.log_hold - np.nan_to_num(learned["hold"])[contexts.key], windows)
-    gap = centred(presses.log_gap - np.nan_to_num(learned["gap"])[contexts.pair], windows)
+    usual_gap = learned["gap"][contexts.pair]
+    own_hold = presses.log_hold - np.nan_to_num(learned["hold"])[contexts.key]
+    own_gap = presses.log_gap - np.nan_to_num(usual_gap)
+    holds, gaps = (segments.quantiles(values, windows, LEVELS) for values in (own_hold, own_gap))
+    habits.add(TIME_HABITS["hold"], holds.T)
+    habits.add(TIME_HABITS["gap"], gaps.T)
+
+    # Squashed around the window's median, so that one hesitation does not mark its pair of keys as slow.
+    hold_deviation = segments.deviations(own_hold, windows)
+    hold_reach = segments.each(HOLD_DEVIATIONS * hold_deviation + np.float32(LOG_OFFSET), windows)
+    hold = np.tanh((own_hold - segments.each(holds[LEVELS.index(0.5)], windows)) / hold_reach)
+    gap = np.tanh((own_gap - segments.each(gaps[LEVELS.index(0.5)], windows)) / GAP_REACH)
     overlap = centred(overlaps(presses) - np.nan_to_num(learned["overlap"])[contexts.pair], windows)
+    last_hold = only(before(hold), ~presses.opens)
+    linked = ((hold, last_hold), (gap, before(gap)), (gap, last_hold), (gap, hold), (presses.log_gap, usual_gap))
+    spreads = 3 * hold_deviation, 3 * segments.deviations(gap, windows)
+    habits.add("the evenness of the typing", *(segments.correlations(*pair, windows) for pair in linked), *spreads)
 
     def by(codes: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
         counts, totals = segments.tally(codes, windows, width, values)
@@ -88,11 +104,12 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
         habits.add("which pairs of keys overlap", by(rank, pairs, overlap))
     if (layout.fingers(pl.Series(learned["keys"], dtype=pl.String)) < layout.THUMB).any():
         finger = layout.fingers(presses.names)[presses.key]
-        hand = np.searchsorted([layout.THUMB // 2, layout.THUMB, layout.UNPLACED], np.arange(FINGERS), "right")[finger]
-        hands = np.roll(hand, 1) * 4 + hand
-        habits.add("the timing between fingers", by(np.roll(finger, 1) * FINGERS + finger, FINGERS**2, gap))
-        holds = (only(hold, ~presses.opens), only(before(hold), ~presses.opens))
-        habits.add("the timing between hands", *(by(hands, 16, values) for values in (gap, overlap, *holds)))
+        hands = np.roll(layout.HAND_OF[finger], 1) * layout.HANDS + layout.HAND_OF[finger]
+        habits.add(
+            "the timing between fingers", by(np.roll(finger, 1) * layout.FINGERS + finger, layout.FINGERS**2, gap)
+        )
+        timings = gap, overlap, only(hold, ~presses.opens), last_hold
+        habits.add("the timing between hands", *(by(hands, layout.HANDS**2, values) for values in timings))
 
 
 def _add_special_keys(habits: Habits, every: Presses, session_rows: np.ndarray) -> None:

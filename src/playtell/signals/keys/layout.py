@@ -10,10 +10,13 @@ _ROLES = {
     CORRECTION: r"^(backspace|back|delete|del)$",
     MODIFIER: r"^(left|right|l|r)?[ _]?(shift|control|ctrl|alt|meta|caps|modifier)",
 }
-_FINGERS = ("1qaz`", "2wsx", "3edc", "45rtfgvb", "67yuhjnm", "8ik,", "9ol.", "0p;/'-=[]")
+_COLUMNS = ("1qaz`", "2wsx", "3edc", "45rtfgvb", "67yuhjnm", "8ik,", "9ol.", "0p;/'-=[]")
 """Left to right, as a touch typist uses them on QWERTY."""
-THUMB = len(_FINGERS)
+THUMB = len(_COLUMNS)
 UNPLACED = THUMB + 1
+FINGERS, HANDS = UNPLACED + 1, 4
+HAND_OF = np.repeat(np.arange(HANDS), [4, 4, 1, 1])
+"""For each finger: left, right, thumb or unplaced."""
 
 
 def roles(names: pl.Series) -> np.ndarray:
@@ -22,6 +25,6 @@ def roles(names: pl.Series) -> np.ndarray:
 
 
 def fingers(names: pl.Series) -> np.ndarray:
-    placed = {character: finger for finger, characters in enumerate(_FINGERS) for character in characters}
+    placed = {character: finger for finger, characters in enumerate(_COLUMNS) for character in characters}
     finger = names.str.replace(r"^(key|digit)", "").replace_strict(placed, default=UNPLACED, return_dtype=pl.Int64)
     return np.where(roles(names) == SPACE, THUMB, finger.to_numpy())

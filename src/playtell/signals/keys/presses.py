@@ -101,6 +101,11 @@ def log_time(seconds: np.ndarray) -> np.ndarray:
     return np.log(seconds + np.float32(LOG_OFFSET))
 
 
+def soft_log(seconds: np.ndarray) -> np.ndarray:
+    """Like `log_time`, for times that can be negative."""
+    return np.arcsinh(seconds / np.float32(4 * LOG_OFFSET))
+
+
 def presses_of(rows: pl.DataFrame) -> Presses:
     """Every press of whole sessions that is released."""
     keys = rows["key"] if "key" in rows.columns else pl.repeat(None, rows.height, dtype=pl.String, eager=True)

@@ -6,7 +6,7 @@ from playtell.compiled import kernel
 from playtell.signals.events import Learned
 from playtell.signals.keys import layout
 from playtell.signals.keys.norms import Contexts, centred, overlaps
-from playtell.signals.keys.presses import LOG_OFFSET, Presses, log_time
+from playtell.signals.keys.presses import LOG_OFFSET, Presses, log_time, soft_log
 from playtell.signals.meter import Feature, duration, percent
 from playtell.signals.segments import before, correlations, deviations, each, means, moments, only, quantiles
 
@@ -62,7 +62,7 @@ def rhythms(presses: Presses, blocks: np.ndarray, learned: Learned) -> Columns:
 
 def _distributions(presses: Presses, blocks: np.ndarray) -> Columns:
     columns = {"pauses": means(only(presses.gap > PAUSE, ~presses.opens), blocks)}
-    flight = np.arcsinh(presses.flight / np.float32(4 * LOG_OFFSET))
+    flight = soft_log(presses.flight)
     for name, values in {"hold": presses.log_hold, "gap": presses.log_gap, "flight": flight}.items():
         least, low, lower, median, upper, high, most = quantiles(values, blocks, np.array(PERCENTILES) / 100)
         mean, deviation = moments(values, blocks)

@@ -8,33 +8,46 @@ from playtell.signals import segments
 from playtell.signals.events import Events, Learned
 from playtell.signals.habits import HabitFingerprint, Habits
 from playtell.signals.pointer import shape
-from playtell.signals.pointer.strokes import MOVE, Strokes, Trace
-from playtell.signals.segments import before, bins_of, edges_of, root_shares, root_shares_of_codes
+from playtell.signals.pointer.clicks import clicks
+from playtell.signals.pointer.strokes import DOWN, MOVE, Strokes, Trace
+from playtell.signals.segments import before, bins_of, edges_of, root_shares_of_codes
 
 WINDOW = 6
-STROKE_BINS = 16
-CLICK_BINS = 12
-STEP_BINS = 6
-DIRECTIONS = 8
-SMALL_STEP = 3
-"""Pixels, along each axis."""
+BINS = 16
+SPEED_BANDS = 3
 SCREEN_BINS = 5
+SMALL_STEPS = np.arange(4)
+"""Pixels, along each axis."""
+FULL_STROKE = 200.0
+"""Pixels. Shorter strokes say less about a hand."""
 INTERVAL_EDGES = np.r_[0.5:20, 22, 26, 30, 36, 45, 56, 70, 90, 102, 117, 133, 160, 200] / 1000
 
 STROKE_HABITS = {
-    "the size and speed of mouse movements": ("size",),
+    "the speed of mouse movements": ("size",),
     "the curve of mouse paths": ("path",),
     "how the pointer speeds up and slows down": ("pace", "corrections"),
     "the smoothness of mouse movements": ("smoothness",),
     "how the pointer turns": ("turns",),
     "the pointer's small steps and stalls": ("steps", "stalls"),
 }
-CLICK_HABITS = {
-    "how long mouse buttons are held": ("hold",),
-    "the wait before a click": ("wait_before",),
-    "the wait after a click": ("wait_after", "slip"),
-    "drags and double clicks": ("drag_start", "drag_end", "after_drag", "double_click"),
+STEP_HABITS = {
+    "step_length": "the speed of mouse movements",
+    "step_speed": "the speed of mouse movements",
+    "step_push": "how the pointer speeds up and slows down",
+    "step_jerk": "the smoothness of mouse movements",
+    "step_turn": "how the pointer turns",
+    "step_frames": "the pointer's small steps and stalls",
+    "step_level": "the directions that the pointer takes",
 }
+CLICK_HABITS = {
+    "how long mouse buttons are held": ("hold", "single_hold", "right_hold"),
+    "double clicks": ("first_hold", "second_hold", "double_click"),
+    "the wait before a click": ("wait_before", "settling"),
+    "the wait after a click": ("wait_after", "leaving", "slip"),
+    "dragging": ("drag_start", "drag_end", "after_drag"),
+}
+
+Edges = dict[str, np.ndarray]
 
 
 class PointerFingerprint(HabitFingerprint):
@@ -45,84 +58,115 @@ class PointerFingerprint(HabitFingerprint):
         swipes = trace.is_swipe(trace.strokes.row[trace.strokes.first])
         mostly_swipes = bool(2 * swipes.sum() > len(swipes))
         strokes = trace.strokes.take(swipes == mostly_swipes)
+        shapes = shape.shapes(strokes)
         groups = (
-            (shape.shapes(strokes), STROKE_BINS),
-            (trace.clicks()[1], CLICK_BINS),
-            (_steps(strokes), STEP_BINS),
+            (shapes | clicks(trace)[1] | _steps(strokes), BINS),
+            ({"band": strokes.speed}, SPEED_BANDS),
             ({"x": strokes.place.real, "y": strokes.place.imag}, SCREEN_BINS),
         )
         edges = {name: edges_of(values, bins) for columns, bins in groups for name, values in columns.items()}
-        return {"swipes": mostly_swipes, "edges": edges}
+        tasks, effects = _tasks(trace, strokes), {}
+        for name, values in shapes.items():
+            known = ~np.isnan(values)
+            normal = tasks[known].T @ tasks[known] + np.eye(tasks.shape[1])
+            effects[name] = np.linalg.solve(normal, tasks[known].T @ _ranks(values[known], edges[name]))
+        return {"swipes": mostly_swipes, "edges": edges, "effects": effects}
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
-        trace, edges = Trace(rows), learned["edges"]
+        trace = Trace(rows)
         # One person's finger and mouse are less alike than two people's mice.
         strokes = trace.strokes.take(trace.is_swipe(trace.strokes.row[trace.strokes.first]) == learned["swipes"])
         windows = segments.cut(strokes.within(trace.sessions), WINDOW)
         first, last = strokes.row[strokes.first[windows[:-1]]], strokes.row[strokes.last[windows[1:] - 1]]
         habits = Habits(first, last, np.diff(windows) / WINDOW)
-        _add_strokes(habits, strokes, windows, edges)
-        _add_steps(habits, strokes, strokes.offsets[windows], edges)
-        _add_clicks_and_clock(habits, trace, edges)
+        _add_strokes(habits, strokes, _tasks(trace, strokes), windows, learned)
+        _add_steps(habits, strokes, strokes.offsets[windows], learned["edges"])
+        _add_clicks_and_clock(habits, trace, learned["edges"])
         return habits
 
 
-def _add_strokes(habits: Habits, strokes: Strokes, windows: np.ndarray, edges: dict[str, np.ndarray]) -> None:
+def _tasks(trace: Trace, strokes: Strokes) -> np.ndarray:
+    """What each stroke had to do, which shapes it whoever makes it: how far, which way, and between which clicks."""
+    first, last = strokes.row[strokes.first], strokes.row[strokes.last]
+    session = trace.session_of(first)
+    start, end = trace.sessions[session], trace.sessions[session + 1]
+    button = np.append(-1, trace.buttons)[np.searchsorted(trace.buttons, first)]
+    reach = np.log(np.abs(strokes.chord) / FULL_STROKE)
+    drags = (button >= start) & (trace.kind[button] == DOWN)
+    clicked = (trace.kind[row.clip(start, end - 1)] != MOVE for row in (first - 1, last + 1))
+    return np.column_stack([np.ones(len(first)), reach, reach**2, np.cos(2 * np.angle(strokes.chord)), drags, *clicked])
+
+
+def _add_strokes(habits: Habits, strokes: Strokes, tasks: np.ndarray, windows: np.ndarray, learned: Learned) -> None:
     shapes = shape.shapes(strokes)
+    weight = np.sqrt(np.minimum(np.abs(strokes.chord) / FULL_STROKE, 1))
+
+    def departure(name: str) -> np.ndarray:
+        known = weight * ~np.isnan(shapes[name])
+        beyond_task = _ranks(shapes[name], learned["edges"][name]) - (tasks * learned["effects"][name]).sum(axis=1)
+        return segments.sums(beyond_task * known, windows) / (segments.sums(known, windows) + 0.5)
+
     for habit, families in STROKE_HABITS.items():
         names = [feature.name for feature in shape.FEATURES if feature.family in families]
-        ranks = [_ranks(shapes[name], edges[name]) for name in names]
-        habits.add(habit, *(segments.moments(rank, windows).T for rank in ranks))
-        habits.add(habit, *(root_shares(rank, windows, np.array([-1, 0, 1]) * 0.5) for rank in ranks))
-    side = np.tanh(10 * segments.means(strokes.aligned.imag, strokes.offsets))
-    counts, sides = segments.tally(_direction(strokes.chord), windows, DIRECTIONS, side)
-    habits.add("the side to which mouse paths bow", sides / (counts + 1))
+        habits.add(habit, *(departure(name) for name in names if name != "distance"))
 
 
-def _add_steps(habits: Habits, strokes: Strokes, windows: np.ndarray, edges: dict[str, np.ndarray]) -> None:
-    steps = _steps(strokes)
-    speed = bins_of(steps["step_speed"], edges["step_speed"])
+def _add_steps(habits: Habits, strokes: Strokes, windows: np.ndarray, edges: Edges) -> None:
+    band = bins_of(strokes.speed, edges["band"])
+    for name, values in _steps(strokes).items():
+        if name in ("step_length", "step_speed"):
+            counts = segments.tally(bins_of(values, edges[name]), windows, BINS, values)[0]
+            habits.add(STEP_HABITS[name], _outline(counts, terms=7))
+        else:
+            counts = segments.tally(band * BINS + bins_of(values, edges[name]), windows, SPEED_BANDS * BINS, values)[0]
+            habits.add(STEP_HABITS[name], *(_outline(part, 3, prior=5) for part in np.hsplit(counts, SPEED_BANDS)))
 
-    def by_speed(codes: np.ndarray, width: int, present: np.ndarray) -> np.ndarray:
-        return root_shares_of_codes(codes * STEP_BINS + speed, windows, width * STEP_BINS, present)
+    def grid(across: np.ndarray, down: np.ndarray, side: int) -> np.ndarray:
+        return root_shares_of_codes(across * side + down, windows, side**2, strokes.speed)
 
-    habits.add("the pointer's speed in each direction", by_speed(_direction(strokes.step), DIRECTIONS, strokes.speed))
-    for name, habit in {"step_push": "how hard the pointer accelerates", "step_turn": "how the pointer turns"}.items():
-        habits.add(habit, by_speed(bins_of(steps[name], edges[name]), STEP_BINS, steps[name]))
-    sizes = np.arange(SMALL_STEP + 1)
-    small = bins_of(np.abs(strokes.step.real), sizes) * (SMALL_STEP + 2) + bins_of(np.abs(strokes.step.imag), sizes)
-    habits.add("the mouse's resolution", root_shares_of_codes(small, windows, (SMALL_STEP + 2) ** 2, strokes.speed))
-    cell = bins_of(strokes.place.real, edges["x"]) * SCREEN_BINS + bins_of(strokes.place.imag, edges["y"])
-    screen = root_shares_of_codes(cell, windows, SCREEN_BINS**2, strokes.speed)
+    across, down = (bins_of(np.abs(step), SMALL_STEPS) for step in (strokes.step.real, strokes.step.imag))
+    habits.add("the pointer's small steps and stalls", grid(across, down, len(SMALL_STEPS) + 1))
+    screen = grid(bins_of(strokes.place.real, edges["x"]), bins_of(strokes.place.imag, edges["y"]), SCREEN_BINS)
     habits.add("where on the screen the pointer goes", screen, device=True)
 
 
-def _add_clicks_and_clock(habits: Habits, trace: Trace, edges: dict[str, np.ndarray]) -> None:
+def _add_clicks_and_clock(habits: Habits, trace: Trace, edges: Edges) -> None:
     # A window's rows reach to the next window or to the end of its session; the odd segments lie between windows.
     session_end = trace.sessions[trace.session_of(habits.first) + 1]
     bounds = np.column_stack([habits.first, np.minimum(np.append(habits.first, len(trace.time))[1:], session_end)])
     row_offsets = np.append(bounds.ravel(), len(trace.time))
-    row, clicks = trace.clicks()
+    row, timings = clicks(trace)
     offsets = np.searchsorted(row, row_offsets)
     for habit, names in CLICK_HABITS.items():
-        shares = [root_shares(clicks[name], offsets, edges[name])[::2] for name in names]
-        ranks = [segments.moments(_ranks(clicks[name], edges[name]), offsets).T[::2] for name in names]
-        habits.add(habit, *shares, *ranks)
+        for name in names:
+            counts = segments.tally(bins_of(timings[name], edges[name]), offsets, BINS, timings[name])[0]
+            habits.add(habit, _outline(counts[::2], terms=4))
     moves = trace.kind == MOVE
     intervals = segments.only(trace.time - before(trace.time), moves & np.roll(moves, 1))
     intervals[trace.sessions[:-1]] = np.nan
-    habits.add("the mouse's event rate", root_shares(intervals, row_offsets, INTERVAL_EDGES)[::2], device=True)
+    habits.add("the mouse's event rate", segments.root_shares(intervals, row_offsets, INTERVAL_EDGES)[::2], device=True)
 
 
 def _steps(strokes: Strokes) -> dict[str, np.ndarray]:
     push = np.log(strokes.speed / before(strokes.speed))
-    return {"step_speed": strokes.speed, "step_push": push, "step_turn": np.abs(strokes.turn)}
+    return {
+        "step_length": strokes.length,
+        "step_speed": strokes.speed,
+        "step_push": push,
+        "step_jerk": np.abs(push - before(push)),
+        "step_turn": np.abs(strokes.turn),
+        "step_frames": strokes.interval / strokes.each(strokes.frame),
+        "step_level": np.abs(strokes.step.real) / np.maximum(strokes.length, 1e-3),
+    }
 
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """From -1 to 1 among the population, or NaN."""
-    return segments.only(2 * bins_of(values, edges) / len(edges) - 1, ~np.isnan(values))
+    """From -1 to 1 among the population."""
+    return 2 * bins_of(values, edges) / len(edges) - 1
 
 
-def _direction(step: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(np.angle(step) * np.float32(DIRECTIONS / (2 * np.pi))).round().astype(np.int8) % DIRECTIONS
+def _outline(counts: np.ndarray, terms: int, prior: int = 1) -> np.ndarray:
+    """The first cosine terms of histograms: far less noisy than the bins, and near 0 where there is little in them."""
+    orders = np.arange(1, terms + 1)
+    waves = np.cos(np.outer((np.arange(BINS) + 0.5) * np.pi / BINS, orders)) / np.sqrt(orders)
+    return counts @ waves / (counts.sum(axis=1, keepdims=True) + prior)

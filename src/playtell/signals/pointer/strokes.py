@@ -1,4 +1,4 @@
-"""Cuts pointer events into strokes and clicks, alike at any event rate above about 60 Hz."""
+"""Cuts pointer events into strokes, alike at any event rate above about 60 Hz."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -189,34 +189,6 @@ class Trace:
         counted = (self.kind[row] == DOWN) & (earlier >= self.sessions[session]) & elsewhere
         votes = np.where(row - earlier - 1 < FEWEST_APPROACH_MOVES, 1, -1)
         return np.bincount(session[counted], votes[counted], len(self.sessions) - 1) > 0
-
-    def clicks(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The row of each press that is released, and its timings in seconds (`slip` is in pixels)."""
-        down, up = self.buttons[:-1], self.buttons[1:]
-        earlier = np.append(-1, down)[:-1]
-        paired = (self.kind[down] == DOWN) & (self.kind[up] == UP) & (self.session_of(down) == self.session_of(up))
-        down, up, earlier = down[paired], up[paired], earlier[paired]
-        session = self.session_of(down)
-        start, end = self.sessions[session], self.sessions[session + 1]
-
-        def wait(row: np.ndarray, side: int) -> np.ndarray:
-            other = (row + side).clip(start, end - 1)
-            return segments.only(np.abs(self.time[other] - self.time[row]), self.kind[other] == MOVE)
-
-        slip = np.abs(self.place[up] - self.place[down])
-        drag = slip >= SHORTEST_STROKE
-        repeat = self.time[down] - self.time[earlier]
-        in_place = np.abs(self.place[down] - self.place[earlier]) < SHORTEST_STROKE
-        return down, {
-            "hold": segments.only(self.time[up] - self.time[down], ~drag),
-            "wait_before": wait(down, -1),
-            "wait_after": segments.only(wait(up, 1), ~drag),
-            "slip": segments.only(slip, ~drag),
-            "drag_start": segments.only(wait(down, 1), drag),
-            "drag_end": segments.only(wait(up, -1), drag),
-            "after_drag": segments.only(wait(up, 1), drag),
-            "double_click": segments.only(repeat, (earlier >= start) & in_place & (repeat < PAUSE)),
-        }
 
 
 def _with_loops_split(place: np.ndarray, offsets: np.ndarray) -> np.ndarray:
