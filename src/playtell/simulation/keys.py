@@ -27,7 +27,7 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     play, position = segments.owners(sessions), np.tile(np.arange(each), plays.height)
     program, person = plays["program"].to_numpy(), plays["person"].to_numpy()
     kind = np.where(program < 0, -1, program % (MACRO + 1))
-    habits = traits(person, 5, salt=41).T
+    habits = traits(person, 7, salt=41).T
     replays = (kind == MACRO)[play]
     seed = np.where(
         replays, program[play] * MACRO_PRESSES + position % MACRO_PRESSES, rng.integers(1 << 40, size=len(play))
@@ -40,8 +40,10 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     pair = np.roll(key, 1) * len(KEYS) + key
     by_key, by_pair = (_quirk(context, person[play], salt) for salt, context in enumerate((key, pair), 43))
     hesitation = (0.05 + 0.25 * habits[3, play]) * -np.log(draws[1])
-    gap = usual_gap[play] * np.exp(by_pair + hesitation + 0.25 * (draws[2] - 0.5))
-    hold = usual_hold[play] * np.exp(0.5 * by_key + (0.15 + 0.3 * habits[4, play]) * (draws[3] + draws[4] - 1))
+    gap = usual_gap[play] * np.exp((0.4 + habits[5, play]) * by_pair + hesitation + 0.4 * (draws[2] - 0.5))
+    hold = usual_hold[play] * np.exp(
+        (0.25 + 0.4 * habits[6, play]) * by_key + (0.15 + 0.3 * habits[4, play]) * (draws[3] + draws[4] - 1)
+    )
 
     scripted = ((kind >= 0) & (kind < MACRO))[play]
     timers, spread = kind.clip(0, MACRO - 1), np.full(plays.height, 0.25)

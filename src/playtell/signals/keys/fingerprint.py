@@ -130,6 +130,6 @@ def _add_special_keys(habits: Habits, every: Presses, session_rows: np.ndarray) 
 
     lead, lag = around(0.18, every.gap, shifted), only(np.tanh(10 * (every.flight + every.hold)), shifted)
     habits.add("the use of shift and caps lock", *habit([modifier & ~lock, lock], [lead, lag]))
-    again = correction & np.roll(correction, 1)
+    again = correction & np.roll(correction, 1) & ~every.opens
     timings = [around(0.4, every.gap, correction & ~again), around(0.16, every.gap, again)]
     habits.add("how mistakes are corrected", *habit([correction & ~again, again], timings))

@@ -19,8 +19,8 @@ _SHAPE = ("deviation", "skew", "kurtosis", "middle_range", "lean", "low_tail", "
 Columns = dict[str, np.ndarray]
 
 
-def _correlation(value: float) -> str:
-    return f"{value:.2f}"
+def _likeness(correlation: float) -> str:
+    return f"{max(correlation, 0):.0%}"
 
 
 def _plain(family: str, names: str) -> list[Feature]:
@@ -39,10 +39,10 @@ FEATURES = (
     *_plain("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
     *_plain("coupling", "overlapped_hold overlapping_hold release_spread"),
     *_plain("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
-    Feature("usual_holds", "keys", "Hold times follow people's for the same keys with correlation {}", _correlation),
-    Feature("usual_gaps", "pairs", "Gaps follow people's for the same key pairs with correlation {}", _correlation),
-    Feature("own_holds", "keys", "Holds of one key agree with each other with correlation {}", _correlation),
-    Feature("own_gaps", "pairs", "Gaps in one pair of keys agree with each other with correlation {}", _correlation),
+    Feature("usual_holds", "keys", "Which keys are held longest is {} like other typists", _likeness),
+    Feature("usual_gaps", "pairs", "Which pairs of keys are quickest is {} like other typists", _likeness),
+    Feature("own_holds", "keys", "The time for which a given key is held is {} consistent", _likeness),
+    Feature("own_gaps", "pairs", "The time taken over a given pair of keys is {} consistent", _likeness),
     *_plain("keys", "personal_holds pair_holds next_pair_holds"),
     *_plain("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
     *_plain("words", "space_hold gap_to_space gap_after_space"),
@@ -104,9 +104,11 @@ def _sequence(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.nd
         "release_spread": deviations(log_time(np.abs(between_releases)), blocks) - deviations(presses.log_gap, blocks),
         "flight_memory": correlations(soft_flight, before(soft_flight), blocks),
     }
+    unbroken = joined
     for lag, suffix in enumerate(("", "_2", "_3"), 1):
         for name, values in {"hold": hold, "gap": gap}.items():
-            columns[f"{name}_memory{suffix}"] = correlations(values, before(values, lag), blocks)
+            columns[f"{name}_memory{suffix}"] = correlations(values, only(before(values, lag), unbroken), blocks)
+        unbroken = unbroken & np.roll(joined, lag)
     return columns
 
 

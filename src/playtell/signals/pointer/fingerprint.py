@@ -169,4 +169,5 @@ def _outline(counts: np.ndarray, terms: int, prior: int = 1) -> np.ndarray:
     """The first cosine terms of histograms: far less noisy than the bins, and near 0 where there is little in them."""
     orders = np.arange(1, terms + 1)
     waves = np.cos(np.outer((np.arange(BINS) + 0.5) * np.pi / BINS, orders)) / np.sqrt(orders)
-    return counts @ waves / (counts.sum(axis=1, keepdims=True) + prior)
+    # Not a matrix product, whose rounding depends on the number of rows.
+    return np.einsum("wb,bt->wt", counts, waves) / (counts.sum(axis=1, keepdims=True) + prior)
