@@ -1,0 +1,76 @@
+"""python -m benchmarks [PREFIX...]: wall time and peak memory, a line a case, as a Markdown table."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.cases import Command, cases
+from benchmarks.inputs import Inputs
+
+# A child's peak memory starts from its parent's, so the command is started from a fresh, small process.
+METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
+sys.exit(status)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+
+
+def cost_of(command: Command) -> Cost:
+    done = subprocess.run(
+        [sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
+    return Cost(*map(float, done.stdout.split()))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefixes", nargs="*", help="run only the cases whose names start so; `http` is the service")
+    parser.add_argument("--baselines", type=Path, help="the folder of the plain versions of the published methods")
+    parser.add_argument("--real-chat", type=Path, help="a folder with chat.parquet and labels.parquet of real messages")
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "playtell-benchmarks")
+    parser.add_argument("--commands", action="store_true", help="print each case's command, to profile it, and stop")
+    arguments = parser.parse_args()
+    prefixes, failed = tuple(arguments.prefixes) or ("",), False
+    print(
+        "| case | rows | wall s | CPU s | peak GB | baseline s | baseline GB | times faster |",
+        "|---" * 8 + "|",
+        sep="\n",
+    )
+    for case in cases(Inputs(arguments.work, arguments.real_chat)):
+        if not case.name.startswith(prefixes):
+            continue
+        if arguments.commands:
+            print(case.name, *case.command())
+            continue
+        try:
+            own, beside = cost_of(case.command()), "| |"
+            if case.baseline and arguments.baselines:
+                script, *words = case.baseline()
+                plain = cost_of([sys.executable, arguments.baselines / str(script), *words])
+                beside = f"{plain.seconds:.1f} | {plain.gigabytes:.1f} | {plain.seconds / own.seconds:.1f}"
+            line = f"{own.seconds:.1f} | {own.cpu_seconds:.1f} | {own.gigabytes:.2f} | {beside}"
+        except RuntimeError as error:
+            line, failed = f"failed: {error}", True
+        print(f"| {case.name} | {case.rows:,} | {line} |", flush=True)
+    if "http".startswith(prefixes) and not arguments.commands:
+        subprocess.run([sys.executable, "-m", "benchmarks.service"], check=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

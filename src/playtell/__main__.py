@@ -1,0 +1,3 @@
+from playtell.cli import main
+
+main(prog_name="playtell")
