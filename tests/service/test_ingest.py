@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import time
 
 import numpy as np
@@ -52,7 +53,7 @@ def test_a_bad_batch_is_refused_whole_with_its_row(studio):
     for change in ({"x": "left"}, {"account": None}, {"account": "a" * 256}, {"account": "a\0"}):
         reply = studio.client.post("/v1/events/pointer", json=[good, good, good | change, good])
         assert reply.status_code == 422
-        assert "row 3" in reply.json()["error"].lower()
+        assert re.search(r"(row|item) 3\b", reply.json()["error"])
     for body in (b"[{", b"PAR1 and no more", b"\xff\xfe", b"[1]"):
         assert studio.client.post("/v1/events/pointer", content=body).status_code == 422
     assert studio.client.post("/v1/events/labels", json=[good]).status_code == 404

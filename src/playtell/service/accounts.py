@@ -33,7 +33,7 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
     return {
         "account": account,
         "name": known and known.name,
-        "names": connection.scalars(past_names).all(),
+        "names": sorted(connection.scalars(past_names), key=lambda name: not known or name != known.name),
         "events": events,
         "unscored": unscored,
         "label": case_book.labels(connection, account_id).get(account) if own_cases else None,

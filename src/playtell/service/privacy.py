@@ -199,9 +199,11 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
         this = schema.deliveries.update().where(schema.deliveries.c.id == message.id)
         connection.execute(this.values(payload=message.payload | {"reasons": [], "sessions": []}))
     connection.execute(findings.delete().where((findings.c.scored < cutoff) | has_nothing(findings.c.account_id)))
-    connection.execute(names.delete().where((names.c.seen < cutoff) | has_nothing(names.c.account_id)))
-    unnamed = accounts.c.name.is_not(None), ~sa.exists().where(names.c.account_id == accounts.c.id)
-    connection.execute(accounts.update().where(*unnamed).values(name=None))
+    connection.execute(
+        accounts.update().where(accounts.c.name.is_not(None), has_nothing(accounts.c.id)).values(name=None)
+    )
+    is_past = ~sa.exists().where(accounts.c.id == names.c.account_id, accounts.c.name == names.c.name)
+    connection.execute(names.delete().where(is_past, (names.c.seen < cutoff) | has_nothing(names.c.account_id)))
     in_no_case = [~sa.exists().where(side == accounts.c.id) for side in (cases.c.account_id, cases.c.other_id)]
     connection.execute(accounts.delete().where(has_nothing(accounts.c.id), *in_no_case))
 

@@ -90,4 +90,4 @@ def _greet(db: Database, settings: Settings, listener: socket.socket) -> None:
         lines.append("No model was given, so playtell will fit one from the traffic, without labels.")
     if link:
         lines.append(f"Log in as admin with this link, which works once: {address}/login/{link}")
-    print(*lines, sep="\n", flush=True)
+    print("".join(f"{line}\n" for line in lines), end="", flush=True)

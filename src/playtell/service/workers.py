@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,9 +11,10 @@ from playtell.service import privacy, webhooks
 from playtell.service.errors import Unavailable
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
-from playtell.service.store.filing import FILING, file_round
+from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
 
-FILING_PAUSE = 0.25
+FILING_PAUSE = 0.2
+LONGEST_FILING_REST = 1.0
 SCORING_PAUSE = 0.2
 SENDING_PAUSE = 0.25
 EXPIRY_PAUSE = 600
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 def working(db: Database, settings: Settings) -> Iterator[None]:
     stop = threading.Event()
     tasks: dict[str, tuple[Callable[[], object], float]] = {
-        "filing": (partial(_file, db), FILING_PAUSE),
+        "filing": (partial(_file, db, stop), FILING_PAUSE),
         "expiry": (partial(privacy.expire, db, settings.retain), EXPIRY_PAUSE),
     }
     if settings.scoring:
@@ -59,10 +61,13 @@ def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading
         stop.wait(FAILURE_PAUSE)
 
 
-def _file(db: Database) -> None:
+def _file(db: Database, stop: threading.Event) -> None:
+    """A round costs by the account, not by the row, so a slow one is followed by a rest that makes the next fuller."""
+    started = time.monotonic()
     with db.alone(FILING, wait=False) as mine:
-        if mine:
-            file_round(db)
+        rows = file_round(db) if mine else 0
+    if 0 < rows < ROWS_A_ROUND:
+        stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
 
 
 def _rescore(db: Database, settings: Settings) -> None:

@@ -23,6 +23,8 @@ MOST_PARAMETERS = 2_000
 BUSY_SECONDS = 30
 CONNECT_SECONDS = 5
 OWNER_ONLY = 0o600
+FOR_NUL = "\ufffd"
+"""PostgreSQL's text cannot hold NUL."""
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -140,8 +142,7 @@ def remember(connection: Connection, name: str, value: Any) -> None:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL's text cannot hold NUL."""
-    return text.replace("\0", "\ufffd")
+    return text.replace("\0", FOR_NUL)
 
 
 def to_json(value: Any) -> str:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from playtell.logs import TABLES
 from playtell.service.settings import DAY
 from playtell.service.store import blobs
-from playtell.service.store.database import Connection, Database, chunks, insert, insert_one, recall, remember, storable
+from playtell.service.store.database import Connection, Database, chunks, insert, insert_one, recall, remember
 from playtell.service.store.inbox import MOST_ROWS
 from playtell.service.store.schema import THE_HOLDING, accounts, batches, holdings, layouts, names, segments
 
@@ -24,7 +24,7 @@ FILED_ROWS = "filed rows"
 ARRIVAL = "_arrival"
 """A stored column that puts every row in the order of its arrival, as a file would."""
 
-ROWS_A_ROUND = 200_000
+ROWS_A_ROUND = 400_000
 LONGEST_NAME = 200
 NAME_COLUMNS = ("screen_name", "name")
 MERGE_AFTER = 32
@@ -44,7 +44,7 @@ class _Cut:
 
 
 def file_round(db: Database) -> int:
-    """File the oldest waiting batches, and return how many there were."""
+    """File the oldest waiting batches, and return how many rows they had."""
     with db.read() as connection:
         waiting = connection.execute(sa.select(batches.c.id, batches.c.height).order_by(batches.c.id)).all()
         taken = np.searchsorted(np.cumsum([batch.height for batch in waiting]), ROWS_A_ROUND) + 1
@@ -57,7 +57,7 @@ def file_round(db: Database) -> int:
         if connection.execute(batches.delete().where(batches.c.id.in_(ids))).rowcount != len(ids):
             connection.rollback()  # Another process has filed them.
             return 0
-        numbers = _account_ids(connection, pl.concat(cut.pieces["account"] for cut in cuts).unique().sort().to_list())
+        numbers = _enrolled(connection, pl.concat(cut.pieces["account"] for cut in cuts).unique().sort().to_list())
         crowded = [
             holding for table in {cut.table for cut in cuts} for holding in _add(connection, table, cuts, numbers)
         ]
@@ -67,7 +67,7 @@ def file_round(db: Database) -> int:
             filed[batch.table_name] += batch.height
         remember(connection, FILED_ROWS, filed)
     _merge(db, crowded[:MERGES_A_ROUND])
-    return len(ids)
+    return sum(batch.height for batch in found)
 
 
 def file_everything(db: Database) -> None:
@@ -123,17 +123,19 @@ def _names_in(table: str, rows: pl.DataFrame, received: np.ndarray) -> pl.DataFr
         rows.select("account", ARRIVAL, name=name, seen=pl.Series(received)).filter(pl.col("name") != "")
         for name in given or [pl.lit(None, pl.String)]
     ]
-    return pl.concat(named).unique(["account", "name"], keep="last", maintain_order=True)
+    distinct = pl.concat(named).unique(["account", "name"], keep="last", maintain_order=True)
+    return distinct.with_columns(pl.col("name").str.head(LONGEST_NAME).str.replace_all("\0", FOR_NUL, literal=True))
 
 
-def _account_ids(connection: Connection, wanted: list[str]) -> pl.DataFrame:
-    ids: dict[str, int] = {}
-    for some in chunks(wanted):
-        known = connection.execute(sa.select(accounts.c.account, accounts.c.id).where(accounts.c.account.in_(some)))
-        ids.update(known.all())
-    if new := [{"account": account} for account in wanted if account not in ids]:
-        ids.update(connection.execute(accounts.insert().returning(accounts.c.account, accounts.c.id), new).all())
-    return pl.DataFrame({"account": list(ids), "account_id": list(ids.values())})
+def _enrolled(connection: Connection, wanted: list[str]) -> pl.DataFrame:
+    """`account`, `account_id` and the `shown` name of each. Those that were unknown are added."""
+    columns = accounts.c["account", "id", "name"]
+    lookups = (sa.select(*columns).where(accounts.c.account.in_(some)) for some in chunks(wanted))
+    known = {row[0]: row for lookup in lookups for row in connection.execute(lookup).all()}
+    if new := [{"account": account} for account in wanted if account not in known]:
+        known |= {row[0]: row for row in connection.execute(accounts.insert().returning(*columns), new).all()}
+    schema = {"account": pl.String, "account_id": pl.Int64, "shown": pl.String}
+    return pl.DataFrame(list(zip(*known.values(), strict=True)), schema, orient="col")
 
 
 def _layout_id(connection: Connection, cut: _Cut) -> int:
@@ -146,7 +148,7 @@ def _layout_id(connection: Connection, cut: _Cut) -> int:
 def _add(connection: Connection, table: str, cuts: list[_Cut], numbers: pl.DataFrame) -> list[tuple[int, str]]:
     """Add the table's pieces as segments, and return the holdings that now have many loose ones."""
     own = (cut.pieces.with_columns(layout_id=_layout_id(connection, cut)) for cut in cuts if cut.table == table)
-    pieces = pl.concat(own).join(numbers, on="account").with_columns(table_name=pl.lit(table))
+    pieces = pl.concat(own).join(numbers.drop("shown"), on="account").with_columns(table_name=pl.lit(table))
     grown = pieces.group_by("account_id", "table_name").agg(
         filed=pl.col("height").sum(),
         kept=pl.col("height").sum(),
@@ -173,17 +175,19 @@ def _add(connection: Connection, table: str, cuts: list[_Cut], numbers: pl.DataF
 
 
 def _add_names(connection: Connection, named: pl.DataFrame) -> None:
+    """Write only where an account has used another name than its `shown` one, which was in use until then."""
+    named = named.filter(pl.col("name").ne_missing(pl.col("shown")).any().over("account_id"))
     if named.is_empty():
         return
-    named = named.sort(ARRIVAL, maintain_order=True).select("account_id", pl.col("name").str.head(LONGEST_NAME), "seen")
-    rows = [row | {"name": (name := storable(row["name"])), "folded": name.casefold()} for row in named.to_dicts()]
+    named = named.sort(ARRIVAL, maintain_order=True)
+    former = named.unique("account_id", keep="first").with_columns(name="shown").drop_nulls("name")
+    used = pl.concat([former, named]).unique(["account_id", "name"], keep="last", maintain_order=True)
+    rows = [row | {"folded": row["name"].casefold()} for row in used.select("account_id", "name", "seen").to_dicts()]
     statement = insert(connection, names)
     seen_again = {"seen": statement.excluded.seen}
     connection.execute(statement.on_conflict_do_update(index_elements=["account_id", "name"], set_=seen_again), rows)
-    latest = {row["account_id"]: row["name"] for row in rows}
-    shown = sa.bindparam("shown", type_=sa.Text)
-    rename = accounts.update().where(accounts.c.id == sa.bindparam("number"), accounts.c.name.is_distinct_from(shown))
-    connection.execute(rename.values(name=shown), [{"number": key, "shown": name} for key, name in latest.items()])
+    latest = named.unique("account_id", keep="last").select(number="account_id", name="name")
+    connection.execute(accounts.update().where(accounts.c.id == sa.bindparam("number")), latest.to_dicts())
 
 
 def _merge(db: Database, crowded: list[tuple[int, str]]) -> None:

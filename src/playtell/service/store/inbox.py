@@ -61,33 +61,35 @@ def waiting_rows(connection: Connection) -> int:
     return connection.scalar(sa.select(sa.func.sum(batches.c.height))) or 0
 
 
-def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, pa.Table]]:
-    """The account's rows that are not filed yet, by table."""
+def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, int, pa.Table | None]]:
+    """For each unfiled batch that holds the account: its table, how many rows, and those rows if they have IDs."""
+    if "\0" in account:
+        return
     find = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
-    line = sa.literal(f"\n{account}\n".encode(), sa.LargeBinary)
-    query = sa.select(batches.c.table_name, batches.c.data).where(find(batches.c.members, line) > 0)
-    wanted = pa.scalar(account, pa.large_string())
-    for table, data in connection.execute(query).all():
-        rows = blobs.decode([data])
-        yield table, rows.filter(pc.equal(rows["account"], wanted))
+    entry = f"\0\0{account}\0".encode()
+    query = sa.select(batches.c.table_name, batches.c.tally, sa.case((batches.c.identified, batches.c.data)))
+    holding = find(batches.c.tally, sa.literal(entry, sa.LargeBinary)) > 0
+    for table, tally, data in connection.execute(query.where(holding)).all():
+        rows = blobs.decode([data]) if data else None
+        own = None if rows is None else rows.filter(pc.equal(rows["account"], pa.scalar(account, pa.large_string())))
+        yield table, int(tally.partition(entry)[2].partition(b"\0")[0]), own
 
 
 def _encoded(table: str, batch: Batch, now: float) -> dict[str, object]:
     if batch.rows.height > MOST_ROWS:
         raise TooLarge(f"A batch may hold {MOST_ROWS:,} rows at most.")
     rows = blobs.to_arrow(batch.rows)
-    members = rows["account"].unique().to_pylist()
-    lines = "\n".join(["", *members, ""])
-    if "\0" in lines or max(map(len, members)) > LONGEST_ACCOUNT:
-        unfit = next(account for account in members if "\0" in account or len(account) > LONGEST_ACCOUNT)
-        row = pc.index(rows["account"], unfit).as_py() + 1
+    members, counts = (column.to_pylist() for column in rows["account"].value_counts().flatten())
+    if unfit := [account for account in members if "\0" in account or len(account) > LONGEST_ACCOUNT]:
+        row = pc.index(rows["account"], unfit[0]).as_py() + 1
         raise InputError(f"The account in row {row} is longer than {LONGEST_ACCOUNT} characters or holds a NUL.")
     return {
         "table_name": table,
         "dated": batch.dated,
+        "identified": "event_id" in rows.schema.names,
         "height": rows.num_rows,
         "received": now,
-        "members": lines.encode(),
+        "tally": "".join(f"\0\0{account}\0{count}" for account, count in zip(members, counts, strict=True)).encode(),
         "data": blobs.encode(rows, blobs.header_of(rows)),
     }
 

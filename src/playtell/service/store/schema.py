@@ -38,7 +38,8 @@ batches = _numbered(
     _column("dated", sa.Boolean),
     _column("height", sa.Integer),
     _column("received", sa.Double),
-    _column("members", sa.LargeBinary, doc="Its accounts, a line each, to find one without decoding the rows."),
+    _column("identified", sa.Boolean, doc="Its rows have `event_id`."),
+    _column("tally", sa.LargeBinary, doc="For each account: two NULs, its ID, a NUL and its number of rows."),
     _column("data", sa.LargeBinary, doc="An Arrow IPC stream, compressed with zstd."),
 )
 receipts = sa.Table(
@@ -60,7 +61,7 @@ names = sa.Table(
     _owned_by("account_id", "accounts", primary_key=True),
     _column("name", sa.Text, primary_key=True),
     _column("folded", sa.Text, doc="For search without regard to case."),
-    _column("seen", sa.Double),
+    _column("seen", sa.Double, doc="When it was last used, unless it is still the account's name."),
 )
 holdings = sa.Table(
     "holdings",

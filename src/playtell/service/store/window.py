@@ -73,10 +73,10 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
     counts = Counter({holding.table_name: holding.kept for holding in held})
     unscored = sum(holding.filed - holding.scored for holding in held)
     parts = defaultdict(list)
-    for table, rows in inbox.waiting_for(connection, account):
-        counts[table] += rows.num_rows
-        unscored += rows.num_rows
-        parts[table].append(rows)
+    for table, count, identified in inbox.waiting_for(connection, account):
+        counts[table] += count
+        unscored += count
+        parts[table] += [identified] if identified else []
     for table in counts:
         if _has_event_ids(connection, table):
             parts[table] += [run.rows for run in _runs(connection, table, [account_id], since=0)]
