@@ -32,9 +32,11 @@ SOLID_WEIGHT = 0.9
 RARE_HABIT = 0.2
 MOST_IN_A_GRAPH = 30
 
-# Strangers' standing has nearly the same exponential tail on every signal and at every size of population.
+# Strangers' standing has nearly the same exponential tail on every signal, however many accounts there are.
 USUAL_ONSET, USUAL_SCALE = 4.1, 1.4
 """An account has half a false link above the onset, and e times fewer for each scale beyond."""
+FEW_ACCOUNTS, LEAST_REACH = 12, 0.7
+"""Among few accounts the cohort is no tail of the nearest but most of everybody, and strangers stand out less."""
 
 PAIR = KEYS["aliases"]
 _SCHEMA = {
@@ -42,7 +44,7 @@ _SCHEMA = {
     "score": pl.Float64,
     "verdict": pl.String,
     "reasons": pl.List(pl.String),
-    "person": pl.String,
+    "person": pl.Int64,
     "evader": pl.String,
 }
 
@@ -58,21 +60,22 @@ class Aliases(IdentityDetector):
         if like is not None and like not in data.accounts:
             raise InputError(f"These logs have no account {like!r}: --like takes an account's ID, not its name.")
         signals, notes = self.examined(fitted, data)
-        drawn = [each for n in signals for each in portraits_of(data, n, fitted.signals[n], exempt, data)]
-        usable = [(each, present) for each in drawn if len(present := comparable(each))]
+        drawn = {name: portraits_of(data, name, fitted.signals[name], exempt, data) for name in signals}
+        usable = [(views[0], present) for views in drawn.values() if views and len(present := comparable(views[0]))]
         if not usable:
             notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
             return Answer(self.question, pl.DataFrame(schema=_SCHEMA), signals, notes=notes)
         accounts = pl.concat([present for _, present in usable]).unique().sort()
-        presence = Presence(data, {name: all_sessions(data, name, drawn) for name in signals}, accounts)
+        presence = Presence(data, {name: all_sessions(data, name, drawn[name]) for name in signals}, accounts)
         galleries = [Gallery(each, accounts) for each, _ in usable]
         links = _Links(accounts, galleries, Neighbourhoods.of(galleries, presence), presence, job)
         return Answer(self.question, links.listed(), signals, notes=notes + links.notes(), illustrate=links.illustrate)
 
 
-def false_links(standing: np.ndarray) -> np.ndarray:
+def false_links(standing: np.ndarray, accounts: int) -> np.ndarray:
     """The natural logarithm of the number of strangers that an account is expected to have at this standing."""
-    return math.log(0.5) - (standing - USUAL_ONSET) / USUAL_SCALE
+    reach = max(accounts / (accounts + FEW_ACCOUNTS), LEAST_REACH)
+    return math.log(0.5) - (standing / reach - USUAL_ONSET) / USUAL_SCALE
 
 
 @dataclass
@@ -91,7 +94,7 @@ class _Links:
     def pairs(self) -> pl.DataFrame:
         """Every candidate pair with its verdict. `a` and `b` are positions in `accounts`; `known` marks listed alts."""
         own, rank = np.nonzero(~np.isnan(self._standing))
-        other, log_false = self.around.others[own, rank], false_links(self._standing[own, rank])
+        other, log_false = self.around.others[own, rank], false_links(self._standing[own, rank], len(self.accounts))
         weight = np.max([np.where(g.row >= 0, g.weights[g.row], 0) for g in self.galleries], axis=0)
         pairs = pl.DataFrame(
             {
@@ -145,7 +148,7 @@ class _Links:
             "score",
             "verdict",
             reasons=reasons.extend_constant([], pairs.height - len(suspects)),
-            person=pl.when(grouped).then(pl.format("person {}", pl.Series(self.person[a]))),
+            person=pl.when(grouped).then(pl.Series(self.person[a])),
             evader=pl.when(evading).then(self.accounts.gather(np.where(self._banned[a], b, a))),
         )
 
@@ -189,9 +192,9 @@ class _Links:
         """The rarest first."""
         habits = []
         for gallery, yardstick in self._shared(a, b):
-            rows = gallery.row[[a, b]]
-            first, second = gallery.portraits.account_sketches[rows]
-            habits += yardstick.habits(first, second, rows.tolist())
+            first, second = gallery.row[[a, b]]
+            sides = yardstick.play(self.accounts[a], first), yardstick.play(self.accounts[b], second)
+            habits += yardstick.habits(*sides, [first, second])
         return sorted(habits, key=lambda habit: (habit.device, habit.share))
 
     def _likenesses(self, gallery: Gallery, a: int, b: int) -> tuple[float, float]:
@@ -206,27 +209,30 @@ class _Links:
         if self._banned[a] != self._banned[b]:
             banned, free = self.accounts.gather([a, b] if self._banned[a] else [b, a])
             reasons.append(f"Likely ban evasion: {free} plays like {banned}, which is banned")
-        views = [g for g, _ in self._shared(a, b) if not g.portraits.view.device] or [self._shared(a, b)[0][0]]
+        views = [gallery for gallery, _ in self._shared(a, b)]
         strongest = max(views, key=lambda gallery: gallery.say * gallery.standardised(np.array([a]), np.array([b]))[0])
         pair, strangers = self._likenesses(strongest, a, b)
         signal = strongest.portraits.signal
-        reasons.append(f"Their likeness in {signal} is {pair:.2f} (the nearest unrelated accounts: {strangers:.2f})")
+        reasons.append(
+            f"They play alike: their likeness in {signal} is {pair:.2f} (nearest strangers: {strangers:.2f})"
+        )
         for habit in self._habits(a, b)[:2]:
             if habit.share <= RARE_HABIT:
-                reasons.append(f"Alike in {habit.name}: {habit.closer} of {habit.others} other accounts come as close")
+                reasons.append(
+                    f"Alike in {habit.name}: {habit.closer or 'none'} of {habit.others} other accounts came as close"
+                )
         return reasons[:3]
 
     def _pictures(self, a: int, b: int) -> list[Picture]:
         names = self.accounts.gather([a, b]).to_list()
         rows = []
-        for gallery, _ in self._shared(a, b):
-            portraits = gallery.portraits
-            played = [np.diff(np.searchsorted(portraits.account, [row, row + 1]))[0] for row in gallery.row[[a, b]]]
-            view = f"{portraits.signal} (device)" if portraits.view.device else portraits.signal
-            rows.append([view, *map(str, played), *(f"{value:.2f}" for value in self._likenesses(gallery, a, b))])
-        header = ["Signal", *(f"Sessions of {name}" for name in names), "Likeness", "Nearest unrelated accounts"]
+        for gallery, yardstick in self._shared(a, b):
+            played = [str(len(yardstick.play("", row).sessions)) for row in gallery.row[[a, b]]]
+            likenesses = [f"{value:.2f}" for value in self._likenesses(gallery, a, b)]
+            rows.append([gallery.portraits.signal, *played, *likenesses])
+        header = ["Signal", *(f"Sessions of {name}" for name in names), "Likeness", "Nearest strangers"]
         caption = "Likeness is 1 for identical play and about 0 for two accounts picked at random."
-        sides = Card(title="Side by side", caption=caption, header=header, rows=rows, names_others=True)
+        sides = Card(title="Side by side", caption=caption, header=header, rows=rows)
         caption = f"For each habit, the other accounts that are as close to {names[0]} as the second account is."
         habits = habit_pictures(self._habits(a, b), "Habits that they share", "Others as close", caption)
         return [sides, *habits, *self._graph(a, b)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playtell.detectors.identity.vectors import likeness, unit
+from playtell.detectors.identity.vectors import evenly, likeness, unit
 
 FEWEST_ACCOUNTS = 4
 MOST_IN_COHORT = 800
@@ -29,13 +29,15 @@ class Fits:
     size: np.ndarray
     known: np.ndarray
     """The weight of the play that the account is known by."""
+    steadiness: np.ndarray
+    """The length of the mean of that play's unit vectors: the steadier an owner, the closer a fit is expected."""
 
     def __getitem__(self, rows: np.ndarray) -> "Fits":
-        return Fits(self.margin[rows], self.size[rows], self.known[rows])
+        return Fits(self.margin[rows], self.size[rows], self.known[rows], self.steadiness[rows])
 
     @classmethod
     def concat(cls, parts: "list[Fits]") -> "Fits":
-        return cls(*map(np.concatenate, zip(*((p.margin, p.size, p.known) for p in parts), strict=True)))
+        return cls(*map(np.concatenate, zip(*((p.margin, p.size, p.known, p.steadiness) for p in parts), strict=True)))
 
     def log_sizes(self) -> np.ndarray:
         return np.log(np.stack([self.size, self.known], axis=1).clip(1e-9))
@@ -45,8 +47,7 @@ class Cohort:
     """A bounded number of accounts, to tell a close fit from play that fits everybody."""
 
     def __init__(self, sums: np.ndarray, usable: np.ndarray) -> None:
-        members = np.flatnonzero(usable)
-        members = members[np.linspace(0, len(members), min(len(members), MOST_IN_COHORT), endpoint=False).astype(int)]
+        members = evenly(np.flatnonzero(usable), MOST_IN_COHORT)
         self.size = len(members)
         self._vectors = unit(sums[members])
         self._column = np.full(len(sums) + 1, -1)
@@ -67,7 +68,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Odds:
-    """A logistic regression on the margin and on how much play stands on either side."""
+    """A logistic regression on the margin and the steadiness, each by how much play stands on either side."""
 
     smallest: np.ndarray
     largest: np.ndarray
@@ -98,7 +99,7 @@ class Odds:
     def _terms(self, fits: Fits) -> np.ndarray:
         sizes = fits.log_sizes().clip(self.smallest - _SMALLER_THAN_SEEN, self.largest) - self.largest
         factors = np.column_stack([np.ones(len(sizes)), sizes])
-        return np.hstack([factors, factors * fits.margin[:, None]])
+        return np.hstack([factors, factors * fits.margin[:, None], factors * fits.steadiness[:, None]])
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from playtell.detectors.identity.habits import Habit, Yardstick, habit_pictures
+from playtell.detectors.identity.habits import Habit, Play, Yardstick, habit_pictures
 from playtell.detectors.identity.judging import Judge
 from playtell.detectors.identity.sampling import SESSION
 from playtell.detectors.identity.vectors import unit
@@ -87,11 +87,8 @@ class Cases:
         return self.data.events(judge.scanned.signal).source.dated
 
     def _leading_views(self, rows: np.ndarray) -> np.ndarray:
-        """For each session, the view of habits in which it is strangest."""
-        surprises = [
-            view["surprise"].gather(rows).fill_null(-1).to_numpy() * (not judge.scanned.view.device)
-            for judge, view in zip(self.judges, self.views, strict=True)
-        ]
+        """For each session, the signal in which it is strangest."""
+        surprises = [view["surprise"].gather(rows).fill_null(-1).to_numpy() for view in self.views]
         return np.argmax(surprises, axis=0) if len(rows) else rows
 
     def _resembles(self, rows: np.ndarray, leads: np.ndarray) -> list[str | None]:
@@ -117,17 +114,17 @@ class Cases:
         for judge, view, yardstick in zip(self.judges, self.views, self._yardsticks, strict=True):
             if view["surprise"][row] is not None:
                 position = view["position"][row]
-                play, account = judge.sketches(position)
-                habits += yardstick.habits(play, account, [judge.account[position]])
+                play = Play("this session", judge.scanned, np.array([position]))
+                usual = Play("the account's other play", judge.reference, judge.vouching(position))
+                habits += yardstick.habits(play, usual, [judge.account[position]])
         return sorted(habits, key=lambda habit: -habit.share)
 
     def _reasons(self, row: int, lead: int, verdict: dict[str, Any], resembles: str | None) -> list[str]:
         judge = self.judges[lead]
-        likeness = f"{verdict['cosine']:.2f} (typical session: {self._usual[lead]:.2f})"
-        reasons = [f"Its likeness to the account's other {judge.scanned.signal} is {likeness}"]
+        reasons = [f"The play is unlike the owner's: {self._likeness(row, lead)}"]
         if verdict["part"] and verdict["change"] is not None:
             moment = _moment(verdict["change"], self._dated(judge))
-            reasons.append(f"The play is unlike the owner's {'from' if verdict['part'] > 0 else 'until'} {moment}")
+            reasons.append(f"Somebody else seems to play {'from' if verdict['part'] > 0 else 'until'} {moment}")
         elif verdict["run"] > 1:
             reasons.append(f"It is one of {verdict['run']} sessions in a row that are unlike the owner's")
         if resembles is not None:
@@ -138,12 +135,16 @@ class Cases:
         return reasons[:3]
 
     def _device_reasons(self, row: int, lead: int) -> list[str]:
-        changed = next((habit.name for habit in self._habits(row) if habit.device), "its settings")
-        likeness = f"{self.views[lead]['cosine'][row]:.2f} (typical session: {self._usual[lead]:.2f})"
+        changed = next((f", most of all in {habit.name}" for habit in self._habits(row) if habit.device), "")
         return [
-            f"The device seems to have changed ({changed}), which may be all that happened",
-            f"The habits alone would not be suspect: their likeness to the account is {likeness}",
+            f"The device seems to have changed{changed}",
+            "The habits alone look like the owner's, so that may be all that happened",
+            f"With the device counted in, {self._likeness(row, lead)}",
         ]
+
+    def _likeness(self, row: int, lead: int) -> str:
+        signal, cosine = self.judges[lead].scanned.signal, self.views[lead]["cosine"][row]
+        return f"its likeness in {signal} is {cosine:.2f} (typical session: {self._usual[lead]:.2f})"
 
     def _timeline(self, account: str, row: int) -> Picture:
         own = self.decided.filter(pl.col("account") == account, pl.col("verdict") != "unknown")

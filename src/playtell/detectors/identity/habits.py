@@ -6,66 +6,95 @@ from dataclasses import dataclass
 import numpy as np
 
 from playtell.detectors.identity.portraits import Portraits
-from playtell.detectors.identity.vectors import total
-from playtell.pictures import Bars, Card, Picture
+from playtell.detectors.identity.space import SKETCH_WIDTH
+from playtell.detectors.identity.vectors import evenly, total
+from playtell.pictures import Card, Picture, Point, Scatter
 from playtell.signals.meter import percent
 
 MOST_OTHERS = 400
 HABITS_SHOWN = 10
+MOST_DOTS = 80
+
+
+@dataclass(frozen=True)
+class Play:
+    """Some sessions, under the name that a picture gives them."""
+
+    name: str
+    portraits: Portraits
+    sessions: np.ndarray
+
+    def sketch(self) -> np.ndarray:
+        """By habit and direction."""
+        weight = np.float32(self.portraits.weights[self.sessions].sum())
+        return (self.portraits.sketches[self.sessions].sum(axis=0) / weight).reshape(-1, SKETCH_WIDTH)
+
+    def dots(self, habit: int) -> list[Point]:
+        rows = evenly(self.sessions[self.portraits.weights[self.sessions] > 0], MOST_DOTS)
+        means = self.portraits.sketches[rows] / self.portraits.weights[rows, None]
+        return [(x, y) for x, y, *_ in means.reshape(len(rows), -1, SKETCH_WIDTH)[:, habit].round(3).tolist()]
 
 
 @dataclass(frozen=True)
 class Habit:
     name: str
-    signal: str
     device: bool
     closer: int
-    """The number of `others` that fit the play better than the account in question does."""
+    """The number of `others` that are as close to the first of the `sides` as the second is."""
     others: int
+    number: int
+    sides: tuple[Play, Play]
+    yardstick: "Yardstick"
 
     @property
     def share(self) -> float:
         return self.closer / self.others
+
+    def scatter(self) -> Scatter:
+        groups = {"other accounts": self.yardstick.dots(self.number)}
+        groups |= {side.name: side.dots(self.number) for side in self.sides}
+        caption = "A dot is a session, or one of the other accounts. Dots lie close where this habit is alike."
+        axes = "main difference between players", "second difference"
+        return Scatter(title=self.name.capitalize(), caption=caption, groups=groups, axes=axes)
 
 
 class Yardstick:
     """A bounded sample of the accounts in one view."""
 
     def __init__(self, portraits: Portraits) -> None:
-        self._portraits = portraits
-        rows = np.flatnonzero(total(portraits.weights, portraits.account, len(portraits.accounts)))
-        self._rows = rows[np.linspace(0, len(rows), min(len(rows), MOST_OTHERS), endpoint=False).astype(int)]
-        self._sketches = np.ascontiguousarray(portraits.account_sketches[self._rows].transpose(1, 2, 0), np.float32)
+        self._portraits, count = portraits, len(portraits.accounts)
+        self._rows = evenly(np.flatnonzero(total(portraits.weights, portraits.account, count)), MOST_OTHERS)
+        self._sketches = np.stack([self.play("", account).sketch() for account in self._rows], axis=2)
 
-    def habits(self, play: np.ndarray, account: np.ndarray, involved: Sequence[int]) -> list[Habit]:
-        """Compare two sketches, habit by habit. The `involved` accounts are not among the others."""
-        others = (self._rows[:, None] != np.array(involved)).all(axis=1)
-        distances = ((self._sketches - play.astype(np.float32)[:, :, None]) ** 2).sum(axis=1)
-        closer = ((distances <= ((account - play) ** 2).sum(axis=1)[:, None] + 1e-9) & others).sum(axis=1)
-        signal, view, count = self._portraits.signal, self._portraits.view, max(int(others.sum()), 1)
-        varies = distances.max(axis=1) > 1e-9
-        return [Habit(view.habits[n], signal, view.device, int(closer[n]), count) for n in np.flatnonzero(varies)]
+    def play(self, name: str, account: int) -> Play:
+        return Play(name, self._portraits, np.arange(*np.searchsorted(self._portraits.account, [account, account + 1])))
+
+    def habits(self, first: Play, second: Play, involved: Sequence[int]) -> list[Habit]:
+        """The `involved` accounts are not among the others."""
+        others, sketch = (self._rows[:, None] != np.array(involved)).all(axis=1), first.sketch()
+        distances = ((self._sketches - sketch[:, :, None]) ** 2).sum(axis=1)
+        closer = ((distances <= ((second.sketch() - sketch) ** 2).sum(axis=1)[:, None] + 1e-9) & others).sum(axis=1)
+        count, varies = max(int(others.sum()), 1), distances.max(axis=1) > 1e-9
+        return [
+            Habit(name, device, int(closer[number]), count, number, (first, second), self)
+            for number, (name, device) in enumerate(self._portraits.view.habits.items())
+            if varies[number]
+        ]
+
+    def dots(self, habit: int) -> list[Point]:
+        return [(x, y) for x, y in evenly(self._sketches[habit, :2].T, MOST_DOTS).astype(float).round(3).tolist()]
 
 
 def habit_pictures(habits: Sequence[Habit], title: str, column: str, caption: str) -> list[Picture]:
-    """The first few habits as a table and as bars."""
-    shown = habits[:HABITS_SHOWN]
+    """A table of the first few habits, and a plot of the very first."""
     rows = [
         [
-            h.name.capitalize(),
-            f"{h.signal} (device)" if h.device else h.signal,
-            f"{h.closer} of {h.others}",
-            percent(h.share),
+            habit.name.capitalize() + (" (device)" if habit.device else ""),
+            habit.sides[0].portraits.signal,
+            f"{habit.closer} of {habit.others}",
+            percent(habit.share),
         ]
-        for h in shown
+        for habit in habits[:HABITS_SHOWN]
     ]
     card = Card(title=title, caption=caption, header=["Habit", "Signal", column, "Share"], rows=rows)
-    bars = Bars(
-        title=f"{column}, by habit",
-        labels=[habit.name for habit in shown],
-        own=[habit.share for habit in shown],
-        other=[0.5] * len(shown),
-        other_name="a stranger",
-        axis="share of the other accounts",
-    )
-    return [card, bars] if shown else []
+    return [card, habits[0].scatter()] if habits else []

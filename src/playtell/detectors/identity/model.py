@@ -11,23 +11,14 @@ import polars as pl
 
 from playtell.detectors.base import Detector, Job
 from playtell.detectors.identity.portraits import Drawn, Portraits, View, assembled
-from playtell.detectors.identity.rehearsal import Layout, rehearse
-from playtell.detectors.identity.sampling import Reader, Stretch, sessions_of
-from playtell.detectors.identity.space import (
-    MOST_DIMENSIONS,
-    SKETCH_WIDTH,
-    dimensions_for,
-    principal_directions,
-    sketch_directions,
-    standardise,
-)
-from playtell.detectors.identity.vectors import pool, total
-from playtell.signals import Block, Dataset, Events, Learned, signal_named
+from playtell.detectors.identity.rehearsal import Layout
+from playtell.detectors.identity.sampling import Reader, sessions_of
+from playtell.detectors.identity.space import MOST_DIMENSIONS
+from playtell.detectors.identity.views import learn_views
+from playtell.signals import Dataset, Events, Learned, signal_named
 
 VALUES_FOR_ALL_WINDOWS = 24_000_000
 DIMENSIONS_AT_ANY_SIZE = 80
-CHOICE_OF_DIMENSIONS = 4
-"""The dimensions that are kept are chosen from at most this many times as many."""
 LEAST_SEPARATION = 0.1
 
 
@@ -36,7 +27,7 @@ class SignalModel:
     learned: Learned
     rows_a_window: float
     views: list[View]
-    """Empty where the logs had no usable window."""
+    """One of all blocks, then one of the habits alone if some blocks mark the device. None without a usable window."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +79,9 @@ def portraits_of(data: Dataset, name: str, model: SignalModel, exempt: pl.Series
 
 def all_sessions(data: Dataset, name: str, portraits: Sequence[Portraits]) -> pl.DataFrame:
     """The sessions of a signal, with or without a usable window."""
-    drawn = [each.sessions for each in portraits if each.signal == name]
-    return drawn[0] if drawn else data.events(name).by_account.gather(sessions_of).sort("account", "session")
+    if portraits:
+        return portraits[0].sessions
+    return data.events(name).by_account.gather(sessions_of).sort("account", "session")
 
 
 def _portraits_key(name: str, model: SignalModel, dimensions: int, exempt: pl.Series) -> tuple[object, ...]:
@@ -121,38 +113,9 @@ def _learn(data: Dataset, name: str, exempt: pl.Series) -> SignalModel:
     blocks, dimensions = fingerprint.blocks(reader.learned), _dimensions(events, reader.rows_a_window)
     if sample.windows.is_empty():
         return SignalModel(reader.learned, reader.rows_a_window, [])
-    layout = Layout.of(sample, events.source.dated)
-    kinds = sorted({block.device for block in blocks if block.width})
-    views = [_learn_view(sample, layout, blocks, device, dimensions) for device in kinds]
+    views = learn_views(sample, Layout.of(sample, events.source.dated), blocks, dimensions)
     model = SignalModel(reader.learned, reader.rows_a_window, views)
     if complete:  # the windows are at hand, which spares a second pass
         key = _portraits_key(name, model, dimensions, exempt)
         data.once(key, lambda: [Portraits.of(name, view, dimensions, sample) for view in views])
     return model
-
-
-def _learn_view(sample: Stretch, layout: Layout, blocks: Sequence[Block], device: bool, dimensions: int) -> View:
-    mine = [block for block in blocks if block.device == device and block.width]
-    columns = np.repeat([block.device == device for block in blocks], [block.width for block in blocks])
-    values = sample.values.compress(columns, axis=1)
-    centre, scale = standardise(values, layout.weight, [block.width for block in mine])
-    habits = list(dict.fromkeys(block.habit for block in mine))
-    habit_of = np.repeat([habits.index(block.habit) for block in mine], [block.width for block in mine])
-    means = pool(values, layout.account, layout.accounts, layout.weight)
-    means /= total(layout.weight, layout.account, layout.accounts)[:, None] + 1
-    sketch = np.zeros((len(scale), len(habits), SKETCH_WIDTH), np.float32)
-    for habit in range(len(habits)):
-        sketch[habit_of == habit, habit] = sketch_directions(means[:, habit_of == habit])
-
-    count = dimensions_for(len(values), layout.accounts, CHOICE_OF_DIMENSIONS * dimensions)
-    basis = principal_directions(values, count)
-    values = values @ basis
-    directions, calibration = rehearse(values, layout, dimensions)
-
-    def for_windows(matrix: np.ndarray) -> np.ndarray:
-        full = np.zeros((len(columns), *matrix.shape[1:]), np.float32)
-        full[columns] = matrix
-        return full
-
-    projection, sketch = (for_windows(m * scale[:, None]) for m in (basis @ directions, sketch.reshape(len(scale), -1)))
-    return View(device, for_windows(centre), projection, habits, sketch, calibration)

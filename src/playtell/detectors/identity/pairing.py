@@ -19,11 +19,10 @@ LARGEST_GROUP = 10
 COHORT = 20
 OWN_DEVIATION = 0.25
 """The share of an account's own cohort in its yardstick; the rest is the median account's."""
-DISTANCE_SAY = 0.25
+INHUMANLY_CLOSE = 0.1
+"""Of the squared distance that chance alone puts between two samples of one person's play."""
 SEARCH_PRODUCTS = 10**12
 FEWEST_SEARCH_DIMENSIONS = 32
-_PRIOR_SITTINGS = 0.5
-_CLOSEST_RATIO = 0.25
 _RANDOM_PAIRS = 5000
 
 
@@ -37,12 +36,11 @@ class Gallery:
         self.means = pool(portraits.sums, portraits.account, count)
         self.means /= self.weights.clip(1e-9)[:, None]
         self._squares = squares(self.means)
-        self._uncertainty = self._variances() / self.weights.clip(1e-9)
         rows = positions(accounts, portraits.accounts)
         self.row = np.where(self.weights[rows] >= LEAST_WEIGHT, rows, -1)
         present = np.flatnonzero(self.row >= 0)
         left, right = np.random.default_rng(0).choice(present, (2, _RANDOM_PAIRS))
-        strangers = self._likeness(left[left != right], right[left != right])
+        strangers = likeness(self.cosines(left[left != right], right[left != right]))
         self._usual, self.deviation = strangers.mean(), strangers.std() + 1e-3
         self.say = say_of(portraits.view)
 
@@ -55,27 +53,17 @@ class Gallery:
 
     def standardised(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Likeness in deviations from that of two strangers; 0 where either lacks this view."""
-        return np.where(self.shared(left, right), (self._likeness(left, right) - self._usual) / self.deviation, 0)
+        deviations = (likeness(self.cosines(left, right)) - self._usual) / self.deviation
+        return np.where(self.shared(left, right), deviations, 0)
 
-    def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Accounts with much play must lie closer than those with little to be equally alike."""
-        a, b, cosines = self.row[left], self.row[right], self.cosines(left, right)
-        distance = self._squares[a] + self._squares[b] - 2 * cosines * np.sqrt(self._squares[a] * self._squares[b])
-        ratio = distance / (self._uncertainty[a] + self._uncertainty[b] + 1e-9)
-        return likeness(cosines) - DISTANCE_SAY * np.log(ratio.clip(_CLOSEST_RATIO))
-
-    def _variances(self) -> np.ndarray:
-        """Between each account's sittings, for a unit of weight, drawn toward the median account's."""
-        portraits, count = self.portraits, len(self.means)
-        sittings = int(portraits.sitting.max()) + 1
-        weights = total(portraits.weights, portraits.sitting, sittings)
-        owner = np.zeros(sittings, np.int64)
-        owner[portraits.sitting] = portraits.account
-        energy = squares(pool(portraits.sums, portraits.sitting, sittings)) / weights.clip(1e-9)
-        spread = (total(energy, owner, count) - self.weights * self._squares).clip(0)
-        freedom = (total(weights > 0, owner, count) - 1).clip(0)
-        usual = np.median(spread[freedom > 0] / freedom[freedom > 0]) if freedom.any() else 1.0
-        return (spread + _PRIOR_SITTINGS * usual) / (freedom + _PRIOR_SITTINGS)
+    def identical(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Whether two accounts are more alike than a person is to themself, as those of one program are."""
+        several = self.weights >= 2
+        variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
+        a, b = self.row[left], self.row[right]
+        chance = (np.median(variances) if several.any() else 1) * (1 / self.weights[np.stack([a, b])].clip(1e-9)).sum(axis=0)
+        distance = self._squares[a] + self._squares[b] - 2 * dots(self.means, a, self.means, b)
+        return self.shared(left, right) & (distance < INHUMANLY_CLOSE * chance)
 
 
 @dataclass(frozen=True)

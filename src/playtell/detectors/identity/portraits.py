@@ -9,21 +9,21 @@ import polars as pl
 
 from playtell.detectors.identity.calibration import Calibration
 from playtell.detectors.identity.sampling import Stretch, scattered, sorted_sessions
-from playtell.detectors.identity.space import SKETCH_WIDTH
-from playtell.detectors.identity.vectors import best_splits, offsets_of, pool, total, unit
+from playtell.detectors.identity.vectors import best_splits, pool, runs_of, total, unit
+from playtell.signals.segments import each
 
 FEWEST_WINDOWS_A_PART = 2
 
 
 @dataclass(frozen=True)
 class View:
-    """What was learned about a signal's habits or, apart from them, about its device."""
+    """What was learned about some or all of a signal's blocks."""
 
-    device: bool
     centre: np.ndarray
     projection: np.ndarray
     """From a centred window to the space in which people are compared, best columns first."""
-    habits: list[str]
+    habits: dict[str, bool]
+    """Each with whether it marks the device more than the person."""
     sketch: np.ndarray
     """From a centred window to a few numbers for each habit, for explanations."""
     calibration: Calibration | None
@@ -49,17 +49,15 @@ class Portraits:
         of, weights = stretch.windows["of"].to_numpy(), stretch.windows["weight"].to_numpy()
         count = stretch.sessions.height
         matrix = np.hstack([view.sketch, view.projection[:, :dimensions]])
-        used = np.flatnonzero(matrix.any(axis=1))
-        span = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-        projected = stretch.values[:, span] @ matrix[span] - view.centre @ matrix
+        projected = stretch.values @ matrix - view.centre @ matrix
         sketches, points = np.hsplit(projected, [view.sketch.shape[1]])
         points = unit(points) * weights.astype(np.float32)[:, None]
 
-        offsets = offsets_of(of)
-        first, end = (np.repeat(edge, np.diff(offsets)) for edge in (offsets[:-1], offsets[1:]))
+        offsets = runs_of(of)
+        first, end = each(offsets[:-1], offsets), each(offsets[1:], offsets)
         place = np.arange(len(of))
         splits = best_splits(points, weights, offsets, np.minimum(place - first, end - place) >= FEWEST_WINDOWS_A_PART)
-        split = np.repeat(splits, np.diff(offsets))
+        split = each(splits, offsets)
         splits = splits[splits >= 0]
         late = np.where((split >= 0) & (place >= split), np.searchsorted(splits, split), -1)
         change, late_weight = np.full((2, count), np.nan)
@@ -91,13 +89,6 @@ class Portraits:
     def split_sessions(self) -> np.ndarray:
         """The session of each row of `late_sums`."""
         return np.flatnonzero(self.sessions["late_weight"].is_not_null())
-
-    @cached_property
-    def account_sketches(self) -> np.ndarray:
-        """By account, habit and direction."""
-        count = len(self.accounts)
-        means = pool(self.sketches, self.account, count) / total(self.weights, self.account, count).clip(1e-9)[:, None]
-        return means.reshape(count, len(self.view.habits), SKETCH_WIDTH)
 
 
 Drawn = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]

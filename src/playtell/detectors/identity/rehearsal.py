@@ -1,6 +1,6 @@
 """Free examples of takeovers: held-out play is an owner's against its own account and a stranger's against another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,14 @@ from playtell.detectors.identity.calibration import (
 from playtell.detectors.identity.portraits import sittings, when_played
 from playtell.detectors.identity.sampling import Stretch
 from playtell.detectors.identity.space import discriminants, scatter_of
-from playtell.detectors.identity.vectors import dots, likeness, offsets_of, pool, total, unit
+from playtell.detectors.identity.vectors import dots, likeness, pool, runs_of, squares, total, unit
+from playtell.signals.segments import ranges
 
 FOLDS = 4
 MOST_PIECES = 4000
 """In each fold."""
+DOUBTED_TO_START_AGAIN = 0.02
+"""So much foreign play spoils the examples of its accounts' other sessions. It then counts as accounts of its own."""
 MOST_DOUBTED = 0.15
 """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
 
@@ -55,7 +58,7 @@ class Layout:
 
     @property
     def accounts(self) -> int:
-        return int(self.account[-1]) + 1
+        return int(self.account.max()) + 1
 
 
 @dataclass(frozen=True)
@@ -70,21 +73,21 @@ class _Examples:
     """Whether the piece is all of its session."""
 
 
-def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.ndarray, Calibration | None]:
-    """Learn the discriminants and their calibration, leaving out sessions that look like a stranger's."""
+def rehearse(
+    points: np.ndarray, layout: Layout, dimensions: int, again: bool = False
+) -> tuple[np.ndarray, Calibration | None]:
+    """Learn the discriminants and their calibration, apart from sessions that look like a stranger's."""
     folds = [layout.fold == fold for fold in range(FOLDS)]
     scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
     scatter = np.sum(scatters, axis=0)
-    found = [
-        _examples(points, layout, fold, scatter - scatters[fold], dimensions)
-        for fold in range(FOLDS)
-        if folds[fold].any()
-    ]
+    found = (_examples(points, layout, fold, scatter - scatters[fold], dimensions) for fold in range(FOLDS))
     examples = [each for each in found if each is not None]
     calibration, doubted = None, np.zeros(len(points), bool)
     if sum(len(each.session) for each in examples) >= FEWEST_EXAMPLES:
         calibration, doubted = _calibrate(examples, layout)
-        scatter -= scatter_of(points[doubted], layout.weight[doubted])
+    if doubted.mean() > DOUBTED_TO_START_AGAIN and not again:
+        return rehearse(points, replace(layout, account=layout.account + doubted * layout.accounts), dimensions, True)
+    scatter -= scatter_of(points[doubted], layout.weight[doubted])
     return discriminants(points, layout.account, layout.weight * ~doubted, scatter)[:, :dimensions], calibration
 
 
@@ -121,9 +124,10 @@ def _examples(points: np.ndarray, layout: Layout, fold: int, scatter: np.ndarray
     baseline = Cohort(profiles, known > 0).baseline(pieces, own)
 
     def against(known_by: np.ndarray, accounts: np.ndarray) -> Fits:
-        means = unit(pool(vectors, layout.account, layout.accounts, known_by))
-        margin = likeness(dots(pieces, np.arange(len(pieces)), means, accounts)) - baseline
-        return Fits(margin, size, total(known_by, layout.account, layout.accounts)[accounts])
+        profiles = pool(vectors, layout.account, layout.accounts, known_by)
+        length, known = np.sqrt(squares(profiles))[accounts], total(known_by, layout.account, layout.accounts)[accounts]
+        margin = likeness(dots(pieces, np.arange(len(pieces)), profiles, accounts) / length.clip(1e-9)) - baseline
+        return Fits(margin, size, known, length / known.clip(1e-9))
 
     def victims() -> np.ndarray:
         present = np.flatnonzero(known)
@@ -140,11 +144,11 @@ def _examples(points: np.ndarray, layout: Layout, fold: int, scatter: np.ndarray
 
 def _pieces(session: np.ndarray, account: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Ranges of windows: whole sessions, whole accounts, and a sample of runs of 1, 2, 4... within sessions."""
-    sessions = offsets_of(session)
-    place = np.arange(len(session)) - np.repeat(sessions[:-1], np.diff(sessions))
+    sessions = runs_of(session)
+    place = ranges(0, np.diff(sessions))
     lengths = 2 ** np.arange(int(place.max()).bit_length())
-    cuts = [sessions, offsets_of(account), *(np.append(np.flatnonzero(place % n == 0), len(place)) for n in lengths)]
-    ranges = [np.column_stack([cut[:-1], cut[1:]]) for cut in cuts]
-    ranges[1:] = [rng.permutation(each)[: MOST_PIECES // len(ranges)] for each in ranges[1:]]
-    first, end = np.unique(np.vstack(ranges), axis=0).T
+    cuts = [sessions, runs_of(account), *(np.append(np.flatnonzero(place % n == 0), len(place)) for n in lengths)]
+    spans = [np.column_stack([cut[:-1], cut[1:]]) for cut in cuts]
+    spans[1:] = [rng.permutation(each)[: MOST_PIECES // len(spans)] for each in spans[1:]]
+    first, end = np.unique(np.vstack(spans), axis=0).T
     return first, end

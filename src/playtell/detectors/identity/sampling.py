@@ -10,6 +10,7 @@ import polars as pl
 
 from playtell.signals import Events, Fingerprint, Learned
 from playtell.signals.events import run_offsets, stable_hash
+from playtell.signals.segments import ranges
 
 SESSION = ["account", "session"]
 MOST_WINDOWS = 24_000
@@ -133,4 +134,4 @@ def _thinned(rows: pl.DataFrame, accounts: pl.Series, most_rows: float) -> pl.Da
     firsts, sizes = sessions["first"].to_numpy(), sessions["size"].to_numpy()
     if sizes.sum() == rows.height:
         return rows
-    return rows[np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())]
+    return rows[ranges(firsts, sizes)]

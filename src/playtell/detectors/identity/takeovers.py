@@ -1,7 +1,8 @@
 """Did somebody else play this session?"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from playtell.detectors.identity.judging import Judge
 from playtell.detectors.identity.model import (
     Identity,
     IdentityDetector,
+    SignalModel,
     all_sessions,
     exempt_accounts,
     portraits_of,
@@ -25,7 +27,7 @@ from playtell.detectors.verdicts import decide, levels
 from playtell.signals import Dataset
 
 SHARED_ERROR = 0.3
-"""The correlation that is allowed for between views: an odd day shows in all of them."""
+"""The correlation that is allowed for between signals: an odd day shows in all of them."""
 
 
 class Takeovers(IdentityDetector):
@@ -39,23 +41,12 @@ class Takeovers(IdentityDetector):
     def score(self, fitted: Identity, job: Job) -> Answer:
         data, exempt, false_alarms = job.data, exempt_accounts(job), job.options.false_alarms
         signals, notes = self.examined(fitted, data)
-        drawn, judges = [], []
-        for name in signals:
-            history = job.history if job.history and name in job.history.logs.tables else None
-            scanned = portraits_of(data, name, fitted.signals[name], exempt, history or data)
-            earlier = (
-                portraits_of(history, name, fitted.signals[name], exempt, data) if history else [None] * len(scanned)
-            )
-            drawn += scanned
-            judges += [
-                Judge(now, before, now.view.calibration, data.events(name).source.dated)
-                for now, before in zip(scanned, earlier, strict=True)
-                if now.view.calibration
-            ]
+        drawn = {n: portraits_of(data, n, fitted.signals[n], exempt, _history(job, n) or data) for n in signals}
         sessions = _sessions(data, self.signals(data), drawn).filter(~pl.col("account").is_in(exempt.implode()))
-        judges = [judge for judge in judges if judge.able]
-        views = [_aligned(judge.verdicts(), sessions) for judge in judges]
-        fused = _fused(judges, views, sessions.height, false_alarms)
+        panels = [panel for name in signals if (panel := _judges(job, name, fitted.signals[name], drawn[name]))]
+        opinions = [[_aligned(judge.verdicts(), sessions) for judge in panel] for panel in panels]
+        judges, views = [panel[0] for panel in panels], [each[0] for each in opinions]
+        fused = _fused(judges, opinions, sessions.height, false_alarms)
         decided = decide(sessions.select(SESSION).with_row_index("row").hstack(fused), SESSION, false_alarms)
         cases = Cases(sessions, judges, views, decided, data, false_alarms)
         return Answer(
@@ -68,10 +59,26 @@ class Takeovers(IdentityDetector):
         )
 
 
-def _sessions(data: Dataset, signals: Sequence[str], drawn: Sequence[Portraits]) -> pl.DataFrame:
+def _history(job: Job, signal: str) -> Dataset | None:
+    return job.history if job.history and signal in job.history.logs.tables else None
+
+
+def _judges(job: Job, signal: str, model: SignalModel, scanned: Sequence[Portraits]) -> list[Judge]:
+    """One for each of a signal's views that has enough to go on."""
+    history, dated = _history(job, signal), job.data.events(signal).source.dated
+    earlier = portraits_of(history, signal, model, exempt_accounts(job), job.data) if history else []
+    judges = [
+        Judge(now, before, now.view.calibration, dated)
+        for now, before in zip_longest(scanned, earlier)
+        if now.view.calibration
+    ]
+    return [judge for judge in judges if judge.able]
+
+
+def _sessions(data: Dataset, signals: Sequence[str], drawn: Mapping[str, Sequence[Portraits]]) -> pl.DataFrame:
     """`account`, `session` and `when` it was played, for every session of any signal."""
     parts = [
-        all_sessions(data, name, drawn).select(*SESSION, when=when_played(data.events(name).source.dated))
+        all_sessions(data, name, drawn.get(name, [])).select(*SESSION, when=when_played(data.events(name).source.dated))
         for name in signals
     ]
     return parts[0] if len(parts) == 1 else pl.concat(parts).group_by(SESSION).min().sort(SESSION)
@@ -83,24 +90,30 @@ def _aligned(verdicts: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
     return sessions.select(SESSION).join(verdicts, on=SESSION, how="left", maintain_order="left")
 
 
-def _fused(judges: Sequence[Judge], views: Sequence[pl.DataFrame], count: int, false_alarms: float) -> pl.DataFrame:
-    """`surprise`, `capped`, and `device_only` where the machine changed and the habits did not."""
-    surprises, odds = (
-        np.array([view[name].to_numpy() for view in views]).reshape(len(views), count) for name in ("surprise", "odds")
-    )
+def _fused(
+    judges: Sequence[Judge], opinions: Sequence[Sequence[pl.DataFrame]], count: int, false_alarms: float
+) -> pl.DataFrame:
+    """`surprise`, `capped`, and `device_only` where the habits alone look like the owner's.
+
+    A signal's first opinion is of all that it shows, and its last of the habits alone.
+    """
+
+    def column(name: str, view: int) -> np.ndarray:
+        return np.array([each[view][name].to_numpy() for each in opinions]).reshape(len(opinions), count)
+
     say = np.array([say_of(judge.scanned.view) for judge in judges])
-    habits = np.array([not judge.scanned.view.device for judge in judges], bool)
     settled = np.array([not judge.calibration.one_sitting for judge in judges], bool)
-    by_habits = _combined(surprises[habits], say[habits])
-    surprise = np.where(np.isnan(by_habits), np.nan, _combined(surprises, say))
-    review = levels(false_alarms)[0]
-    device_only = (by_habits < review) & (surprises[~habits] >= review).any(axis=0)
-    like_a_stranger = (odds[habits & settled] > 0).any(axis=0)
-    return pl.DataFrame({"surprise": surprise, "capped": device_only | ~like_a_stranger, "device_only": device_only})
+    strange = column("odds", 0) > 0
+    device_only = strange.any(axis=0) & ~(column("odds", -1) > 0).any(axis=0)
+    unconfirmed = _combined(column("surprise", -1), say) < levels(false_alarms)[0]
+    capped = unconfirmed | device_only | ~strange[settled].any(axis=0)
+    return pl.DataFrame(
+        {"surprise": _combined(column("surprise", 0), say), "capped": capped, "device_only": device_only}
+    )
 
 
 def _combined(surprises: np.ndarray, say: np.ndarray) -> np.ndarray:
-    """Stouffer's weighted sum of the views that have an opinion, for each column."""
+    """Stouffer's weighted sum of the signals that have an opinion, for each column."""
     from scipy.special import log_ndtr, ndtri_exp
 
     weights = say[:, None] * ~np.isnan(surprises)
@@ -116,14 +129,12 @@ def _notes(judges: Sequence[Judge], job: Job) -> list[str]:
     notes = [] if job.history else ["Without --history, each session was compared with its account's other sessions."]
     for judge in judges:
         signal, doubted = judge.scanned.signal, ~judge.profiles.trusted
-        if judge.scanned.view.device:
-            continue
         if judge.calibration.one_sitting:
             notes.append(f"Most accounts were known from a single session of {signal}, which alone stops at review.")
         if judge.reference is not judge.scanned and doubted.any():
             account, session = judge.reference.sessions.filter(doubted).select(SESSION).row(0)
             notes.append(
-                f"Sessions of {signal} left out of the history for being unlike their own accounts: "
-                f"{doubted.sum():,}, such as {session} of {account}."
+                f"Sessions of {signal} in the history that are unlike their accounts' others, and were taken for the "
+                f"owners' second way of playing: {doubted.sum():,}, such as {session} of {account}."
             )
     return notes

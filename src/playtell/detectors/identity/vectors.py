@@ -3,6 +3,7 @@
 import numpy as np
 
 from playtell.compiled import kernel
+from playtell.signals.segments import spread
 
 _TINY = 1e-12
 _CLOSEST = 0.999
@@ -42,9 +43,13 @@ def likeness(cosines: np.ndarray) -> np.ndarray:
     return np.arctanh(cosines.clip(-_CLOSEST, _CLOSEST))
 
 
-def offsets_of(groups: np.ndarray) -> np.ndarray:
+def runs_of(groups: np.ndarray) -> np.ndarray:
     """Where each run of equal values starts, then their number."""
     return np.append(np.flatnonzero(np.diff(groups, prepend=groups[:1] - 1)), len(groups))
+
+
+def evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[spread(np.array([0, len(rows)]), most)]
 
 
 def best_splits(sums: np.ndarray, weights: np.ndarray, offsets: np.ndarray, allowed: np.ndarray) -> np.ndarray:
