@@ -11,12 +11,14 @@ MOST_IN_COHORT = 800
 FEWEST_EXAMPLES = 20
 STRANGER_ODDS = 3.0
 """Log-odds above which play is kept out of what its account is taken to be like."""
-_NEAREST_SHARE, _NEAREST_RANGE = 0.25, (3, 30)
+_NEAREST_SHARE, _NEAREST_RANGE = 0.25, (6, 30)
 _ROWS_A_BLOCK = 4096
 _RIDGE = 1e-4
 _NEWTON_STEPS = 25
 _SHARES_ABOVE = np.array([0.99, 0.95, 0.8, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02])
 _TAIL_KNOTS = 3
+_FEWEST_BEYOND_A_KNOT = 4
+_NARROWEST_DECADE = 0.5
 _SMALLER_THAN_SEEN = np.log(4)
 
 
@@ -131,12 +133,14 @@ class Tail:
 
     @classmethod
     def of(cls, odds: np.ndarray, weights: np.ndarray | None = None) -> "Tail":
-        knots = np.quantile(odds, 1 - _SHARES_ABOVE, weights=weights, method="inverted_cdf")
+        """Of at least `FEWEST_EXAMPLES`."""
+        count = len(odds) if weights is None else max(weights.sum() ** 2 / (weights**2).sum(), FEWEST_EXAMPLES)
+        shares = _SHARES_ABOVE[count * _SHARES_ABOVE >= _FEWEST_BEYOND_A_KNOT]
+        knots = np.quantile(odds, 1 - shares, weights=weights, method="inverted_cdf")
         return cls(knots + 1e-6 * np.arange(len(knots)))
 
     def surprise(self, odds: np.ndarray) -> np.ndarray:
-        levels = -np.log10(_SHARES_ABOVE)
+        levels = -np.log10(_SHARES_ABOVE[: len(self.knots)])
         decade = (self.knots[-1] - self.knots[-_TAIL_KNOTS]) / (levels[-1] - levels[-_TAIL_KNOTS])
-        decade = max(decade, 0.5)
-        below = np.maximum(self.knots[0] - odds, 0)
-        return np.interp(odds, self.knots, levels) / (1 + below) + np.maximum(odds - self.knots[-1], 0) / decade
+        below, beyond = np.maximum(self.knots[0] - odds, 0), np.maximum(odds - self.knots[-1], 0)
+        return np.interp(odds, self.knots, levels) / (1 + below) + beyond / max(decade, _NARROWEST_DECADE)

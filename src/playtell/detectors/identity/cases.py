@@ -144,7 +144,7 @@ class Cases:
 
     def _likeness(self, row: int, lead: int) -> str:
         signal, cosine = self.judges[lead].scanned.signal, self.views[lead]["cosine"][row]
-        return f"its likeness in {signal} is {cosine:.2f} (typical session: {self._usual[lead]:.2f})"
+        return f"its likeness in {signal} is {cosine:z.2f} (typical session: {self._usual[lead]:.2f})"
 
     def _timeline(self, account: str, row: int) -> Picture:
         own = self.decided.filter(pl.col("account") == account, pl.col("verdict") != "unknown")

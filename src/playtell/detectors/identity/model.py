@@ -45,7 +45,8 @@ class IdentityDetector(Detector[Identity], ABC):
         """From `data`, the job's signals that are not `known` already."""
         exempt, skipped = exempt_accounts(job), known.signals if known else {}
         names = [name for name in self.signals(data) if name in job.data.logs.tables and name not in skipped]
-        return Identity({n: data.once(("identity", n, *exempt), partial(_learn, data, n, exempt)) for n in names})
+        learn = partial(_learn, data, exempt, data is job.history)
+        return Identity({name: data.once(("identity", name, *exempt), partial(learn, name)) for name in names})
 
     def examined(self, identity: Identity, data: Dataset) -> tuple[list[str], list[str]]:
         """The signals that both the logs and the model have, and a note on each of the logs' others."""
@@ -105,7 +106,7 @@ def _draw(name: str, model: SignalModel, dimensions: int, exempt: pl.Series, row
     return drawn
 
 
-def _learn(data: Dataset, name: str, exempt: pl.Series) -> SignalModel:
+def _learn(data: Dataset, exempt: pl.Series, clean: bool, name: str) -> SignalModel:
     events, fingerprint = data.events(name), signal_named(name).fingerprint
     assert fingerprint
     reader = Reader.of(fingerprint, events)
@@ -113,7 +114,7 @@ def _learn(data: Dataset, name: str, exempt: pl.Series) -> SignalModel:
     blocks, dimensions = fingerprint.blocks(reader.learned), _dimensions(events, reader.rows_a_window)
     if sample.windows.is_empty():
         return SignalModel(reader.learned, reader.rows_a_window, [])
-    views = learn_views(sample, Layout.of(sample, events.source.dated), blocks, dimensions)
+    views = learn_views(sample, Layout.of(sample, events.source.dated, clean), blocks, dimensions)
     model = SignalModel(reader.learned, reader.rows_a_window, views)
     if complete:  # the windows are at hand, which spares a second pass
         key = _portraits_key(name, model, dimensions, exempt)

@@ -61,7 +61,9 @@ class Gallery:
         several = self.weights >= 2
         variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
         a, b = self.row[left], self.row[right]
-        chance = (np.median(variances) if several.any() else 1) * (1 / self.weights[np.stack([a, b])].clip(1e-9)).sum(axis=0)
+        chance = (np.median(variances) if several.any() else 1) * (1 / self.weights[np.stack([a, b])].clip(1e-9)).sum(
+            axis=0
+        )
         distance = self._squares[a] + self._squares[b] - 2 * dots(self.means, a, self.means, b)
         return self.shared(left, right) & (distance < INHUMANLY_CLOSE * chance)
 

@@ -1,6 +1,6 @@
 """Free examples of takeovers: held-out play is an owner's against its own account and a stranger's against another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -23,8 +23,6 @@ from playtell.signals.segments import ranges
 FOLDS = 4
 MOST_PIECES = 4000
 """In each fold."""
-DOUBTED_TO_START_AGAIN = 0.02
-"""So much foreign play spoils the examples of its accounts' other sessions. It then counts as accounts of its own."""
 MOST_DOUBTED = 0.15
 """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
 
@@ -38,9 +36,11 @@ class Layout:
     weight: np.ndarray
     fold: np.ndarray
     one_sitting: bool
+    clean: bool
+    """It is a history, so even odd sessions are the owners' and teach what may change."""
 
     @classmethod
-    def of(cls, sample: Stretch, dated: bool) -> "Layout":
+    def of(cls, sample: Stretch, dated: bool, clean: bool) -> "Layout":
         sessions = sample.sessions.with_columns(sitting=sittings(sample.sessions), when=when_played(dated))
         windows = sessions[sample.windows["of"]].select(
             pl.col("account").rle_id(), "sitting", pl.col("when").min().over("sitting").fill_null(0)
@@ -54,7 +54,7 @@ class Layout:
         account, folds = (windows[name].to_numpy().astype(np.int64) for name in ("account", "fold"))
         alone = windows.filter("several")["alone"]
         session, weight = sample.windows["of"].to_numpy(), sample.windows["weight"].to_numpy()
-        return cls(account, session, weight, folds, 2 * int(alone.sum()) > len(alone))
+        return cls(account, session, weight, folds, 2 * int(alone.sum()) > len(alone), clean)
 
     @property
     def accounts(self) -> int:
@@ -73,9 +73,7 @@ class _Examples:
     """Whether the piece is all of its session."""
 
 
-def rehearse(
-    points: np.ndarray, layout: Layout, dimensions: int, again: bool = False
-) -> tuple[np.ndarray, Calibration | None]:
+def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.ndarray, Calibration | None]:
     """Learn the discriminants and their calibration, apart from sessions that look like a stranger's."""
     folds = [layout.fold == fold for fold in range(FOLDS)]
     scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
@@ -85,8 +83,7 @@ def rehearse(
     calibration, doubted = None, np.zeros(len(points), bool)
     if sum(len(each.session) for each in examples) >= FEWEST_EXAMPLES:
         calibration, doubted = _calibrate(examples, layout)
-    if doubted.mean() > DOUBTED_TO_START_AGAIN and not again:
-        return rehearse(points, replace(layout, account=layout.account + doubted * layout.accounts), dimensions, True)
+    doubted &= not layout.clean
     scatter -= scatter_of(points[doubted], layout.weight[doubted])
     return discriminants(points, layout.account, layout.weight * ~doubted, scatter)[:, :dimensions], calibration
 
@@ -96,7 +93,7 @@ def _calibrate(examples: list[_Examples], layout: Layout) -> tuple[Calibration, 
     strangers = Fits.concat([e.strangers for e in examples])
     session, whole = np.concatenate([e.session for e in examples]), np.concatenate([e.whole for e in examples])
     odds = Odds.learn(Fits.concat([owners, thin[thin.known > 0]]), strangers)
-    doubted = session[whole & (odds.of(owners) > STRANGER_ODDS)]
+    doubted = session[whole & ((odds.of(owners) > STRANGER_ODDS) | (owners.margin < np.median(strangers.margin)))]
     if np.isin(layout.session, doubted).mean() > MOST_DOUBTED:
         doubted = doubted[:0]
     kept = ~np.isin(session, doubted)

@@ -1,0 +1,100 @@
+"""Which pairs of accounts are linked, and into which groups."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.detectors.base import Job
+from playtell.detectors.identity.groups import linked_groups
+from playtell.detectors.identity.pairing import Gallery, Neighbourhoods, positions
+from playtell.detectors.identity.presence import Presence
+from playtell.detectors.verdicts import decide, is_suspect, levels
+
+CANDIDATES = 10
+TRUE_SHARE_TO_EXTEND = 0.9
+SOLID_WEIGHT = 0.9
+"""With fewer windows than this in every signal, an account's links stop at `review`."""
+
+# Strangers' standing has nearly the same exponential tail on every signal, however many accounts there are.
+USUAL_ONSET, USUAL_SCALE = 4.1, 1.4
+"""An account has half a false link above the onset, and e times fewer for each scale beyond."""
+FEW_ACCOUNTS, LEAST_REACH = 12, 0.7
+"""Among few accounts the cohort is no tail of the nearest but most of everybody, and strangers stand out less."""
+
+
+def false_links(standing: np.ndarray, accounts: int) -> np.ndarray:
+    """The natural logarithm of the number of strangers that an account is expected to have at this standing."""
+    reach = max(accounts / (accounts + FEW_ACCOUNTS), LEAST_REACH)
+    return math.log(0.5) - (standing / reach - USUAL_ONSET) / USUAL_SCALE
+
+
+class Links:
+    """Accounts are known by their position in `accounts`."""
+
+    def __init__(self, accounts: pl.Series, galleries: list[Gallery], presence: Presence, job: Job) -> None:
+        self.accounts, self.galleries, self._presence, self._job = accounts, galleries, presence, job
+        self.around = Neighbourhoods.of(galleries, presence)
+        standing, self.cohort = self.around.standing()
+        judged = self._judged(self._candidates(standing))
+        self.of_programs = judged.filter(is_suspect(), "program").height
+        self.pairs = self._extended(judged.filter(~pl.col("program")))
+        """`a`, `b`, `score`, `verdict` and `known` (listed alts), the most suspicious first."""
+
+    @cached_property
+    def linked(self) -> pl.DataFrame:
+        return self.pairs.filter(is_suspect() | pl.col("known"))
+
+    @cached_property
+    def person(self) -> np.ndarray:
+        """Each account's group, or 0."""
+        groups = linked_groups(self.linked.select("a", "b").iter_rows(), self._presence)
+        person = np.zeros(len(self.accounts), np.int64)
+        person[list(groups)] = list(groups.values())
+        return person
+
+    @cached_property
+    def banned(self) -> np.ndarray:
+        labels = self._job.labels
+        return self._among(labels.rows.filter("banned")["account"] if labels else self.accounts.clear())
+
+    def _among(self, accounts: pl.Series) -> np.ndarray:
+        return self.accounts.is_in(accounts.implode()).to_numpy()
+
+    def _candidates(self, standing: np.ndarray) -> pl.DataFrame:
+        """Each account's best few, and every pair at `review` or above."""
+        order = np.argsort(-standing, axis=1, kind="stable")
+        standing, others = (np.take_along_axis(each, order, axis=1) for each in (standing, self.around.others))
+        log_false, owner = false_links(standing, len(self.accounts)), self._owners()
+        known = (owner[others] == owner[:, None]) & (owner[:, None] >= 0)
+        suspect = log_false <= -levels(self._job.options.false_alarms)[0] * math.log(10)
+        wanted = ~np.isnan(standing) & (suspect | ((~known).cumsum(axis=1) <= CANDIDATES))
+        ends = np.sort([np.nonzero(wanted)[0], others[wanted]], axis=0)
+        pairs = pl.DataFrame({"a": ends[0], "b": ends[1], "log_false": log_false[wanted], "known": known[wanted]})
+        return pairs.unique(["a", "b"], keep="first", maintain_order=True)
+
+    def _owners(self) -> np.ndarray:
+        owners = self._job.data.logs.owners
+        if owners is None:
+            return np.full(len(self.accounts), -1)
+        owners = owners.drop_nulls(["account", "owner"]).unique("account", keep="first", maintain_order=True)
+        return np.append(owners["owner"].rank("dense").cast(pl.Int64), -1)[positions(self.accounts, owners["account"])]
+
+    def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+        weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in self.galleries], axis=0)
+        suspected = self._among(self._job.programs)
+        pairs = pairs.with_columns(
+            surprise=np.logaddexp(0, -pairs["log_false"].to_numpy()) / math.log(10),
+            capped=np.minimum(weight[a], weight[b]) < SOLID_WEIGHT,
+            program=np.any([suspected[a] & suspected[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
+        )
+        return decide(pairs, ["a", "b"], self._job.options.false_alarms)
+
+    def _extended(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true."""
+        expected = np.exp(pairs["log_false"].to_numpy()) * len(self.accounts) / 2
+        worth_it = np.flatnonzero(expected <= (1 - TRUE_SHARE_TO_EXTEND) * (~pairs["known"]).cum_sum().to_numpy())
+        extended = (pl.int_range(pl.len()) <= worth_it.max(initial=-1)) & (pl.col("verdict") == "clear")
+        return pairs.with_columns(verdict=pl.when(extended).then(pl.lit("review")).otherwise("verdict"))
