@@ -1,5 +1,7 @@
 """Which accounts are one person?"""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -22,14 +24,16 @@ from playtell.errors import InputError
 from playtell.pictures import Picture
 
 PAIR = KEYS["aliases"]
-_SCHEMA = {
-    **dict.fromkeys(PAIR, pl.String),
-    "score": pl.Float64,
-    "verdict": pl.String,
-    "reasons": pl.List(pl.String),
-    "person": pl.Int64,
-    "evader": pl.String,
-}
+NO_PAIRS = pl.DataFrame(
+    schema={
+        **dict.fromkeys(PAIR, pl.String),
+        "score": pl.Float64,
+        "verdict": pl.String,
+        "reasons": pl.List(pl.String),
+        "person": pl.Int64,
+        "evader": pl.String,
+    }
+)
 
 
 class Aliases(IdentityDetector):
@@ -39,15 +43,14 @@ class Aliases(IdentityDetector):
         return self.learn(job.data, job)
 
     def score(self, fitted: Identity, job: Job) -> Answer:
-        data, like, exempt = job.data, job.options.like, exempt_accounts(job)
-        if like is not None and like not in data.accounts:
-            raise InputError(f"These logs have no account {like!r}: --like takes an account's ID, not its name.")
+        check_like(job)
+        data, exempt = job.data, exempt_accounts(job)
         signals, notes = self.examined(fitted, data)
         drawn = {name: portraits_of(data, name, fitted.signals[name], exempt, data) for name in signals}
         usable = [(views[0], present) for views in drawn.values() if views and len(present := comparable(views[0]))]
         if not usable:
             notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
-            return Answer(self.question, pl.DataFrame(schema=_SCHEMA), signals, notes=notes)
+            return Answer(self.question, NO_PAIRS, signals, notes=notes)
         accounts = pl.concat([present for _, present in usable]).unique().sort()
         presence = Presence(data, {name: all_sessions(data, name, drawn[name]) for name in signals}, accounts)
         links = Links(accounts, [Gallery(each, accounts) for each, _ in usable], presence, job)
@@ -57,30 +60,44 @@ class Aliases(IdentityDetector):
             ends = (positions(rows[column], accounts).tolist() for column in PAIR)
             return [resemblance.pictures(a, b) for a, b in zip(*ends, strict=True)]
 
-        rows = _listed(links, resemblance, like)
+        rows = listed(links.pairs.filter(~pl.col("known")), accounts, links.person, resemblance.reasons, job)
         return Answer(self.question, rows, signals, notes=notes + _notes(links, job), illustrate=illustrate)
 
 
-def _listed(links: Links, resemblance: Resemblance, like: str | None) -> pl.DataFrame:
-    pairs = links.pairs.filter(~pl.col("known"))
-    if like is not None:
-        asked = int(positions(pl.Series([like]), links.accounts)[0])
+def check_like(job: Job) -> None:
+    if (like := job.options.like) is not None and like not in job.data.accounts:
+        raise InputError(f"These logs have no account {like!r}: --like takes an account's ID, not its name.")
+
+
+def listed(
+    pairs: pl.DataFrame, accounts: pl.Series, person: np.ndarray, explain: Callable[[int, int], list[str]], job: Job
+) -> pl.DataFrame:
+    """The findings, from `a` and `b` (positions in `accounts`), `score` and `verdict`, with the suspects first."""
+    if job.options.like is not None:
+        asked = int(positions(pl.Series([job.options.like]), accounts)[0])
         pairs = pairs.filter(pl.any_horizontal(pl.col("a", "b") == asked))
         pairs = pairs.filter((pl.int_range(pl.len()) < CANDIDATES) | is_suspect())
         pairs = pairs.with_columns(a=asked, b=pl.col("a") + pl.col("b") - asked)
-    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-    suspects = pairs.filter(is_suspect()).select("a", "b").rows()  # they come first
-    reasons = pl.Series([resemblance.reasons(*pair) for pair in suspects], dtype=pl.List(pl.String))
-    grouped = pl.Series((links.person[a] == links.person[b]) & (links.person[a] > 0))
-    evading = is_suspect() & pl.Series(links.banned[a] != links.banned[b])
+    bans = job.labels.rows.filter("banned")["account"] if job.labels else accounts.clear()
+    banned = accounts.is_in(bans.implode()).to_numpy()
+
+    def reasons(a: int, b: int) -> list[str]:
+        if banned[a] == banned[b]:
+            return explain(a, b)
+        old, new = (a, b) if banned[a] else (b, a)
+        return [f"Likely ban evasion: {accounts[new]} plays like {accounts[old]}, which is banned", *explain(a, b)[:2]]
+
+    a, b, suspects = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs.filter(is_suspect()).select("a", "b").rows()
+    explained = pl.Series([reasons(*pair) for pair in suspects], dtype=pl.List(pl.String))
+    grouped, evading = pl.Series((person[a] == person[b]) & (person[a] > 0)), pl.Series(banned[a] != banned[b])
     return pairs.select(
-        links.accounts.gather(a).alias("account_a"),
-        links.accounts.gather(b).alias("account_b"),
+        accounts.gather(a).alias("account_a"),
+        accounts.gather(b).alias("account_b"),
         "score",
         "verdict",
-        reasons=reasons.extend_constant([], pairs.height - len(suspects)),
-        person=pl.when(grouped).then(pl.Series(links.person[a])),
-        evader=pl.when(evading).then(links.accounts.gather(np.where(links.banned[a], b, a))),
+        reasons=explained.extend_constant([], pairs.height - len(suspects)),
+        person=pl.when(grouped).then(pl.Series(person[a])),
+        evader=pl.when(is_suspect() & evading).then(accounts.gather(np.where(banned[a], b, a))),
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from playtell.detectors.identity.presence import Presence
 
 
-def linked_groups(links: Iterable[tuple[int, int]], presence: Presence) -> dict[int, int]:
-    """A number from 1 for each account that is in a group, given the links from the strongest down.
+def linked_groups(links: Iterable[tuple[int, int]], accounts: int, presence: Presence | None = None) -> np.ndarray:
+    """Each account's group from 1, or 0, given the links from the strongest down.
 
     Two groups join only if most of the pairs between them are linked and none of them met, so that one link cannot
     chain two people together.
@@ -28,8 +28,11 @@ def linked_groups(links: Iterable[tuple[int, int]], presence: Presence) -> dict[
         between = Counter(group[other] for account in ours for other in linked[account])[group[b]]
         if 2 * between <= len(ours) * len(theirs):
             continue
-        if not presence.met(np.repeat(ours, len(theirs)), np.tile(theirs, len(ours))).any():
+        if not presence or not presence.met(np.repeat(ours, len(theirs)), np.tile(theirs, len(ours))).any():
             ours += theirs
             group |= dict.fromkeys(theirs, group[a])
     people = dict.fromkeys(group[account] for account in linked if len(members[group[account]]) > 1)
-    return {account: number for number, person in enumerate(people, 1) for account in members[person]}
+    numbers = np.zeros(accounts, np.int64)
+    for number, person in enumerate(people, 1):
+        numbers[members[person]] = number
+    return numbers

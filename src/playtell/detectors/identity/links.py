@@ -30,6 +30,15 @@ def false_links(standing: np.ndarray, accounts: int) -> np.ndarray:
     return math.log(0.5) - (standing / reach - USUAL_ONSET) / USUAL_SCALE
 
 
+def owners_of(accounts: pl.Series, job: Job) -> np.ndarray:
+    """A number for each account's listed owner, or -1."""
+    owners = job.data.logs.owners
+    if owners is None:
+        return np.full(len(accounts), -1)
+    owners = owners.drop_nulls(["account", "owner"]).unique("account", keep="first", maintain_order=True)
+    return np.append(owners["owner"].rank("dense").cast(pl.Int64), -1)[positions(accounts, owners["account"])]
+
+
 class Links:
     """Accounts are known by their position in `accounts`."""
 
@@ -49,24 +58,13 @@ class Links:
     @cached_property
     def person(self) -> np.ndarray:
         """Each account's group, or 0."""
-        groups = linked_groups(self.linked.select("a", "b").iter_rows(), self._presence)
-        person = np.zeros(len(self.accounts), np.int64)
-        person[list(groups)] = list(groups.values())
-        return person
-
-    @cached_property
-    def banned(self) -> np.ndarray:
-        labels = self._job.labels
-        return self._among(labels.rows.filter("banned")["account"] if labels else self.accounts.clear())
-
-    def _among(self, accounts: pl.Series) -> np.ndarray:
-        return self.accounts.is_in(accounts.implode()).to_numpy()
+        return linked_groups(self.linked.select("a", "b").iter_rows(), len(self.accounts), self._presence)
 
     def _candidates(self, standing: np.ndarray) -> pl.DataFrame:
         """Each account's best few, and every pair at `review` or above."""
         order = np.argsort(-standing, axis=1, kind="stable")
         standing, others = (np.take_along_axis(each, order, axis=1) for each in (standing, self.around.others))
-        log_false, owner = false_links(standing, len(self.accounts)), self._owners()
+        log_false, owner = false_links(standing, len(self.accounts)), owners_of(self.accounts, self._job)
         known = (owner[others] == owner[:, None]) & (owner[:, None] >= 0)
         suspect = log_false <= -levels(self._job.options.false_alarms)[0] * math.log(10)
         wanted = ~np.isnan(standing) & (suspect | ((~known).cumsum(axis=1) <= CANDIDATES))
@@ -74,17 +72,10 @@ class Links:
         pairs = pl.DataFrame({"a": ends[0], "b": ends[1], "log_false": log_false[wanted], "known": known[wanted]})
         return pairs.unique(["a", "b"], keep="first", maintain_order=True)
 
-    def _owners(self) -> np.ndarray:
-        owners = self._job.data.logs.owners
-        if owners is None:
-            return np.full(len(self.accounts), -1)
-        owners = owners.drop_nulls(["account", "owner"]).unique("account", keep="first", maintain_order=True)
-        return np.append(owners["owner"].rank("dense").cast(pl.Int64), -1)[positions(self.accounts, owners["account"])]
-
     def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
         a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
         weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in self.galleries], axis=0)
-        suspected = self._among(self._job.programs)
+        suspected = self.accounts.is_in(self._job.programs.implode()).to_numpy()
         pairs = pairs.with_columns(
             surprise=np.logaddexp(0, -pairs["log_false"].to_numpy()) / math.log(10),
             capped=np.minimum(weight[a], weight[b]) < SOLID_WEIGHT,

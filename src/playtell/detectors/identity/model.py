@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from playtell.detectors.base import Detector, Job
 from playtell.detectors.identity.portraits import Drawn, Portraits, View, assembled
@@ -114,7 +115,8 @@ def _learn(data: Dataset, exempt: pl.Series, clean: bool, name: str) -> SignalMo
     blocks, dimensions = fingerprint.blocks(reader.learned), _dimensions(events, reader.rows_a_window)
     if sample.windows.is_empty():
         return SignalModel(reader.learned, reader.rows_a_window, [])
-    views = learn_views(sample, Layout.of(sample, events.source.dated, clean), blocks, dimensions)
+    with threadpool_limits(1, "blas"):  # or rounding, and so the directions that are kept, would follow the cores
+        views = learn_views(sample, Layout.of(sample, events.source.dated, clean), blocks, dimensions)
     model = SignalModel(reader.learned, reader.rows_a_window, views)
     if complete:  # the windows are at hand, which spares a second pass
         key = _portraits_key(name, model, dimensions, exempt)

@@ -13,6 +13,7 @@ from playtell.detectors.identity.vectors import best_splits, pool, runs_of, tota
 from playtell.signals.segments import each
 
 FEWEST_WINDOWS_A_PART = 2
+_ROWS_A_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Portraits:
     def of(cls, signal: str, view: View, dimensions: int, stretch: Stretch) -> "Portraits":
         of, weights = stretch.windows["of"].to_numpy(), stretch.windows["weight"].to_numpy()
         count = stretch.sessions.height
-        matrix = np.hstack([view.sketch, view.projection[:, :dimensions]])
-        projected = stretch.values @ matrix - view.centre @ matrix
+        matrix = np.hstack([view.sketch, view.projection[:, :dimensions]], dtype=float)
+        # In double precision, since a float32 product depends on its row's place in the batch.
+        offset, blocks = view.centre @ matrix, np.array_split(stretch.values, 1 + len(of) // _ROWS_A_BLOCK)
+        projected = np.vstack([(block @ matrix - offset).astype(np.float32) for block in blocks])
         sketches, points = np.hsplit(projected, [view.sketch.shape[1]])
         points = unit(points) * weights.astype(np.float32)[:, None]
 

@@ -18,6 +18,7 @@ from playtell.detectors.identity.portraits import sittings, when_played
 from playtell.detectors.identity.sampling import Stretch
 from playtell.detectors.identity.space import discriminants, scatter_of
 from playtell.detectors.identity.vectors import dots, likeness, pool, runs_of, squares, total, unit
+from playtell.runner.threads import in_threads
 from playtell.signals.segments import ranges
 
 FOLDS = 4
@@ -78,7 +79,7 @@ def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.nd
     folds = [layout.fold == fold for fold in range(FOLDS)]
     scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
     scatter = np.sum(scatters, axis=0)
-    found = (_examples(points, layout, fold, scatter - scatters[fold], dimensions) for fold in range(FOLDS))
+    found = in_threads(lambda n: _examples(points, layout, n, scatter - scatters[n], dimensions), range(FOLDS))
     examples = [each for each in found if each is not None]
     calibration, doubted = None, np.zeros(len(points), bool)
     if sum(len(each.session) for each in examples) >= FEWEST_EXAMPLES:

@@ -38,23 +38,17 @@ class Resemblance:
         return cosines[0], cosines[1:].mean() if len(others) > 1 else 0.0
 
     def reasons(self, a: int, b: int) -> list[str]:
-        reasons = []
-        if self._links.banned[a] != self._links.banned[b]:
-            banned, free = self._links.accounts.gather([a, b] if self._links.banned[a] else [b, a])
-            reasons.append(f"Likely ban evasion: {free} plays like {banned}, which is banned")
         views = [gallery for gallery, _ in self._shared(a, b)]
         strongest = max(views, key=lambda gallery: gallery.say * gallery.standardised(np.array([a]), np.array([b]))[0])
         pair, strangers = self._likenesses(strongest, a, b)
         signal = strongest.portraits.signal
-        reasons.append(
-            f"They play alike: their likeness in {signal} is {pair:z.2f} (nearest strangers: {strangers:z.2f})"
-        )
+        reasons = [f"They play alike: their likeness in {signal} is {pair:z.2f} (nearest strangers: {strangers:z.2f})"]
         for habit in self._habits(a, b)[:2]:
             if habit.share <= RARE_HABIT:
                 reasons.append(
                     f"Alike in {habit.name}: {habit.closer or 'none'} of {habit.others} other accounts came as close"
                 )
-        return reasons[:3]
+        return reasons
 
     def pictures(self, a: int, b: int) -> list[Picture]:
         names = self._links.accounts.gather([a, b]).to_list()

@@ -90,6 +90,4 @@ def sketch_directions(means: np.ndarray) -> np.ndarray:
 
 
 def _whitener(covariance: np.ndarray) -> np.ndarray:
-    from scipy.linalg.lapack import dtrtri
-
-    return dtrtri(np.linalg.cholesky(covariance), lower=True)[0].T
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T

@@ -9,6 +9,7 @@ import polars as pl
 from playtell.signals.actions.vocabulary import SLOTS, Actions, earlier, encode, learn_vocabulary, token_count
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
+from playtell.signals.segments import bins_of
 
 WINDOW_SECONDS = 180.0
 WINDOW_ACTIONS = 60
@@ -82,8 +83,8 @@ class ActionsFingerprint(Fingerprint):
 
         tokens, pairs = token_count(learned), len(learned["pairs"])
         elapsed = (actions.time - np.append(index["start"].to_numpy(), 0)[window]) / learned["seconds"]
-        periods = tally(_bins(PERIOD_ENDS, elapsed) * tokens + actions.token, PERIODS * tokens)
-        paces = patterns["pairs"].columns(learned["pairs"]) * GAP_BINS + _bins(learned["gap_edges"], actions.gaps())
+        periods = tally(bins_of(elapsed, PERIOD_ENDS).astype(np.int32) * tokens + actions.token, PERIODS * tokens)
+        paces = patterns["pairs"].columns(learned["pairs"]) * GAP_BINS + bins_of(actions.gaps(), learned["gap_edges"])
         pauses = _shares(tally(paces, pairs * GAP_BINS).reshape(index.height, pairs, GAP_BINS))
         slots = np.sort(_shares(tally(actions.slot, SLOTS)))
         histograms = [part.reshape(index.height, pairs * GAP_BINS) for part in (np.sqrt(pauses), pauses.cumsum(2))]
@@ -95,11 +96,6 @@ def _shares(counts: np.ndarray) -> np.ndarray:
     return counts / (counts.sum(-1, keepdims=True) + 1)
 
 
-def _bins(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
-    # With so few edges, comparing against each is several times faster than a binary search.
-    return sum((values > edge for edge in edges), np.zeros(len(values), np.int8)).astype(np.int32)
-
-
 def _patterns(learned: Learned, actions: Actions) -> dict[str, _Patterns]:
     tokens, kinds = token_count(learned), len(learned["slotted"])
     kind_pair = np.where(actions.follows(1), earlier(actions.kind, 1) * kinds + actions.kind, -1)
@@ -107,7 +103,7 @@ def _patterns(learned: Learned, actions: Actions) -> dict[str, _Patterns]:
     orders = actions.where(deliberate)
     pair = earlier(orders.token, 1) * tokens + orders.token
     triple = earlier(orders.token, 2) * tokens**2 + pair
-    paced = pair * GAP_BINS + _bins(learned["gap_edges"], orders.gaps())
+    paced = pair * GAP_BINS + bins_of(orders.gaps(), learned["gap_edges"])
     return {
         "triples": _Patterns(deliberate, np.where(orders.follows(2), triple, -1), tokens**3),
         "paced_pairs": _Patterns(deliberate, np.where(orders.follows(1), paced, -1), tokens**2 * GAP_BINS),

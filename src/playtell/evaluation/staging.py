@@ -1,0 +1,87 @@
+"""A user's own sessions, moved between accounts so that the truth about them is known."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from playtell.detectors.base import Job
+from playtell.detectors.identity import Aliases
+from playtell.detectors.identity.model import exempt_accounts
+from playtell.detectors.identity.portraits import when_played
+from playtell.detectors.identity.sampling import SESSION, sessions_of
+from playtell.logs import Logs, Source
+from playtell.options import DEFAULT_METHOD
+from playtell.signals import Dataset
+from playtell.signals.events import stable_hash
+
+MOST_ROWS = 6_000_000
+MOST_ACCOUNTS = 5_000
+_SESSION_CLASSES = {1: "1", 2: "2 to 3", 4: "4 to 9", 10: "10 or more"}
+
+
+@dataclass(frozen=True)
+class Stage:
+    job: Job
+    tables: dict[str, pl.DataFrame]
+
+    @classmethod
+    def of(cls, job: Job, accounts: pl.Series, signals: list[str]) -> "Stage":
+        return cls(job, {name: job.data.events(name).of_accounts(accounts).drop("row") for name in signals})
+
+    @classmethod
+    def sampled(cls, job: Job) -> "Stage":
+        """A bounded sample of the accounts, with every signal that tells people apart."""
+        signals = Aliases(DEFAULT_METHOD).signals(job.data)
+        sizes = pl.concat(job.data.events(name).sizes for name in signals).group_by("account").sum()
+        bots = job.labels.accounts("bot") if job.labels else exempt_accounts(job)
+        sizes = sizes.filter(~pl.col("account").is_in(pl.concat([bots, exempt_accounts(job)]).implode()))
+        sizes = sizes.filter(pl.col("rows") <= MOST_ROWS // 2)
+        sizes = sizes.sort(pl.Series(stable_hash(sizes["account"])), "account").head(MOST_ACCOUNTS)
+        accounts = sizes.filter(pl.col("rows").cum_sum() <= MOST_ROWS)["account"]
+        return job.data.once("identity stage", lambda: cls.of(job, accounts, signals))
+
+    def sessions(self) -> pl.DataFrame:
+        """`account`, `session`, its `turn` from 1 (shared by the rounds of a match) and the account's `turns`."""
+        parts = (
+            sessions_of(rows).select(*SESSION, "match", when=when_played(self.job.data.events(name).source.dated))
+            for name, rows in self.tables.items()
+        )
+        sessions = pl.concat(parts).group_by(SESSION).min().with_columns(match=pl.coalesce("match", "session"))
+        sessions = sessions.with_columns(pl.col("when").min().over("account", "match").fill_null(0))
+        sessions = sessions.select(
+            *SESSION, turn=pl.struct("when", "match").rank("dense").over("account").cast(pl.Int64)
+        )
+        return sessions.with_columns(turns=pl.col("turn").max().over("account")).sort(SESSION)
+
+    def dataset(self, moves: pl.DataFrame) -> Dataset:
+        """The sessions in `moves`, each under the account `to` and, if that column is there, the ID `renamed`."""
+        session = pl.col("renamed" if "renamed" in moves.columns else "session")
+        tables = {}
+        for name, rows in self.tables.items():
+            moved = rows.join(moves, on=SESSION, maintain_order="left").with_columns(account="to", session=session)
+            tables[name] = Source(
+                moved.select(rows.columns).lazy(), moved.height, self.job.data.events(name).source.dated
+            )
+        return Dataset(Logs(tables), self.job.data.runner)
+
+    def job_for(self, moves: pl.DataFrame, history: pl.DataFrame | None = None) -> Job:
+        earlier = None if history is None else self.dataset(history)
+        return Job(self.dataset(moves), replace(self.job.options, like=None), history=earlier)
+
+
+def owner_of(job: Job, accounts: pl.Series) -> pl.Series:
+    """A name for each account's person: its listed owner, or the account itself."""
+    alone = accounts.to_frame("account").select(pl.format("account {}", "account")).to_series()
+    if job.data.logs.owners is None:
+        return alone
+    owners = job.data.logs.owners.drop_nulls().unique("account", keep="first", maintain_order=True)
+    listed = accounts.to_frame("account").join(owners, on="account", how="left", maintain_order="left")["owner"]
+    return ("owner " + listed.cast(pl.String)).fill_null(alone)
+
+
+def by_sessions(rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:
+    """All rows, then those of each class of their `sessions` column."""
+    lows = list(_SESSION_CLASSES)
+    ends = zip(lows, [*lows[1:], float("inf")], strict=True)
+    parts = [(_SESSION_CLASSES[low], rows.filter(pl.col("sessions").is_between(low, end, "left"))) for low, end in ends]
+    return [("any", rows), *((name, part) for name, part in parts if part.height)]
