@@ -40,10 +40,14 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     pair = np.roll(key, 1) * len(KEYS) + key
     by_key, by_pair = (_quirk(context, person[play], salt) for salt, context in enumerate((key, pair), 43))
     hesitation = (0.05 + 0.25 * habits[3, play]) * -np.log(draws[1])
-    gap = usual_gap[play] * np.exp((0.4 + habits[5, play]) * by_pair + hesitation + 0.4 * (draws[2] - 0.5))
+    gap = usual_gap[play] * np.exp((0.8 + 0.4 * habits[5, play]) * by_pair + hesitation + 0.4 * (draws[2] - 0.5))
     hold = usual_hold[play] * np.exp(
-        (0.25 + 0.4 * habits[6, play]) * by_key + (0.15 + 0.3 * habits[4, play]) * (draws[3] + draws[4] - 1)
+        (0.4 + 0.3 * habits[6, play]) * by_key + (0.15 + 0.3 * habits[4, play]) * (draws[3] + draws[4] - 1)
     )
+    # A finger lingers until the next key is found, and effort rises and falls over a few words.
+    effort = 0.1 * np.sin(2 * np.pi * place / MACRO_PRESSES)
+    hold *= np.exp(effort + 0.3 * np.roll(by_pair + hesitation, -1).clip(max=0.5))
+    gap *= np.exp(effort)
 
     scripted = ((kind >= 0) & (kind < MACRO))[play]
     timers, spread = kind.clip(0, MACRO - 1), np.full(plays.height, 0.25)
@@ -57,4 +61,4 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
 def _quirk(context: np.ndarray, person: np.ndarray, salt: int) -> np.ndarray:
     """How much a key or a pair stretches a time, as a logarithm: part is everyone's, part the person's own."""
     common, own = (traits(who, 1, salt)[:, 0] - 0.5 for who in (context, person * len(KEYS) ** 2 + context))
-    return 0.8 * common + 0.7 * own
+    return 0.9 * common + 0.6 * own

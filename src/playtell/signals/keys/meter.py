@@ -42,6 +42,8 @@ class KeysMeter(IllustratedMeter):
         accounts = presses.within(account_rows)
         judged = segments.sums(~presses.opens, accounts) >= FEWEST_PRESSES
         sampled, blocks = _blocks(presses.take(np.flatnonzero(segments.each(judged, accounts))), account_rows)
+        sessions = sampled.within(run_offsets(rows, "account", "session"))
+        rhythms = rhythm.rhythms(sampled, blocks, sessions, learned)
         coarse = presses.grains(accounts) > COARSE_GRAIN
         soft = segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5
         soft &= segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
@@ -59,7 +61,7 @@ class KeysMeter(IllustratedMeter):
             REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses, accounts)),
         }
         return Measures(
-            rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythm.rhythms(sampled, blocks, learned)),
+            rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms),
             pl.DataFrame(summary).filter(judged),
         )
 

@@ -12,6 +12,7 @@ from playtell.signals.segments import before, correlations, deviations, each, me
 
 PERCENTILES = (2, 10, 25, 50, 75, 90, 98)
 PAUSE = 0.5
+HOLD_DRIFT, GAP_DRIFT = 0.06, 0.12
 KEYS_A_BLOCK = 64
 """Keys told apart within a block; any more count as one."""
 _SHAPE = ("deviation", "skew", "kurtosis", "middle_range", "lean", "low_tail", "high_tail")
@@ -51,13 +52,24 @@ FEATURES = (
 )
 
 
-def rhythms(presses: Presses, blocks: np.ndarray, learned: Learned) -> Columns:
+def rhythms(presses: Presses, blocks: np.ndarray, sessions: np.ndarray, learned: Learned) -> Columns:
     """A Float32 column for each of `FEATURES`."""
-    hold, gap = centred(presses.log_hold, blocks), centred(presses.log_gap, blocks)
+    sittings = np.union1d(blocks, sessions)
+    hold = _around_own_pace(presses.log_hold, blocks, sittings, HOLD_DRIFT)
+    gap = _around_own_pace(presses.log_gap, blocks, sittings, GAP_DRIFT)
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = _distributions(presses, blocks) | _sequence(presses, hold, gap, blocks)
         columns |= _by_key(presses, hold, gap, blocks, learned) | _by_role(presses, hold, gap, blocks)
     return {feature.name: columns[feature.name].astype(np.float32) for feature in FEATURES}
+
+
+def _around_own_pace(log_times: np.ndarray, blocks: np.ndarray, sittings: np.ndarray, drift: float) -> np.ndarray:
+    """Less the block's mean, and less what a sitting differs from it by more than one person drifts.
+
+    Two people who share an account would otherwise blur into one random typist.
+    """
+    level = means(log_times - each(means(log_times, blocks), blocks), sittings)
+    return centred(log_times - each(level - level.clip(-drift, drift), sittings), blocks)
 
 
 def _distributions(presses: Presses, blocks: np.ndarray) -> Columns:
