@@ -14,6 +14,7 @@ _TICKS = ("tick", "ticks", "frame")
 _SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0}
 """Seconds between events that no hand keeps up as its usual pace."""
 _FEWEST_STEPS = 20
+_NEARLY_ALL = 0.9
 _SPREADSHEET_DAYS = (40_000, 50_000)
 """2009 to 2036, as a spreadsheet counts."""
 
@@ -35,10 +36,9 @@ def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
     if table in _SLOWEST_STEP:
         step = time.sort().diff().over(column for column in ("account", "session") if column in sample.columns)
         steps = sample.select(step.filter(step > 0)).to_series()
-        # Shuffled rows make a sparse sample, so the quick steps decide, not the usual ones.
-        if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).mean() > 0.9:  # type: ignore[operator]
+        if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).sum() > _NEARLY_ALL * len(steps):
             raise InputError(
-                f"In {path}, {table} events would be {steps.median():g} seconds apart, so its times may be "
+                f"In {path}, {table} events would be {steps.sort()[len(steps) // 2]:g} seconds apart, so its times may be "
                 "milliseconds: give --time-unit ms or --time-unit s."
             )
     elif table == "chat":

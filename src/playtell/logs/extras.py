@@ -14,7 +14,7 @@ _NUMERIC_SHARE = 0.8
 """A column with at least this share of numbers is numeric, and its other values are mistakes."""
 _TAKEN_BY_PASSES = ("row", "rows")
 _ROW_NUMBER = re.compile(r"unnamed:_\d+|__index_level_\d+__")
-_DATE = r"^(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4})\b"
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[ -][A-Z][a-z]{2}[ -]\d{4})([T ,]|$)"
 
 
 def extra_columns(sheet: Sheet, used: Iterable[str], table: Table) -> dict[str, pl.Expr]:
@@ -63,6 +63,13 @@ def settle_types(sheet: Sheet, table: Table) -> tuple[pl.DataFrame, list[str]]:
             )
         rows = rows.with_columns(cast.value.alias(name))
     return rows, notes
+
+
+def is_total() -> pl.Expr:
+    """The row of sums under a spreadsheet, which would otherwise be the most suspicious account of all."""
+    numbers = pl.col(pl.Float64)
+    named = values.folded(pl.col("account")).is_in(["total", "totals", "grand total", "sum"])
+    return named & pl.any_horizontal(False, (numbers != 0) & (numbers * 2).is_close(numbers.sum())).fill_null(False)
 
 
 def _looks_like(texts: pl.Series) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.extras import settle_types
+from playtell.logs.extras import is_total, settle_types
 from playtell.logs.labels import Labels, unguarded
 from playtell.logs.loaded import Source
 from playtell.logs.overlap import without_copies
@@ -24,9 +24,7 @@ def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
     files = pl.concat(part.files for part in parts)
     shared = [column for column in columns if all(column in schema for schema in schemas)]
     rows, copies = without_copies(rows, table, files, shared)
-    timed = [part for part in parts if part.files["earliest"].count()]
-    if not timed:
-        rows = rows.drop("time", strict=False)
+    timed = [part for part, schema in zip(parts, schemas, strict=True) if "time" in schema]
     dated = bool(timed) and all(part.dated for part in timed)
     notes = [f"Rows of {table.name} that were exported twice count once: {copies:,}."] if copies else []
     if not dated and any(part.dated for part in timed):
@@ -42,6 +40,12 @@ def join_accounts(parts: Sequence[Part]) -> tuple[Source, list[str]]:
     notes: list[str] = []
     if table.open:
         rows, notes = settle_types(Sheet.of([Piece.of(file, rows)]), table)
+        if len(sums := rows.filter(is_total())):
+            notes.append(f"The row {sums['account'][0]!r} of {table.name} is left out: it is the sum of the others.")
+            rows = rows.filter(~is_total())
+    known = [column for column in table.columns if column in rows.columns]
+    names = [*known, *sorted(set(rows.columns) - set(known))]
+    rows = rows.select(name for name in names if name in ("account", *table.required) or rows[name].count())
     if rows["account"].n_unique() < len(rows):
         rows, more = _latest(rows, parts)
         notes += more

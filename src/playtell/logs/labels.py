@@ -24,7 +24,7 @@ _GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 class Labels:
     rows: pl.DataFrame
     """One row an account: `account`, `label` (bot, human, exempt, or null where it teaches `bots` nothing),
-    `banned` (for whatever reason), the ban's `reason` as given, and `group` (the account itself where none is given)."""
+    `banned` (for whatever reason), `group` (the account itself where none is given) and the ban's `reason`."""
     notes: list[str] = field(default_factory=list)
 
     @classmethod

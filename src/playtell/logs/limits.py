@@ -4,7 +4,7 @@ from playtell.errors import InputError
 
 MEGABYTE = 2**20
 LINE_BYTES = 16 * MEGABYTE
-WHOLE_FILE_BYTES = 2048 * MEGABYTE
+WHOLE_FILE_BYTES = 1024 * MEGABYTE
 """For a file that must be held in memory, because Polars cannot scan it where it lies."""
 PACKING_RATIO = 250
 FREELY_UNPACKED_BYTES = 128 * MEGABYTE

@@ -86,11 +86,9 @@ def _suspects(keyed: pl.LazyFrame, files: pl.DataFrame, timed: bool) -> list[tup
     holders = rows.select("key", file=file, opens=opens).group_by("key", "file").agg(pl.col("opens").any())
     holders = holders.sort("key", "file")
     pairs = [
-        holders.select("file", later=pl.col("file").shift(-step)).filter(
-            holders.select(
-                (pl.col("key") == pl.col("key").shift(-step)) & (pl.col("opens") | pl.col("opens").shift(-step))
-            ).to_series()
-        )
+        holders.with_columns(pl.all().shift(-step).name.prefix("later_"))
+        .filter(pl.col("key") == pl.col("later_key"), pl.col("opens") | pl.col("later_opens"))
+        .select("file", "later_file")
         for step in range(1, _NEIGHBOURS + 1)
     ]
     return sorted(set(pl.concat(pairs).rows()))

@@ -1,7 +1,7 @@
 """Which table a sheet is, by its name or by its columns."""
 
 import re
-from pathlib import PurePath
+from functools import lru_cache
 
 import polars as pl
 
@@ -17,10 +17,9 @@ _OTHER_NAMES = {
     "pointer": "mouse",
     "keys": "keystrokes keyboard",
     "movement": "movements",
-    "labels": "label bans banned banlist marks",
-    "profiles": "profile",
-    "owners": "alts",
 }
+_BAN_LIST = re.compile(r"(all |playtell )?(bans|banned|ban ?list|marks)( (players|accounts|users|bots|list|export))*")
+"""The whole name must fit: not_banned and banned_words are no ban lists."""
 _NAMELESS = re.compile(r"(part|data|chunk)?[\W_]*(\d.*|\*)", re.IGNORECASE)
 _SHARED_WITH_OTHER_TABLES = {"account", "name", "location", "status", "created_at", "observed_at", "lang"}
 
@@ -29,22 +28,31 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
     """The tables that a file's name mentions, the last first, and whether the name says nothing else."""
     names = [piece.title, piece.file.stem]
     if piece.file.partitions or _NAMELESS.fullmatch(piece.file.stem):
-        folders = (folder.name for folder in PurePath(piece.file.location).parents if "=" not in folder.name)
-        names.append(next(folders, ""))
+        folders = reversed(re.split(r"[/\\]", piece.file.location)[:-1])
+        names.append(next((folder for folder in folders if "=" not in folder), ""))
     for place, name in enumerate(names):
-        text = " ".join(_words(name))
-        spellings = ((table, each) for table in every_table() for each in (table, *_OTHER_NAMES.get(table, "").split()))
-        found = {
-            table: at for table, each in spellings if (at := f" {text} ".rfind(f" {' '.join(_words(each))} ")) >= 0
-        }
+        words = _words(name)
+        if _BAN_LIST.fullmatch(words):
+            found, alone = (LABELS.name,), True
+        else:
+            found, alone = _mentioned(words, tuple(every_table())), words.replace(" ", "_") in every_table()
         if found:
-            alone = len(text.split()) == len(_words(next(iter(found)))) and place < 2
-            return tuple(sorted(found, key=found.__getitem__, reverse=True)), alone
+            # A workbook may also hold notes, and a folder other tables than the one that it is named for.
+            return found, alone and place == (0 if piece.title else 1)
     return (), False
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+@lru_cache
+def _mentioned(words: str, tables: tuple[str, ...]) -> tuple[str, ...]:
+    places = {
+        table: max(f" {words} ".rfind(f" {_words(each)} ") for each in (table, *_OTHER_NAMES.get(table, "").split()))
+        for table in tables
+    }
+    return tuple(sorted((table for table in tables if places[table] >= 0), key=places.__getitem__, reverse=True))
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def recognise(sheet: Sheet) -> Table | None:
@@ -52,21 +60,29 @@ def recognise(sheet: Sheet) -> Table | None:
     tables, names = every_table(), {plain(column) for column in sheet.columns}
     if {"score", "verdict", "reasons"} <= names:
         raise NoTableError("it holds playtell's own findings")
-    if sheet.table:
+    if sheet.table and not sheet.pieces[0].title:
         return tables[sheet.table]
     found = {name: candidates(sheet.columns, table, sheet.reading) for name, table in tables.items()}
     fitting = [name for name, table in tables.items() if not missing(found[name], table)]
+    if sheet.table:
+        return _asked_for(sheet, tables[sheet.table], found)
     of_events = [name for name in fitting if tables[name].events and _words_fit(sheet, name, found[name])]
     named, alone = named_tables(sheet.pieces[0])
     for name in named:
-        # Chat in a file called banned_players_messages is no ban list.
+        # Chat in a file called messages_with_labels is still chat.
         if alone or (name in fitting and (tables[name].events or not of_events)):
             return tables[name]
     if sheet.reading.table:
-        return tables[sheet.reading.table]
+        return _asked_for(sheet, tables[sheet.reading.table], found)
     if of_events:
         return tables[_widest(sheet, {name: found[name] for name in of_events})]
     return _table_of_accounts(sheet, found, fitting, named)
+
+
+def _asked_for(sheet: Sheet, table: Table, found: dict[str, dict[str, list[str]]]) -> Table:
+    if absent := missing(found[table.name], table):
+        raise NoTableError(why_missing(sheet.columns, table, absent[0]))
+    return table
 
 
 def _table_of_accounts(

@@ -1,8 +1,8 @@
 """Times as seconds: since 1970 where they name a date, and from any start where they do not."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -20,8 +20,14 @@ _SPREADSHEET_DAY_OF_1970 = 25_569
 _DATED_SHARE = 0.9
 _MOST_DATES = 100_000
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?")
-CLOCK = r"(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?"
+_QUICK_DAYS = {
+    "%Y-%m-%d": None,
+    "%d.%m.%Y": "day-first",
+    "%d/%m/%Y": "day-first",
+    "%m/%d/%Y": "month-first",
+}
+_QUICK_CLOCKS = ("T%H:%M:%S%.f%#z", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M", " %I:%M:%S %p", "")
+CLOCK = r"(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?(?:\s*(?<half>[ap])\.?m\.?)?"
 _ZONE = r"\s*(?<zone>z|utc|gmt|(?:utc|gmt)?(?<sign>[+-])(?<hours>\d\d?)(?::?(?<minutes>\d\d))?)?"
 _PARTS = rf"(?s)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>.*?)(?:(?:^|t|,?\s+|\s+at\s+){CLOCK}{_ZONE})?$"
 _RESPELLINGS = {
@@ -61,18 +67,15 @@ class TimeColumn:
         if isinstance(self.dtype, pl.Datetime | pl.Date):
             zoned = isinstance(self.dtype, pl.Datetime) and self.dtype.time_zone
             value = seconds_of(raw.dt.epoch("us")) if zoned else self._local(raw.cast(pl.Datetime("us")))
-            return Cast(value, raw.is_not_null() & value.is_null(), dated=True)
+            return Cast(value, dated=True, expected=raw.is_not_null() if self.sheet.reading.time_zone else None)
         if isinstance(self.dtype, pl.Duration | pl.Time):
             since = raw if isinstance(self.dtype, pl.Duration) else raw.cast(pl.Duration("us"))
-            return Cast(seconds_of(since.dt.total_microseconds()), pl.lit(False))
+            return Cast(seconds_of(since.dt.total_microseconds()))
         sample = self.sheet.sample.select(raw).to_series().drop_nulls()
-        if self.dtype == pl.String and len(sample) and (iso := _ISO.fullmatch(sample[0])):
-            pattern = f"%Y-%m-%d{iso[1]}%H:%M:%S%.f{'%#z' if iso[2] else ''}"
-            stamp = raw.str.to_datetime(pattern, time_unit="us", strict=False)
-            value = seconds_of(stamp.dt.epoch("us")) if iso[2] else self._local(stamp)
-            return Cast(value, raw.is_not_null() & (value < 0).fill_null(True), dated=True)
         typical = sample.cast(pl.Float64, strict=False).median()
-        if not isinstance(typical, float) or self.unit == SPREADSHEET_DAYS:
+        if not isinstance(typical, float):
+            return self._in_one_pattern(sample) if self.dtype == pl.String and len(sample) else None
+        if self.unit == SPREADSHEET_DAYS:
             return None
         number = raw.cast(pl.Float64, strict=False)
         for per_second in self._possible_units():
@@ -82,19 +85,54 @@ class TimeColumn:
         return Cast(self._elapsed(number), raw.is_not_null() & ~self._is_elapsed(number).fill_null(False))
 
     def thorough(self, decimal_mark: str) -> Cast:
-        why = "is not a date or a time that playtell knows"
         if self.dtype.is_temporal() and (quick := self.quick()):
             return Cast.thorough(self.raw, quick.value, "is not a time in that zone", quick.dated)
-        number = thorough_number(self.raw, self.dtype, decimal_mark).value
-        date, elapsed = self._date_of_number(number), pl.when(self._is_elapsed(number)).then(self._elapsed(number))
-        if self.dtype == pl.String:
-            written_date, clock = self._written(number)
-            date, elapsed = pl.coalesce(date, written_date), pl.coalesce(elapsed, clock)
-        either = pl.coalesce(date, elapsed)
-        dates, times = run(self.sheet.frame.select(dates=date.count(), times=either.count())).row(0)
-        if dates and dates >= _DATED_SHARE * times:
-            return Cast.thorough(self.raw, date, why, dated=True)
-        return Cast.thorough(self.raw, either, why)
+        text = folded(self.raw).str.normalize("NFKC") if self.dtype == pl.String else pl.lit(None, pl.String)
+        for pattern, respelling in _RESPELLINGS.items():
+            text = text.str.replace(pattern, respelling)
+        # Held in a struct, the costly parts are worked out once however often they are used.
+        parts = pl.struct(
+            number=thorough_number(self.raw, self.dtype, decimal_mark).value, written=text.str.extract_groups(_PARTS)
+        )
+        number = pl.field("number")
+        spelt_out = number.is_null() | (_written("hour").is_not_null() & ~self._is_elapsed(number))
+        parts = parts.struct.with_fields(
+            day=pl.when(spelt_out).then(_written("date")),
+            clock=clock_seconds(_written),
+            stamp=self._date_of_number(number),
+            elapsed=pl.when(self._is_elapsed(number)).then(self._elapsed(number)),
+        )
+        days, dated = self._survey(parts)
+        value = pl.coalesce(pl.field("stamp"), self._date_of_text(days))
+        if not dated:
+            value = pl.coalesce(value, pl.field("elapsed"), pl.when(pl.field("day") == "").then(pl.field("clock")))
+        value = parts.struct.with_fields(value=value).struct.field("value")
+        return Cast.thorough(self.raw, value, "is not a date or a time that playtell knows", dated)
+
+    def _in_one_pattern(self, sample: pl.Series) -> Cast | None:
+        def suits(pattern: str, texts: pl.Series) -> bool:
+            return not texts.str.to_datetime(pattern, time_unit="us", strict=False).has_nulls()
+
+        order = self.sheet.reading.date_order
+        days = [day for day, own in _QUICK_DAYS.items() if not own or order in (None, own)]
+        patterns = (day + clock for day in days for clock in _QUICK_CLOCKS)
+        suited = (each for each in patterns if suits(each, sample.head(1)) and suits(each, sample))
+        pattern = next(suited, None)
+        if pattern is None or ("/" in pattern and next(suited, None)):
+            return None
+        stamp = self.raw.str.to_datetime(pattern, time_unit="us", strict=False)
+        value = seconds_of(stamp.dt.epoch("us")) if pattern.endswith("z") else self._local(stamp)
+        # A year of two digits would land in antiquity.
+        return Cast(value, value < 0, dated=True, expected=self.raw.is_not_null())
+
+    def _survey(self, parts: pl.Expr) -> tuple[dict[str, date], bool]:
+        """The days that the column spells out, and whether its times are dated ones."""
+        rows = self.sheet.frame.select(parts.alias("parts")).unnest("parts")
+        timed = pl.col("elapsed").is_not_null() | ((pl.col("day") == "") & pl.col("clock").is_not_null())
+        kinds = run(rows.group_by("day").agg(pl.len(), pl.col("stamp").count(), timed=timed.sum()).head(_MOST_DATES))
+        days = calendar_days(kinds["day"].drop_nulls(), self.sheet.reading.date_order, self.sheet.file.path)
+        dates = kinds["stamp"].sum() + kinds.filter(pl.col("day").is_in(list(days)))["len"].sum()
+        return days, bool(dates and dates >= _DATED_SHARE * (dates + kinds["timed"].sum()))
 
     def _possible_units(self) -> list[float]:
         return [units_per_second(self.unit)] if self.unit else list(UNITS_PER_SECOND.values())
@@ -114,40 +152,29 @@ class TimeColumn:
         if self.unit == SPREADSHEET_DAYS:
             seconds = ((number - _SPREADSHEET_DAY_OF_1970) * DAY).round(3)
             return self._local(pl.when(_is_date(seconds)).then(microseconds_of(seconds)).cast(pl.Datetime("us")))
-        readings = (
-            pl.when(_is_date(number, unit)).then(microseconds_of(number, unit)) for unit in self._possible_units()
-        )
-        return seconds_of(pl.coalesce(readings))
+        units = self._possible_units()
+        return seconds_of(pl.coalesce(pl.when(_is_date(number, u)).then(microseconds_of(number, u)) for u in units))
 
-    def _written(self, number: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
-        """The times that are written with a date, and those that are only a time of day."""
-        text = folded(self.raw).str.normalize("NFKC")
-        for pattern, respelling in _RESPELLINGS.items():
-            text = text.str.replace(pattern, respelling)
-        parts = text.str.extract_groups(_PARTS)
-        written = parts.struct.field("date")
-        query = self.sheet.frame.filter(number.is_null()).select(written).drop_nulls().unique().head(_MOST_DATES)
-        days = calendar_days(run(query).to_series(), self.sheet.reading.date_order, self.sheet.file.path)
-
-        day = pl.field("date").replace_strict(days, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
-        clock = clock_seconds(pl.field)
-        wall = day.dt.epoch("us") + microseconds_of(clock.fill_null(0))
-        hours, minutes = (pl.field(name).cast(pl.Int64, strict=False).fill_null(0) for name in ("hours", "minutes"))
-        offset = pl.when(pl.field("sign") == "-").then(-60).otherwise(60) * (hours * 60 + minutes)
-        stamp = (
-            pl.when(pl.field("zone").is_null())
+    def _date_of_text(self, days: dict[str, date]) -> pl.Expr:
+        day = pl.field("day").replace_strict(days, default=None, return_dtype=pl.Date).cast(pl.Datetime("us"))
+        clock = pl.field("clock").fill_null(0)
+        wall = pl.when(clock <= DAY).then(day.dt.epoch("us") + microseconds_of(clock))
+        hours, minutes = (_written(name).cast(pl.Int64, strict=False).fill_null(0) for name in ("hours", "minutes"))
+        offset = pl.when(_written("sign") == "-").then(-60).otherwise(60) * (hours * 60 + minutes)
+        return (
+            pl.when(_written("zone").is_null())
             .then(self._local(wall.cast(pl.Datetime("us"))))
             .otherwise(seconds_of(wall - offset.cast(pl.Int64) * MICRO))
         )
-        parts = parts.struct.with_fields(
-            stamp=pl.when(clock.fill_null(0) <= DAY).then(stamp), clock=pl.when(pl.field("date") == "").then(clock)
-        )
-        return parts.struct.field("stamp"), parts.struct.field("clock")
 
     def _local(self, stamp: pl.Expr) -> pl.Expr:
         if zone := self.sheet.reading.time_zone:
             stamp = stamp.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         return seconds_of(stamp.dt.epoch("us"))
+
+
+def _written(part: str) -> pl.Expr:
+    return pl.field("written").struct.field(part)
 
 
 def _is_date(number: pl.Expr, per_second: float = 1.0) -> pl.Expr:

@@ -1,7 +1,7 @@
 """A sheet as one of the tables: typed, checked, and without the rows that cannot be used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -17,8 +17,8 @@ from playtell.logs.values import Cast, is_blank
 
 _EXAMPLES = 3
 _SHOWN_CHARACTERS = 40
-_ROW, _LONGEST, _UNUSABLE, _SILENT = (f"{OURS}{name}" for name in ("row", "longest", "unusable", "silent"))
 _ZERO_PADDED_IDS = 5
+_ROW, _LONGEST, _UNUSABLE, _KEPT = (f"{OURS}{name}" for name in ("row", "longest", "unusable", "kept"))
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Part:
     """The file's name for each column."""
     files: pl.DataFrame
     """In order: `path`, usable `rows`, and the `first`, `earliest` and `latest` time."""
-    unusable: int
-    examples: Sequence[str]
-    silent: int
-    """Messages without text, such as pictures, which are left out and are no fault."""
     notes: Sequence[str]
+    unusable: int = 0
+    examples: Sequence[str] = ()
+    silent: int = 0
+    """Messages without text, such as pictures, which are left out and are no fault."""
 
     @property
     def height(self) -> int:
@@ -47,36 +47,18 @@ class Part:
 def type_sheet(sheet: Sheet, table: Table) -> Part:
     """Clean rows cost one pass, and their columns one cast each. Only a column that needs more gets more."""
     casts = Casts(sheet, table)
-    chosen = {column: casts.quick(column) or casts.thorough(column) for column in casts.raw}
-    fails = {column: _fails(casts, column, cast) for column, cast in chosen.items()}
+    quick = _Typing(casts, {column: cast for column in casts.raw if (cast := casts.quick(column))})
+    fails = {column: quick.fails(column) for column in quick.chosen}
     if PROBLEM in sheet.schema:
         fails[PROBLEM] = pl.col(PROBLEM).is_not_null()
-    files = _tally(casts, chosen, fails, pl.lit(True))
+    files = quick.tally(quick.sheet.frame.with_columns(pl.lit(True).alias(_KEPT)), fails)
     limits.check_line(sheet.file.path, files.select(pl.col(_LONGEST).max()).item() or 0)
-    rows, examples, unusable, silent = sheet.frame, [], 0, 0
+    odd = [column for column in casts.raw if column not in fails or files[column].sum()]
+    if not odd and not (PROBLEM in fails and files[PROBLEM].sum()):
+        return quick.part(quick.sheet.frame, files)
 
-    if odd := [column for column in fails if files[column].sum()]:
-        chosen |= {column: casts.thorough(column) for column in odd if column in chosen}
-        problem, idle, textless = _problem(casts, chosen, odd), _idle(casts), _textless(casts)
-        faulty = ~idle & pl.any_horizontal(False, *(wrong for wrong, _ in problem))
-        usable = ~(idle | faulty | textless)
-        files = _tally(casts, chosen, {_UNUSABLE: faulty, _SILENT: textless & ~idle & ~faulty}, usable)
-        unusable, silent = int(files[_UNUSABLE].sum()), int(files[_SILENT].sum())
-        examples = _examples(sheet, files.filter(pl.col(_UNUSABLE) > 0)[FILE], faulty, problem) if unusable else []
-        if files["rows"].sum() < files["all"].sum():
-            rows = rows.filter(usable)
-
-    columns = {column: chosen[column].value for column in table.columns if column in chosen}
-    dated = "time" in chosen and chosen["time"].dated
-    sample = sheet.sample.select(**{name: columns[name] for name in ("account", "session", "time") if name in columns})
-    if "time" in chosen and not dated and not casts.unit:
-        check_seconds(sample, table.name, sheet.file.path)
-    if table.open:
-        columns |= extra_columns(sheet, casts.sources.values(), table)
-    paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
-    files = files.select(paths, "rows", "first", "earliest", "latest")
-    notes = [*sheet.notes, *_padded_ids(sample["account"], sheet.file.path)]
-    return Part(sheet, table, rows.select(**columns), dated, casts.sources, files, unusable, examples, silent, notes)
+    thorough = _Typing(casts, quick.chosen | {column: casts.thorough(column) for column in odd})
+    return _sifted(thorough, odd, int(files["all"].sum()))
 
 
 def left_out(parts: Sequence[Part]) -> list[str]:
@@ -92,76 +74,125 @@ def left_out(parts: Sequence[Part]) -> list[str]:
     return notes + ([f"Messages without text are left out: {silent:,}."] if silent else [])
 
 
-def _fails(casts: Casts, column: str, cast: Cast) -> pl.Expr:
-    fails = cast.fails.fill_null(False)
-    return fails | cast.value.is_null() if casts.required(column) else fails
+class _Typing:
+    """A sheet with the typed values beside the given ones."""
+
+    def __init__(self, casts: Casts, chosen: dict[str, Cast]) -> None:
+        self.casts, self.chosen = casts, chosen
+        self.sheet = casts.sheet.then(self._with_values)
+
+    def value(self, column: str) -> pl.Expr:
+        return pl.col(f"{OURS}typed_{column}")
+
+    @property
+    def _optional(self) -> list[str]:
+        return [column for column in self.chosen if self.casts.table.events and not self.casts.required(column)]
+
+    def _is_kept(self, column: str) -> pl.Expr:
+        return pl.col(_KEPT) & self.value(column).is_not_null()
+
+    def fails(self, column: str) -> pl.Expr:
+        fails = replace(self.chosen[column], value=self.value(column)).fails.fill_null(False)
+        return fails | self.value(column).is_null() if self.casts.required(column) else fails
+
+    def tally(self, rows: pl.LazyFrame, counted: Mapping[str, pl.Expr]) -> pl.DataFrame:
+        """One streaming pass: for each file, its kept rows, their times, and how often each of `counted` holds."""
+        casts, file = self.casts, self.sheet.file
+        timed = "time" in self.chosen and casts.table.events
+        texts = [raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String]
+        counted = {**counted, **{_filled(column): self._is_kept(column) for column in self._optional}}
+        flags = rows.select(
+            FILE,
+            pl.when(_KEPT).then(self.value("time") if timed else pl.lit(None, pl.Float64)).alias("first"),
+            pl.max_horizontal(0, *(text.str.len_bytes() for text in texts)).alias(_LONGEST),
+            pl.col(_KEPT).alias("rows"),
+            **counted,
+        )
+        time = pl.col("first")
+        totals = [pl.col("rows", *counted).sum(), pl.len().alias("all"), pl.col(_LONGEST).max()]
+        totals += [time.first(), time.min().alias("earliest"), time.max().alias("latest")]
+        if len(self.sheet.files) == 1 and not file.remote:
+            return run(flags.select(*totals, pl.lit(file.location).alias(FILE)))
+        return run(flags.with_row_index(_ROW).group_by(FILE).agg(*totals, pl.col(_ROW).min())).sort(_ROW)
+
+    def part(self, rows: pl.LazyFrame, files: pl.DataFrame) -> Part:
+        sheet, table = self.casts.sheet, self.casts.table
+        # A column with nothing in it means the same as none, which is all that JSON can say.
+        present = self.chosen.keys() - {column for column in self._optional if not files[_filled(column)].sum()}
+        columns = {column: self.value(column) for column in table.columns if column in present}
+        sample = self._with_values(sheet.sample.lazy()).select(**columns).collect()
+        dated = "time" in columns and self.chosen["time"].dated
+        if "time" in columns and not dated and not self.casts.unit:
+            check_seconds(sample, table.name, sheet.file.path)
+        if table.open:
+            columns |= extra_columns(sheet, self.casts.sources.values(), table)
+        paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
+        files = files.select(paths, "rows", "first", "earliest", "latest")
+        notes = [*sheet.notes, *_padded_ids(sample["account"], sheet.file.path)]
+        return Part(sheet, table, rows.select(**columns), dated, self.casts.sources, files, notes)
+
+    def _with_values(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        return rows.with_columns(cast.value.alias(f"{OURS}typed_{column}") for column, cast in self.chosen.items())
 
 
-def _tally(casts: Casts, chosen: Mapping[str, Cast], counted: Mapping[str, pl.Expr], usable: pl.Expr) -> pl.DataFrame:
-    """One streaming pass: for each file, in order, its rows, its times and how often each of `counted` holds."""
-    sheet = casts.sheet
-    one_file = len(sheet.files) == 1 and not sheet.file.remote
-    timed = "time" in chosen and casts.table.events
-    free_text = [casts.raw[column] for column in ("text", "description") if casts.dtypes.get(column) == pl.String]
-    flags = sheet.frame.select(
-        FILE,
-        pl.when(usable).then(chosen["time"].value if timed else pl.lit(None, pl.Float64)).alias("first"),
-        pl.max_horizontal(0, *(text.str.len_bytes() for text in free_text)).alias(_LONGEST),
-        usable.alias("rows"),
-        **counted,
+def _filled(column: str) -> str:
+    return f"{OURS}filled_{column}"
+
+
+def _sifted(typing: _Typing, odd: Sequence[str], height: int) -> Part:
+    casts, tests = typing.casts, _tests(typing, odd)
+    faulty = pl.any_horizontal(False, *(wrong for wrong, _ in tests))
+    textless = typing.value("text").is_null() if "text" in casts.raw else pl.lit(False)
+    judged = typing.sheet.then(
+        lambda rows: (
+            rows.filter(~_idle(casts))
+            .with_columns(faulty.alias(_UNUSABLE))
+            .with_columns((~pl.col(_UNUSABLE) & ~textless).alias(_KEPT))
+        )
     )
-    time = pl.col("first")
-    totals = [
-        pl.col("rows", *counted).sum(),
-        pl.len().alias("all"),
-        pl.col(_LONGEST).max(),
-        time.first(),
-        time.min().alias("earliest"),
-        time.max().alias("latest"),
-    ]
-    if one_file:
-        return run(flags.select(*totals, pl.lit(sheet.file.location).alias(FILE)))
-    return run(flags.with_row_index(_ROW).group_by(FILE).agg(*totals, pl.col(_ROW).min())).sort(_ROW)
+    files = typing.tally(judged.frame, {_UNUSABLE: pl.col(_UNUSABLE)})
+    kept, unusable, filled = (int(files[column].sum()) for column in ("rows", _UNUSABLE, "all"))
+    part = typing.part(typing.sheet.frame if kept == height else judged.frame.filter(_KEPT), files)
+    examples = _examples(judged, files.filter(pl.col(_UNUSABLE) > 0)[FILE], tests) if unusable else []
+    return replace(part, unusable=unusable, examples=examples, silent=filled - kept - unusable)
 
 
-def _problem(casts: Casts, chosen: Mapping[str, Cast], odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]:
+def _tests(typing: _Typing, odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]:
     """Each test that a row can fail, with the words for it."""
-    tests = [(pl.col(PROBLEM).is_not_null(), pl.col(PROBLEM))] if PROBLEM in odd else []
-    for column in odd:
-        if column in chosen and column != "text":
-            raw, cast, name = casts.raw[column], chosen[column], casts.sources[column]
-            shown = raw.cast(pl.String).str.head(_SHOWN_CHARACTERS)
-            wrong = pl.concat_str(pl.lit(f"{name} '"), shown, pl.lit(f"' {cast.why}"))
-            words = pl.when(is_blank(raw)).then(pl.lit(f"{name} has no value")).otherwise(wrong)
-            tests.append((_fails(casts, column, cast), words))
+    casts = typing.casts
+    tests = [(pl.col(PROBLEM).is_not_null(), pl.col(PROBLEM))] if PROBLEM in casts.sheet.schema else []
+    for column in (column for column in odd if column != "text"):
+        raw, name = casts.raw[column], casts.sources[column]
+        shown = raw.cast(pl.String).str.head(_SHOWN_CHARACTERS).str.replace_all(r"\p{Cc}", " ")
+        wrong = pl.concat_str(pl.lit(f"{name} '"), shown, pl.lit(f"' {typing.chosen[column].why}"))
+        tests.append(
+            (typing.fails(column), pl.when(is_blank(raw)).then(pl.lit(f"{name} has no value")).otherwise(wrong))
+        )
     return tests
 
 
 def _idle(casts: Casts) -> pl.Expr:
     """Empty rows, and the header over again where files were joined end to end."""
-    texts = {column: raw.cast(pl.String) for column, raw in casts.raw.items() if not casts.dtypes[column].is_temporal()}
-    stamps = [raw for column, raw in casts.raw.items() if column not in texts]
+    texts = {column: raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String}
     empty = pl.all_horizontal(
         *(text.str.strip_chars().fill_null("") == "" for text in texts.values()),
-        *(stamp.is_null() for stamp in stamps),
+        *(raw.is_null() for column, raw in casts.raw.items() if column not in texts),
         *([pl.col(PROBLEM).is_null()] if PROBLEM in casts.sheet.schema else []),
     )
-    header = pl.all_horizontal(
-        len(texts) > 1, *(text.eq_missing(casts.sources[column]) for column, text in texts.items())
+    if len(texts) < max(len(casts.raw), 2):
+        return empty
+    # Each of the joined files may have begun with a byte-order mark.
+    return empty | pl.all_horizontal(
+        text.str.strip_prefix("\ufeff").eq_missing(casts.sources[column]) for column, text in texts.items()
     )
-    return empty | header
 
 
-def _textless(casts: Casts) -> pl.Expr:
-    return casts.raw["text"].cast(pl.String).fill_null("") == "" if "text" in casts.raw else pl.lit(False)
-
-
-def _examples(sheet: Sheet, files: pl.Series, faulty: pl.Expr, tests: list[tuple[pl.Expr, pl.Expr]]) -> list[str]:
+def _examples(sheet: Sheet, files: pl.Series, tests: list[tuple[pl.Expr, pl.Expr]]) -> list[str]:
     why = pl.coalesce(pl.when(wrong).then(words) for wrong, words in tests)
     return [
         f"{sheet.path(location)} {sheet.layout.counted_in} {line}: {words}"
         for location in files.head(_EXAMPLES)
-        for line, words in run(sheet.numbered(location).filter(faulty).select(LINE, why=why).head(_EXAMPLES)).rows()
+        for line, words in run(sheet.numbered(location).filter(_UNUSABLE).select(LINE, why=why).head(_EXAMPLES)).rows()
     ]
 
 

@@ -1,7 +1,7 @@
 """IDs, text, numbers and flags, from whatever type a file gives them in."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -23,14 +23,20 @@ class Cast:
     """One way to read a column. A quick way is tried first, and a thorough one where that fails on any row."""
 
     value: pl.Expr
-    fails: pl.Expr
+    wrong: pl.Expr = field(default_factory=lambda: pl.lit(False))
     why: str = ""
-    """What is wrong with a value that fails."""
+    """What is the matter with a value that fails."""
     dated: bool = False
+    expected: pl.Expr | None = None
+    """The rows that hold something, and so must give a value."""
 
     @classmethod
     def thorough(cls, raw: pl.Expr, value: pl.Expr, why: str, dated: bool = False) -> "Cast":
-        return cls(value, value.is_null() & ~is_blank(raw), why, dated)
+        return cls(value, why=why, dated=dated, expected=~is_blank(raw))
+
+    @property
+    def fails(self) -> pl.Expr:
+        return self.wrong if self.expected is None else self.wrong | (self.expected & self.value.is_null())
 
 
 def is_blank(raw: pl.Expr) -> pl.Expr:
@@ -62,16 +68,17 @@ def quick_text(text: pl.Expr, blanks: list[str]) -> Cast:
 
 
 def thorough_text(text: pl.Expr, blanks: list[str]) -> Cast:
-    return Cast(pl.when(~text.is_in(blanks)).then(text), pl.lit(False))
+    return Cast(pl.when(~text.is_in(blanks)).then(text))
 
 
 def quick_id(text: pl.Expr, blanks: list[str]) -> Cast:
-    return Cast(text, quick_text(text, blanks).fails | text.str.contains("+", literal=True))
+    return Cast(text, quick_text(text, blanks).fails | text.str.contains("+", literal=True) | text.str.ends_with(" "))
 
 
 def thorough_id(text: pl.Expr, blanks: list[str]) -> Cast:
     why = "was rounded by a spreadsheet or a float, so export IDs as text"
-    return Cast(thorough_text(text, blanks).value, text.str.contains(_ROUNDED), why)
+    value = pl.when(text.str.strip_chars(" ") != "").then(thorough_text(text, blanks).value)
+    return Cast(value, text.str.contains(_ROUNDED), why)
 
 
 def flag(raw: pl.Expr) -> Cast:

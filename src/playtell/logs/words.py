@@ -55,4 +55,4 @@ def thorough_word(text: pl.Expr, table: str, column: str) -> Cast:
         word = pl.when(~is_blank(text)).then(pl.coalesce(meaning(text, table, column), word))
     elif column == "key":
         word = pl.when(text == " ").then(pl.lit("space")).otherwise(word)
-    return Cast(word, pl.lit(False))
+    return Cast(word)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from playtell import progress
 from playtell.logs.contents import Contents
-from playtell.logs.formats.delimited import open_delimited, open_remote_delimited
+from playtell.logs.formats.delimited import open_delimited, open_remote_delimited, starts_with_header
 from playtell.logs.formats.excel import open_workbook
 from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.tables import PARQUET_MAGIC, open_frame, open_parquet, open_remote_parquet
@@ -67,6 +67,6 @@ def _open(file: File) -> list[Piece] | Recording:
         raise NoTableError("it is empty")
     if suffix in _JSON or _OPENS_JSON.match(contents.head_text):
         return open_json(contents)
-    if suffix not in _DELIMITED and (lines := open_lines(contents)):
+    if suffix not in _DELIMITED and not starts_with_header(contents) and (lines := open_lines(contents)):
         return [lines]
     return [open_delimited(contents, surely=suffix in _DELIMITED or file.table is not None)]

@@ -1,7 +1,6 @@
 """CSV and its relatives. Polars scans well-formed files; Python's reader takes the rest, a line at a time."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
-from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, familiar, header_row
+from playtell.logs.formats.headers import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row
 from playtell.logs.names import known_names
 from playtell.logs.queries import blaming
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece
@@ -20,6 +19,8 @@ from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTabl
 _SEPARATORS = ",\t;|"
 _SURPLUS = f"{OURS}surplus"
 _TOO_MANY = "more values than there are columns"
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_QUOTED = re.compile(r'"[^"]*(?:"|$)')
 _BARE_RETURN = re.compile(r"\r[^\n]")
 _ROWS_AT_ONCE = 100_000
 
@@ -65,7 +66,7 @@ class Delimited(Layout):
         return [piece]
 
     def read(self, contents: Contents) -> Piece:
-        lines = io.StringIO(contents.text(), newline="").readlines()
+        lines = _LINE.findall(contents.text())
         records, schema = self._records(lines), pl.Schema({LINE: pl.UInt32, **self._columns})
         frames = [schema.to_frame()]
         while batch := list(islice(records, _ROWS_AT_ONCE)):
@@ -110,9 +111,15 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
         why = "it is not UTF-8 text: unpack it, or name its encoding, as in --encoding utf-16-le"
         raise InputError(f"Cannot read {file.path}: {why}.") if surely else NoTableError(why)
     layout = _layout(file, head, surely)
-    if layout.spaced or _BARE_RETURN.search(head) or not contents.scannable():
+    old_mac_lines = _BARE_RETURN.search(head) and _BARE_RETURN.search(_QUOTED.sub("-", head))
+    if layout.spaced or old_mac_lines or not contents.scannable():
         return layout.read(contents)
     return Piece(file, layout)
+
+
+def starts_with_header(contents: Contents) -> bool:
+    known, first = known_names(contents.file.reading), _LINE.match(contents.head_text)
+    return first is not None and familiar(_split(first[0], known)[1], known) >= CONVINCING
 
 
 def open_remote_delimited(file: File) -> Piece:
@@ -122,7 +129,7 @@ def open_remote_delimited(file: File) -> Piece:
 
 
 def _layout(file: File, head: str, surely: bool) -> Delimited:
-    lines = [line.rstrip("\r\n") for line in islice(io.StringIO(head, newline=""), ROWS_SEARCHED)]
+    lines = [line[0].rstrip("\r\n") for line in islice(_LINE.finditer(head), ROWS_SEARCHED)]
     known = known_names(file.reading)
     place = header_row((_split(line, known)[1] for line in lines), known)
     if place is None:

@@ -1,10 +1,12 @@
 """Workbooks. Each worksheet may be a table."""
 
 import io
+import logging
 import re
 import zipfile
 import zlib
 from dataclasses import replace
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -19,9 +21,14 @@ from playtell.logs.sheets import LINE, File, NoTableError, Piece
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
+_LONG_NUMBER = re.compile(rb'(?<!t="str")><v>(\d{16,20}|\d(?:\.\d+)?[Ee]\+?1[5-9])</v>')
 _LETTERS = 26
 _FIRST_REAL_YEAR = 1905
 """A time of day is stored as a time on the workbook's first day, in 1899 or 1904."""
+
+
+# It warns of every empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def open_workbook(contents: Contents) -> list[Piece]:
@@ -30,10 +37,9 @@ def open_workbook(contents: Contents) -> list[Piece]:
     file, data = contents.file, contents.whole()
     damage = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError, fastexcel.FastExcelError)
     try:
-        if data.startswith(b"PK"):
-            _check_size(file, data)
+        rounded = _look_inside(file, data) if data.startswith(b"PK") else {}
         book = fastexcel.read_excel(data)
-        pieces = [piece for title in book.sheet_names if (piece := _worksheet(file, book, title))]
+        pieces = [piece for title in book.sheet_names if (piece := _worksheet(file, book, title, rounded))]
     except damage as error:
         raise InputError(f"Cannot read {file.path}: it is damaged, locked with a password, or no workbook.") from error
     if not pieces:
@@ -41,15 +47,22 @@ def open_workbook(contents: Contents) -> list[Piece]:
     return pieces
 
 
-def _check_size(file: File, data: bytes) -> None:
+def _look_inside(file: File, data: bytes) -> dict[str, str]:
+    """Hold the workbook to the limits, and respell the numbers that have too many digits to be exact.
+
+    In a column that also holds text, the reader writes them out in full, as if they were exact IDs.
+    """
+    long_numbers: set[float] = set()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(member.file_size for member in archive.infolist())
         limits.check_unpacked(file.path, len(data), size)
         limits.check_whole(file.path, size)
-        for name in archive.namelist():
+        for xml in (archive.read(name) for name in archive.namelist() if "worksheets/" in name):
             # The reader fills the whole rectangle around a worksheet's cells, however few they are.
-            if "worksheets/" in name and _rectangle(archive.read(name)) > limits.WORKSHEET_CELLS:
+            if _rectangle(xml) > limits.WORKSHEET_CELLS:
                 raise InputError(f"{file.path} spans more than {limits.WORKSHEET_CELLS:,} cells, which is the limit.")
+            long_numbers.update(map(float, _LONG_NUMBER.findall(xml)))
+    return {f"{Decimal(repr(number)).normalize():f}": f"{number:.14e}" for number in long_numbers}
 
 
 def _rectangle(xml: bytes) -> int:
@@ -59,7 +72,7 @@ def _rectangle(xml: bytes) -> int:
     return width * int(last[1]) if last else 0
 
 
-def _worksheet(file: File, book: "ExcelReader", title: str) -> Piece | None:
+def _worksheet(file: File, book: "ExcelReader", title: str, rounded: dict[str, str]) -> Piece | None:
     top = book.load_sheet(title, header_row=None, skip_rows=0, n_rows=ROWS_SEARCHED, dtypes="string").to_polars()
     limits.check_columns(file.path, top.width)
     cells = [[cell or "" for cell in row] for row in top.rows()]
@@ -69,6 +82,7 @@ def _worksheet(file: File, book: "ExcelReader", title: str) -> Piece | None:
     place = header_row(cells, known_names(file.reading)) or filled[0]
     rows = book.load_sheet(title, header_row=None, skip_rows=place + 1, schema_sample_rows=None).to_polars()
     rows.columns = list(column_names(cells[place]))[: rows.width]
+    rows = rows.with_columns(pl.col(pl.String).replace(rounded))
     stamps = [name for name, dtype in rows.schema.items() if dtype == pl.Datetime]
     rows = rows.with_columns(rows[name].dt.time() for name in stamps if (rows[name].dt.year() < _FIRST_REAL_YEAR).all())
     return replace(Piece.of(file, rows.with_row_index(LINE, place + 2), f"sheet {title} row"), title=title)

@@ -8,7 +8,8 @@ from playtell.logs.sheets import OURS
 
 ROWS_SEARCHED = 30
 _NUMBER = re.compile(r"[+-]?\d[\d.,:T/ -]*")
-_CONVINCING = 2
+CONVINCING = 2
+"""Familiar names that make a row a header."""
 
 
 def familiar(cells: Iterable[str], known: frozenset[str]) -> int:
@@ -20,12 +21,14 @@ def header_row(rows: Iterable[Sequence[str]], known: frozenset[str]) -> int | No
     best, widest = None, 0
     for place, row in enumerate(rows):
         cells = [cell.strip() for cell in row if cell.strip()]
+        if not cells and best is None and widest == 1:
+            widest = 0
         if not cells or cells[0].startswith(("# ", "sep=")):
             continue
         count = familiar(cells, known)
         # A row of data may hold a word such as "user", but it is no wider than the rows above it.
         if count and (not widest or not any(map(_NUMBER.fullmatch, cells))):
-            if count >= _CONVINCING and (best is None or len(cells) > widest):
+            if count >= CONVINCING and (best is None or len(cells) > widest):
                 return place
             if len(cells) > widest:
                 best = place

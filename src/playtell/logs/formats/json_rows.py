@@ -19,6 +19,7 @@ from playtell.logs.sheets import FILE, LINE, PROBLEM, File, Layout, NoTableError
 LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""
 _ROWS_AT_ONCE = 50_000
+_PAGE_KEYS = {"data", "meta", "includes", "errors", "__twarc"}
 _NO_OBJECT = {PROBLEM: "not a JSON object"}
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False).decode
 
@@ -116,10 +117,16 @@ def _parsed(line: str) -> Any:
         return None
 
 
+def _unwrapped(record: Any) -> list[Any]:
+    """A line may be a whole page of an API's answers."""
+    is_page = isinstance(record, dict) and "data" in record and record.keys() <= _PAGE_KEYS
+    return record["data"] if is_page and _holds_objects(record["data"]) else [record]
+
+
 def _read_lines(contents: Contents) -> Piece:
     lines = enumerate(contents.text().replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1)
     try:
-        records = ((number, _parsed(line)) for number, line in lines if line.strip())
+        records = ((number, each) for number, line in lines if line.strip() for each in _unwrapped(_parsed(line)))
         return Piece.of(contents.file, _frame(contents.file, records))
     except RecursionError as error:
         raise limits.too_deep(contents.file.path) from error

@@ -54,7 +54,11 @@ def _parse(sheet: Sheet) -> Sheet:
         location=sheet.per_file({location: _room(location) for location in sheet.files}),
     )
     channel = pl.when(pl.col("receiver").is_null()).then(pl.lit("say")).otherwise(pl.lit("addressed"))
-    return as_chat(sheet, said.with_columns(channel=channel), "receiver", "channel", "location")
+    # Without dates, the clocks of two files must not be laid over each other.
+    apart = len(sheet.files) > 1 and not said["day"].count()
+    logs = {location: f"{PurePath(location).parent.name}/{_room(location)}" for location in sheet.files if apart}
+    said = said.with_columns(channel=channel, session=sheet.per_file(logs))
+    return as_chat(sheet, said, "receiver", "channel", "location", "session")
 
 
 FORMAT = LineFormat("IRC log", _SIGN, _parse)

@@ -20,6 +20,7 @@ _NAME = r"[.*]?\w{2,16}"
 _TAGS = r"(?:(?:\[[^\]]*\]|\([^)]*\)) ?)*"
 _ANGLED = rf"^{_TAGS}<{_TAGS}~?({_NAME}) ?{_TAGS}> (.*)"
 _STYLED = rf"^{_TAGS}(?:\w+ (?:\| )?)??~?({_NAME}) ?{_TAGS}(?::|»|>>?|➤) (.*)"
+_WITHOUT_RANK = rf"^{_TAGS}~?{_NAME} ?{_TAGS}[:»>➤]"
 _COMMAND = rf"^({_NAME}) issued server command: /(?:\w+:)?"
 _WHISPER = rf"{_COMMAND}(?i:msg|tell|w|whisper|m|t|pm) ({_NAME}) (.+)"
 _REPLY = rf"{_COMMAND}(?i:r|reply) (.+)"
@@ -36,7 +37,7 @@ def _parse(sheet: Sheet) -> Sheet:
         pl.when(pl.col(FILE).is_first_distinct()).then(day_in_name(sheet)),
     )
     # latest.log has no date in its name, and carries on from the file before it.
-    rows = with_time(rows.with_columns(clock=clock_seconds(pl.col), day=day).collect(), pl.col(FILE).str.head(0))
+    rows = with_time(rows.with_columns(clock=clock_seconds(pl.col), day=day).collect(), pl.lit(0))
     return as_chat(sheet, _identified(_spoken(rows)), "name", "session", "receiver", "channel")
 
 
@@ -44,14 +45,16 @@ def _spoken(rows: pl.DataFrame) -> pl.DataFrame:
     """Add who speaks and what is said. Other commands than whispers yield nothing, and so no passwords."""
     rows = rows.with_columns(joins=_group(_JOIN, 1), introduced=_group(_UUID, 1), uuid=_group(_UUID, 2))
     players = pl.concat([rows["joins"], rows["introduced"]]).drop_nulls().unique().implode()
-    # Plug-ins also log lines such as "[Shop] Loaded: 3", but not on the chat thread or under a player's name.
-    is_player = pl.col("thread").str.contains("Chat").fill_null(_group(_STYLED, 1).is_in(players))
-    styled = [pl.when(is_player).then(_group(_STYLED, group)) for group in (1, 2)]
+    talker, entry, thread = pl.coalesce(_group(_ANGLED, 1), _group(_STYLED, 1)), pl.col("entry"), pl.col("thread")
+    # The server and its plug-ins also log lines such as "Kicked Steve: spam" and "[Shop] Loaded: 3".
+    believable = entry.str.contains(_ANGLED) | (thread.is_null() & entry.str.contains(_WITHOUT_RANK))
+    is_chat = entry.str.starts_with("<") | thread.str.contains("Chat") | (believable & talker.is_in(players))
+    public = pl.when(is_chat).then(pl.coalesce(_group(_ANGLED, 2), _group(_STYLED, 2)))
     private = pl.coalesce(_group(_WHISPER, 3), _group(_REPLY, 2))
-    speaker = pl.coalesce(_group(_WHISPER, 1), _group(_REPLY, 1), _group(_ANGLED, 1), styled[0])
+    speaker = pl.coalesce(_group(_WHISPER, 1), _group(_REPLY, 1), pl.when(is_chat).then(talker))
     return rows.with_columns(
         name=pl.coalesce("joins", "introduced", speaker),
-        text=pl.coalesce(private, _group(_ANGLED, 2), styled[1]).str.replace(_MISTYPED_PASSWORD, "$1"),
+        text=pl.coalesce(private, public).str.replace(_MISTYPED_PASSWORD, "$1"),
         addressee=_group(_WHISPER, 2),
         channel=pl.when(private.is_null()).then(pl.lit("say")).otherwise(pl.lit("whisper")),
     ).drop_nulls("name")

@@ -13,6 +13,7 @@ _FRAMES_PER_GAME_SECOND = 16
 _GAME_SPEEDS = {"Slower": 0.6, "Slow": 0.8, "Normal": 1.0, "Fast": 1.2, "Faster": 1.4}
 _FIRST_BUILD_WITH_USER_IDS = 24247
 _ACTIVE_SELECTION = 10
+_CAMERA_SAVE = 14
 _HOTKEY_USES = ("set", "add", "get", "clear", "set_steal", "add_steal")
 _TOWN_HALLS = ("CommandCenter", "OrbitalCommand", "PlanetaryFortress", "Nexus", "Hatchery", "Lair", "Hive")
 _PLAIN_EVENTS = {"CameraEvent": "camera", "CommandManagerStateEvent": "repeat", "CameraSaveEvent": "camera_save"}
@@ -24,11 +25,31 @@ _COMMANDS = {
 }
 
 
-def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
-    import sc2reader
+def _load(data: bytes) -> Any:
+    from sc2reader.events.game import GameEvent
+    from sc2reader.factories import SC2Factory
+    from sc2reader.resources import Replay
 
-    data = io.BytesIO(Contents(file).whole())
-    replay = sc2reader.load_replay(data, load_level=4, engine=None, do_tracker_events=False)
+    class CameraSaveEvent(GameEvent):  # type: ignore[misc]
+        def __init__(self, frame: int, pid: int, _: object) -> None:
+            super().__init__(frame, pid)
+
+    class ReplayWithCameraSaves(Replay):  # type: ignore[misc]
+        """sc2reader parses these events, then drops them for want of a class."""
+
+        def register_default_readers(self) -> None:
+            super().register_default_readers()
+            for _, reader in self.registered_readers["replay.game.events"]:
+                if hasattr(reader, "camera_save_event"):
+                    reader.EVENT_DISPATCH[_CAMERA_SAVE] = CameraSaveEvent, reader.camera_save_event
+
+    return SC2Factory().load(
+        ReplayWithCameraSaves, io.BytesIO(data), load_level=4, engine=None, do_tracker_events=False
+    )
+
+
+def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
+    replay = _load(Contents(file).whole())
     by_user = replay.build >= _FIRST_BUILD_WITH_USER_IDS
     players = {player.uid if by_user else player.pid: player for player in replay.players if player.is_human}
     units = replay.datapack.units if replay.datapack else {}

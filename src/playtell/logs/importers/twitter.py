@@ -35,10 +35,14 @@ def import_users(sheet: Sheet) -> list[Sheet]:
         text = pl.col(found).str.strip_chars().str.replace(r'(?s)^"(.*)"$', "$1")
         return pl.when(~text.is_in(_NOTHING)).then(text)
 
-    kinds = TABLES["profiles"].columns | dict.fromkeys(_EXTRA_FLAGS, "flag")  # type: ignore[operator]
+    kinds = {**TABLES["profiles"].columns, **dict.fromkeys(_EXTRA_FLAGS, "flag")}
     columns = {ours: value for ours in kinds if (value := field(_FIELDS.get(ours, ours))) is not None}
-    if field(" ".join(_SIGNS)) is None or not {"account", "screen_name", "followers_count"} <= columns.keys():
+    is_user = field(" ".join(_SIGNS)) is not None and {"account", "screen_name", "followers_count"} <= columns.keys()
+    if not is_user or "account" in names:
         return []
+    for ours, theirs in sheet.reading.chosen_columns:
+        if ours in kinds and (value := field(plain(theirs), "")) is not None:
+            columns[ours] = value
     for ours in columns:
         if kinds[ours] == "flag":
             # Database dumps leave false empty.
@@ -50,9 +54,11 @@ def import_users(sheet: Sheet) -> list[Sheet]:
     if "default_profile_image" not in columns and (image := field("profile_image_url")) is not None:
         columns["default_profile_image"] = image.cast(pl.String).str.contains("default_profile_images", literal=True)
     tweeted, text = (field(name, "") if prefix else None for name in ("created_at", "full_text text"))
-    if tweeted is None:
-        return [sheet.imported(_FORMAT, "profiles", **columns)]
-    profiles = sheet.imported(_FORMAT, "profiles", **columns | {"observed_at": tweeted})
-    if text is None:
-        return [profiles]
-    return [profiles, sheet.imported(_FORMAT, "chat", account=columns["account"], time=tweeted, text=text)]
+    if tweeted is not None:
+        columns["observed_at"] = tweeted
+    sheets = [sheet.imported(_FORMAT, "profiles", **columns)]
+    if tweeted is not None and text is not None:
+        sheets.append(sheet.imported(_FORMAT, "chat", account=columns["account"], time=tweeted, text=text))
+    if (label := field("bot is_bot label", "")) is not None:
+        sheets.append(sheet.imported(_FORMAT, "labels", account=columns["account"], label=label))
+    return sheets

@@ -1,0 +1,216 @@
+import bz2
+import gzip
+import io
+import json
+import lzma
+import pickle
+import sys
+from datetime import datetime, time
+
+import pandas as pd
+import polars as pl
+import pyarrow
+import pytest
+import xlsxwriter
+
+from playtell.errors import InputError
+from playtell.logs import Reading, limits, read_logs
+from playtell.logs.formats import json_rows
+
+CSV = 'account,time,text\n007,5,"café, anyone?"\n7,6.5,no\n'
+ROWS = [("007", "café, anyone?", 5.0), ("7", "no", 6.5)]
+OBJECTS = [{"account": "007", "time": 5, "text": "café, anyone?"}, {"account": 7, "time": 6.5, "text": "no"}]
+LINES = "\n".join(map(json.dumps, OBJECTS))
+SAME = {
+    "chat.csv": CSV,
+    "CHAT.CSV": CSV.replace("account,time,text", "Account , TIME,Text"),
+    "export.txt": CSV,
+    "windows.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "mac.csv": CSV.replace("\n", "\r"),
+    "wide.csv": CSV.encode("utf-16"),
+    "titled.csv": "Weekly report,,\n# Exported: today\nUser,Ann\n\n" + CSV,
+    "gaps.csv": CSV.replace("\n7", "\n\n,,\n  \n7") + "\n\n",
+    "joined.csv": CSV.replace("\n7", "\n\ufeffaccount,time,text\n7"),
+    "german.csv": "sep=;\naccount;time;text\n007;5;café, anyone?\n7;6,5;no\n",
+    "spaced.csv": 'account, time, text\n007, 5, "café, anyone?"\n7, 6.5, no\n',
+    "trailing.csv": CSV.replace("\n", ",\n"),
+    "chat.tsv": "account\ttime\ttext\n007\t5\tcafé, anyone?\n7\t6.5\tno",
+    "odd [1].csv": CSV,
+    "chat.csv.gz": gzip.compress(CSV.encode()),
+    "chat.csv.zst": pyarrow.compress(CSV.encode(), "zstd", asbytes=True),
+    "chat.csv.xz": lzma.compress(CSV.encode()),
+    "chat.csv.bz2": bz2.compress(CSV.encode()),
+    "chat.jsonl": LINES,
+    "lines.json": LINES,
+    "chat.jsonl.gz": gzip.compress(LINES.encode()),
+    "array.json": json.dumps(OBJECTS, indent=2),
+    "wrapped.json": json.dumps({"count": 2, "messages": OBJECTS}),
+    "nested.json": json.dumps([{"user": {"id": o["account"]}, "ts": o["time"], "msg": o["text"]} for o in OBJECTS]),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_form_gives_the_same_rows(folder, name):
+    folder.put(name, SAME[name])
+    assert folder.rows().rows() == ROWS
+
+
+@pytest.mark.parametrize("name", ["chat.jsonl", "chat.jsonl.gz", "odd [1].jsonl"])
+def test_large_json_lines_are_scanned_with_the_same_result(folder, monkeypatch, name):
+    monkeypatch.setattr(json_rows, "LAZY_BYTES", 0)
+    late = json.dumps({"account": 76561198000000001, "time": 7, "text": "psst", "to": {"id": 7}, "tags": [1]})
+    lines = f"{LINES}\n\n{late}\n".encode()
+    folder.put(name, gzip.compress(lines) if name.endswith("gz") else lines)
+    assert "NDJson SCAN" in folder.read().tables["chat"].frame.explain()
+    assert folder.rows().rows() == [*((*row, None) for row in ROWS), ("76561198000000001", "psst", 7.0, "7")]
+
+
+@pytest.mark.parametrize("lazy_bytes", [0, 10**9])
+@pytest.mark.parametrize(("last", "why"), [('{"account": "a", "ti', "not a JSON"), ('{"text": "a"}', "account has no")])
+def test_a_bad_json_line_is_named(folder, monkeypatch, lazy_bytes, last, why):
+    monkeypatch.setattr(json_rows, "LAZY_BYTES", lazy_bytes)
+    folder.put("chat.jsonl", f"{LINES}\n\n{last}")
+    assert f"chat.jsonl line 4: {why}" in folder.refusal()
+
+
+def test_half_an_emoji_does_not_stop_the_file(folder):
+    folder.put("chat.jsonl", r'{"account": "a", "text": "hi \ud83d"}')
+    assert folder.rows()["text"].to_list() == ["hi ?"]
+
+
+def test_a_legacy_encoding_must_be_named(folder):
+    folder.put("chat.csv", "account,text\na,hello\nb,안녕하세요\n".encode("cp949"))
+    assert "chat.csv is not UTF-8 text (line 3)" in folder.refusal()
+    assert folder.rows(encoding="cp949")["text"].to_list() == ["hello", "안녕하세요"]
+
+
+def test_stray_quotes_swallow_no_rows(folder):
+    texts = ['he is 5" tall', '"hi" he said', '"unclosed', "plain"]
+    folder.put("chat.tsv", "account\ttext\n" + "".join(f"a\t{text}\n" for text in texts))
+    assert folder.rows()["text"].to_list() == texts
+
+
+def test_a_pasted_log_in_a_message_does_not_change_the_format(folder):
+    folder.put("export.txt", 'account,text\na,"look:\n[10:00] <bob> hi"\n')
+    assert folder.rows()["account"].to_list() == ["a"]
+
+
+def workbook(path, sheets):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd hh:mm:ss"}) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for place, row in enumerate(rows):
+                sheet.write_row(place + 1, 1, row)
+
+
+def test_a_workbook_with_a_title_notes_and_two_tables(folder):
+    stamp = datetime(2024, 3, 13, 10)
+    chat = [["Report"], [], ["Player", "Time", "Message"], ["007", stamp, "hi"], [7, stamp, 42]]
+    workbook(folder.path / "chat.xlsx", {"Notes": [["Made today"]], "Data": chat, "Bans": [["account"], [7]]})
+    logs = folder.read()
+    assert folder.rows().rows() == [("007", "hi", 1710324000.0), ("7", "42", 1710324000.0)]
+    assert logs.labels.accounts("bot").to_list() == ["7"]
+    assert logs.skipped[0]["path"].endswith("chat.xlsx (Notes)")
+
+
+def test_a_workbook_with_date_and_time_apart(folder):
+    rows = [["account", "date", "time", "text"], ["a", datetime(2024, 3, 13), time(10), "hi"]]
+    workbook(folder.path / "chat.xlsx", {"Data": rows})
+    assert folder.rows()["time"].to_list() == [1710324000.0]
+
+
+@pytest.mark.parametrize("other", ["bob", 7])
+def test_ids_that_a_workbook_has_rounded_are_refused(folder, other):
+    workbook(folder.path / "chat.xlsx", {"Data": [["account", "text"], [other, "hi"], [76561198000000001, "yo"]]})
+    assert "sheet Data row 4: account '7.656119" in (why := folder.refusal())
+    assert "rounded" in why
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda rows: rows, pl.DataFrame.lazy, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow]
+)
+def test_data_frames(convert):
+    given = convert(pl.DataFrame(ROWS, ["user", "text", "time"], orient="row"))
+    assert read_logs([given], Reading()).tables["chat"].frame.collect().rows() == ROWS
+
+
+def test_pandas_with_an_index_and_mixed_ids():
+    given = pd.DataFrame(OBJECTS).set_index("account")
+    assert read_logs([{"chat": given}], Reading()).tables["chat"].frame.collect().rows() == ROWS
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(LINES.encode()))))
+    assert read_logs(["-"], Reading()).tables["chat"].frame.collect().rows() == ROWS
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_clean_files_stay_a_plain_scan_that_a_worker_can_run(folder, monkeypatch, suffix):
+    getattr(pl.read_csv(CSV.encode(), infer_schema=False), f"write_{suffix}")(folder.path / f"chat.{suffix}")
+    monkeypatch.chdir(folder.path)
+    queries = []
+    logs = read_logs([f"chat.{suffix}"], Reading(), lambda query: queries.append(query) or query.collect())
+    monkeypatch.chdir(folder.path.parent)
+    frame = pickle.loads(pickle.dumps(logs.tables["chat"].frame))
+    assert frame.collect().rows() == ROWS
+    assert "SCAN" in frame.explain()
+    assert not {"FILTER", "SELECTION:"} & set(frame.explain().split())
+    assert len(queries) == 1
+    assert logs.files[0]["path"] == f"chat.{suffix}"
+
+
+def test_urls_go_to_polars(folder):
+    folder.put("chat.csv", CSV)
+    (folder.path / "account=007").mkdir()
+    pl.DataFrame({"text": ["hi"]}).write_parquet(folder.path / "account=007" / "0.parquet")
+    for url, accounts in (("chat.csv", ["007", "7"]), ("*/*.parquet", ["007"])):
+        logs = read_logs([f"{folder.path.as_uri()}/{url}"], Reading())
+        assert logs.tables["chat"].frame.collect()["account"].to_list() == accounts
+        assert not logs.skipped
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("chat.csv", "", "it is empty"),
+        ("chat.csv", "account,text\n", "it has no rows"),
+        ("chat.csv", "account,time\na,1\n", "a text column, which chat needs, is not among its columns"),
+        ("chat.csv", CSV.encode("utf-16-le"), "--encoding"),
+        ("chat.csv.gz", gzip.compress(CSV.encode())[:-12], "damaged or cut short"),
+        ("chat.parquet", "PAR1 and then nothing", "Cannot read"),
+        ("chat.xlsx", "PK\3\4 and then nothing", "damaged"),
+        ("chat.json", json.dumps(OBJECTS)[:-9], "not valid JSON (line 1"),
+        ("chat.json", "[" * 100_000, "nests values more than 32 deep"),
+        ("chat.jsonl", '{"a":' * 40 + "1" + "}" * 40, "nests values more than 32 deep"),
+        ("chat.csv", "account," * 6000, "more than 5,000 columns"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_useless_file_gets_one_sentence(folder, name, content, cause):
+    path = folder.put(name, content)
+    assert cause in (why := folder.refusal())
+    assert str(path) in why
+
+
+@pytest.mark.parametrize(
+    ("limit", "row", "cause"), [("LINE_BYTES", "x", "a line of"), ("FREELY_UNPACKED_BYTES", "a,b\n", "unpacks")]
+)
+def test_a_packed_file_is_held_to_the_limits(folder, monkeypatch, limit, row, cause):
+    monkeypatch.setattr(limits, limit, limits.MEGABYTE)
+    folder.put("chat.csv.gz", gzip.compress(b"account,text\n" + row.encode() * 3 * limits.MEGABYTE))
+    assert cause in folder.refusal()
+
+
+def test_a_workbook_with_one_far_cell_is_refused_before_it_fills_memory(folder):
+    with xlsxwriter.Workbook(folder.path / "chat.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "account")
+        sheet.write("XFD1000000", "far")
+    assert "cells, which is the limit" in folder.refusal()
+
+
+def test_what_is_no_path_or_table():
+    with pytest.raises(InputError, match=r"no file or folder nowhere/\*\.csv"):
+        read_logs(["nowhere/*.csv"], Reading())
+    with pytest.raises(InputError, match="not int"):
+        read_logs([3], Reading())

@@ -1,0 +1,233 @@
+import gzip
+import json
+import lzma
+import shutil
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+
+from playtell.logs import Reading, read_logs
+from playtell.logs.importers import recordings
+from playtell.logs.importers.counter_strike import ticks_in_play
+
+ANN, BOB = "069a79f4-44e9-4726-a5be-fca90e38aaf5", "853c80ef-3c37-49fd-aa49-938b674adae6"
+MINECRAFT = f"""\
+[23:58:00] [User Authenticator #1/INFO]: UUID of player Ann is {ANN}
+[23:58:01] [Server thread/INFO]: Ann joined the game
+[23:58:02] [Server thread/INFO]: Ann issued server command: /login hunter2
+[23:58:03] [Server thread/INFO]: Ann issued server command: /secretdoor hunter2
+[23:58:04] [Server thread/INFO]: <Ann> 7login hunter2
+[23:58:05] [Server thread/INFO]: [Shop] Ann: bought 3 apples
+[23:58:06] [User Authenticator #2/INFO]: UUID of player Bob is {BOB}
+[23:58:07] [Server thread/INFO]: Bob[/192.0.2.1:5000] logged in with entity id 7 at (0.5, 64.0, 0.5)
+[23:59:00] [Async Chat Thread - #0/INFO]: \x1b[33m[Admin] §cBob§r: Ann joined the game\x1b[m
+[00:00:10] [Server thread/INFO]: Bob issued server command: /msg ann see you
+"""
+LATEST = f"""\
+[09:00:00 INFO]: UUID of player Annie is {ANN}
+[09:00:01 INFO]: Annie joined the game
+[09:00:02 INFO]: Kicked Bob: idle
+[09:00:03 INFO]: [Not Secure] <[VIP] Annie> new name
+"""
+
+
+def at(text):
+    return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
+
+
+def real(real_data, path, table, **options):
+    return read_logs([real_data / path], Reading(**options)).tables[table].frame.collect()
+
+
+def test_minecraft(folder):
+    folder.put("2024-03-13-1.log.gz", gzip.compress(MINECRAFT.encode()))
+    folder.put("latest.log", LATEST)
+    rows = folder.rows()
+    assert rows.select("account", "name", "text", "time", "receiver").rows() == [
+        (ANN, "Ann", "7login", at("2024-03-13 23:58:04"), None),
+        (BOB, "Bob", "Ann joined the game", at("2024-03-13 23:59:00"), None),
+        (BOB, "Bob", "see you", at("2024-03-14 00:00:10"), ANN),
+        (ANN, "Annie", "new name", at("2024-03-14 09:00:03"), None),
+    ]
+    assert rows["session"].rle_id().to_list() == [0, 1, 1, 2]
+    assert "hunter2" not in rows.write_csv()
+
+
+@pytest.mark.parametrize(
+    ("name", "log"),
+    [
+        ("#help_20240313.log", "[23:59:00] *** Joins: bob\n[23:59:00] <ann> hi\n[00:01:00] <@bob> ann: \x02yo\x02\n"),
+        (
+            "#help.log",
+            "--- Log opened Wed Mar 13 23:00:00 2024\n23:59 < ann> hi\n00:01 <+bob> ann: yo\n00:02 Irssi: x\n",
+        ),
+        (
+            "#help.weechatlog",
+            "2024-03-13 23:58:00\t-->\tbob\n2024-03-13 23:59:00\tann\thi\n2024-03-14 00:01:00\t@bob\tann: yo\n",
+        ),
+        ("#help/2024-03-13.log", "[23:59] ann: hi\r\n[00:01] bob: ann: yo\r\n"),
+    ],
+)
+def test_irc(folder, name, log):
+    rows = read_logs([folder.put(name, log)], Reading()).tables["chat"].frame.collect()
+    assert rows.select("account", "text", "time", "receiver", "location").rows() == [
+        ("ann", "hi", at("2024-03-13 23:59"), None, "#help"),
+        ("bob", "ann: yo", at("2024-03-14 00:01"), "ann", "#help"),
+    ]
+
+
+def test_irc_files_without_dates_do_not_share_a_clock(folder):
+    folder.put("monday.log", "[10:00] <ann> hi\n")
+    folder.put("tuesday.log", "[10:00] <ann> hi\n")
+    assert folder.rows()["session"].n_unique() == 2
+    assert not folder.read().tables["chat"].dated
+
+
+def test_warcraft(folder):
+    folder.put(
+        "WoWChatLog-2024.txt",
+        "12/31 23:59:00.500  [2. Trade - City] Ann-Realm: WTS |cff0070dd|Hitem:1|h[Axe]|h|r \n"
+        "12/31 23:59:01.000  Thrall yells: For the Horde!\n"
+        "12/31 23:59:02.000  Bob creates Helm: of Might.\n"
+        "1/1 00:00:01.000  |Hchannel:GUILD|h[Guild]|h Bob-Realm: hny\n"
+        "1/1 00:00:02.000  Ann-Realm whispers: psst\n",
+    )
+    assert folder.rows().select("account", "text", "time", "channel").rows() == [
+        ("Ann-Realm", "WTS [Axe]", at("2023-12-31 23:59:00.5"), "trade"),
+        ("Bob-Realm", "hny", at("2024-01-01 00:00:01"), "guild"),
+        ("Ann-Realm", "psst", at("2024-01-01 00:00:02"), "whisper"),
+    ]
+
+
+def test_discord_json(folder):
+    def message(id, type, author, **more):
+        stamp = "2024-03-13T23:00:00.5+01:00"
+        return {"id": id, "type": type, "timestamp": stamp, "content": "hi", "author": author, "mentions": [], **more}
+
+    ann, bob = {"id": "1", "name": "ann", "nickname": "Ann"}, {"id": "2", "name": "bob"}
+    messages = [
+        message("10", "Default", ann),
+        message("11", "GuildMemberJoin", bob),
+        message("12", "Reply", bob, reference={"messageId": "10"}),
+    ]
+    folder.put("export.json", json.dumps({"guild": {}, "channel": {"name": "help"}, "messages": messages}, indent=2))
+    rows = folder.rows()
+    assert rows.select("account", "name", "receiver", "location").rows() == [
+        ("1", "Ann", None, "help"),
+        ("2", "bob", "1", "help"),
+    ]
+    assert rows["time"][0] == at("2024-03-13 22:00:00.5")
+
+
+def test_discord_csv(folder):
+    rows = [
+        f'"1","ann","2024-03-13T23:00:00.0000000+01:00","{text}","",""' for text in ("Joined the server.", "hi", "")
+    ]
+    folder.put("Guild - Text - help [99].csv", "\n".join(["AuthorID,Author,Date,Content,Attachments,Reactions", *rows]))
+    assert folder.rows().rows() == [("1", "hi", "ann", at("2024-03-13 22:00"), "help")]
+
+
+def test_twitter_versions_agree(folder):
+    first = {"id": 9007199254740993, "id_str": "9007199254740993", "screen_name": "ann", "followers_count": 3}
+    first |= {"friends_count": 4, "created_at": "Wed Mar 13 22:00:00 +0000 2024", "default_profile_image": True}
+    second = {"id": "9007199254740993", "username": "ann", "created_at": "2024-03-13T22:00:00.000Z"}
+    second |= {"public_metrics": {"followers_count": 3, "following_count": 4}}
+    second |= {"profile_image_url": "https://abs.twimg.com/sticky/default_profile_images/default_profile_normal.png"}
+    for content in (json.dumps([first]), json.dumps({"data": [second]}), (json.dumps({"data": [second]}) + "\n") * 2):
+        folder.put("users.json", content)
+        assert folder.rows("profiles").rows() == [("9007199254740993", "ann", 3, 4, at("2024-03-13 22:00"), True)]
+
+
+def test_balabit_and_sapimouse(folder):
+    balabit = "record timestamp,client timestamp,button,state,x,y\n0,0.5,Left,Pressed,1,2\n0,0.6,Scroll,Down,0,0\n"
+    folder.put("user7/session_1", balabit + "0,0.7,NoButton,Move,65535,65535\n")
+    folder.put("user8/session_1.csv", "client timestamp,button,state,x,y\n500,NoButton,Drag,1,2\n")
+    assert read_logs([folder.path / "*"], Reading()).tables["pointer"].frame.collect().rows() == [
+        ("user7", 0.5, 1, 2, "user7/session_1", "down", "left"),
+        ("user7", 0.6, 0, 0, "user7/session_1", "scroll", None),
+        ("user8", 0.5, 1, 2, "user8/session_1", "move", None),
+    ]
+
+
+def test_one_row_a_press(folder):
+    folder.put("typing.csv", "user,press_time_ms,release_time_ms,keycode\na,100,250,65\n")
+    assert folder.rows("keys").rows() == [("a", 0.1, "down", "a"), ("a", 0.25, "up", "a")]
+
+
+def test_esta_and_demos_that_cannot_be_read(folder):
+    def player(steam_id, alive=True):
+        return {
+            "steamID": steam_id,
+            "name": "Ann",
+            "x": 1,
+            "y": 2.5,
+            "z": 3,
+            "viewX": 270,
+            "viewY": 350,
+            "isAlive": alive,
+        }
+
+    players = [player(76561198000000001), player(76561198000000002, alive=False), player(0)]
+    frames = [{"tick": 64, "t": {"players": players}, "ct": {"players": None}}]
+    rounds = [{"roundNum": number, "isWarmup": not number, "frames": frames} for number in (0, 1)]
+    demo = lzma.compress(json.dumps({"mapName": "de_nuke", "tickRate": 128, "gameRounds": rounds}).encode())
+    for name, content in {
+        "a.json.xz": demo,
+        "b.json.xz": demo,
+        "c.json.xz": demo[:90],
+        "d.dem": "x" * 99,
+        "e.SC2Replay": "x",
+    }.items():
+        folder.put(name, content)
+    assert folder.rows("movement").select("account", "time", "yaw", "pitch", "team", "map").rows() == [
+        ("76561198000000001", 0.5, -90, -10, "t", "de_nuke")
+    ]
+    assert [each["why"][:17] for each in folder.read().skipped] == ["it is the same ma", *["it cannot be read"] * 3]
+
+
+def test_a_demo_is_cut_into_rounds_and_respawns_are_marked():
+    ticks = pl.DataFrame(
+        {
+            "x": [0, 0, 5, 5, 5, 90, 95],
+            "is_warmup_period": [True, *[False] * 6],
+            "is_freeze_period": [False, True, False, False, True, True, False],
+            "is_alive": [True, True, True, False, True, True, True],
+        }
+    ).with_columns(y=0, steamid=1, team_num=2, tick=pl.int_range(pl.len()))
+    expected = [(1, 1, "spawn"), (2, 1, None), (4, 2, "spawn"), (5, 2, "spawn"), (6, 2, None)]
+    assert ticks_in_play(ticks).select("tick", "round", "event").rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "table", "height", "column", "first"),
+    [
+        ("irc/raw/perl6-2012-03-06.log", "chat", 110, "time", at("2012-03-06 00:12")),
+        ("wow_trade/raw/WoWChatLog.head.txt", "chat", 183, "channel", "trade"),
+        ("pointer_balabit/raw/session.csv", "pointer", 2245, "x", 561),
+        ("pointer_sapimouse/raw/session.csv", "pointer", 3525, "time", 0.05),
+        ("keys_aalto/raw/keystrokes.txt", "keys", 1248, "key", "shift"),
+        ("profiles-cresci17/raw/traditional_spambots_1_users.csv", "profiles", 30, "created_at", 1183552203),
+        ("profiles-feedback/raw/botometer-feedback-2019_tweets.json", "profiles", 20, "followers_count", 790),
+        ("profiles-twibot/raw/Twibot20-anno_study.json", "profiles", 20, "friends_count", 513),
+        ("cs2-league/raw/14132.dem", "movement", 125, "account", "76561197966986733"),
+    ],
+)
+def test_real_samples(real_data, path, table, height, column, first):
+    rows = real(real_data, path, table)
+    assert (len(rows), rows[column][0]) == (height, first)
+
+
+def test_real_replays_on_several_cores(real_data, folder, monkeypatch):
+    monkeypatch.setattr(recordings, "_BYTES_WORTH_PROCESSES", 0)
+    shutil.copytree(real_data / "sc2-pro" / "raw", folder.path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    folder.path.chmod(0o700)
+    folder.put("cut.SC2Replay", (folder.path / "5.0.0.SC2Replay").read_bytes()[:9000])
+    logs = folder.read()
+    rows = logs.tables["actions"].frame.collect()
+    assert [each["path"] for each in logs.skipped] == [str(folder.path / "cut.SC2Replay")]
+    assert (rows["session"].n_unique(), rows["account"].n_unique()) == (6, 11)
+    assert rows["account"].str.contains(r"^\d-S2-\d-\d+$").all()
+    assert {"base", "mineral", "right_click", "repeat", "camera_save", "hotkey1_get"} <= set(rows["action"])
+    # sc2reader gives this match's length as 18:31.
+    assert rows.filter(pl.col("session").str.starts_with("5.0.0"))["time"].max() == pytest.approx(1111, abs=10)

@@ -1,0 +1,77 @@
+import polars as pl
+import pytest
+
+from playtell.errors import InputError
+from playtell.logs import Labels, Reading, read_labels
+from playtell.report.cells import spreadsheet_safe
+
+
+def labelled(item, **options):
+    return {
+        account: (label, banned) for account, label, banned, *_ in read_labels(item, Reading(**options)).rows.rows()
+    }
+
+
+def test_any_case_and_spelling(folder):
+    spellings = {"Bot": "bot", " TRUE": "bot", "1": "bot", "Human": "human", "0": "human", "not a bot": "human"}
+    spellings |= {"EXEMPT": "exempt", "": None, "unknown": None}
+    path = folder.put("known.csv", "User,Is Bot\n" + "".join(f"a{n},{each}\n" for n, each in enumerate(spellings)))
+    assert [label for label, _ in labelled(path).values()] == list(spellings.values())
+
+
+def test_a_word_that_is_no_label_is_named(folder):
+    with pytest.raises(InputError, match="line 3: label '-1' is not one of"):
+        labelled(folder.put("labels.csv", "account,label\na,1\nb,-1\n"))
+
+
+@pytest.mark.parametrize("content", ["account\n007\nuser\n", "007\nuser\n", "Banned today\n\nsteamid\n007\nuser\n"])
+def test_a_ban_list_needs_no_label_and_no_header(folder, content):
+    assert labelled(folder.put("list.txt", content)) == {"007": ("bot", True), "user": ("bot", True)}
+
+
+def test_labels_under_another_header_are_not_taken_for_a_ban_list(folder):
+    path = folder.put("known.csv", "account,Type\na,Bot\nb,Human\n")
+    assert labelled(path) == {"a": ("bot", True), "b": ("human", False)}
+    folder.put("known.csv", "account,cheats\na,1\nb,0\n")
+    with pytest.raises(InputError, match="--column label=cheats"):
+        labelled(path)
+    assert labelled(path, column=["label=cheats"])["b"] == ("human", False)
+    assert labelled(path, column=["label="])["b"] == ("bot", True)
+
+
+def test_only_bans_for_automation_teach_bots():
+    automation = [None, "", "Botting", "fishing_bot", "use of macros", "auto-clicker", "bot: not a macro after all"]
+    others = ["harassment", "sabotage", "both spam and abuse", "subscription fraud", "not a bot", "banned by ModBot"]
+    reasons = automation + others
+    labels = Labels.of(pl.DataFrame({"account": range(len(reasons)), "reason": reasons}))
+    assert labels.rows["label"].to_list() == ["bot"] * len(automation) + [None] * len(others)
+    assert labels.rows["banned"].all()
+
+
+def test_conflicts_between_files_are_listed_and_not_learned_from(folder):
+    paths = [folder.put("old.csv", "account\na\nb\nc\n"), folder.put("marks.csv", "account,label\na,human\nb,exempt\n")]
+    assert labelled(paths) == {"a": (None, False), "b": ("exempt", False), "c": ("bot", True)}
+    assert read_labels(paths, Reading()).notes == ["Labelled both bot and human, so not learned from: a."]
+
+
+def test_marks_guarded_for_a_spreadsheet_come_back_to_their_accounts(folder):
+    marks = pl.DataFrame({"account": ["=cmd()", "-gone", " @home", "'quoted'", "+1"], "label": "bot"})
+    assert list(labelled(folder.put("marks.csv", spreadsheet_safe(marks).write_csv()))) == marks["account"].to_list()
+
+
+def test_labels_and_owners_among_the_logs(folder):
+    folder.put("known.csv", "account,label\na,human\n")
+    assert "hold only labels" in folder.refusal()
+    folder.put("chat.csv", "account,text\na,hi\n")
+    folder.put("banned-players.json", '[{"uuid": "b", "name": "Bo", "reason": "Botting"}]')
+    folder.put("mains.csv", "account,owner\na,p\nb,p\n")
+    logs = folder.read()
+    assert dict(logs.labels.rows.select("account", "label").rows()) == {"a": "human", "b": "bot"}
+    assert logs.owners.rows() == [("a", "p"), ("b", "p")]
+    folder.put("owners.csv", "account,owner\na,q\n")
+    assert "two owners" in folder.refusal()
+
+
+def test_findings_are_no_labels(folder):
+    with pytest.raises(InputError, match="playtell's own findings"):
+        labelled(folder.put("bots.csv", "account,score,verdict,reasons\na,0.1,clear,\n"))
