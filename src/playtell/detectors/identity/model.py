@@ -11,8 +11,8 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from playtell.detectors.base import Detector, Job
+from playtell.detectors.identity.layout import Layout
 from playtell.detectors.identity.portraits import Drawn, Portraits, View, assembled
-from playtell.detectors.identity.rehearsal import Layout
 from playtell.detectors.identity.sampling import Reader, sessions_of
 from playtell.detectors.identity.space import MOST_DIMENSIONS
 from playtell.detectors.identity.views import learn_views

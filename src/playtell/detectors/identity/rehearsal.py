@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from playtell.detectors.identity.calibration import (
     FEWEST_ACCOUNTS,
@@ -14,52 +13,16 @@ from playtell.detectors.identity.calibration import (
     Fits,
     Odds,
 )
-from playtell.detectors.identity.portraits import sittings, when_played
-from playtell.detectors.identity.sampling import Stretch
+from playtell.detectors.identity.layout import FOLDS, Layout, after_handovers
 from playtell.detectors.identity.space import discriminants, scatter_of
 from playtell.detectors.identity.vectors import dots, likeness, pool, runs_of, squares, total, unit
 from playtell.runner.threads import in_threads
 from playtell.signals.segments import ranges
 
-FOLDS = 4
 MOST_PIECES = 4000
 """In each fold."""
 MOST_DOUBTED = 0.15
 """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where each window of a sample belongs."""
-
-    account: np.ndarray
-    session: np.ndarray
-    weight: np.ndarray
-    fold: np.ndarray
-    one_sitting: bool
-    clean: bool
-    """It is a history, so even odd sessions are the owners' and teach what may change."""
-
-    @classmethod
-    def of(cls, sample: Stretch, dated: bool, clean: bool) -> "Layout":
-        sessions = sample.sessions.with_columns(sitting=sittings(sample.sessions), when=when_played(dated))
-        windows = sessions[sample.windows["of"]].select(
-            pl.col("account").rle_id(), "sitting", pl.col("when").min().over("sitting").fill_null(0)
-        )
-        turn, turns = pl.col("turn"), pl.col("turn").max().over("account")
-        windows = windows.with_columns(turn=pl.struct("when", "sitting").rank("dense").over("account"))
-        by_sitting = (turn - 1) * FOLDS // turns
-        by_stretch = (pl.int_range(pl.len()) * FOLDS // pl.len()).over("account")
-        fold = (pl.when(turns > 1).then(by_sitting).otherwise(by_stretch) + pl.col("account")) % FOLDS
-        windows = windows.select("account", fold=fold, alone=turns == 1, several=pl.len().over("account") > 1)
-        account, folds = (windows[name].to_numpy().astype(np.int64) for name in ("account", "fold"))
-        alone = windows.filter("several")["alone"]
-        session, weight = sample.windows["of"].to_numpy(), sample.windows["weight"].to_numpy()
-        return cls(account, session, weight, folds, 2 * int(alone.sum()) > len(alone), clean)
-
-    @property
-    def accounts(self) -> int:
-        return int(self.account.max()) + 1
 
 
 @dataclass(frozen=True)
@@ -76,6 +39,8 @@ class _Examples:
 
 def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.ndarray, Calibration | None]:
     """Learn the discriminants and their calibration, apart from sessions that look like a stranger's."""
+    if not layout.clean and (handed_over := after_handovers(points, layout)).any():
+        points, layout = points[~handed_over], layout.where(~handed_over)
     folds = [layout.fold == fold for fold in range(FOLDS)]
     scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
     scatter = np.sum(scatters, axis=0)

@@ -57,22 +57,23 @@ def scatter_of(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (weighted.T @ weighted).astype(float)
 
 
-def discriminants(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """A matrix that shrinks what varies within accounts and stretches what varies between them, best columns first.
+def within_whitener(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """A matrix that makes the variation within accounts the same in every direction.
 
     Points of weight 0 are left out. `scatter` is `scatter_of` the others.
     """
-    size, count = points.shape[1], int(accounts.max()) + 1
-    amounts = total(weights, accounts, count)
-    means = pool(points, accounts, count, weights)[amounts > 0]
-    amounts = amounts[amounts > 0]
-    means /= amounts[:, None]
+    size, (means, amounts) = points.shape[1], _means(points, accounts, weights)
     freedom = np.count_nonzero(weights) - len(amounts)
     within = (scatter - scatter_of(means, amounts)) / max(freedom, 1)
     # Where accounts do not vary at all, as with one window each, the whole variance sets the scale.
     sphere = max(np.trace(within), 1e-3 * np.trace(scatter) / weights.sum(), _TINY) / size
     shrinkage = max(LEAST_SHRINKAGE, size / (size + freedom))
-    whitener = _whitener((1 - shrinkage) * within + shrinkage * sphere * np.eye(size)).astype(np.float32)
+    return _whitener((1 - shrinkage) * within + shrinkage * sphere * np.eye(size)).astype(np.float32)
+
+
+def discriminants(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    """`within_whitener`, then a stretch of what varies between accounts. The best columns come first."""
+    whitener, (means, amounts) = within_whitener(points, accounts, weights, scatter), _means(points, accounts, weights)
     say = amounts / (amounts + WINDOWS_FOR_HALF_A_SAY)
     say /= say.sum()
     spread, directions = np.linalg.eigh(scatter_of(means @ whitener, say).astype(np.float32))
@@ -87,6 +88,14 @@ def sketch_directions(means: np.ndarray) -> np.ndarray:
     basis = principal_directions(means, SKETCH_WIDTH)
     directions[:, : basis.shape[1]] = basis
     return directions
+
+
+def _means(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the accounts that have any weight, and that weight."""
+    count = int(accounts.max()) + 1
+    amounts = total(weights, accounts, count)
+    means = pool(points, accounts, count, weights)[amounts > 0]
+    return means / amounts[amounts > 0, None].astype(np.float32), amounts[amounts > 0]
 
 
 def _whitener(covariance: np.ndarray) -> np.ndarray:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playtell.detectors.identity.layout import Layout
 from playtell.detectors.identity.portraits import View
-from playtell.detectors.identity.rehearsal import Layout, rehearse
+from playtell.detectors.identity.rehearsal import rehearse
 from playtell.detectors.identity.sampling import Stretch
 from playtell.detectors.identity.space import (
     SKETCH_WIDTH,

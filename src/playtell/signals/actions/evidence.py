@@ -1,6 +1,5 @@
 """What a suspect's actions look like: its commonest sequences, and its pauses beside a typical player's."""
 
-
 import polars as pl
 
 from playtell.pictures import Card, Picture

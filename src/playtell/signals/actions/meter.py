@@ -31,10 +31,10 @@ _OF_A_WINDOW = (
     Feature("pause_spread", "timing", "Its pauses vary in length by only {}", percent, -1),
     Feature("actions", "timing", context=True),
 )
-# The sentence, the least that is taken as usual, and how far above it a program lies. People's macros do both.
+# The family, the sentence, the least that is taken as usual, and how far above it a program lies. People's macros do both.
 _TELLS = {
-    "in_loops": ("Spends {} of its actions in loops that it has played before", 0.3, 0.7),
-    "clockwork": ("Keeps {} of its pauses to within 2% of the time before", 0.15, 0.75),
+    "in_loops": ("loops", "Spends {} of its actions in loops that it has played before", 0.3, 0.7),
+    "clockwork": ("timing", "Keeps {} of its pauses to within 2% of the time before", 0.15, 0.75),
 }
 
 
@@ -50,8 +50,8 @@ class ActionsMeter(Meter):
     def features(self, learned: Learned) -> Sequence[Feature]:
         # Where cooldowns set everybody's pace and order, these count from what is usual in the game.
         tells = [
-            Feature(name, "repeats", sentence, percent, 1, excusable=True, scale=(usual, usual + above))
-            for name, (sentence, least, above) in _TELLS.items()
+            Feature(name, family, sentence, percent, 1, excusable=True, scale=(usual, usual + above))
+            for name, (family, sentence, least, above) in _TELLS.items()
             for usual in [max(least, learned["usual"][name])]
         ]
         return [*_OF_A_WINDOW, *tells, *STAMINA]

@@ -1,0 +1,170 @@
+import numpy as np
+import polars as pl
+import pytest
+from identity.players import crowd, dated, plain, played, suspects
+from polars.testing import assert_frame_equal
+
+import playtell
+from playtell import api
+from playtell.detectors.identity import neighbours, sampling
+from playtell.detectors.identity.groups import linked_groups
+from playtell.errors import InputError
+from playtell.jobs import open_job
+from playtell.pictures import Card, Network, Scatter
+from playtell.runner import LocalRunner
+from playtell.signals import Dataset
+from playtell.simulation import World
+from playtell.simulation.cast import Shares
+
+TWINS = crowd(4) | {100: [3] * 4}
+
+
+def aliases(logs, **settings):
+    return playtell.scan(logs, only="aliases", **settings).aliases
+
+
+def links(rows, verdict="flagged"):
+    return set(rows.filter(verdict=verdict).select("account_a", "account_b").rows())
+
+
+def in_one_session(rows, later_by=0):
+    shared = pl.col("session").is_in(["3-0", "100-0"])
+    return rows.with_columns(
+        session=pl.when(shared).then(pl.lit("final")).otherwise("session"),
+        time=pl.col("time") + (pl.col("session") == "100-0") * later_by,
+    )
+
+
+def test_an_alias_with_other_hotkeys_and_a_single_game_is_found():
+    found = aliases({"actions": played(crowd(4) | {100: [3] * 4, 101: [8]})})
+    assert links(found) == {("100", "3"), ("101", "8")}
+    assert found["person"].head(2).to_list() == [1, 2]
+    assert "Alike in" in found["reasons"][0]
+    assert pl.concat([found["account_a"], found["account_b"]]).unique_counts().min() >= 10
+
+
+def test_a_clean_population_stays_within_the_budget():
+    found = aliases({"hands": plain({account: [account] * 3 for account in range(1000)}, noise=1)})
+    assert len(links(found)) <= 2
+    assert len(links(found, "review")) <= 10
+
+
+def test_accounts_that_met_are_different_people():
+    rows = in_one_session(plain(TWINS))
+    assert not links(aliases({"hands": rows}))
+    assert not links(aliases({"hands": dated(rows)}))
+
+
+def test_one_session_at_different_times_is_no_meeting():
+    assert links(aliases({"hands": dated(in_one_session(plain(TWINS), later_by=3600))})) == {("100", "3")}
+
+
+def test_numbered_sessions_are_no_meetings():
+    rows = plain(TWINS).with_columns(pl.col("session").str.split("-").list.last())
+    rows = rows.with_columns(pl.col("time") + pl.col("account").cast(int) % 97 * 3600)
+    assert links(aliases({"hands": rows})) == links(aliases({"hands": dated(rows)})) == {("100", "3")}
+
+
+def test_known_alts_are_not_findings_but_join_their_group():
+    owners = pl.DataFrame({"account": ["3", "100"], "owner": ["x", "x"]})
+    found = aliases({"hands": plain(TWINS | {101: [3] * 4}), "owners": owners})
+    assert links(found) == {("100", "101"), ("101", "3")}
+    assert set(found.filter(verdict="flagged")["person"]) == {1}
+    assert found.filter(account_a="100", account_b="3").is_empty()
+
+
+def test_a_match_with_a_banned_account_is_called_evasion():
+    bans = pl.DataFrame({"account": ["3"], "reason": ["abuse"]})
+    first = aliases({"hands": plain(TWINS)}, labels=bans).row(0, named=True)
+    assert first["evader"] == "100"
+    assert first["reasons"].startswith("Likely ban evasion: 100 plays like 3")
+
+
+def test_an_exempt_account_is_neither_learned_from_nor_reported():
+    labels = pl.DataFrame({"account": ["100"], "label": ["exempt"]})
+    rows = plain(TWINS)
+    assert_frame_equal(
+        aliases({"hands": rows}, labels=labels), aliases({"hands": rows.filter(pl.col("account") != "100")})
+    )
+
+
+def test_like_lists_the_nearest_accounts():
+    found = playtell.scan({"hands": plain(TWINS)}, like="3").aliases
+    assert found["account_a"].to_list() == ["3"] * 10
+    assert found["account_b"][0] == "100"
+    with pytest.raises(InputError, match="no account 'nobody'"):
+        playtell.scan({"hands": plain(TWINS)}, like="nobody")
+
+
+def test_accounts_are_compared_in_whichever_signals_they_share():
+    hands, feet = plain(crowd(4) | {100: [3] * 4}), plain(crowd(4) | {101: [8] * 4}, salt=1)
+    assert links(aliases({"hands": hands, "feet": feet})) == {("100", "3"), ("101", "8")}
+
+
+def test_two_weak_signals_beat_either():
+    people = {account: [account % 150] * 2 for account in range(200)}
+    logs = {name: plain(people, noise=2.8, salt=salt) for salt, name in enumerate(["hands", "feet"])}
+
+    def hits(names):
+        top = aliases({name: logs[name] for name in names}).head(50)
+        return ((top["account_a"].cast(int) - top["account_b"].cast(int)).abs() == 150).sum()
+
+    assert hits(logs) > max(hits(["hands"]), hits(["feet"])) + 5
+
+
+def test_a_model_from_other_accounts_finds_aliases():
+    model = playtell.train({"hands": plain({n: [n] * 4 for n in range(500, 560)})}, only="aliases")
+    assert links(aliases({"hands": plain(TWINS)}, model=playtell.Model.from_bytes(model.to_bytes()))) == {("100", "3")}
+
+
+def test_the_accounts_of_one_program_are_not_called_one_person():
+    logs = World(100, ("actions",), sessions=4, shares=Shares(bots=0.18, aliases=0)).logs()
+    findings = playtell.scan(logs, only="bots,aliases")
+    assert suspects(findings.aliases).height <= 1
+    assert any("a program, not a person" in note for note in findings.summary["questions"]["aliases"]["notes"])
+
+
+def test_a_pair_is_shown_side_by_side_and_in_its_group():
+    with open_job([{"hands": plain(TWINS | {101: [3] * 4})}], {"only": "aliases"}) as job:
+        answer = api.answer(job).answers["aliases"]
+        (pictures,) = answer.illustrate(answer.rows.head(1))
+    assert [type(picture) for picture in pictures] == [Card, Card, Scatter, Network]
+    assert sorted(pictures[-1].nodes) == ["100", "101", "3"]
+    assert len(pictures[-1].edges) == 3
+
+
+def test_logs_too_large_to_learn_from_whole_give_the_same_in_any_partitions(monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_WINDOWS", 600)
+    monkeypatch.setattr(sampling, "VALUES_A_CHUNK", 3000)
+    with open_job([{"hands": plain(crowd(12) | {100: [3] * 4, 5: [5] * 11 + [77]})}], {}) as job:
+        whole = api.answer(job)
+        with LocalRunner(rows_per_part=300, rows_in_memory=0) as runner:
+            parted = api.answer(type(job)(Dataset(job.data.logs, runner)))
+    assert links(whole.aliases) == {("100", "3")}
+    assert whole.takeovers["session"][0] == "5-11"
+    assert_frame_equal(whole.aliases, parted.aliases, check_exact=True)
+    assert_frame_equal(whole.takeovers, parted.takeovers, check_exact=True)
+
+
+def test_one_link_does_not_chain_two_groups():
+    triangles = [(0, 1), (1, 2), (0, 2), (3, 4), (4, 5), (3, 5)]
+    assert linked_groups([*triangles, (2, 3), (6, 0)], 8).tolist() == [1, 1, 1, 2, 2, 2, 0, 0]
+
+
+def test_neighbours_are_those_of_all_pairs(monkeypatch):
+    monkeypatch.setattr(neighbours, "TILE", 64)
+    vectors = np.random.default_rng(0).standard_normal((300, 8), np.float32)
+    products = vectors @ vectors.T - np.diag(np.full(300, np.inf))
+    expected = np.argsort(-products, axis=1)[:, : neighbours.NEIGHBOURS]
+    assert (neighbours.nearest(vectors, np.ones(300), np.ones(2)) == expected).all()
+
+
+def test_the_approximate_search_finds_close_pairs(monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_EXACT", 100)
+    monkeypatch.setattr(neighbours, "CELL", 100)
+    rng = np.random.default_rng(0)
+    vectors = np.tile(rng.standard_normal((500, 64), np.float32), (2, 1))
+    vectors += 0.3 * rng.standard_normal(vectors.shape, np.float32)
+    found = neighbours.nearest(vectors, np.ones(1000), np.ones(2))
+    assert (found[:500, 0] == np.arange(500, 1000)).mean() > 0.97
+    assert all(len(set(row)) == len(row) for row in found.tolist())

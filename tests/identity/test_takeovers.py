@@ -1,0 +1,140 @@
+from datetime import UTC, datetime
+
+import polars as pl
+import pytest
+from identity.players import CROWD, crowd, dated, plain, played, suspects
+
+import playtell
+from playtell import api
+from playtell.jobs import open_job
+from playtell.pictures import Timeline
+from playtell.simulation.cast import DAY, FIRST_DAY
+
+STRANGER = 777
+
+
+def takeovers(rows, history=None, **settings):
+    earlier = None if history is None else {"hands": history}
+    return playtell.scan({"hands": rows}, history=earlier, only="takeovers", **settings).takeovers
+
+
+def flagged(rows):
+    return set(rows.filter(verdict="flagged")["session"])
+
+
+def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
+    now = played(crowd(1) | {1: [STRANGER], 2: [9]}, first_day=6)
+    found = playtell.scan({"actions": now}, history={"actions": played(crowd(6))}, only="takeovers").takeovers
+    assert dict(found.filter(verdict="flagged").select("session", "resembles").rows()) == {"1-6": None, "2-6": "9"}
+    assert found.height == CROWD
+
+
+def test_clean_sessions_stay_within_the_budget():
+    people = {account: [account] * 10 for account in range(200)}
+    for found in (
+        takeovers(dated(plain(people, first_day=10, noise=2)), dated(plain(people, noise=2))),
+        takeovers(dated(plain(people, noise=2))),
+    ):
+        assert len(flagged(found)) <= 6
+        assert suspects(found).height <= 42
+
+
+def test_without_history_the_odd_session_is_found():
+    assert flagged(takeovers(plain(crowd(6) | {1: [1, 1, STRANGER, 1, 1, 1]}))) == {"1-2"}
+
+
+def test_a_change_for_good_is_blamed_on_the_later_player():
+    found = takeovers(dated(plain(crowd(8) | {1: [1] * 3 + [STRANGER] * 5})))
+    assert set(suspects(found.filter(account="1"))["session"]) == flagged(found) == {f"1-{day}" for day in range(3, 8)}
+
+
+@pytest.mark.parametrize("order", ["session_start", "dated"])
+def test_weak_sessions_are_pooled_only_where_their_order_is_known(order):
+    history = plain(crowd(20), windows=1, noise=2.2)
+    now = plain(crowd(12) | {n: [n] * 4 + [STRANGER + n] * 8 for n in range(5)}, first_day=20, windows=1, noise=2.2)
+    ordered = now.with_columns(session_start="time") if order == "session_start" else dated(now)
+
+    def caught(rows):
+        found = suspects(takeovers(rows, history)).filter(pl.col("account").cast(int) < 5)
+        return found.height, found["reasons"].str.contains("in a row").any()
+
+    (alone, said_alone), (pooled, said_pooled) = caught(now), caught(ordered)
+    assert pooled >= alone + 10
+    assert said_pooled
+    assert not said_alone
+
+
+def test_a_change_inside_a_session_is_placed_on_the_logs_clock():
+    history, now = plain(crowd(6)), plain(crowd(1) | {1: [[1] * 14 + [STRANGER] * 6]}, first_day=6)
+    change = 6 * DAY + 14 * 60
+    assert takeovers(now, history).filter(verdict="flagged").select("session", "start").rows() == [("1-6", change)]
+    first = takeovers(dated(now), dated(history)).row(0, named=True)
+    assert first["start"] == datetime.fromtimestamp(FIRST_DAY + change, UTC)
+    assert "from 2026-01-11 00:14:00 UTC" in first["reasons"]
+
+
+def test_rounds_of_one_match_cannot_vouch_for_each_other():
+    day = pl.col("session").str.split("-").list.last().cast(int)
+    rows = plain(crowd(12) | {1: [1] * 4 + [STRANGER] * 4 + [1] * 4, 2: [2] * 4})
+    found = takeovers(rows.with_columns(match=(day // 4).cast(str)))
+    assert flagged(found) == {"1-4", "1-5", "1-6", "1-7"}
+    assert set(found.filter(account="2")["verdict"]) == {"unknown"}
+
+
+def test_a_new_device_is_said_to_be_one_and_stops_at_review():
+    history = plain(crowd(8), machines={})
+    now = plain(crowd(1) | {2: [STRANGER]}, first_day=8, machines={1: 901, 2: 902})
+    found = takeovers(now, history)
+    assert flagged(found) == {"2-8"}
+    assert found.filter(account="1")["verdict"].item() == "review"
+    assert found.filter(account="1")["reasons"].item().startswith("The device seems to have changed")
+
+
+def test_a_history_vouches_for_both_of_an_owners_ways_of_playing():
+    history = plain(crowd(8) | {1: [1] * 7 + [501]})
+    assert not flagged(takeovers(plain(crowd(1) | {1: [501]}, first_day=8), history))
+
+
+def test_a_history_of_single_sittings_stops_at_review():
+    found = takeovers(plain(crowd(1) | {1: [STRANGER]}, first_day=1), plain(crowd(1), windows=24))
+    assert found.select("session", "verdict").row(0) == ("1-1", "review")
+
+
+def test_too_little_history_is_unknown():
+    history = plain(crowd(6) | {1: [[1]]})
+    found = takeovers(plain(crowd(1) | {1: [STRANGER], 200: [200]}, first_day=6), history)
+    assert set(found.filter(verdict="unknown")["account"]) == {"1", "200"}
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [played({1: [1] * 6}), played(crowd(1)), played(crowd(2)), played(crowd(4), size=3)],
+    ids=["one account", "one session each", "two sessions each", "no usable window"],
+)
+def test_logs_with_nothing_to_compare_are_unknown(rows):
+    findings = playtell.scan({"actions": rows}, only="aliases,takeovers")
+    assert findings.takeovers["verdict"].to_list() == ["unknown"] * rows["session"].n_unique()
+    assert "flagged" not in findings.aliases["verdict"]
+
+
+def test_a_signal_that_one_side_lacks_is_no_evidence():
+    people = crowd(6) | {1: [1] * 5 + [STRANGER], 2: [2] * 5 + [STRANGER]}
+    hands, feet = (plain(people, salt=n).filter(pl.col("account") != str(n)) for n in (1, 2))
+    assert flagged(playtell.scan({"hands": hands, "feet": feet}, only="takeovers").takeovers) == {"1-5", "2-5"}
+
+
+def test_a_model_of_steadier_people_is_recalibrated():
+    model = playtell.train({"hands": plain({n: [n] * 6 for n in range(500, 560)}, noise=0.1)}, only="takeovers")
+    found = takeovers(plain(crowd(8) | {1: [1] * 7 + [STRANGER]}, noise=1.2), model=model)
+    assert found["session"][0] == "1-7"
+    assert suspects(found).height <= 8
+
+
+def test_accounts_are_ranked_and_their_sessions_drawn():
+    people = crowd(8) | {1: [1] * 7 + [STRANGER], 2: [2] * 6 + [778] * 2}
+    with open_job([{"hands": dated(plain(people))}], {"only": "takeovers"}) as job:
+        answer = api.answer(job).answers["takeovers"]
+        (pictures,) = answer.illustrate(answer.rows.filter(session="2-7"))
+    assert answer.tables["takeover_accounts"]["account"].head(2).to_list() == ["2", "1"]
+    assert isinstance(pictures[0], Timeline)
+    assert pictures[0].marked == [6, 7]
