@@ -61,9 +61,13 @@ class _Forger:
         return self._timed(self.presses.hold)
 
     def timed_gaps(self) -> np.ndarray:
-        pause = self.either(self._uniform(1, 2.5), np.ones(1))
-        after_word = np.roll(self.presses.role == layout.SPACE, 1)
-        return np.maximum(self._timed(self.presses.gap) * np.where(after_word, pause, 1), SHORTEST_GAP)
+        """Some scripts rest between words, hesitate before a correction, or know which pairs of keys are quick."""
+        role = self.presses.role
+        corrects = (role == layout.CORRECTION) & (np.roll(role, 1) != layout.CORRECTION)
+        gaps = self._timed(self.presses.gap) * np.exp(self.either(self._uniform(0.2, 1) * self.usual_gap, np.zeros(1)))
+        for slower, most in ((np.roll(role == layout.SPACE, 1), 2.5), (corrects, 4)):
+            gaps *= np.where(slower, self.either(self._uniform(1, most), np.ones(1)), 1)
+        return gaps.clip(SHORTEST_GAP, LONGEST_GAP)
 
     def redrawn_holds(self) -> np.ndarray:
         return self._redrawn(self.presses.hold, self.usual_hold)

@@ -25,6 +25,15 @@ SOFT_HOLD, UNEVEN_GAPS, HESITATIONS = 0.012, 0.2, 0.01
 REPLAYED = Feature(
     "replayed_typing", "replay", "{} of the typing repeats the exact rhythm of other typing", percent, scale=(0.0, 0.6)
 )
+METRONOME = Feature(
+    "metronome",
+    "gaps",
+    "{} of the gaps between different keys are equal to within 10 ms",
+    percent,
+    scale=(0.2, 1.0),
+    excusable=True,
+)
+BEAT_TOLERANCE = 0.0105
 
 
 class KeysMeter(IllustratedMeter):
@@ -35,7 +44,7 @@ class KeysMeter(IllustratedMeter):
         return learn_norms(rows, typed_presses(rows).without_modifiers())
 
     def features(self, learned: Learned) -> Sequence[Feature]:
-        return (*rhythm.FEATURES, REPLAYED)
+        return (*rhythm.FEATURES, REPLAYED, METRONOME)
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
         presses, account_rows = typed_presses(rows).without_modifiers(), run_offsets(rows, "account")
@@ -59,6 +68,7 @@ class KeysMeter(IllustratedMeter):
             "cohort": pl.Series(np.select(list(cohorts.values()), list(cohorts), "keyed"), dtype=pl.String),
             "thin": soft,
             REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses, accounts)),
+            METRONOME.name: np.where(coarse, np.float32(0), _on_the_beat(sampled, blocks, account_rows)),
         }
         return Measures(
             rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms),
@@ -76,3 +86,11 @@ def _blocks(presses: Presses, account_rows: np.ndarray) -> tuple[Presses, np.nda
     chosen = segments.spread(np.searchsorted(blocks, accounts), MOST_BLOCKS)
     sizes = np.diff(blocks)[chosen]
     return presses.take(segments.ranges(blocks[chosen], sizes)), segments.offsets_of(sizes)
+
+
+def _on_the_beat(presses: Presses, blocks: np.ndarray, account_rows: np.ndarray) -> np.ndarray:
+    gap = segments.only(presses.gap, (presses.key != np.roll(presses.key, 1)) | (presses.key == 0))
+    off_beat = np.abs(gap - segments.each(segments.quantiles(gap, blocks, [0.5])[0], blocks))
+    accounts = presses.within(account_rows)
+    counted = segments.sums(~np.isnan(gap), accounts).clip(min=FEWEST_PRESSES)
+    return (segments.sums(off_beat < BEAT_TOLERANCE, accounts) / counted).astype(np.float32)

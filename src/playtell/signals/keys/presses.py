@@ -16,7 +16,8 @@ LONGEST_REPEAT_DELAY = 1.1
 LONGEST_GAP = 3.0
 """Seconds. After a longer one, typing starts afresh."""
 BURST_GAP = 0.01
-INSTANT_HOLD = 0.005
+INSTANT_HOLD, INSTANT_FLIGHT = 0.005, 0.0015
+SLOWEST_REPEAT = 0.06
 LOG_OFFSET = 0.02
 """Added before a logarithm, so that the rounding of short times matters little."""
 GRAINS = (0.1, 0.05, 1 / 30, 0.02, 1 / 60, 1 / 64, 0.01, 0.008, 0.004, 0.001)
@@ -129,9 +130,13 @@ def typed_presses(rows: pl.DataFrame) -> Presses:
     next_close, instant = np.roll(close, -1), presses.hold < INSTANT_HOLD
     middle = close & next_close
     burst = middle | np.roll(middle, 1) | np.roll(middle, -1) | (instant & (close | next_close))
+    # Some systems report a held key as a release and a new press at the same moment, many times a second.
+    repeated = (presses.key == np.roll(presses.key, 1)) & (np.abs(presses.flight) < INSTANT_FLIGHT)
+    repeated &= (presses.hold < SLOWEST_REPEAT) & (presses.hold > INSTANT_HOLD)
+    repeated &= np.roll(repeated, 1) | np.roll(repeated, -1)
     sessions = presses.within(run_offsets(rows, "account", "session"))
     mostly = segments.each(segments.means(burst, sessions) > 0.5, sessions)
-    return presses.take(np.flatnonzero(~(burst | (mostly & instant))))
+    return presses.take(np.flatnonzero(~(burst | repeated | (mostly & instant))))
 
 
 @kernel
