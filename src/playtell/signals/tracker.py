@@ -4,7 +4,7 @@ A *stretch* is a row with `account`, `session`, `kind`, `start` and `end` in sec
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +30,13 @@ class Points:
     def only(self, chosen: np.ndarray) -> "Points":
         """The points that a mask picks, each as a run of its own."""
         return Points(self.sessions, self.session[chosen], np.arange(chosen.sum() + 1), self.values[chosen])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Points"]) -> "Points":
+        """Points of the same sessions, each as a run of its own."""
+        session = np.concatenate([part.session for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return cls(parts[0].sessions, session, np.arange(len(session) + 1), values)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from playtell.signals import Dataset, Events, Learned
 from playtell.signals.tracker import Points, Tracker
 
 _SAMPLE_ROWS = 800_000
+_FORGED_ROWS, _MOST_FORGINGS = 400_000, 4
 _GLANCE_ROWS = 100_000
 _SAMPLE_ACCOUNTS = (60, 5_000)
 _ROUGH_ROWS, _ROUGH_EVERY = 1_000, 4
@@ -69,7 +70,8 @@ def _watch(tracker: Tracker, events: Events, job: Job, clean: bool) -> Watch:
     sample = _sample(events, job, _SAMPLE_ROWS)
     learned = tracker.learn(events, sample)
     rng = np.random.default_rng(0)
-    forged = tracker.forge(learned, sample, rng)
+    rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
+    forged = Points.joined([tracker.forge(learned, sample, rng) for _ in range(rounds)])
     rough = tracker.roughen(learned, sample.filter(pl.int_range(pl.len()) // _ROUGH_ROWS % _ROUGH_EVERY == 0), rng)
     return Watch(learned, learn(tracker.survey(learned, sample).points, rough, forged, clean))
 

@@ -17,20 +17,24 @@ SPELL = 120
 """Points that count as one chance of a false alarm."""
 
 _FEWEST_POINTS = 300
-_MOST_REAL, _MOST_ROUGH, _MOST_FORGED = 40_000, 5_000, 25_000
+_MOST_REAL, _MOST_ROUGH, _MOST_FORGED = 50_000, 5_000, 35_000
 _SHARES = (1.0, 0.1, 0.5)
 """The weight of the real, the rough and the forged points."""
 
+_MOST_ROUNDS = 4
+_SETTLED_SHARE = 0.005
 _DOUBTED_ODDS = 2.0
-_DOUBTED_ACCOUNT_SHARE = 0.25
-_DOUBTED_ACCOUNT_FACTOR = 5
+_LASTING_ODDS = -0.5
+_DOUBTED_POINTS = 11
+_DOUBTED_SPELL = 0.2
 _PLAINLY_FORGED = 5.5
 
 _TAIL = (0.1, 0.02)
-_NARROWEST_TAIL = 0.7
-_SMALL_SAMPLE_SPELLS = 50
+_SPREADS = (0.9, 1.15)
+"""True log-odds would give a spread of 1. Much more comes from cheats among the real points."""
+_SMALL_SAMPLE_SPELLS = 25
 _EDGE_SPREADS = 1.5
-_RARE_SPREADS = 4
+_RARE_SPREADS = 2.5
 _LASTING_GAIN = 0.1
 
 
@@ -71,7 +75,7 @@ def learn(real: Points, rough: Points, forged: Points, clean: bool) -> Learner |
     if min(np.bincount(folds, minlength=FOLDS).min() for _, folds in sides[::2]) < _FEWEST_POINTS:
         return None
 
-    def grow(trusted: np.ndarray | bool, trees: int) -> list[Trees]:
+    def grow(trusted: np.ndarray, trees: int, leaves: int) -> list[Trees]:
         def without(fold: int) -> Trees:
             parts = [
                 values[thinned(np.flatnonzero((folds != fold) & usable), most)]
@@ -82,25 +86,24 @@ def learn(real: Points, rough: Points, forged: Points, clean: bool) -> Learner |
             sizes = np.array([len(part) for part in parts])
             weights = np.repeat(_SHARES / sizes.clip(1), sizes) * sizes.sum() / sum(_SHARES)
             y = np.repeat([False, False, True], sizes)
-            return boost(np.concatenate(parts), y, weights, trees=trees, leaves=24, rate=0.25, extra_trees=False)
+            return boost(np.concatenate(parts), y, weights, trees=trees, leaves=leaves, rate=0.25, extra_trees=False)
 
         return in_threads(without, range(FOLDS))
 
-    ordinary = trusted = np.ones(len(real.session), bool)
-    if not clean:
-        scores = _scores(grow(True, trees=20), real)
-        ordinary = _of_ordinary_accounts(real, scores)
-        trusted = ordinary & (scores < _DOUBTED_ODDS)
-    trees = grow(trusted, trees=50)
-    return Learner(trees, *_tail(_scores(trees, real)[ordinary]))
+    doubted = np.zeros(len(real.session), bool)
+    for _ in range(0 if clean else _MOST_ROUNDS):
+        earlier, doubted = doubted, _doubted(_scores(grow(~doubted, trees=20, leaves=8), real))
+        if doubted.mean() - earlier.mean() < _SETTLED_SHARE:
+            break
+    trees = grow(~doubted, trees=64, leaves=28)
+    return Learner(trees, *_tail(_scores(trees, real), doubted))
 
 
-def _of_ordinary_accounts(points: Points, scores: np.ndarray) -> np.ndarray:
-    """Accounts that run a script all the time would teach that it is natural, and vouch for each other."""
-    rows = points.sessions.select("account")[points.session].with_columns(odd=scores > -1)
-    shares = rows.group_by("account").agg(pl.col("odd").mean())
-    most = max(_DOUBTED_ACCOUNT_SHARE, _DOUBTED_ACCOUNT_FACTOR * float(np.median(shares["odd"])))
-    return rows["account"].is_in(shares.filter(pl.col("odd") <= most)["account"].implode()).to_numpy()
+def _doubted(scores: np.ndarray) -> np.ndarray:
+    """Cheats among the real points lower their own scores, so a long even chance counts as well as a high one."""
+    window = np.ones(_DOUBTED_POINTS) / _DOUBTED_POINTS
+    lasting = np.convolve(scores, window, "same") > _LASTING_ODDS
+    return (scores > _DOUBTED_ODDS) | (np.convolve(lasting, window, "same") > 0)
 
 
 def _folds(points: Points) -> np.ndarray:
@@ -121,10 +124,12 @@ def _scores(trees: list[Trees], points: Points) -> np.ndarray:
     return (before + odds + after) / 3
 
 
-def _tail(scores: np.ndarray) -> tuple[float, float]:
+def _tail(scores: np.ndarray, doubted: np.ndarray) -> tuple[float, float]:
     """An exponential tail through two quantiles of the spells' peaks, made wider where there are few spells."""
-    peaks = np.maximum.reduceat(scores, np.arange(0, len(scores), SPELL))
+    spells = np.arange(0, len(scores), SPELL)
+    peaks, doubts = np.maximum.reduceat(scores, spells), np.add.reduceat(doubted, spells, dtype=np.int64)
+    peaks = peaks[doubts <= max(_DOUBTED_SPELL * SPELL, np.median(doubts))]
     peaks = peaks[peaks <= max(_PLAINLY_FORGED, np.median(peaks))]
     level, higher = np.quantile(peaks, 1 - np.array(_TAIL))
-    spread = max((higher - level) / math.log(_TAIL[0] / _TAIL[1]), _NARROWEST_TAIL)
+    spread = np.clip((higher - level) / math.log(_TAIL[0] / _TAIL[1]), *_SPREADS)
     return float(level), float(spread * (1 + _SMALL_SAMPLE_SPELLS / (len(peaks) + _SMALL_SAMPLE_SPELLS)))

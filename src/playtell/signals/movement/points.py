@@ -20,9 +20,11 @@ _WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
 """The blocks before and after a point that each group of features covers."""
 
 # What is totalled over a block, and then what is maximised.
-_STEPS, _SECONDS, _SPEED, _PUSH, _JERK, _CHANGE, _REVERSALS, _HELD, _FASTEST, _SLOWEST, _HARDEST, _CORNER = range(12)
-_TOTALS, _MEASURES = 8, 12
-_A_WINDOW = 12
+_STEPS, _SECONDS, _SPEED, _PUSH, _JERK, _CHANGE, _ASIDE, _REVERSALS, _HELD = range(9)
+_FASTEST, _SLOWEST, _HARDEST, _CORNER = range(9, 13)
+_TOTALS, _MEASURES = 9, 13
+_MEANS = _TOTALS - _SPEED
+_A_WINDOW = _MEANS + 7
 
 
 def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
@@ -51,6 +53,7 @@ def _describe(
     period: float,
     values: np.ndarray,
 ) -> None:
+    """For each window: the means of the totals, the extremes, and three ratios that do not grow with speed."""
     point = 0
     window = np.zeros(_MEASURES, np.float32)
     for piece in range(len(starts)):
@@ -70,13 +73,15 @@ def _describe(
                 share = 1 / window[_STEPS]
                 for measure in range(_SPEED, _TOTALS):
                     values[point, column + measure - _SPEED] = window[measure] * share
-                values[point, column + 6] = window[_FASTEST]
-                values[point, column + 7] = window[_FASTEST] + window[_SLOWEST]
-                values[point, column + 8] = window[_HARDEST]
-                values[point, column + 9] = window[_CORNER]
-                values[point, column + 10] = window[_PUSH] / (window[_SPEED] + MOVING)
-                values[point, column + 11] = window[_JERK] / (window[_PUSH] + STEADY)
-                column += _A_WINDOW
+                column += _MEANS
+                values[point, column] = window[_FASTEST]
+                values[point, column + 1] = window[_FASTEST] + window[_SLOWEST]
+                values[point, column + 2] = window[_HARDEST]
+                values[point, column + 3] = window[_CORNER]
+                values[point, column + 4] = window[_PUSH] / (window[_SPEED] + MOVING)
+                values[point, column + 5] = window[_JERK] / (window[_PUSH] + STEADY)
+                values[point, column + 6] = window[_ASIDE] / (window[_PUSH] + STEADY)
+                column += _A_WINDOW - _MEANS
             values[point, column] = window[_STEPS]
             values[point, column + 1] = window[_SECONDS] / (window[_STEPS] * period)
             point += 1
@@ -93,7 +98,7 @@ def _blocks(velocity: np.ndarray, seconds: np.ndarray, unit: float) -> np.ndarra
         block = min(step // BLOCK, len(blocks) - 1)
         now = velocity[step] * unit
         speed, push = length(now), now - before
-        change, force = abs(speed - speed_before), length(push)
+        change, force, turn = abs(speed - speed_before), length(push), now * before.conjugate()
         moving = min(speed, speed_before) > MOVING
         blocks[block, _STEPS] += 1
         blocks[block, _SECONDS] += seconds[step]
@@ -101,7 +106,8 @@ def _blocks(velocity: np.ndarray, seconds: np.ndarray, unit: float) -> np.ndarra
         blocks[block, _PUSH] += force
         blocks[block, _JERK] += length(push - push_before)
         blocks[block, _CHANGE] += change
-        blocks[block, _REVERSALS] += moving and now.real * before.real + now.imag * before.imag < 0
+        blocks[block, _ASIDE] += abs(turn.imag) / (max(speed, speed_before) + STEADY)
+        blocks[block, _REVERSALS] += moving and turn.real < 0
         blocks[block, _HELD] += moving and change < STEADY
         blocks[block, _FASTEST] = max(blocks[block, _FASTEST], speed)
         blocks[block, _SLOWEST] = max(blocks[block, _SLOWEST], -speed)

@@ -55,17 +55,20 @@ def zigzag(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> 
     """To and fro, or round and round, faster than legs allow."""
     swing = np.exp(1j * rng.uniform(0.45, 1) * np.pi * np.cumsum(periods))
     swing = swing if rng.random() < 0.4 else np.sign(swing.real)
-    return steps * rng.integers(2) + swing * _headings(rng, 1) * _between(rng, 0.3, 1.5) * periods
+    return steps * rng.integers(2) + swing * _headings(rng, 1) * _between(rng, 0.5, 1.5) * periods
 
 
 def legs(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Straight from one way point to the next."""
+    """Straight from one way point to the next, sometimes with a dead stop at each."""
     count = len(steps)
     usual = _between(rng, 5, 40)
     lengths = usual * rng.uniform(0.4, 1.6, count) if rng.random() < 0.5 else np.full(count, usual)
-    leg = np.searchsorted(np.cumsum(lengths), np.cumsum(periods)).clip(max=count - 1)
+    ends, clock = np.cumsum(lengths), np.cumsum(periods)
+    leg = np.searchsorted(ends, clock).clip(max=count - 1)
     turns = _headings(rng, count) if rng.random() < 0.7 else 1j ** (rng.integers(1, 3) * np.arange(count))
-    return turns[leg] * (_headings(rng, 1) if rng.random() < 0.8 else 1) * _pace(rng, count) * periods
+    walking = (ends[leg] - clock - rng.uniform(0.1, 0.4) * usual).clip(0, 1)
+    pace = _pace(rng, count) * (walking if rng.random() < 0.2 else 1)
+    return turns[leg] * (_headings(rng, 1) if rng.random() < 0.8 else 1) * pace * periods
 
 
 def arcs(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -104,6 +107,12 @@ def glitch(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> 
     late = np.arange(len(steps)) < rng.integers(1, len(steps))
     held = steps * late * rng.uniform(0.3, 1)
     return steps - held + ~late * held.sum() / (~late).sum()
+
+
+def fidget(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """No program but a bored player, who drums on two opposite keys and gets nowhere."""
+    phase = np.cumsum(periods * rng.uniform(1.2, 2.8) * rng.lognormal(0, rng.uniform(0.05, 0.4), len(steps)))
+    return np.sin(phase) * rng.uniform(0.15, 0.45) * _headings(rng, 1) * periods
 
 
 SCRIPTS: dict[str, tuple[Script, ...]] = {

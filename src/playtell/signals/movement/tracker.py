@@ -9,23 +9,28 @@ import polars as pl
 
 from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
-from playtell.signals.meter import duration, number
+from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.evidence import replays, usual_speeds
 from playtell.signals.movement.injection import any_script, inject
 from playtell.signals.movement.jumps import arrivals_of, jumps_of
 from playtell.signals.movement.places import PLACE, places_of, unexcused, without_resets
 from playtell.signals.movement.points import BLOCK, MOVING, points_of
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.scripts import Script, glitch
+from playtell.signals.movement.scripts import Script, fidget, glitch
 from playtell.signals.movement.stretches import described, figures_of, reasons_for
+from playtell.signals.movement.tracks import Tracks
 from playtell.signals.tracker import Points, Survey, Tracker
 
 _OTHER_RATE = 1.3
 _OTHER_SPEED = 1.5
+_OTHER_WOBBLE = 1.6
+_SLIGHT_WOBBLE = 0.01
+_RUNNING = 0.5
 _REAL_STEPS = (16, 48)
 _FORGED_STEPS = (12, 56)
 _GLITCH_STEPS = (3, 9)
 _SCRIPTED_SHARE = 0.65
+_FIDGET_SHARE = 0.05
 _TYPICAL_STEPS = 32
 _FEWEST_JUMPERS = 8
 _WIDESPREAD = 0.5
@@ -57,6 +62,9 @@ class MovementTracker(Tracker):
             return f"it learned from a position every {duration(known.interval)}, not {duration(seen.interval)}"
         if not 1 / _OTHER_SPEED < seen.speed / known.speed < _OTHER_SPEED:
             return f"its players run {number(known.speed)} units a second, not {number(seen.speed)}"
+        wobble = _wobble(seen.tracks(sample), seen)
+        if not 1 / _OTHER_WOBBLE < (wobble + _SLIGHT_WOBBLE) / (learned["wobble"] + _SLIGHT_WOBBLE) < _OTHER_WOBBLE:
+            return f"its players' speeds change by {percent(learned['wobble'])} a step, not {percent(wobble)}"
         return None
 
     def survey(self, learned: Learned, rows: pl.DataFrame) -> Survey:
@@ -70,14 +78,17 @@ class MovementTracker(Tracker):
         return Survey(points, describe, jumps_of(tracks, scale), arrivals_of(tracks, scale))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
-        def script() -> Script:
-            return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng)
+        def draw() -> tuple[Script, tuple[int, int]]:
+            return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng), _FORGED_STEPS
 
-        points, altered = _injected(Scale.of(learned), rows, _FORGED_STEPS, script, rng)
+        points, altered = _injected(Scale.of(learned), rows, draw, rng)
         return points.only(altered.all(axis=1))
 
     def roughen(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
-        points, altered = _injected(Scale.of(learned), rows, _GLITCH_STEPS, lambda: glitch, rng)
+        def draw() -> tuple[Script, tuple[int, int]]:
+            return (fidget, _FORGED_STEPS) if rng.random() < _FIDGET_SHARE else (glitch, _GLITCH_STEPS)
+
+        points, altered = _injected(Scale.of(learned), rows, draw, rng)
         return points.only(altered.any(axis=1))
 
     def settle(self, learned: Learned, stretches: pl.DataFrame, landmarks: pl.DataFrame) -> pl.DataFrame:
@@ -104,19 +115,20 @@ class MovementTracker(Tracker):
 
 
 def _injected(
-    scale: Scale, rows: pl.DataFrame, sizes: tuple[int, int], script: Callable[[], Script], rng: np.random.Generator
+    scale: Scale, rows: pl.DataFrame, draw: Callable[[], tuple[Script, tuple[int, int]]], rng: np.random.Generator
 ) -> tuple[Points, np.ndarray]:
     """The points of rows in which real and altered stretches take turns, and whether the steps some way before and
-    after each point are altered."""
+    after each point are altered. `draw` gives a script and the range of its steps."""
     steps = scale.tracks(rows).steps
     on_a_step = np.zeros(rows.height, np.bool_)
     on_a_step[steps.first] = on_a_step[steps.last] = True
     scale = replace(scale, interval=scale.period)
     tracks = scale.tracks(rows.filter(on_a_step))
-    count = tracks.rows.height // (sizes[0] + _REAL_STEPS[0]) + 1
-    turns = np.column_stack([rng.integers(*_REAL_STEPS, count), rng.integers(*sizes, count)])
-    edges = np.cumsum(turns).reshape(-1, 2)
-    spans = [(first, stop, script()) for first, stop in edges[edges[:, 1] <= tracks.rows.height].tolist()]
+    spans, stop = [], 0
+    while (first := stop + int(rng.integers(*_REAL_STEPS))) + _FORGED_STEPS[1] <= tracks.rows.height:
+        script, sizes = draw()
+        stop = first + int(rng.integers(*sizes))
+        spans.append((first, stop, script))
     forged = scale.tracks(inject(tracks, scale, spans, rng))
     points, at = points_of(forged, scale)
     altered = forged.rows["injected"].to_numpy()[forged.steps.last]
@@ -135,7 +147,15 @@ def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
     return {
         "typical": figures.median().fill_null(0).row(0, named=True),
         "usual_speeds": usual_speeds(tracks, scale),
+        "wobble": _wobble(tracks, scale),
     }
+
+
+def _wobble(tracks: Tracks, scale: Scale) -> float:
+    """The usual change of speed in a step at a run. It shows how exactly the log gives times and places."""
+    speeds = np.abs(tracks.steps.velocity) / scale.speed
+    changes = np.abs(np.diff(speeds))[speeds[1:] > _RUNNING]
+    return float(np.median(changes)) if len(changes) else 0.0
 
 
 def _usual_jumps(jumps: pl.DataFrame, sessions: pl.DataFrame) -> Learned:

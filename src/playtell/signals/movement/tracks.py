@@ -17,13 +17,16 @@ GAP_PERIODS = 4
 SLOWEST_RATE = 1.5
 """Steps that take this many periods on average cannot be compared with the others."""
 
+_USUAL_LAG = 2.25
 _LONGEST_LAG = 5.0
 _LONGEST_BURST = 1.0
 _BUNCHED = 0.25
+_EVEN = 0.01
+_EVENED_ROWS = 8
 _SPEED_SLACK = 1.25
 _CLOCK_SLACK = 2
 _CATCHING_UP = 1.5
-_UNDER_WAY = 0.25
+_UNDER_WAY = 0.08
 _NEAREST_ROW = 0.75
 
 
@@ -47,7 +50,7 @@ class Tracks:
     offsets: np.ndarray
     """Of the sessions."""
     clock: np.ndarray
-    """Each row's time, with rows that lag has bunched spread out again."""
+    """Each row's time, with the bunching and the jitter of lag taken out."""
     position: np.ndarray
     """Complex: x is the real part."""
     fresh: np.ndarray
@@ -73,6 +76,7 @@ class Tracks:
         if "event" in rows.columns:
             fresh |= rows["event"].is_in(LEGITIMATE_EVENTS).fill_null(False).to_numpy()
         clock = _unbunched(time, position, fresh, interval, top)
+        _steady(clock, position, fresh, interval, period)
         broken, excess = _breaks(time, clock, position, fresh, period, top)
         return cls(rows, offsets, clock, position, fresh, broken, excess, period)
 
@@ -129,6 +133,40 @@ def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interv
 
 
 @kernel
+def _steady(clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, period: float) -> None:
+    """Evenly sent rows may be stamped as they arrive. Where an evened clock makes speeds smoother, it is the true one."""
+    even = clock.copy()
+    first = 0
+    while first < len(clock):
+        last, uneven = first, False
+        while last + 1 < len(clock) and not fresh[last + 1] and clock[last + 1] - clock[last] <= GAP_PERIODS * period:
+            last += 1
+            uneven = uneven or abs(clock[last] - clock[last - 1] - interval) > _EVEN * interval
+        if uneven:
+            for row in range(first + 1, last):
+                reach, total = min(row - first, last - row, _EVENED_ROWS), 0.0
+                for other in range(row - reach, row + reach + 1):
+                    total += clock[other] - clock[row]
+                even[row] += total / (2 * reach + 1)
+            if _wobble(even, position, first, last, interval) < _wobble(clock, position, first, last, interval):
+                for row in range(first, last):
+                    clock[row] = even[row]
+        first = last + 1
+
+
+@kernel
+def _wobble(clock: np.ndarray, position: np.ndarray, first: int, last: int, interval: float) -> float:
+    """The sum of the relative changes of speed, so that no single jump decides."""
+    total, before = 0.0, 0.0
+    for row in range(first + 1, last + 1):
+        speed = length(position[row] - position[row - 1]) / max(clock[row] - clock[row - 1], _EVEN * interval)
+        if speed + before > 0:
+            total += abs(speed - before) / (speed + before)
+        before = speed
+    return total
+
+
+@kernel
 def _breaks(
     time: np.ndarray, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, period: float, top: float
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -143,8 +181,13 @@ def _breaks(
         if top == 0 or step <= _CATCHING_UP * top * elapsed:
             continue
         reach = _reach(elapsed, period, top)
-        if _thaws(row, clock, position, fresh, period, top):
-            broken[row] = True
+        since = _frozen_since(row, clock, position, fresh)
+        frozen = clock[row] - clock[since] if since < row - 1 else 0.0
+        if not _under_way(since, row, clock, position, fresh, top):
+            frozen = min(frozen, _USUAL_LAG)
+        if frozen >= _CATCHING_UP * period and step <= _reach(frozen, period, top):
+            # The position froze, and now catches up with where the player could have got to.
+            broken[since + 1 : row + 1] = True
         elif step > reach:
             broken[row] = True
             seen = elapsed <= max(LONGEST_DROPOUT, GAP_PERIODS * period)
@@ -159,19 +202,23 @@ def _reach(elapsed: float, period: float, top: float) -> float:
 
 
 @kernel
-def _thaws(row: int, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, period: float, top: float) -> bool:
-    """The position froze while the player was under way, and now catches up with where they could have got to."""
+def _frozen_since(row: int, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray) -> int:
+    """The first row of the standstill that `row` ends, going no further back than lag could."""
     since = row - 1
     while not fresh[since] and position[since] == position[since - 1] and clock[row] - clock[since] < _LONGEST_LAG:
         since -= 1
-    if since == row - 1:
-        return False
-    under_way = False
+    return since
+
+
+@kernel
+def _under_way(since: int, row: int, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, top: float) -> bool:
+    """The player was moving just before a standstill or just after it."""
     for end in (since, row + 1):
         if end < len(clock) and not fresh[end]:
             moved = length(position[end] - position[end - 1])
-            under_way = under_way or moved > _UNDER_WAY * top * (clock[end] - clock[end - 1])
-    return under_way and length(position[row] - position[since]) <= _reach(clock[row] - clock[since], period, top)
+            if moved > _UNDER_WAY * top * (clock[end] - clock[end - 1]):
+                return True
+    return False
 
 
 @kernel
