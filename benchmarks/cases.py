@@ -122,7 +122,7 @@ def _methods(inputs: Inputs) -> Iterator[Case]:
 
 
 def _beside_baselines(inputs: Inputs) -> Iterator[Case]:
-    """The same question on the same files. playtell also learns by folds, explains its suspects and writes the report."""
+    """One question on the same files. playtell also learns by folds, explains and writes the report."""
 
     def versus(name: str, rows: int, logs: Callable[[], Path], question: str, *baseline: object) -> Case:
         return Case(

@@ -46,7 +46,7 @@ def train(
     *logs: Input, labels: Input | None = None, out: PathLike | None = None, cluster: str | None = None, **settings: Any
 ) -> Model:
     """Learn a model for later scans. Several folders are several sources, which count equally."""
-    with open_job(logs, settings, labels=labels, cluster=cluster, folders_are_sources=True) as job:
+    with open_job(logs, settings, labels=labels, cluster=cluster, out_file=out, folders_are_sources=True) as job:
         model = fit(job)
     if out is not None:
         model.save(out)
@@ -68,7 +68,7 @@ def evaluate(
 
 def features(*logs: Input, out: PathLike | None = None, cluster: str | None = None, **settings: Any) -> pl.DataFrame:
     """Every feature of every account."""
-    with open_job(logs, settings, cluster=cluster) as job:
+    with open_job(logs, settings, cluster=cluster, out_file=out) as job:
         table = feature_table(job)
     if out is not None:
         write_feature_table(table, out)
@@ -96,6 +96,7 @@ def demo(out: PathLike = "playtell-demo") -> Findings:
 
 
 def fit(job: Job) -> Model:
+    job.options.require_method()
     questions = {}
     for detector in methods.chosen(job.options, job.data):
         with progress.stage(f"Learning {detector.question}"):
@@ -104,6 +105,8 @@ def fit(job: Job) -> Model:
 
 
 def answer(job: Job, model: Model | None = None) -> Findings:
+    if model is None:
+        job.options.require_method()
     answers: list[Answer] = []
     for detector, fitted in model.chosen(job) if model else ((d, None) for d in methods.chosen(job.options, job.data)):
         with progress.stage(f"Looking for {detector.question}"):

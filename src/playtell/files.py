@@ -2,13 +2,19 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from playtell.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def refuse_to_replace(target: PathLike | None, inputs: Iterable[object]) -> None:
+    paths = (Path(item).resolve() for item in inputs if isinstance(item, str | os.PathLike))
+    if target is not None and Path(target).exists() and Path(target).resolve() in paths:
+        raise InputError(f"{target} is one of the inputs: choose another --out.")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 from playtell import progress
 from playtell.detectors.base import Job
 from playtell.errors import InputError, import_extra
+from playtell.files import PathLike, refuse_to_replace
 from playtell.logs import Input, Reading, read_labels, read_logs
 from playtell.options import Options
 from playtell.runner import LocalRunner, Runner
@@ -24,6 +25,7 @@ def open_job(
     labels: Input | None = None,
     history: Input | None = None,
     cluster: str | None = None,
+    out_file: PathLike | None = None,
     folders_are_sources: bool = False,
 ) -> Iterator[Job]:
     """Read the logs and open a runner for them. `settings` are fields of `Options` and of `Reading`."""
@@ -37,6 +39,7 @@ def open_job(
 
         inputs = _listed(logs)
         data = read(inputs)
+        refuse_to_replace(out_file, [*(file["path"] for file in data.logs.files), *_listed([labels])])
         several = folders_are_sources and len(inputs) > 1 and all(_is_folder(item) for item in inputs)
         yield Job(
             data,

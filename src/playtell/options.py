@@ -8,6 +8,7 @@ QUESTIONS = ("bots", "aliases", "takeovers", "anomalies")
 DEFAULT_METHOD = "default"
 REVIEW_FACTOR = 10
 """This many times the false-alarm budget may reach `review`."""
+_OF_PUBLISHED_METHODS = ("families", "select", "threshold", "classifier", "tau", "theta", "gamma", "lambda_", "inputs")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Options:
             raise InputError(f"There is no question {unknown[0]!r}: choose from {', '.join(QUESTIONS)}.")
         if not 0 < self.false_alarms <= 1 / REVIEW_FACTOR:
             raise InputError(f"--false-alarms is a share above 0 and at most 0.1, not {self.false_alarms}.")
+
+    def require_method(self) -> None:
+        """A published method's option would otherwise be ignored in silence."""
+        given = [name for name in _OF_PUBLISHED_METHODS if getattr(self, name) not in (None, ())]
+        if given and self.method in (None, DEFAULT_METHOD):
+            raise InputError(f"--{given[0].rstrip('_')} is an option of a published method: name one with --method.")
 
     @property
     def asked(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The commands that work on files."""
 
 import json
+import signal
 import sys
 import webbrowser
 from pathlib import Path
@@ -15,6 +16,8 @@ from playtell.cli import options
 def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
     from playtell.cli.progress_bar import progress_bar
 
+    # As an interrupt, so that spilled logs and half-written results are removed on the way out.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar():
         return getattr(playtell, verb)(*arguments, **{k: v for k, v in settings.items() if v not in (None, ())})
 

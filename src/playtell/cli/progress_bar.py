@@ -1,5 +1,6 @@
 """Progress on standard error, when that is a terminal."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,18 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeEl
 from playtell import progress
 
 
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+_NOTICES = _Notices()
+
+
 @contextmanager
 def progress_bar() -> Iterator[None]:
+    logging.getLogger("playtell").addHandler(_NOTICES)
+    logging.getLogger("playtell").setLevel(logging.INFO)
     if not sys.stderr.isatty():
         yield
         return

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -94,6 +95,9 @@ class World:
 def write_world(world: World, out: PathLike) -> dict[str, int]:
     """Write the logs as Parquet, with the truth in the subfolder `truth`. Return the number of rows of each table."""
     heights = {}
+    existing = [path for table in world.tables if (path := Path(out) / f"{table}.parquet").exists()]
+    if existing and not (Path(out) / "truth" / "sessions.csv").exists():
+        raise InputError(f"{existing[0]} exists and was not simulated: choose another --out.")
     with staged_folder(out) as scratch:
         for table in world.tables:
             with progress.stage(f"Simulating {table}"):

@@ -41,7 +41,7 @@ def learn_untaught(
     directions = np.array([feature.direction for feature in real.features])
     columns = np.flatnonzero([f.direction or f.context or not directions.any() for f in real.features])
 
-    def fit(trusted: np.ndarray, trees: int) -> list[Trees]:
+    def fit(trusted: np.ndarray, trees: int, **shape: int) -> list[Trees]:
         def without(number: int) -> Trees:
             sides = [
                 Side(studied, trusted & (fold[sample] != number), False),
@@ -56,12 +56,15 @@ def learn_untaught(
                 columns=0.25,
                 bins=31,
                 monotone=directions[columns],
+                **shape,
             )
 
         return by_fold(fold, without)
 
     # Similar bots among the real accounts would vouch for each other, so the likeliest sit out the next round.
-    scores = held_out(fit(np.ones(len(studied), bool), 60), fold[sample], studied)
+    # The first round's trees have one split each, too coarse to learn such a cluster by heart.
+    coarse = {"leaves": 2, "min_data_in_leaf": min(200, len(studied.x) // 8 + 1)}
+    scores = held_out(fit(np.ones(len(studied), bool), 40, **coarse), fold[sample], studied)
     trusted = scores <= np.quantile(scores, 1 - DOUBTED_SHARE)
     models = fit(trusted, 100)
     scores, fakes = held_out(models, fold[sample], studied), held_out(models, forged_fold, forged.examples)
