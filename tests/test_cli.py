@@ -29,7 +29,9 @@ def logs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def labels(logs):
-    return logs / "truth" / "labels.csv"
+    path = logs / "truth" / "ungrouped.csv"
+    pl.read_csv(logs / "truth" / "labels.csv").select("account", "label").write_csv(path)
+    return path
 
 
 def contents(folder):

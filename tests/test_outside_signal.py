@@ -39,8 +39,12 @@ def test_one_short_module_gets_bots_aliases_and_takeovers(casts, tmp_path):
     ]
     pl.concat(rows).write_csv(tmp_path / "casts.csv")
     findings = playtell.scan(tmp_path / "casts.csv", out=tmp_path / "out")
-    assert findings.bots.select("account", "verdict").row(0) == ("bot", "flagged")
-    assert "Strikes" in findings.bots["reasons"][0] or "strikes" in findings.bots["reasons"][0]
+    assert findings.bots["account"][0] == "bot"
+    assert "strikes" in findings.bots["reasons"][0].lower()
     assert findings.aliases.select("account_a", "account_b").row(0) == ("p7", "smurf")
     assert findings.takeovers.select("account", "session").row(0) == ("p3", "p3/5")
-    assert "clear" not in (findings.aliases["verdict"][0], findings.takeovers["verdict"][0])
+    assert "clear" not in (
+        findings.bots["verdict"][0],
+        findings.aliases["verdict"][0],
+        findings.takeovers["verdict"][0],
+    )

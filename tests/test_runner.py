@@ -45,5 +45,7 @@ def test_an_oversized_account_keeps_whole_stretches_and_is_named(runner, monkeyp
     data = Dataset(Logs({"actions": Source(rows.lazy(), rows.height)}), runner)
     kept = data.events("actions").of_accounts(["big", "small"])
     assert kept.filter(account="small").height == 50
-    assert kept.filter(account="big").group_by(pl.col("time") // 300).len()["len"].to_list() in ([10] * n for n in (9, 10, 11))
+    assert kept.filter(account="big").group_by(pl.col("time") // 300).len()["len"].to_list() in (
+        [10] * n for n in (9, 10, 11)
+    )
     assert "big has 1,000 rows" in data.notes[0]
