@@ -32,7 +32,7 @@ _PLAINLY_FORGED = 5.5
 _TAIL = (0.1, 0.02)
 _SPREADS = (0.9, 1.15)
 """True log-odds would give a spread of 1. Much more comes from cheats among the real points."""
-_SMALL_SAMPLE_SPELLS = 25
+_SMALL_SAMPLE_SPELLS = 40
 _EDGE_SPREADS = 1.5
 _RARE_SPREADS = 2.5
 _LASTING_GAIN = 0.1

@@ -103,13 +103,11 @@ def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual: 
     shown = shown[life[shown] == life[ends[1]]][:_MOST_POINTS]
     position, seconds = tracks.position[shown], np.diff(tracks.clock[shown]).clip(scale.interval / 2, None)
     speeds = np.abs(np.diff(position)) / seconds
-    origin = time[shown[0]]
     return Track(
         title="Route and speed around the stretch",
-        caption="Times are seconds from the first point shown.",
-        times=(time[shown] - origin).round(3).tolist(),
+        times=time[shown].round(3).tolist(),
         points=_rounded(position, scale),
         speeds=[float(f"{speed:.4g}") for speed in (np.append(speeds[0], speeds) if len(speeds) else [0.0])],
         usual_speeds=(usual[0], usual[1]),
-        stretch=(round(stretch["start"] - origin, 3), round(min(stretch["end"], time[shown[-1]]) - origin, 3)),
+        stretch=(round(stretch["start"], 3), round(min(stretch["end"], float(time[shown[-1]])), 3)),
     )

@@ -17,11 +17,12 @@ _JITTER = 1e-5
 def gait_of(tracks: Tracks, scale: Scale, compass: Compass) -> dict[str, np.ndarray]:
     """Float32 measures of each step, NaN where their column is not logged.
 
-    The first steps of a piece look back into the piece before, and should not be used.
+    The first steps of a piece have nothing to look back on, and should not be used.
     """
     steps = tracks.steps
     velocity = (steps.velocity / scale.speed).astype(np.complex64)
     before = np.roll(velocity, 1)
+    before[steps.pieces[:-1]] = 0
     speed = np.abs(velocity)
     moving = speed > MOVING
     turn = np.angle(velocity * before.conj()) * (moving & np.roll(moving, 1))

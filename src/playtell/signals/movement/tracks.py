@@ -71,8 +71,9 @@ class Tracks:
         fresh = np.zeros(rows.height, np.bool_)
         fresh[offsets[:-1]] = True
         if "map" in rows.columns:
-            area = rows["map"].forward_fill() if rows["map"].has_nulls() else rows["map"]
-            fresh |= area.ne_missing(area.shift()).to_numpy()
+            if rows["map"].has_nulls():
+                rows = rows.with_columns(pl.col("map").forward_fill().over("account", "session").fill_null(""))
+            fresh |= rows["map"].ne_missing(rows["map"].shift()).to_numpy()
         if "event" in rows.columns:
             fresh |= rows["event"].is_in(LEGITIMATE_EVENTS).fill_null(False).to_numpy()
         clock = _unbunched(time, position, fresh, interval, top)
@@ -103,7 +104,7 @@ class Tracks:
         """The map at some rows; empty where none is named."""
         if "map" not in self.rows.columns:
             return pl.repeat("", len(rows), dtype=pl.String, eager=True)
-        return self.rows["map"].forward_fill().gather(rows).fill_null("")
+        return self.rows["map"].gather(rows)
 
 
 @kernel
