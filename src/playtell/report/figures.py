@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 _LARGE = 100
+_CAPITALS = ("auc", "eer", "f", "f1")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def columns(rows: pl.DataFrame) -> list[Column]:
         keys += 1
     return [
         Column(
-            name.replace("_", " "),
+            _title(name),
             [_cell(value) for value in rows[name]],
             list(map(_interval, rows[f"{name}_low"], rows[f"{name}_high"])) if name in bounded else [""] * rows.height,
             numeric=rows.schema[name].is_numeric(),
@@ -37,6 +38,11 @@ def columns(rows: pl.DataFrame) -> list[Column]:
         )
         for at, name in enumerate(names)
     ]
+
+
+def _title(name: str) -> str:
+    words = name.replace("pct", "%").split("_")
+    return " ".join(word.upper() if word in _CAPITALS else word for word in words)
 
 
 def _missing(value: Any) -> bool:
