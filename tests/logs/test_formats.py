@@ -70,7 +70,17 @@ def test_large_json_lines_are_scanned_with_the_same_result(folder, monkeypatch, 
 def test_a_bad_json_line_is_named(folder, monkeypatch, lazy_bytes, last, why):
     monkeypatch.setattr(json_rows, "LAZY_BYTES", lazy_bytes)
     folder.put("chat.jsonl", f"{LINES}\n\n{last}")
-    assert f"chat.jsonl line 4: {why}" in folder.refusal()
+    assert f"chat.jsonl, line 4: {why}" in folder.refusal()
+
+
+@pytest.mark.parametrize("lazy_bytes", [0, 10**9])
+def test_keys_that_are_data_make_no_columns(folder, monkeypatch, lazy_bytes):
+    monkeypatch.setattr(json_rows, "LAZY_BYTES", lazy_bytes)
+    monkeypatch.setattr(limits, "COLUMNS", 250)
+    folder.put("chat.jsonl", "\n".join(json.dumps(OBJECTS[0] | {"bag": {item: 1}}) for item in range(300)))
+    assert folder.rows().shape == (300, 3)
+    folder.put("chat.jsonl", "\n".join(json.dumps(OBJECTS[0] | {item: 1}) for item in range(300)))
+    assert "303 different keys" in folder.refusal()
 
 
 def test_half_an_emoji_does_not_stop_the_file(folder):

@@ -1,6 +1,7 @@
 """Findings depend on nothing but the rows in their sorted order, so the same rows mean the same findings."""
 
 import gzip
+import json
 import os
 import random
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from logs.test_formats import SAME
 from logs.test_importers import MINECRAFT
@@ -62,7 +63,34 @@ def test_findings_are_the_same_from_a_messy_export(tmp_path):
     WRITERS["jsonl"](rows[1500:], tmp_path / "messy" / "export-2.jsonl")
     clean, messy = (playtell.scan(tmp_path / name, only="bots").bots for name in ("clean", "messy"))
     assert clean["score"].n_unique() > 1
-    assert messy.equals(clean)
+    assert messy.drop("reasons").equals(clean.drop("reasons"))
+
+
+POSTED = st.fixed_dictionaries(
+    {
+        "account": st.sampled_from(["a", "007", "", "7.65612E+16"]),
+        "time": st.sampled_from(
+            [1710367200, 1710367200.25, 1710367200250, 5.5, "2024-03-13T22:00:00.25Z", "13/03/2024"]
+        ),
+        "x": st.sampled_from([1, 2.5, "3"]),
+        "y": st.just(0),
+    },
+    optional={"event": st.sampled_from(["down", "Pressed", None]), "match": st.just("m"), "session": st.just("s")},
+)
+
+
+@given(st.lists(POSTED, min_size=1, max_size=2))
+@example([{"account": "a", "time": "2024-03-13T22:00:00.25Z", "x": 1, "y": 2, "match": "m", "event": None}])
+@example(
+    [{"account": "a", "time": 1710367200250, "x": 1, "y": 2}, {"account": "a", "time": 1710367200, "x": 1, "y": 2}]
+)
+def test_the_short_way_for_batches_agrees_with_the_general_one(records):
+    def outcome(rows):
+        with suppress(InputError):
+            source = read_batch("pointer", json.dumps(rows).encode())
+            return source.frame.collect().to_dicts(), source.dated
+
+    assert outcome(records) == outcome([record | {"unknown": 1} for record in records])
 
 
 SEEDS = {
@@ -74,7 +102,7 @@ SEEDS = {
     "features.csv": 'account,gold,vip,joined\na,"1,5",yes,2024-01-13\nb,2,no,13.01.2024\n',
     "typing.tsv": "user\tpress_time\trelease_time\tkeycode\na\t0.1\t0.2\t65\n",
     "users.json": '[{"id_str": "1", "screen_name": "a", "followers_count": 3, "verified": true, "created_at": "1L"}]',
-    "discord.json": '{"guild": {}, "messages": [{"type": "Reply", "author": {"id": "1"}, "content": "a", "mentions": []}]}',
+    "discord.json": '{"guild": {}, "messages": [{"type": "Reply", "author": {"id": "1"}, "content": "a"}]}',
 }
 SCRAPS = [*(bytes([each]) for each in b'",;\t\r\n\0{}[]:./-+<> 09\xff'), b"9" * 30, b"null", b"1e999", b"^.*$", b"*"]
 

@@ -44,6 +44,7 @@ def test_files_that_are_no_table_are_named_and_skipped(folder):
         "summary.json": '{"files": [{"path": "chat.csv"}]}',
         "not_banned.csv": "account\na\n",
         "empty.csv": "",
+        "server.log": "[10:00:00] INFO: started\n[10:00:01] Database: ready\n",
         "totals.csv": TOTALS,
     }
     for name, content in {"chat.csv": CHAT, "old/chat.csv": CHAT, ".DS_Store": "\0", **others}.items():

@@ -159,9 +159,9 @@ def test_unusable_rows_are_named_by_line_and_refused_above_one_in_a_hundred(fold
     path = folder.put("movement.csv", start + "".join(f"a,{step},1,2,\n" for step in range(2, 100)))
     logs = folder.read()
     assert logs.tables["movement"].height == len(folder.rows("movement")) == 99
-    assert f"1 of 100 movement rows cannot be used and are left out: {path} line 6: {why}" in logs.notes[0]
+    assert f"1 of 100 movement rows cannot be used and are left out: {path}, line 6: {why}" in logs.notes[0]
     folder.put("movement.csv", start)
-    assert f"more than 1%: {path} line 6: {why}" in folder.refusal()
+    assert f"more than 1%: {path}, line 6: {why}" in folder.refusal()
 
 
 def test_messages_without_text_are_no_fault(folder):

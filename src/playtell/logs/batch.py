@@ -17,6 +17,7 @@ from playtell.logs.reading import Reading
 from playtell.logs.schema import DTYPES, table_named
 from playtell.logs.sheets import File, NoTableError, Piece, Sheet
 from playtell.logs.typed import type_sheet
+from playtell.logs.usual_batch import read_usual
 
 _NAME = "the batch"
 _READING = Reading()
@@ -29,6 +30,8 @@ def read_batch(table: str, body: bytes | Any) -> Source:
     """
     kind = table_named(table)
     with blaming(_NAME):
+        if isinstance(body, bytes) and (usual := read_usual(kind, body)):
+            return usual
         piece = _opened(body) if isinstance(body, bytes) else open_frame(body, File(_NAME, _READING))
         if piece is None:
             columns = {column: DTYPES[kind.columns[column]] for column in ("account", *kind.required)}

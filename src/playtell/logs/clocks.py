@@ -37,9 +37,10 @@ def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
         step = time.sort().diff().over(column for column in ("account", "session") if column in sample.columns)
         steps = sample.select(step.filter(step > 0)).to_series()
         if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).sum() > _NEARLY_ALL * len(steps):
+            usual = steps.sort()[len(steps) // 2]
             raise InputError(
-                f"In {path}, {table} events would be {steps.sort()[len(steps) // 2]:g} seconds apart, so its times may be "
-                "milliseconds: give --time-unit ms or --time-unit s."
+                f"In {path}, {table} events would be {usual:g} seconds apart, so its times may be milliseconds: "
+                "give --time-unit ms or --time-unit s."
             )
     elif table == "chat":
         times = sample["time"].drop_nulls()

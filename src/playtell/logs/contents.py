@@ -16,6 +16,8 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.sheets import File
 
+Unpacker = Callable[[IO[bytes]], Any]
+
 _HEAD_BYTES = 256 * 1024
 # The longer marks come first, because UTF-32's begins with UTF-16's.
 _MARKS = {
@@ -33,8 +35,8 @@ def _open_zstd(stream: IO[bytes]) -> Any:
     return pyarrow.CompressedInputStream(stream, "zstd")
 
 
-_POLARS_UNPACKS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"\x28\xb5\x2f\xfd": _open_zstd}
-_UNPACKERS = _POLARS_UNPACKS | {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
+_POLARS_UNPACKS: dict[bytes, Unpacker] = {b"\x1f\x8b": gzip.open, b"\x28\xb5\x2f\xfd": _open_zstd}
+_UNPACKERS: dict[bytes, Unpacker] = _POLARS_UNPACKS | {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
 
 
 class Contents:

@@ -14,7 +14,7 @@ from playtell.logs.times import EPOCH_SECONDS, microseconds_of
 def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
     """Write every table as Parquet, and return the number of rows in each."""
     tables = {name: Source(_with_timestamps(name, source), source.height) for name, source in logs.tables.items()}
-    for name, rows in (("labels", logs.labels and logs.labels.as_table()), ("owners", logs.owners)):
+    for name, rows in (("labels", logs.labels.as_table() if logs.labels else None), ("owners", logs.owners)):
         if rows is not None:
             tables[name] = Source(rows.lazy(), len(rows))
     inputs = {Path(file["path"]).resolve() for file in (*logs.files, *logs.skipped)}

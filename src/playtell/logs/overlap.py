@@ -38,9 +38,7 @@ def without_copies(
 
 
 def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int) -> list[np.ndarray]:
-    # Some servers count from 1 again each day, so an ID alone does not make two rows one event.
-    same = ["session", "time", "event"] if "time" in shared else list(table.required)
-    key = pl.struct("account", "event_id", *(column for column in same if column in shared)).hash()
+    key = pl.struct(table.identity(shared)).hash()
     keys = rows.drop_nulls("event_id").select("row", key=key)
     rounds = math.ceil(height / _IDS_AT_ONCE)
     batches = (keys.filter(pl.col("key") % rounds == number) for number in range(rounds))

@@ -136,8 +136,8 @@ class _Reader:
                     self._unnamed.append(sheet)
                 else:
                     parts.append(type_sheet(with_label_column(sheet) if table is LABELS else sheet, table))
-        except NoTableError as why:
-            self._skip(given, str(why))
+        except NoTableError as error:
+            self._skip(given, str(error))
             return
         for part in parts:
             if part.height or part.unusable:

@@ -64,7 +64,8 @@ class Reading:
     def over(self, other: "Reading") -> "Reading":
         """These options, with `other` filling the gaps."""
         given = {each.name: value for each in fields(self) if (value := getattr(self, each.name))}
-        return replace(other, **given | {"column": (*self.column, *other.column)})
+        given["column"] = (*self.column, *other.column)
+        return replace(other, **given)
 
 
 def units_per_second(unit: str) -> float:

@@ -32,10 +32,9 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
         names.append(next((folder for folder in folders if "=" not in folder), ""))
     for place, name in enumerate(names):
         words = _words(name)
-        if _BAN_LIST.fullmatch(words):
-            found, alone = (LABELS.name,), True
-        else:
-            found, alone = _mentioned(words, tuple(every_table())), words.replace(" ", "_") in every_table()
+        bans = _BAN_LIST.fullmatch(words) is not None
+        found = (LABELS.name,) if bans else _mentioned(words, tuple(every_table()))
+        alone = bans or words.replace(" ", "_") in every_table()
         if found:
             # A workbook may also hold notes, and a folder other tables than the one that it is named for.
             return found, alone and place == (0 if piece.title else 1)

@@ -1,6 +1,6 @@
 """The tables that playtell reads, with each column's type."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -41,6 +41,11 @@ class Table:
     @property
     def columns(self) -> Mapping[str, Kind]:
         return {"account": "text", **self.required, **(EVENT_COLUMNS if self.events else {}), **self.optional}
+
+    def identity(self, columns: Collection[str]) -> list[str]:
+        """Which of `columns` two rows must agree in to be one event. Some servers count IDs from 1 again each day."""
+        same = ["session", "time", "event"] if "time" in columns else list(self.required)
+        return ["account", "event_id", *(column for column in same if column in columns)]
 
 
 def _all(kind: Kind, names: str) -> dict[str, Kind]:

@@ -131,8 +131,8 @@ class TimeColumn:
         timed = pl.col("elapsed").is_not_null() | ((pl.col("day") == "") & pl.col("clock").is_not_null())
         kinds = run(rows.group_by("day").agg(pl.len(), pl.col("stamp").count(), timed=timed.sum()).head(_MOST_DATES))
         days = calendar_days(kinds["day"].drop_nulls(), self.sheet.reading.date_order, self.sheet.file.path)
-        dates = kinds["stamp"].sum() + kinds.filter(pl.col("day").is_in(list(days)))["len"].sum()
-        return days, bool(dates and dates >= _DATED_SHARE * (dates + kinds["timed"].sum()))
+        dates = int(kinds["stamp"].sum()) + int(kinds.filter(pl.col("day").is_in(list(days)))["len"].sum())
+        return days, bool(dates and dates >= _DATED_SHARE * (dates + int(kinds["timed"].sum())))
 
     def _possible_units(self) -> list[float]:
         return [units_per_second(self.unit)] if self.unit else list(UNITS_PER_SECOND.values())

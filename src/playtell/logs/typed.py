@@ -190,7 +190,7 @@ def _idle(casts: Casts) -> pl.Expr:
 def _examples(sheet: Sheet, files: pl.Series, tests: list[tuple[pl.Expr, pl.Expr]]) -> list[str]:
     why = pl.coalesce(pl.when(wrong).then(words) for wrong, words in tests)
     return [
-        f"{sheet.path(location)} {sheet.layout.counted_in} {line}: {words}"
+        f"{sheet.path(location)}, {sheet.layout.counted_in} {line}: {words}"
         for location in files.head(_EXAMPLES)
         for line, words in run(sheet.numbered(location).filter(_UNUSABLE).select(LINE, why=why).head(_EXAMPLES)).rows()
     ]

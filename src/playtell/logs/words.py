@@ -50,7 +50,7 @@ def thorough_word(text: pl.Expr, table: str, column: str) -> Cast:
     if (table, column) in _CLOSED:
         words = ", ".join(dict.fromkeys(VOCABULARIES[table, column].values()))
         return Cast.thorough(text, meaning(text, table, column), f"is not one of {words}")
-    word = pl.when(text != "NULL", folded(text) != "").then(folded(text))
+    word: pl.Expr = pl.when(text != "NULL", folded(text) != "").then(folded(text))
     if (table, column) in VOCABULARIES:
         word = pl.when(~is_blank(text)).then(pl.coalesce(meaning(text, table, column), word))
     elif column == "key":

@@ -67,7 +67,7 @@ class Delimited(Layout):
 
     def read(self, contents: Contents) -> Piece:
         lines = _LINE.findall(contents.text())
-        records, schema = self._records(lines), pl.Schema({LINE: pl.UInt32, **self._columns})
+        records, schema = self._records(lines), pl.Schema([(LINE, pl.UInt32()), *self._columns.items()])
         frames = [schema.to_frame()]
         while batch := list(islice(records, _ROWS_AT_ONCE)):
             frames.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))

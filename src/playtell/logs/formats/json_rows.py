@@ -20,6 +20,8 @@ LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""
 _ROWS_AT_ONCE = 50_000
 _PAGE_KEYS = {"data", "meta", "includes", "errors", "__twarc"}
+_FEW_KEYS = 200
+_SPARSEST = 20
 _NO_OBJECT = {PROBLEM: "not a JSON object"}
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False).decode
 
@@ -87,20 +89,20 @@ def _open_lines(contents: Contents) -> Piece:
             longest, brackets = pl.scan_lines(file.location, glob=False).select(sizes).collect().row(0)
             limits.check_line(file.path, longest)
             # Polars recurses without a limit of its own.
-            if brackets <= limits.NESTING:
-                schema = _inferred(file)
+            if brackets <= limits.NESTING and (schema := _inferred(file)):
                 return Piece(file, JsonLines(tuple((name, _as_text(dtype)) for name, dtype in schema.items())))
     return _read_lines(contents)
 
 
-def _inferred(file: File) -> pl.Schema:
+def _inferred(file: File) -> pl.Schema | None:
     """From every line, since a key such as the receiver may first turn up late."""
     schemas = []
     for batch in pl.scan_lines(file.location, glob=False).collect_batches(chunk_size=_ROWS_AT_ONCE):
         text = batch["line"].str.join("\n").item().encode()
         schemas.append(pl.scan_ndjson(text, infer_schema_length=None).collect_schema().to_frame())
         schemas = [pl.concat(schemas, how="diagonal_relaxed")]
-        limits.check_columns(file.path, len(flattened(schemas[0].lazy()).collect_schema()))
+        if len(flattened(schemas[0].lazy()).collect_schema()) > _FEW_KEYS:
+            return None
     return pl.Schema({name: dtype for name, dtype in schemas[0].schema.items() if not isinstance(dtype, pl.List)})
 
 
@@ -155,7 +157,11 @@ def _columns(file: File, objects: Sequence[dict[str, Any]], prefix: str, depth: 
     if depth > limits.NESTING:
         raise limits.too_deep(file.path)
     keys = dict.fromkeys(key for each in objects for key in each)
-    limits.check_columns(file.path, len(keys))
+    if len(keys) > max(_FEW_KEYS, _SPARSEST * sum(map(len, objects)) / len(objects)):
+        # The keys are data, such as the IDs of items, and a column for each would fill the memory.
+        if prefix:
+            return
+        raise InputError(f"The objects in {file.path} have {len(keys):,} different keys, and share too few of them.")
     for key in keys:
         values = [each.get(key) for each in objects]
         kinds = set(map(type, values))

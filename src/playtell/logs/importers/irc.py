@@ -16,7 +16,9 @@ _SAID = rf"(?: +<{_MODE}(?<angled>{_NICK})> ?|\t{_MODE}(?<tabbed>{_NICK})\t| (?<
 _NEW_DAY = r"^(?:--- (?:Log opened|Day changed)|Session Start:) \w+ (\w+ \d+) (?:[\d:]+ )?(\d{4})"
 _COLOURS = r"\x03(\d\d?(,\d\d?)?)?|[\x02\x0f\x11\x16\x1d-\x1f]"
 _NICKSERV = r"(?i)^\W?((?:msg +)?(?:nickserv|ns) +(?:identify|id|register|ghost|regain))\s.*"
+_PROGRAM_LOG = r"^\[?[\d: .T-]+\]? <?(?:INFO|DEBUG|WARN|WARNING|ERROR|TRACE)[:>]"
 _SIGN = re.compile(
+    rf"\A(?!(?s:.*?){_PROGRAM_LOG})(?s:.*?)"
     r"^(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::[\d.]+)?Z?\]? +<[^<>\n]+> "
     r"|\[\d\d:\d\d(?::\d\d)?\] [^\s:]+: "
     r"|\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\t(?:-->|<--|--)\t)",

@@ -31,13 +31,13 @@ _MISTYPED_PASSWORD = rf"(?i)^((?:[^\w\s]|7)(?:{PASSWORD_COMMANDS}|l)|login|regis
 
 def _parse(sheet: Sheet) -> Sheet:
     entries = pl.col("line").str.replace_all(_COLOURS, "").str.extract_groups(_ENTRY)
-    rows = sheet.frame.with_columns(parts=entries).unnest("parts").drop_nulls("entry")
+    lines = sheet.frame.with_columns(parts=entries).unnest("parts").drop_nulls("entry")
     day = pl.coalesce(
         pl.col("date").str.to_date("%d%b%Y", strict=False),
         pl.when(pl.col(FILE).is_first_distinct()).then(day_in_name(sheet)),
     )
     # latest.log has no date in its name, and carries on from the file before it.
-    rows = with_time(rows.with_columns(clock=clock_seconds(pl.col), day=day).collect(), pl.lit(0))
+    rows = with_time(lines.with_columns(clock=clock_seconds(pl.col), day=day).collect(), pl.lit(0))
     return as_chat(sheet, _identified(_spoken(rows)), "name", "session", "receiver", "channel")
 
 

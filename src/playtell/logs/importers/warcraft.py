@@ -32,8 +32,8 @@ def _last_year(file: File, month: int, leap: bool) -> int:
 
 def _parse(sheet: Sheet) -> Sheet:
     parts = pl.col("line").str.replace_all(_LINKS, "").str.extract_groups(_LINE)
-    rows = sheet.frame.with_columns(parts=parts).unnest("parts").drop_nulls("month")
-    rows = rows.with_columns(pl.col("year", "month", "date").cast(pl.Int32, strict=False)).collect()
+    lines = sheet.frame.with_columns(parts=parts).unnest("parts").drop_nulls("month")
+    rows = lines.with_columns(pl.col("year", "month", "date").cast(pl.Int32, strict=False)).collect()
     month = pl.col("month")
     ends = rows.group_by(FILE).agg(month.last(), leap=((month == 2) & (pl.col("date") == 29)).any())
     years = {location: _last_year(sheet.files[location], last or 1, leap) for location, last, leap in ends.rows()}
