@@ -122,7 +122,10 @@ def edges_of(values: np.ndarray, bins: int) -> np.ndarray:
 
 def bins_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The number of a few edges that each value exceeds; 0 for NaN."""
-    return sum((values > edge for edge in edges), np.zeros(values.shape, np.int8))
+    bins = np.zeros(values.shape, np.int8)
+    for edge in edges:
+        bins += (values > edge).view(np.int8)
+    return bins
 
 
 def shares_so_far(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -104,7 +104,7 @@ def log_time(seconds: np.ndarray) -> np.ndarray:
 
 def soft_log(seconds: np.ndarray) -> np.ndarray:
     """Like `log_time`, for times that can be negative."""
-    return np.arcsinh(seconds / np.float32(4 * LOG_OFFSET))
+    return np.copysign(np.log(1 + np.abs(seconds) / np.float32(3 * LOG_OFFSET)), seconds)
 
 
 def presses_of(rows: pl.DataFrame) -> Presses:

@@ -6,7 +6,7 @@ from playtell.signals.keys.presses import Presses
 from playtell.signals.twins import twinned_share
 
 RUN = 12
-PROBES = 24
+PROBES = 16
 LIKENESS = 0.15
 """A twin differs by less than this share of the run's own unevenness. Steady tapping is alike by nature."""
 FURTHEST = 0.006

@@ -100,10 +100,14 @@ def _tasks(trace: Trace, strokes: Strokes) -> np.ndarray:
 def _add_strokes(habits: Habits, strokes: Strokes, tasks: np.ndarray, windows: np.ndarray, learned: Learned) -> None:
     shapes = shape.shapes(strokes)
     weight = np.sqrt(np.minimum(np.abs(strokes.chord) / FULL_STROKE, 1))
+    demands = np.ascontiguousarray(tasks.T, np.float32)
 
     def departure(name: str) -> np.ndarray:
         known = weight * ~np.isnan(shapes[name])
-        beyond_task = _ranks(shapes[name], learned["edges"][name]) - (tasks * learned["effects"][name]).sum(axis=1)
+        expected = sum(
+            demand * effect for demand, effect in zip(demands, learned["effects"][name].tolist(), strict=True)
+        )
+        beyond_task = _ranks(shapes[name], learned["edges"][name]) - expected
         return segments.sums(beyond_task * known, windows) / (segments.sums(known, windows) + 0.5)
 
     for habit, families in STROKE_HABITS.items():
@@ -162,7 +166,7 @@ def _steps(strokes: Strokes) -> dict[str, np.ndarray]:
 
 def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """From -1 to 1 among the population."""
-    return 2 * bins_of(values, edges) / len(edges) - 1
+    return bins_of(values, edges) * np.float32(2 / len(edges)) - 1
 
 
 def _outline(counts: np.ndarray, terms: int, prior: int = 1) -> np.ndarray:
