@@ -31,7 +31,7 @@ def at_rate(hertz, rows):
         x, y = (np.interp(ticks, known, np.insert(at, rests + 1, at[rests])).round() for at in places.values())
         moves = session[[0] * len(ticks)].with_columns(time=ticks, x=x, y=y, event=pl.lit("move"))
         parts += [moves.filter(np.diff(x + 1j * y, prepend=-1) != 0), session.filter(pl.col("event") != "move")]
-    return pl.concat(parts).sort("session", "time")
+    return pl.concat(parts, how="vertical_relaxed").sort("session", "time")
 
 
 def bouncing_switch(rows):

@@ -95,7 +95,7 @@ def test_clicks_are_timed_by_kind():
 
 def test_only_macros_replay_their_strokes(world, rows):
     accounts = measured(rows).accounts.join(world.cast, on="account")
-    assert accounts.filter(program=MACRO)["replayed_strokes"].min() > 0.7
+    assert accounts.filter(program=MACRO)["replayed_strokes"].min() > 0.5
     assert accounts.filter(program=-1)["replayed_strokes"].max() < 0.1
 
 

@@ -21,8 +21,9 @@ def twinned_share(
 ) -> np.ndarray:
     """For each account, the share of up to `probes` of its pieces that have a twin; 0 with too few pieces.
 
-    A piece is `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces. A twin lies
-    within the piece's tolerance (Euclidean), does not overlap it, and has another time: rows logged twice are no replay.
+    A piece is `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces. `width` is even.
+    A twin lies within the piece's tolerance (Euclidean), does not overlap it, and has another time, because rows that
+    were logged twice are no replay.
     """
     chosen = segments.spread(accounts, probes)
     account = np.searchsorted(accounts, chosen, side="right") - 1

@@ -9,7 +9,7 @@ from playtell.signals import segments
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.keys import forgery, rhythm
 from playtell.signals.keys.evidence import IllustratedMeter
-from playtell.signals.keys.norms import FURTHEST, centred, learn_norms
+from playtell.signals.keys.norms import learn_norms
 from playtell.signals.keys.presses import Presses, typed_presses
 from playtell.signals.keys.replay import replayed_share
 from playtell.signals.meter import Feature, Measures, percent
@@ -19,8 +19,10 @@ FEWEST_PRESSES = 60
 MOST_BLOCKS = 8
 COARSE_GRAIN = 0.03
 """Seconds. A clock with longer steps hides how long keys are held."""
-SOFT_HOLD, UNEVEN_GAPS, HESITATIONS = 0.012, 0.2, 0.01
-"""On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's, some of them long."""
+SOFT_HOLD, UNEVEN_GAPS = 0.012, 0.15
+"""On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's."""
+HESITATION, FEWEST_HESITATIONS, PAIR_CONSISTENCY = 2.1, 0.01, 0.25
+"""So do simple scripts, but their gaps never reach twice the mean, and do not depend on the keys."""
 
 REPLAYED = Feature(
     "replayed_typing", "replay", "{} of the typing repeats the exact rhythm of other typing", percent, scale=(0.0, 0.6)
@@ -54,12 +56,11 @@ class KeysMeter(IllustratedMeter):
         sessions = sampled.within(run_offsets(rows, "account", "session"))
         rhythms = rhythm.rhythms(sampled, blocks, sessions, learned)
         coarse = presses.grains(accounts) > COARSE_GRAIN
-        soft = segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5
-        soft &= segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
-        hesitates = segments.means(centred(presses.log_gap, accounts) >= FURTHEST, accounts) > HESITATIONS
+        by_pair = segments.means(rhythms["own_gaps"], np.searchsorted(blocks, sampled.within(account_rows)))
+        soft = _releases_at_once(presses, accounts)
         cohorts = {
             "coarse clock": coarse,
-            "on-screen keyboard": soft & hesitates,
+            "on-screen keyboard": soft & (_hesitates(presses, accounts) | (by_pair > PAIR_CONSISTENCY)),
             "unkeyed": segments.means(presses.key == 0, accounts) > 0.5,
         }
         summary = {
@@ -94,3 +95,13 @@ def _on_the_beat(presses: Presses, blocks: np.ndarray, account_rows: np.ndarray)
     accounts = presses.within(account_rows)
     counted = segments.sums(~np.isnan(gap), accounts).clip(min=FEWEST_PRESSES)
     return (segments.sums(off_beat < BEAT_TOLERANCE, accounts) / counted).astype(np.float32)
+
+
+def _releases_at_once(presses: Presses, accounts: np.ndarray) -> np.ndarray:
+    uneven = segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
+    return uneven & (segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5)
+
+
+def _hesitates(presses: Presses, accounts: np.ndarray) -> np.ndarray:
+    slow = presses.gap > HESITATION * segments.each(segments.means(presses.gap, accounts), accounts)
+    return segments.means(slow, accounts) > FEWEST_HESITATIONS
