@@ -12,7 +12,14 @@ from playtell.service.store.schema import accounts, cases, findings, names
 from playtell.service.store.window import count_events
 
 MOST_MATCHES = 50
-UNKNOWN = {"verdict": "unknown", "score": None, "reasons": [], "provisional": False, "model": None, "suspects": []}
+UNKNOWN: dict[str, Any] = {
+    "verdict": "unknown",
+    "score": None,
+    "reasons": [],
+    "provisional": False,
+    "model": None,
+    "suspects": [],
+}
 _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
 
 

@@ -10,7 +10,7 @@ from playtell import api
 from playtell.detectors.base import Job
 from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
-from playtell.model import Model
+from playtell.model import Model, Trained
 from playtell.options import QUESTIONS
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
@@ -91,7 +91,7 @@ def _model_for(db: Database, job: Job) -> tuple[str | None, Model | None]:
 
 
 def _fit(job: Job) -> Model:
-    questions = {}
+    questions: dict[str, Trained] = {}
     for question in QUESTIONS:
         try:
             questions |= api.fit(asking(job, question)).questions

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from playtell.logs import TABLES
 from playtell.service.settings import DAY
 from playtell.service.store import blobs
-from playtell.service.store.database import Connection, Database, chunks, insert, insert_one, recall, remember
+from playtell.service.store.database import FOR_NUL, Connection, Database, chunks, insert, insert_one, recall, remember
 from playtell.service.store.inbox import MOST_ROWS
 from playtell.service.store.schema import THE_HOLDING, accounts, batches, holdings, layouts, names, segments
 
@@ -47,7 +47,7 @@ def file_round(db: Database) -> int:
     """File the oldest waiting batches, and return how many rows they had."""
     with db.read() as connection:
         waiting = connection.execute(sa.select(batches.c.id, batches.c.height).order_by(batches.c.id)).all()
-        taken = np.searchsorted(np.cumsum([batch.height for batch in waiting]), ROWS_A_ROUND) + 1
+        taken = int(np.searchsorted(np.cumsum([batch.height for batch in waiting]), ROWS_A_ROUND)) + 1
         ids = next(chunks([batch.id for batch in waiting[:taken]]), None)
         if ids is None:
             return 0

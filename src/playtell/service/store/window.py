@@ -72,7 +72,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
     held = connection.execute(sa.select(holdings).where(holdings.c.account_id == account_id)).all()
     counts = Counter({holding.table_name: holding.kept for holding in held})
     unscored = sum(holding.filed - holding.scored for holding in held)
-    parts = defaultdict(list)
+    parts: defaultdict[str, list[pa.Table]] = defaultdict(list)
     for table, count, identified in inbox.waiting_for(connection, account):
         counts[table] += count
         unscored += count

@@ -64,7 +64,7 @@ def _error_reply(request: Request, error: Exception) -> Response:
     if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
         if isinstance(error, Unauthorized) and not request.url.path.startswith("/login"):
             return RedirectResponse("/login", 303)
-        return pages.render("error.html", status=status, message=message)
+        return pages.render("error.html", status, message=message)
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else {}
     if isinstance(error, Overloaded | Unavailable):
         headers["Retry-After"] = "1"

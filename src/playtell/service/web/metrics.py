@@ -24,7 +24,7 @@ class Metrics:
         refresh, gauges = last_refresh(connection), CollectorRegistry()
         for name, meaning, value in (
             ("unfiled_events", "Events that wait to be filed.", inbox.waiting_rows(connection)),
-            ("unscored_accounts", "Accounts with events that wait to be scored.", connection.scalar(unscored)),
+            ("unscored_accounts", "Accounts with events that wait to be scored.", connection.scalar(unscored) or 0),
             ("open_cases", "Cases in the queue.", sum(cases.open_counts(connection).values())),
             ("failing_webhooks", "Webhooks that wait for a retry.", webhooks.overdue(connection).number),
             ("last_refresh_timestamp_seconds", "When the last refresh ended.", refresh["finished"]),

@@ -20,7 +20,7 @@ _OWN = ("collector.js", "icon.svg")
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def render(template: str, status: int = 200, **values: Any) -> Response:
+def render(template: str, status: int = 200, /, **values: Any) -> Response:
     return HTMLResponse(_environment().get_template(template).render({"actor": None, "done": None} | values), status)
 
 
