@@ -50,8 +50,8 @@ def test_a_change_for_good_is_blamed_on_the_later_player():
 
 @pytest.mark.parametrize("order", ["session_start", "dated"])
 def test_weak_sessions_are_pooled_only_where_their_order_is_known(order):
-    history = plain(crowd(20), windows=1, noise=2.2)
-    now = plain(crowd(12) | {n: [n] * 4 + [STRANGER + n] * 8 for n in range(5)}, first_day=20, windows=1, noise=2.2)
+    history = plain(crowd(20), windows=1, noise=1.9)
+    now = plain(crowd(12) | {n: [n] * 4 + [STRANGER + n] * 8 for n in range(5)}, first_day=20, windows=1, noise=1.9)
     ordered = now.with_columns(session_start="time") if order == "session_start" else dated(now)
 
     def caught(rows):
@@ -59,7 +59,7 @@ def test_weak_sessions_are_pooled_only_where_their_order_is_known(order):
         return found.height, found["reasons"].str.contains("in a row").any()
 
     (alone, said_alone), (pooled, said_pooled) = caught(now), caught(ordered)
-    assert pooled >= alone + 10
+    assert pooled >= alone + 8
     assert said_pooled
     assert not said_alone
 

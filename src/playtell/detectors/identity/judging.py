@@ -147,7 +147,7 @@ class Judge:
 
     def _pooled(self, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Judge ranges of `_in_order` as one piece each. Return each session's range or -1, and the ranges' odds and
-        surprises, less what comes of having picked the range."""
+        surprises. Owners reach given odds less often in a range than in one session, which pays for picking it."""
         scanned, order = self.scanned, self._in_order
         lengths, count = ends - firsts, len(firsts)
         group = np.full(len(scanned.account), -1)
@@ -161,8 +161,7 @@ class Judge:
         without = np.where(np.isin(np.arange(count), apart), np.arange(count), -1)
         sizes, baseline = total(scanned.weights, group, count), self._cohort.baseline(sums, account)
         odds, _ = self._odds(Pieces(sums, sizes, account, baseline, without, apart))
-        choices = np.bincount(scanned.account[order])[scanned.account[order[firsts]]]
-        return group, odds, np.where(odds > 0, self._surprise(odds) - np.log10(choices), np.nan)
+        return group, odds, np.where(odds > 0, self._surprise(odds), np.nan)
 
     def _changed_for_good(self) -> np.ndarray:
         """The sessions from the point on where an account's play stops being like all that came before."""

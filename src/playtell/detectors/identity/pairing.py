@@ -21,8 +21,13 @@ OWN_DEVIATION = 0.25
 """The share of an account's own cohort in its yardstick; the rest is the median account's."""
 INHUMANLY_CLOSE = 0.1
 """Of the squared distance that chance alone puts between two samples of one person's play."""
+LEAST_RELIABILITY = 0.85
+"""Correcting for more chance than this would raise strangers with little play too."""
+HEADROOM = 0.95
+"""A corrected cosine can pass 1."""
 SEARCH_PRODUCTS = 10**12
 FEWEST_SEARCH_DIMENSIONS = 32
+_ROUNDING = 1e-5
 _RANDOM_PAIRS = 5000
 
 
@@ -36,11 +41,15 @@ class Gallery:
         self.means = pool(portraits.sums, portraits.account, count)
         self.means /= self.weights.clip(1e-9)[:, None]
         self._squares = squares(self.means)
+        several = self.weights >= 2
+        variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
+        self._noise = (np.median(variances) if several.any() else 0) / self.weights.clip(1e-9)
+        """The part of each mean's squared length that is chance."""
         rows = positions(accounts, portraits.accounts)
         self.row = np.where(self.weights[rows] >= LEAST_WEIGHT, rows, -1)
         present = np.flatnonzero(self.row >= 0)
         left, right = np.random.default_rng(0).choice(present, (2, _RANDOM_PAIRS))
-        strangers = likeness(self.cosines(left[left != right], right[left != right]))
+        strangers = self._likeness(left[left != right], right[left != right])
         self._usual, self.deviation = strangers.mean(), strangers.std() + 1e-3
         self.say = say_of(portraits.view)
 
@@ -53,19 +62,20 @@ class Gallery:
 
     def standardised(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Likeness in deviations from that of two strangers; 0 where either lacks this view."""
-        deviations = (likeness(self.cosines(left, right)) - self._usual) / self.deviation
+        deviations = (self._likeness(left, right) - self._usual) / self.deviation
         return np.where(self.shared(left, right), deviations, 0)
 
     def identical(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Whether two accounts are more alike than a person is to themself, as those of one program are."""
-        several = self.weights >= 2
-        variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
         a, b = self.row[left], self.row[right]
-        chance = (np.median(variances) if several.any() else 1) * (1 / self.weights[np.stack([a, b])].clip(1e-9)).sum(
-            axis=0
-        )
         distance = self._squares[a] + self._squares[b] - 2 * dots(self.means, a, self.means, b)
-        return self.shared(left, right) & (distance < INHUMANLY_CLOSE * chance)
+        return self.shared(left, right) & (distance <= INHUMANLY_CLOSE * (self._noise[a] + self._noise[b]) + _ROUNDING)
+
+    def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """As it would be with more play: chance lengthens the mean of a few windows, and so lowers its cosines."""
+        a, b = self.row[left], self.row[right]
+        true_squares = np.maximum(self._squares - self._noise, LEAST_RELIABILITY * self._squares)
+        return likeness(HEADROOM * cosine(dots(self.means, a, self.means, b), true_squares[a], true_squares[b]))
 
 
 @dataclass(frozen=True)
