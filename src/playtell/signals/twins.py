@@ -21,7 +21,7 @@ def twinned_share(
 ) -> np.ndarray:
     """For each account, the share of up to `probes` of its pieces that have a twin; 0 with too few pieces.
 
-    A piece is `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces. `width` is even.
+    A piece is an even `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces.
     A twin lies within the piece's tolerance (Euclidean), does not overlap it, and has another time, because rows that
     were logged twice are no replay.
     """

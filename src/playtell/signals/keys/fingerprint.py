@@ -88,7 +88,7 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
     last_hold = only(before(hold), ~presses.opens)
     linked = ((hold, last_hold), (gap, before(gap)), (gap, last_hold), (gap, hold), (presses.log_gap, usual_gap))
     spreads = 3 * hold_deviation, 3 * segments.deviations(gap, windows)
-    habits.add("the evenness of the typing", *(segments.correlations(*pair, windows) for pair in linked), *spreads)
+    habits.add("the evenness of the typing", *(segments.correlations(a, b, windows) for a, b in linked), *spreads)
 
     def by(codes: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
         counts, totals = segments.tally(codes, windows, width, values)
@@ -98,7 +98,7 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
         habits.add("how long particular keys are held", by(contexts.key, keys, hold))
         habits.add("the time taken to reach particular keys", by(contexts.key, keys, gap))
         habits.add("the time taken to leave particular keys", by(np.roll(contexts.key, 1), keys, gap))
-    if pairs := min(PAIRS, np.count_nonzero(learned["pair_counts"])):
+    if pairs := min(PAIRS, int(np.count_nonzero(learned["pair_counts"]))):
         rank = np.argsort(np.argsort(-learned["pair_counts"], kind="stable"))[contexts.pair]
         habits.add("the speed of particular pairs of keys", by(rank, pairs, gap))
         habits.add("which pairs of keys overlap", by(rank, pairs, overlap))
@@ -126,7 +126,7 @@ def _add_special_keys(habits: Habits, every: Presses, session_rows: np.ndarray) 
         return shares + [means(time, offsets)[::2] for time in times]
 
     def around(usual: float, times: np.ndarray, condition: np.ndarray) -> np.ndarray:
-        return only(log_time(times) - log_time(np.float32(usual)), condition)
+        return only(log_time(times) - log_time(np.array(usual)), condition)
 
     lead, lag = around(0.18, every.gap, shifted), only(np.tanh(10 * (every.flight + every.hold)), shifted)
     habits.add("the use of shift and caps lock", *habit([modifier & ~lock, lock], [lead, lag]))

@@ -10,8 +10,8 @@ from playtell.signals.keys import layout
 from playtell.signals.keys.evidence import IllustratedMeter
 from playtell.signals.keys.presses import presses_of
 from playtell.signals.keys.rhythm import PAUSE
+from playtell.signals.measuring import whole_accounts
 from playtell.signals.meter import Feature, Measures, duration, percent
-from playtell.signals.whole_accounts import whole_accounts
 
 FEWEST_GAPS = 6
 """Few enough for a login form."""

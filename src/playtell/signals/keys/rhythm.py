@@ -7,6 +7,7 @@ from playtell.signals.events import Learned
 from playtell.signals.keys import layout
 from playtell.signals.keys.norms import Contexts, centred, overlaps
 from playtell.signals.keys.presses import LOG_OFFSET, Presses, log_time, soft_log
+from playtell.signals.measuring import Columns, unworded
 from playtell.signals.meter import Feature, duration, percent
 from playtell.signals.segments import before, correlations, deviations, each, means, moments, only, quantiles
 
@@ -17,15 +18,9 @@ KEYS_A_BLOCK = 64
 """Keys told apart within a block; any more count as one."""
 _SHAPE = ("deviation", "skew", "kurtosis", "middle_range", "lean", "low_tail", "high_tail")
 
-Columns = dict[str, np.ndarray]
-
 
 def _likeness(correlation: float) -> str:
     return f"{max(correlation, 0):.0%}"
-
-
-def _plain(family: str, names: str) -> list[Feature]:
-    return [Feature(name, family) for name in names.split()]
 
 
 FEATURES = (
@@ -36,19 +31,19 @@ FEATURES = (
     Feature("pauses", "gaps", "{} of key presses follow a pause of half a second", percent),
     Feature("overlap", "overlap", "{} of keys go down before the last one is up", percent),
     *(Feature(f"{time}_{measure}", f"{time}s") for time in ("hold", "gap", "flight") for measure in _SHAPE),
-    *_plain("overlap", "flight_low flight_median double_overlap inside_hold near_touch"),
-    *_plain("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
-    *_plain("coupling", "overlapped_hold overlapping_hold release_spread"),
-    *_plain("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
+    *unworded("overlap", "flight_low flight_median double_overlap inside_hold near_touch"),
+    *unworded("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
+    *unworded("coupling", "overlapped_hold overlapping_hold release_spread"),
+    *unworded("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
     Feature("usual_holds", "keys", "Which keys are held longest is {} like other typists", _likeness),
     Feature("usual_gaps", "pairs", "Which pairs of keys are quickest is {} like other typists", _likeness),
     Feature("own_holds", "keys", "The time for which a given key is held is {} consistent", _likeness),
     Feature("own_gaps", "pairs", "The time taken over a given pair of keys is {} consistent", _likeness),
-    *_plain("keys", "personal_holds pair_holds next_pair_holds"),
-    *_plain("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
-    *_plain("words", "space_hold gap_to_space gap_after_space"),
-    *_plain("corrections", "correction_hold gap_to_correction gap_between_corrections gap_after_correction"),
-    *_plain("doubles", "double_gap double_gap_deviation double_hold"),
+    *unworded("keys", "personal_holds pair_holds next_pair_holds"),
+    *unworded("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
+    *unworded("words", "space_hold gap_to_space gap_after_space"),
+    *unworded("corrections", "correction_hold gap_to_correction gap_between_corrections gap_after_correction"),
+    *unworded("doubles", "double_gap double_gap_deviation double_hold"),
 )
 
 

@@ -35,7 +35,7 @@ def forge(rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         frames = _with_stalls_filled(strokes, fills < filled)
         paces = (pace * len(scripts.PACES)).astype(np.int64)
         covered = frames.covered if kind == "paced" else scripts.paced(paces, frames.elapsed, frames.offsets, rng)
-        paths = scripts.paths(np.searchsorted(np.cumsum(scripts.PATH_SHARES)[:-1], path), rng)
+        paths = scripts.paths(segments.bins_of(path, np.cumsum(scripts.PATH_SHARES)[:-1]), rng)
         place = scripts.travel(paths, covered, frames.offsets) * frames.each(frames.chord)
         place = place.round() + frames.each(frames.place[frames.first])
         source = np.append(np.flatnonzero(untouched), frames.row)

@@ -8,11 +8,11 @@ import polars as pl
 
 from playtell.signals import segments
 from playtell.signals.events import Learned, run_offsets
+from playtell.signals.measuring import whole_accounts
 from playtell.signals.meter import Feature, Measures, percent
 from playtell.signals.pointer.evidence import IllustratedMeter
 from playtell.signals.pointer.shape import degrees
 from playtell.signals.pointer.strokes import MOVE, Trace
-from playtell.signals.whole_accounts import whole_accounts
 
 FEWEST_STROKES = 2
 """Few enough for a login form."""

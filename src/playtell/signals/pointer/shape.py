@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playtell.signals.measuring import Columns, unworded
 from playtell.signals.meter import Feature, duration, percent
 from playtell.signals.pointer.strokes import Strokes, differences
 from playtell.signals.segments import (
@@ -28,41 +29,35 @@ TENTHS = range(1, 10)
 WAYPOINTS = (3, 10, 30, 50, 70, 90, 97)
 """Percent of the path."""
 
-Columns = dict[str, np.ndarray]
-
 
 def degrees(radians: float) -> str:
     return f"{np.degrees(radians):.1f}°"
 
 
-def _plain(family: str, names: str) -> list[Feature]:
-    return [Feature(name, family) for name in names.split()]
-
-
 FEATURES = (
     Feature("duration", "size", "A mouse movement takes {}", duration),
-    *_plain("size", "distance mean_speed"),
+    *unworded("size", "distance mean_speed"),
     Feature("detour", "path", "Mouse paths are {} longer than a straight line", percent),
     Feature("bow", "path", "Mouse paths stray from the straight line by {} of their length", percent),
-    *_plain("path", "overshoot backwards crossings counter_bow start_angle end_angle"),
+    *unworded("path", "overshoot backwards crossings counter_bow start_angle end_angle"),
     *(Feature(f"offset_{share}", "path") for share in WAYPOINTS),
     *(Feature(f"covered_{tenth}", "pace") for tenth in TENTHS if tenth != 5),
     Feature("covered_5", "pace", "The pointer covers {} of its way in the first half of a movement", percent),
     Feature("top_speed", "pace", "The pointer's top speed in a movement is {} times its average"),
     Feature("speed_variation", "pace", "The pointer's speed varies by {} within a movement", percent),
     Feature("speed_peaks", "corrections", "Bursts of speed in a mouse movement number {}"),
-    *_plain("pace", "peak_time start_speed end_speed"),
-    *_plain("smoothness", "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share"),
-    *_plain("turns", "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks"),
+    *unworded("pace", "peak_time start_speed end_speed"),
+    *unworded("smoothness", "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share"),
+    *unworded("turns", "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks"),
     Feature("turn", "turns", "The pointer turns by {} from one step to the next", degrees),
     Feature("fast_turn", "turns", "At speed, the pointer turns by {} from one step to the next", degrees),
-    *_plain("turns", "slow_turn sharp_turns turn_memory turn_by_length weighted_turn sharpest_fast_turn"),
-    *_plain("steps", "speed_change speed_change_memory speed_spread wobble wobble_memory slow_wobble"),
+    *unworded("turns", "slow_turn sharp_turns turn_memory turn_by_length weighted_turn sharpest_fast_turn"),
+    *unworded("steps", "speed_change speed_change_memory speed_spread wobble wobble_memory slow_wobble"),
     Feature("pixel_steps", "steps", "{} of the pointer's steps are a single pixel", percent),
     Feature("axis_steps", "steps", "{} of the pointer's steps are exactly level or upright", percent),
-    *_plain("steps", "slow_axis_steps last_step_axis"),
+    *unworded("steps", "slow_axis_steps last_step_axis"),
     Feature("stalls", "stalls", "The pointer stalls in {} of its steps", percent),
-    *_plain("stalls", "longest_stall turn_at_stalls step_at_stalls"),
+    *unworded("stalls", "longest_stall turn_at_stalls step_at_stalls"),
 )
 
 

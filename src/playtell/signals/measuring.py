@@ -1,4 +1,4 @@
-"""Measures whose only window is the account itself."""
+"""Shorthand for meters."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,13 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.meter import Feature, Measures
+
+Columns = dict[str, np.ndarray]
+
+
+def unworded(family: str, names: str) -> list[Feature]:
+    """Features that help a learner, and that no moderator could check."""
+    return [Feature(name, family) for name in names.split()]
 
 
 def whole_accounts(
@@ -15,7 +22,7 @@ def whole_accounts(
     features: Sequence[Feature],
     values: Sequence[np.ndarray],
 ) -> Measures:
-    """`offsets` are those of the accounts in `rows`; `values` has a column for each feature."""
+    """Measures with one window an account. `offsets` are the accounts' in `rows`; `values` has a column a feature."""
     accounts = rows.select("account")[offsets[:-1]]
     columns = {feature.name: column.astype(np.float32) for feature, column in zip(features, values, strict=True)}
     return Measures(
