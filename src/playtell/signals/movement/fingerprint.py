@@ -11,7 +11,7 @@ from playtell.compiled import kernel
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.movement.gait import gait_of
-from playtell.signals.movement.habits import HABITS, Axis
+from playtell.signals.movement.habits import HABITS, WITHOUT_A_VIEW, Axis, Habit
 from playtell.signals.movement.points import MOVING
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.view import Compass
@@ -29,11 +29,12 @@ class MovementFingerprint(Fingerprint):
         tracks = scale.tracks(sample)
         compass = Compass.measure(tracks)
         gait = gait_of(tracks, scale, compass)
-        axes = {axis.name: axis for _, axes in HABITS for axis in axes}
+        wanted = HABITS if np.nan_to_num(gait["look"]).any() else HABITS + WITHOUT_A_VIEW
+        axes = {axis.name: axis for _, axes in wanted for axis in axes}
         edges = {name: axis.edges(gait) for name, axis in axes.items()}
         window = Cut.of(tracks, gait["speed"] > MOVING).window
         habits = {}
-        for habit, counts in _histograms(edges, gait, window):
+        for habit, counts in _histograms(wanted, edges, gait, window):
             totals = counts.sum(axis=1, keepdims=True)
             shares = (counts / totals.clip(1))[totals[:, 0] > 0]
             cells = np.flatnonzero(shares.sum(axis=0) > _RAREST_SHARE * len(shares))
@@ -50,24 +51,22 @@ class MovementFingerprint(Fingerprint):
         gait = gait_of(tracks, scale, Compass(**learned["compass"]))
         cut = Cut.of(tracks, gait["speed"] > MOVING)
         blocks = [np.zeros((cut.index.height, 0), np.float32)]
-        for habit, counts in _histograms(learned["edges"], gait, cut.window):
-            if known := learned["habits"].get(habit):
-                totals = counts.sum(axis=1, keepdims=True)
-                # What is not logged looks typical, or it would make all who lack it alike.
-                blocks.append(
-                    np.where(totals > 0, np.sqrt(counts[:, known["cells"]] / totals.clip(1)), known["typical"])
-                )
+        wanted = [habit for habit in HABITS + WITHOUT_A_VIEW if habit[0] in learned["habits"]]
+        for habit, counts in _histograms(wanted, learned["edges"], gait, cut.window):
+            known, totals = learned["habits"][habit], counts.sum(axis=1, keepdims=True)
+            # What is not logged looks typical, or it would make all who lack it alike.
+            blocks.append(np.where(totals > 0, np.sqrt(counts[:, known["cells"]] / totals.clip(1)), known["typical"]))
         values = np.hstack(blocks)
         return Windows(cut.index, values) if learned["habits"] else Windows(cut.index.clear(), values[:0])
 
 
 def _histograms(
-    edges: dict[str, list[float]], gait: dict[str, np.ndarray], window: np.ndarray
+    habits: Sequence[Habit], edges: dict[str, list[float]], gait: dict[str, np.ndarray], window: np.ndarray
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each habit that the log can show, with its counts in every window."""
     bins: dict[str, np.ndarray] = {}
-    for habit, axes in HABITS:
-        if not all(edges.get(axis.name) for axis in axes):
+    for habit, axes in habits:
+        if not all(edges[axis.name] for axis in axes):
             continue
         for axis in axes:
             if axis.name not in bins:

@@ -17,22 +17,22 @@ _JITTER = 1e-5
 def gait_of(tracks: Tracks, scale: Scale, compass: Compass) -> dict[str, np.ndarray]:
     """Float32 measures of each step, NaN where their column is not logged.
 
-    The first steps of a piece have nothing to look back on, and should not be used.
+    The first steps of a piece have nothing to look back on, and should not be used. Vectors are two rows and not
+    complex, since NumPy rounds complex products differently in arrays of different sizes.
     """
     steps = tracks.steps
-    velocity = (steps.velocity / scale.speed).astype(np.complex64)
-    before = np.roll(velocity, 1)
-    before[steps.pieces[:-1]] = 0
-    speed = np.abs(velocity)
+    velocity = np.array([steps.velocity.real, steps.velocity.imag], np.float32) / np.float32(scale.speed)
+    before = np.roll(velocity, 1, axis=1)
+    before[:, steps.pieces[:-1]] = 0
+    speed = _size(velocity)
     moving = speed > MOVING
-    turn = np.angle(velocity * before.conj()) * (moving & np.roll(moving, 1))
     height = tracks.column("z")
     rise = ((height[steps.last] - height[steps.first]) / (steps.seconds * scale.speed)).astype(np.float32)
     gait = {
         "speed": speed,
         "change": _change(speed),
-        "push": np.abs(velocity - before),
-        "turn": turn,
+        "push": _size(velocity - before),
+        "turn": _angle(_seen_from(before, velocity)) * (moving & np.roll(moving, 1)),
         "rise": rise,
         "lift": _change(rise),
         "move_length": _run_totals(moving, steps.pieces, moving),
@@ -47,17 +47,16 @@ def _own_frame(tracks: Tracks, compass: Compass, velocity: np.ndarray, before: n
     look = wrapped(facing[steps.last] - facing[steps.first]).astype(np.float32)
     look[np.abs(look) < _JITTER] = 0
     midway = wrapped(facing[steps.first]).astype(np.float32) + look / 2
-    back = np.empty_like(velocity)
-    back.real, back.imag = np.cos(midway), -np.sin(midway)
-    push, keys = (velocity - before) * back, _direction((velocity - _COASTING * before) * back)
+    ahead = np.array([np.cos(midway), np.sin(midway)])
+    velocity, before = _seen_from(ahead, velocity), _seen_from(ahead, before)
+    keys = _direction(velocity - _COASTING * before)
     sense, unseen = np.sign(look), look * 0
     return {
         "look": look,
         "look_change": _change(look),
-        "direction": _direction(velocity * back),
+        "direction": _direction(velocity),
         "keys": keys,
-        "forward": push.real,
-        "sideways": push.imag,
+        "sideways": velocity[1] - before[1],
         "keys_length": _run_totals(keys, steps.pieces, keys > 0) + unseen,
         "sweep_length": _run_totals(sense, steps.pieces, sense != 0) + unseen,
         "sweep": _run_totals(sense, steps.pieces, np.nan_to_num(look)) + unseen,
@@ -79,10 +78,23 @@ def _change(values: np.ndarray) -> np.ndarray:
     return values - np.roll(values, 1)
 
 
+def _size(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(vectors[0] ** 2 + vectors[1] ** 2)
+
+
+def _angle(vectors: np.ndarray) -> np.ndarray:
+    return np.arctan2(vectors[1], vectors[0])
+
+
+def _seen_from(ahead: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """The parts along `ahead` and to its left."""
+    return np.array([vectors[0] * ahead[0] + vectors[1] * ahead[1], vectors[1] * ahead[0] - vectors[0] * ahead[1]])
+
+
 def _direction(vectors: np.ndarray) -> np.ndarray:
     """0 for none, then 1 for ahead and on round to the left."""
-    sector = np.rint(np.angle(vectors) * np.float32(DIRECTIONS / (2 * np.pi)))
-    return (sector + 1 + np.float32(DIRECTIONS) * (sector < 0)) * (np.abs(vectors) > MOVING)
+    sector = np.rint(_angle(vectors) * np.float32(DIRECTIONS / (2 * np.pi)))
+    return (sector + 1 + np.float32(DIRECTIONS) * (sector < 0)) * (_size(vectors) > MOVING)
 
 
 def _run_totals(states: np.ndarray, pieces: np.ndarray, amounts: np.ndarray) -> np.ndarray:

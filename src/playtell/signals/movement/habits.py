@@ -28,7 +28,7 @@ class Axis:
         return np.abs(gait[self.measure]) if self.cut == "size" else gait[self.measure]
 
     def edges(self, gait: dict[str, np.ndarray]) -> list[float]:
-        """None where the measure is not logged."""
+        """Empty where the measure is not logged."""
         values = gait[self.measure][np.isfinite(gait[self.measure])]
         if not values.any():
             return []
@@ -51,12 +51,12 @@ def _sector(measure: str, back: int = 0) -> Axis:
     return Axis(measure, DIRECTIONS, "sector", back)
 
 
-HABITS: tuple[tuple[str, tuple[Axis, ...]], ...] = (
+Habit = tuple[str, tuple[Axis, ...]]
+
+HABITS: tuple[Habit, ...] = (
     ("favourite speeds", (Axis("speed", 40),)),
     ("speeding up and braking", (Axis("speed", 6), _signed("change", 4))),
-    ("the rhythm of speeding up and braking", (_signed("change", 2, 2), _signed("change", 2, 1), _signed("change", 2))),
     ("cornering", (Axis("speed", 4), _signed("turn", 5))),
-    ("changes of course", (Axis("push", 4, back=2), Axis("push", 4, back=1), Axis("push", 4))),
     ("how long runs last", (Axis("move_length", 8),)),
     ("how long stops last", (Axis("stop_length", 8),)),
     ("jumping and crouching", (Axis("speed", 3), _signed("lift", 6))),
@@ -64,7 +64,13 @@ HABITS: tuple[tuple[str, tuple[Axis, ...]], ...] = (
     ("how fast the view turns", (_signed("look", 16),)),
     ("the rhythm of turning the view", (_signed("look", 2, 2), _signed("look", 2, 1), _signed("look", 2))),
     ("starting and stopping the view", (_signed("look", 5, 1), _signed("look", 5))),
+    ("bursts of looking around", (Axis("look", 4, back=2), Axis("look", 4, back=1), Axis("look", 4))),
+    ("how sharply the view changes speed", (Axis("speed", 2), _signed("look_change", 8))),
+    ("correcting the aim", (_signed("look", 4, 2), _signed("look", 4))),
     ("glancing back", (_signed("look", 3, 3), _signed("look", 3))),
+    ("how long the view stays busy", (Axis("look", 4, back=4), Axis("look", 4))),
+    ("keys that follow the view", (_signed("look", 3, 1), _sector("keys"))),
+    ("a view that follows the keys", (_sector("keys", 2), _signed("look", 3))),
     ("looking around while moving", (Axis("speed", 6), Axis("look", 7))),
     ("sweeps of the view", (Axis("sweep_length", 5), _signed("sweep", 6))),
     ("how long the view rests", (Axis("gaze_length", 8),)),
@@ -74,8 +80,14 @@ HABITS: tuple[tuple[str, tuple[Axis, ...]], ...] = (
     ("counter-steering", (_sector("direction", 2), _sector("keys"))),
     ("how long movement keys are held", (_sector("keys"), Axis("keys_length", 6))),
     ("the rhythm of strafing", (_signed("sideways", 2, 2), _signed("sideways", 2, 1), _signed("sideways", 2))),
-    ("pushing off", (_signed("forward", 3), _signed("sideways", 3))),
     ("how high the view is held", (Axis("pitch", 14, "level"),)),
     ("the height of the view on the move", (Axis("speed", 2), Axis("pitch", 5, "level"))),
     ("looking up and down", (Axis("look", 2), _signed("nod", 4))),
 )
+
+WITHOUT_A_VIEW: tuple[Habit, ...] = (
+    ("the rhythm of speeding up and braking", (_signed("change", 2, 2), _signed("change", 2, 1), _signed("change", 2))),
+    ("changes of course", (Axis("push", 4, back=2), Axis("push", 4, back=1), Axis("push", 4))),
+    ("weaving", (_signed("turn", 4, 1), _signed("turn", 4))),
+)
+"""These add nothing to what the view shows, and stand in where it is not logged."""
