@@ -105,7 +105,7 @@ def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
         simulated=SIMULATED if summary.get("simulated") else "",
         accounts=summary["accounts"],
         method=summary["method"],
-        read=_read(summary),
+        read=_read(summary, findings.labels),
         skipped=_bounded([f"{each['path']}: {each['why']}" for each in summary["skipped"]]),
         notes=_bounded(summary["notes"]),
         found=[_found(findings, question, rows) for question, rows in rankings.items()],
@@ -113,8 +113,9 @@ def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
     )
 
 
-def _read(summary: dict[str, Any]) -> list[Read]:
-    by_table = defaultdict(list, {table: [] for table in summary["tables"]})
+def _read(summary: dict[str, Any], labels: pl.DataFrame | None) -> list[Read]:
+    heights = summary["tables"] | ({} if labels is None else {"labels": labels.height})
+    by_table = defaultdict(list, {table: [] for table in heights})
     for file in summary["files"]:
         by_table[file["table"]].append(file)
     read = []
@@ -124,7 +125,7 @@ def _read(summary: dict[str, Any]) -> list[Read]:
         if formats := sorted({file["format"] for file in files if "format" in file}):
             named += f" ({', '.join(formats)})"
         renamed = dict.fromkeys(f"{theirs} → {ours}" for file in files for theirs, ours in file["columns"].items())
-        rows = summary["tables"].get(table, sum(file["rows"] for file in files))
+        rows = heights.get(table, sum(file["rows"] for file in files))
         read.append(Read(table, rows, *_bounded([named, ", ".join(renamed)])))
     return read
 

@@ -106,7 +106,7 @@ class CasePanel {
     Object.assign(note, {
       value: mark?.note ?? "",
       disabled: !mark,
-      placeholder: mark ? "Why? (optional)" : "Mark it to add a note",
+      placeholder: "Note",
     });
   }
 }
