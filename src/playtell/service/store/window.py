@@ -84,11 +84,6 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
     return {table: count for table, count in counts.items() if count}, unscored
 
 
-def _identity(table: str, columns: Sequence[str]) -> list[str]:
-    same = ["session", "time", "event"] if "time" in columns else list(TABLES[table].required)
-    return [column for column in ("account", "event_id", *same) if column in columns]
-
-
 def _repeats(table: str, parts: list[pa.Table]) -> int:
     if not parts or not TABLES[table].events:
         return 0
@@ -97,7 +92,7 @@ def _repeats(table: str, parts: list[pa.Table]) -> int:
     if len(ids.drop_null().unique()) == len(ids) - ids.null_count:
         return 0
     rows = rows.filter(ids.is_valid())
-    same = [column for column in _identity(table, rows.schema.names) if column != "account"]
+    same = [column for column in TABLES[table].identity(rows.schema.names) if column != "account"]
     return rows.num_rows - rows.group_by(same, use_threads=False).aggregate([]).num_rows
 
 
@@ -137,7 +132,7 @@ def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tu
     ]
     rows = pl.concat(frames, how="diagonal_relaxed").sort(ARRIVAL)
     if TABLES[table].events and "event_id" in rows.columns:
-        rows = rows.filter(pl.col("event_id").is_null() | pl.struct(_identity(table, rows.columns)).is_first_distinct())
+        rows = rows.filter(pl.col("event_id").is_null() | pl.struct(TABLES[table].identity(rows.columns)).is_first_distinct())
     if (held["kept"] > _most_rows(table)).any():
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:
