@@ -16,6 +16,8 @@ SHORTEST_STEP, THINNED_STEP = 0.0115, 0.0155
 """Seconds. Events closer together than the first are thinned to the second, which is about 60 Hz."""
 LONGEST_STEP = 5000.0
 """Pixels. Further than any screen: the pointer was logged as off it."""
+LARGEST = 1e15
+"""Placeholders beyond this would overflow single precision."""
 HALF_PIXEL = 0.5
 FEWEST_POINTS = 4
 SHORTEST_STROKE = 20.0
@@ -139,9 +141,11 @@ class Trace:
 
     def __init__(self, rows: pl.DataFrame) -> None:
         self.rows = rows
-        self.time = rows["time"].to_numpy(writable=True)
+        self.time, x, y = (
+            rows[name].cast(pl.Float64).to_numpy().clip(-LARGEST, LARGEST) for name in ("time", "x", "y")
+        )
         self.place = np.empty(rows.height, np.complex64)
-        self.place.real, self.place.imag = rows["x"].to_numpy(), rows["y"].to_numpy()
+        self.place.real, self.place.imag = x, y
         self.sessions = run_offsets(rows, "account", "session")
         self.kind = np.full(rows.height, MOVE, np.int8)
         if "event" in rows.columns:
