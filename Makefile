@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench system
+.PHONY: demo test lint bench commands system
 
 $(INSTALLED): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
@@ -24,7 +24,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: system lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses 2 --dist loadfile
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+commands: $(INSTALLED)
+	$(BIN)/python docs/generate_commands.py > docs/commands.md
