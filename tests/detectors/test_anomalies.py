@@ -48,7 +48,7 @@ def during(session, first, stop):
 
 def test_honest_players_and_their_respawns_are_clear(model, rows):
     findings = scan(rows, model)
-    assert (rows["x"].diff().abs() > 1000).sum() > 2 * 90 / 3
+    assert (rows["x"].diff().abs() > 1000).sum() > 60
     assert findings.anomalies.height == 90
     assert (findings.anomalies["verdict"] == "clear").sum() >= 87
     assert "flagged" not in findings.anomalies["verdict"]
@@ -167,6 +167,17 @@ def test_lag_is_legitimate(model, rows, calm, how):
     findings = scan(pl.concat([lagged(rows.filter(some), how), rows.filter(~some)]), model)
     assert findings.anomalies.filter(some)["reasons"].to_list() == [None] * 7
     assert findings.summary["questions"]["anomalies"]["unknown"] == 0
+
+
+def test_a_clock_that_hardly_ticks_accuses_nobody(model, rows):
+    for tick in (60, 3600):
+        coarse = rows.with_columns(time=(pl.col("time") / tick).floor() * tick)
+        assert "flagged" not in scan(coarse, model).anomalies["verdict"]
+
+
+def test_respawns_are_learned_from_a_few_long_sessions():
+    rows = honest(10).with_columns(session=pl.lit("day"), time=pl.int_range(pl.len()) / 8)
+    assert not teleporters(scan(rows, None))
 
 
 def test_jumps_that_everybody_makes_are_a_rule_of_the_game(rows):

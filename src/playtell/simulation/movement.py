@@ -42,10 +42,9 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
         height[play] = pitch[play] = 0
     for play, kind in plays.with_row_index().drop_nulls("anomaly").select("index", "anomaly").iter_rows():
         _cheat(position[play], born[play], kind, rng)
-    play = np.repeat(np.arange(plays.height), size)
     area = np.where(program >= 0, program, rng.integers(len(_MAPS), size=plays.height)) % len(_MAPS)
     sessions = plays.select("account", "session", map=pl.Series(_MAPS).gather(area))
-    return sessions[play].with_columns(
+    return sessions[np.repeat(np.arange(plays.height), size)].with_columns(
         time=(plays["start"].to_numpy()[:, None] + INTERVAL * np.arange(size)).ravel(),
         x=position.real.round().astype(np.int32).ravel(),
         y=position.imag.round().astype(np.int32).ravel(),

@@ -82,7 +82,7 @@ def _examine(tracker: Tracker, watch: Watch | None, events: Events, job: Job) ->
         watch = _watch(tracker, events, job, clean=False)
     elif difference := tracker.difference(watch.learned, _sample(events, job, _GLANCE_ROWS)):
         # A few accounts that differ from the model may all be cheating, so they cannot replace it.
-        unsuited = events.sizes.height < _FEWEST_TO_RELEARN
+        unsuited = job.partial or events.sizes.height < _FEWEST_TO_RELEARN
         watch = watch if unsuited else _watch(tracker, events, job, clean=False)
         outcome = "anomalies stop at review" if unsuited else "playtell learned again from the scanned logs"
         notes.append(f"The model does not suit these logs ({difference}), so {outcome}.")

@@ -117,7 +117,8 @@ def _scores(trees: list[Trees], points: Points) -> np.ndarray:
     """The mean log-odds of each point and its neighbours in the run."""
     fold, odds = _folds(points), np.empty(len(points.session))
     for number, each in enumerate(trees):
-        odds[fold == number] = each.predict(points.values[fold == number])
+        own = fold == number
+        odds[own] = each.predict(points.values if own.all() else points.values[own])
     before, after = np.roll(odds, 1), np.roll(odds, -1)
     firsts, lasts = points.runs[:-1], points.runs[1:] - 1
     before[firsts], after[lasts] = after[firsts], before[lasts]

@@ -40,7 +40,8 @@ def places_of(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale) -> 
     entrances = crowded(stretches.filter(_at(stretches, exits, "exit", 1, scale)), 0, _TRAVELLING, "entrance")
     carried = stretches.filter(_at(stretches, entrances, "entrance", 0, scale))
     ways = pl.concat([entrances, crowded(carried, 1, _TRAVELLING, "exit")])
-    landings = unexcused(stretches, ways, scale).filter(kind="teleport")
+    jumps = unexcused(stretches, ways, scale).filter(kind="teleport")
+    landings = pl.concat([rows.select("account", "area", "x1", "y1") for rows in (jumps, arrivals)])
     return pl.concat([ways, crowded(arrivals, 1, _ARRIVING, "spawn"), crowded(landings, 1, _LANDING, "spawn")])
 
 
@@ -61,7 +62,7 @@ def without_resets(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale
     moves = moves.sort("session", "end").with_columns(moment=moment).join(players, on="session")
     movers = pl.col("account").n_unique().over("moment")
     resets = moves.filter(movers >= _RESET_ACCOUNTS, movers >= _RESET_SHARE * pl.col("players"))["number"].drop_nulls()
-    return stretches.filter(~pl.int_range(pl.len(), dtype=resets.dtype).is_in(resets.implode()))
+    return stretches.filter(~pl.int_range(pl.len()).is_in(resets.cast(pl.Int64).implode()))
 
 
 def _cell(end: int, scale: Scale) -> list[pl.Expr]:

@@ -32,7 +32,8 @@ _GLITCH_STEPS = (3, 9)
 _SCRIPTED_SHARE = 0.65
 _FIDGET_SHARE = 0.05
 _TYPICAL_STEPS = 32
-_FEWEST_JUMPERS = 8
+_A_CROWD = 8
+_SLOW_PLAYER = 0.5
 _WIDESPREAD = 0.5
 _LONG_JUMP = 0.9
 _JUMP_MARGIN = 1.5
@@ -60,10 +61,12 @@ class MovementTracker(Tracker):
             return "it saw too little movement"
         if not 1 / _OTHER_RATE < seen.period / known.period < _OTHER_RATE:
             return f"it learned from a position every {duration(known.interval)}, not {duration(seen.interval)}"
-        if not 1 / _OTHER_SPEED < seen.speed / known.speed < _OTHER_SPEED:
+        # A few players may well be slower or steadier than the crowd.
+        low = 1 if sample["account"].n_unique() >= _A_CROWD else _SLOW_PLAYER
+        if not low / _OTHER_SPEED < seen.speed / known.speed < _OTHER_SPEED:
             return f"its players run {number(known.speed)} units a second, not {number(seen.speed)}"
         wobble = _wobble(seen.tracks(sample), seen)
-        if not 1 / _OTHER_WOBBLE < (wobble + _SLIGHT_WOBBLE) / (learned["wobble"] + _SLIGHT_WOBBLE) < _OTHER_WOBBLE:
+        if not low / _OTHER_WOBBLE < (wobble + _SLIGHT_WOBBLE) / (learned["wobble"] + _SLIGHT_WOBBLE) < _OTHER_WOBBLE:
             return f"its players' speeds change by {percent(learned['wobble'])} a step, not {percent(wobble)}"
         return None
 
@@ -81,15 +84,15 @@ class MovementTracker(Tracker):
         def draw() -> tuple[Script, tuple[int, int]]:
             return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng), _FORGED_STEPS
 
-        points, altered = _injected(Scale.of(learned), rows, draw, rng)
-        return points.only(altered.all(axis=1))
+        points, before, after = _injected(Scale.of(learned), rows, draw, rng)
+        return points.only(before & after)
 
     def roughen(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
         def draw() -> tuple[Script, tuple[int, int]]:
             return (fidget, _FORGED_STEPS) if rng.random() < _FIDGET_SHARE else (glitch, _GLITCH_STEPS)
 
-        points, altered = _injected(Scale.of(learned), rows, draw, rng)
-        return points.only(altered.any(axis=1))
+        points, before, after = _injected(Scale.of(learned), rows, draw, rng)
+        return points.only(before | after)
 
     def settle(self, learned: Learned, stretches: pl.DataFrame, landmarks: pl.DataFrame) -> pl.DataFrame:
         scale = Scale.of(learned)
@@ -116,7 +119,7 @@ class MovementTracker(Tracker):
 
 def _injected(
     scale: Scale, rows: pl.DataFrame, draw: Callable[[], tuple[Script, tuple[int, int]]], rng: np.random.Generator
-) -> tuple[Points, np.ndarray]:
+) -> tuple[Points, np.ndarray, np.ndarray]:
     """The points of rows in which real and altered stretches take turns, and whether the steps some way before and
     after each point are altered. `draw` gives a script and the range of its steps."""
     steps = scale.tracks(rows).steps
@@ -132,7 +135,7 @@ def _injected(
     forged = scale.tracks(inject(tracks, scale, spans, rng))
     points, at = points_of(forged, scale)
     altered = forged.rows["injected"].to_numpy()[forged.steps.last]
-    return points, altered[at[:, None] + [1 - BLOCK, BLOCK - 2]]
+    return points, altered[at + 1 - BLOCK], altered[at + BLOCK - 2]
 
 
 def _jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -164,7 +167,7 @@ def _usual_jumps(jumps: pl.DataFrame, sessions: pl.DataFrame) -> Learned:
     The excess up to which a jump is `common` (most accounts make one) or `ordinary` (most play has one), or 0.
     """
     usual = {"common_jump": 0.0, "ordinary_jump": 0.0}
-    if jumps["account"].n_unique() < max(_FEWEST_JUMPERS, _WIDESPREAD * sessions["account"].n_unique()):
+    if jumps["account"].n_unique() < max(_A_CROWD, _WIDESPREAD * sessions["account"].n_unique()):
         return usual
     longest = jumps.group_by("account", "session").agg(pl.col("excess").max())
     usual["common_jump"] = _JUMP_MARGIN * float(np.quantile(longest["excess"], _LONG_JUMP))

@@ -125,7 +125,7 @@ def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interv
             covered += length(position[last] - position[last - 1])
         lasted = time[last] - time[first]
         if last > first and lasted < _LONGEST_BURST and covered > _CATCHING_UP * top * lasted:
-            silence = _LONGEST_LAG if fresh[first] else time[first] - time[first - 1]
+            silence = np.inf if fresh[first] else time[first] - time[first - 1]
             spacing = min(interval, (silence + lasted) / (last - first + 1))
             for row in range(first, last):
                 clock[row] = time[last] - (last - row) * spacing
@@ -135,7 +135,7 @@ def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interv
 
 @kernel
 def _steady(clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, period: float) -> None:
-    """Evenly sent rows may be stamped as they arrive. Where an evened clock makes speeds smoother, it is the true one."""
+    """Evenly sent rows may be stamped as they arrive. An evened clock is taken where it makes speeds smoother."""
     even = clock.copy()
     first = 0
     while first < len(clock):
