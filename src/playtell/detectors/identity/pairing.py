@@ -19,7 +19,7 @@ LARGEST_GROUP = 10
 COHORT = 20
 OWN_DEVIATION = 0.25
 """The share of an account's own cohort in its yardstick; the rest is the median account's."""
-INHUMANLY_CLOSE = 0.1
+INHUMANLY_CLOSE = 0.2
 """Of the squared distance that chance alone puts between two samples of one person's play."""
 LEAST_RELIABILITY = 0.85
 """Correcting for more chance than this would raise strangers with little play too."""

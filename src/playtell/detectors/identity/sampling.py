@@ -21,7 +21,7 @@ THINNED_SHARE = 0.5
 WINDOWS_AN_ACCOUNT = 16
 SESSIONS_AN_ACCOUNT = 6
 VALUES_A_CHUNK = 8_000_000
-_PROBED_ACCOUNTS = 16
+_PROBES = 24
 _PROBED_ROWS = 4000
 
 
@@ -44,10 +44,15 @@ class Reader:
 
     @classmethod
     def of(cls, fingerprint: Fingerprint, events: Events) -> "Reader":
-        learned = fingerprint.learn(events)
-        largest = events.sizes.sort("rows", "account").tail(_PROBED_ACCOUNTS)["account"]
-        rows = events.of_accounts(largest, _PROBED_ROWS)
-        return cls(fingerprint, learned, max(rows.height, 1) / max(len(fingerprint.windows(learned, rows).values), 1))
+        """The rows that go to a window are estimated on accounts drawn in proportion to their rows."""
+        learned, sizes = fingerprint.learn(events), events.sizes
+        places = (np.arange(_PROBES) + 0.5) / _PROBES * sizes["rows"].sum()
+        drawn = sizes[np.searchsorted(sizes["rows"].cum_sum(), places)] if sizes.height else sizes
+        rows = events.of_accounts(drawn["account"], _PROBED_ROWS)
+        windows = fingerprint.windows(learned, rows).index.group_by("account").len()
+        drawn = drawn.join(windows, on="account", how="left", maintain_order="left").fill_null(0)
+        rate = (drawn["len"] / drawn["rows"].clip(upper_bound=_PROBED_ROWS)).sum() / _PROBES
+        return cls(fingerprint, learned, 1 / max(float(rate), 1 / _PROBED_ROWS))
 
     @property
     def width(self) -> int:
@@ -57,10 +62,10 @@ class Reader:
         """At least one."""
         offsets = run_offsets(rows, *SESSION)
         chunk = offsets[:-1] // max(VALUES_A_CHUNK / max(self.width, 1) * self.rows_a_window, 1)
-        cuts = [0, *offsets[np.flatnonzero(np.diff(chunk)) + 1], rows.height]
-        for first, end in pairwise(cuts):
-            part = rows[int(first) : int(end)]
-            sessions, windows = sessions_of(part), self.fingerprint.windows(self.learned, part)
+        everyone = sessions_of(rows, offsets)
+        for first, end in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)]):
+            sessions = everyone[first:end]
+            windows = self.fingerprint.windows(self.learned, rows[int(offsets[first]) : int(offsets[end])])
             numbered = sessions.select(SESSION).with_row_index("of")
             index = windows.index.join(numbered, on=SESSION, how="left", maintain_order="left")
             typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
@@ -85,8 +90,8 @@ class Reader:
         return list(self.stretches(_thinned(rows, accounts, most_rows)))
 
 
-def sessions_of(rows: pl.DataFrame) -> pl.DataFrame:
-    offsets = run_offsets(rows, *SESSION)
+def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.DataFrame:
+    offsets = run_offsets(rows, *SESSION) if offsets is None else offsets
     optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
     rows = rows.select(
         *SESSION, *(name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items())
@@ -120,6 +125,9 @@ def scattered(parts: Sequence[np.ndarray], position: np.ndarray) -> np.ndarray:
 
 def _thinned(rows: pl.DataFrame, accounts: pl.Series, most_rows: float) -> pl.DataFrame:
     """About `most_rows` of each wanted account: the openings of sessions spread over all that it has."""
+    offsets = run_offsets(rows, "account")
+    wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
+    rows = _runs(rows, offsets[:-1][wanted], np.diff(offsets)[wanted])
     offsets = run_offsets(rows, *SESSION)
     size = pl.col("size")
     longest = (most_rows / pl.len().clip(upper_bound=SESSIONS_AN_ACCOUNT)).ceil().cast(pl.Int64)
@@ -127,11 +135,11 @@ def _thinned(rows: pl.DataFrame, accounts: pl.Series, most_rows: float) -> pl.Da
     turn = (pl.int_range(pl.len()) * (most_rows / size.sum()).clip(upper_bound=1)).floor()
     sessions = (
         pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "first": offsets[:-1], "size": np.diff(offsets)})
-        .filter(pl.col("account").is_in(accounts.implode()))
         .with_columns(cut.over("account"))
         .filter(turn.is_first_distinct().over("account"))
     )
-    firsts, sizes = sessions["first"].to_numpy(), sessions["size"].to_numpy()
-    if sizes.sum() == rows.height:
-        return rows
-    return rows[ranges(firsts, sizes)]
+    return _runs(rows, sessions["first"].to_numpy(), sessions["size"].to_numpy())
+
+
+def _runs(rows: pl.DataFrame, firsts: np.ndarray, sizes: np.ndarray) -> pl.DataFrame:
+    return rows if sizes.sum() == rows.height else rows[ranges(firsts, sizes)]
