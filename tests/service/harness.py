@@ -63,7 +63,9 @@ def said(account, count=1, **columns):
 
 class Cluster:
     def __init__(self):
-        self.programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).resolve().parent
+        self.programs = (
+            Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).resolve().parent
+        )
         self.folder, self.port, self.databases = tempfile.mkdtemp(prefix="playtell-pg-"), free_port(), 0
         self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self.user:

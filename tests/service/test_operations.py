@@ -23,7 +23,8 @@ from playtell.service.store import filing, schema
 from playtell.service.store.database import Database
 from playtell.service.workers import working
 
-KILLS = 20
+KILLS = {"sqlite": 20, "postgresql": 4}
+"""SQLite dies with the server, in the middle of a write. PostgreSQL only sees a connection drop."""
 
 
 def run(*arguments):
@@ -60,7 +61,7 @@ def test_killing_the_server_loses_nothing_acknowledged_and_counts_nothing_twice(
     with ThreadPoolExecutor(2) as pool:
         senders = [pool.submit(send, sender) for sender in range(2)]
         try:
-            for _ in range(KILLS):
+            for _ in range(KILLS[db.url.get_backend_name()]):
                 with served(address, "--no-scoring", port=port):
                     before = len(acknowledged)
                     eventually(lambda before=before: len(acknowledged) > before)

@@ -8,6 +8,7 @@ from playtell.service import privacy
 from playtell.service.cases import iso
 from playtell.service.settings import DAY
 from playtell.service.store import blobs, schema
+from playtell.service.traces import ERASED, Traces
 
 GONE, NAMES, WORDS = "player-4711", ("Zerelda", "Quixötic"), "my private words"
 
@@ -60,9 +61,11 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     assert sorted(message["account"] for message in receiver.messages) == ["friend", "friend", "third"]
 
 
-def test_a_short_id_is_not_mistaken_for_a_number():
-    row = {"reasons": ["Repeats 7 lines"], "resembles": "7", "session": "7", "verdict": "review"}
-    assert privacy.Traces(frozenset({"7", "review"})).removed_from(row) == row | {"resembles": "[erased]"}
+def test_an_id_or_name_that_is_also_a_word_leaves_our_own_sentences_whole():
+    reasons = ["Repeats 7 lines (typical player: 1): “hi player”", "It plays like the account 7"]
+    row = {"reasons": reasons, "resembles": "7", "session": "7", "other_name": "typical player"}
+    cleaned = ["Repeats 7 lines (typical player: 1): “hi [erased]”", "It plays like the account [erased]"]
+    assert Traces("7", ("Player",)).removed_from([row], "suspects") == [row | {"reasons": cleaned, "resembles": ERASED}]
 
 
 def test_old_events_expire_and_decisions_stay(studio, wait):

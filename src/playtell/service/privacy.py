@@ -1,11 +1,8 @@
 """Forgetting: one account on request, and old events as they expire."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -17,52 +14,15 @@ from playtell.service.errors import Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY
 from playtell.service.store import blobs, filing, schema
-from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, storable, to_json
+from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, storable
 from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, segments
+from playtell.service.traces import Traces
 from playtell.service.webhooks import SENDING
 
-ERASED = "[erased]"
 RECEIPT_SECONDS = 2 * DAY
 LARGEST_REWRITE = 256 << 20
 """An SQLite file up to this many bytes is rebuilt after an erasure, which takes about a second."""
 _NAMES_OTHERS = "receiver"
-_NOT_A_NAME = re.compile(r".{0,2}|\d{1,4}", re.DOTALL)
-_OUR_WORDS = {"type", "verdict", "question", "kind", "model", "why"}
-_IDS = {"account", "other", "session", "sessions"}
-
-
-@dataclass(frozen=True)
-class Traces:
-    """An account's ID and names, as they turn up in what is stored about others."""
-
-    words: frozenset[str]
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        # In a sentence, "7" is far likelier to be a count than the account of that ID.
-        telling = sorted((word for word in self.words if not _NOT_A_NAME.fullmatch(word)), key=len, reverse=True)
-        anywhere = "|".join(map(re.escape, telling)) or "(?!)"
-        return re.compile(rf"(?<![a-z0-9])(?:{anywhere})(?![a-z0-9])", re.IGNORECASE)
-
-    def may_be_in(self, column: sa.Column[Any]) -> sa.ColumnElement[bool]:
-        spellings = {spelling for word in self.words for spelling in (storable(word), to_json(word)[1:-1])}
-        return sa.or_(*(sa.cast(column, sa.Text).icontains(spelling, autoescape=True) for spelling in spellings))
-
-    def removed_from(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return ERASED if value in self.words else self._pattern.sub(ERASED, value)
-        if isinstance(value, list):
-            return [self.removed_from(item) for item in value if not self._is_pictured_in(item)]
-        if isinstance(value, dict):
-            return {
-                name: item if name in _OUR_WORDS | _IDS else self.removed_from(item) for name, item in value.items()
-            }
-        return value
-
-    def _is_pictured_in(self, item: Any) -> bool:
-        """A picture of other players that shows this one holds its links or its words, so it goes whole."""
-        is_of_others = isinstance(item, dict) and item.get("names_others") and item.get("type") != "Quotes"
-        return bool(is_of_others) and self.removed_from(item) != item
 
 
 def erase(db: Database, key_id: int, account: str) -> None:
@@ -72,11 +32,11 @@ def erase(db: Database, key_id: int, account: str) -> None:
         with db.read() as connection:
             account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
             past_names = connection.scalars(sa.select(names.c.name).where(names.c.account_id == account_id)).all()
-        traces = Traces(frozenset([account, *past_names]))
+        traces = Traces(account, tuple(past_names))
         _forget_as_receiver(db, traces)
         with db.write() as connection:
             connection.execute(accounts.delete().where(accounts.c.id == account_id))
-            _drop_links(connection, account, traces)
+            _drop_links(connection, traces)
             for column in (findings.c.suspects, cases.c.suspects, cases.c.evidence, schema.notes.c.text):
                 _scrub(connection, column, traces)
             _scrub(connection, schema.deliveries.c.payload, traces)
@@ -93,6 +53,8 @@ def expire(db: Database, retain_days: float | None) -> None:
     if retain_days is None:
         return
     cutoff = time.time() - retain_days * DAY
+    with db.alone(filing.FILING):
+        filing.file_everything(db)
     rounds = 0
     while _expire_some_segments(db, cutoff):
         rounds += 1
@@ -144,10 +106,10 @@ def _without_receiver(data: bytes, header: bytes, traces: Traces) -> bytes | Non
     return blobs.encode(rows.set_column(rows.schema.get_field_index(_NAMES_OTHERS), _NAMES_OTHERS, cleaned))
 
 
-def _drop_links(connection: Connection, account: str, traces: Traces) -> None:
+def _drop_links(connection: Connection, traces: Traces) -> None:
     linked = findings.c.question == "aliases", traces.may_be_in(findings.c.suspects)
     for finding in connection.execute(sa.select(findings).where(*linked)).all():
-        left = [row for row in finding.suspects if row["other"] != account]
+        left = [row for row in finding.suspects if row["other"] != traces.account]
         this = findings.c.account_id == finding.account_id, findings.c.question == "aliases"
         if left:
             worst = {name: left[0][name] for name in ("verdict", "score")}
@@ -159,7 +121,7 @@ def _drop_links(connection: Connection, account: str, traces: Traces) -> None:
 def _scrub(connection: Connection, column: sa.Column[Any], traces: Traces) -> None:
     key = list(column.table.primary_key)
     for *identity, value in connection.execute(sa.select(*key, column).where(traces.may_be_in(column))).all():
-        if (cleaned := traces.removed_from(value)) != value:
+        if (cleaned := traces.removed_from(value, column.name)) != value:
             this = (part == own for part, own in zip(key, identity, strict=True))
             connection.execute(column.table.update().where(*this).values({column: cleaned}))
 
@@ -176,7 +138,7 @@ def _overwrite_free_space(db: Database) -> bool:
 
 
 def _expire_some_segments(db: Database, cutoff: float) -> bool:
-    old = sa.select(segments.c.id).where(segments.c.day < int(cutoff // DAY)).limit(MOST_PARAMETERS)
+    old = sa.select(segments.c.id).where(segments.c.happened < cutoff).limit(MOST_PARAMETERS)
     gone = segments.delete().where(segments.c.id.in_(old)).returning(*segments.c["account_id", "table_name", "height"])
     shrink = holdings.update().where(schema.THE_HOLDING).values(kept=holdings.c.kept - sa.bindparam("lost"))
     with db.alone(filing.FILING), db.write() as connection:

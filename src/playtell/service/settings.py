@@ -30,7 +30,7 @@ class Settings:
         if self.webhook is None:
             return
         address = urlsplit(self.webhook)
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise InputError("--webhook must be an http:// or https:// address.")
+        if address.scheme not in ("http", "https") or not address.hostname or address.username:
+            raise InputError("--webhook must be an http:// or https:// address, with no user name in it.")
         if len(self.webhook_secret or "") < SHORTEST_SECRET:
             raise InputError(f"--webhook needs PLAYTELL_WEBHOOK_SECRET, of {SHORTEST_SECRET} characters or more.")

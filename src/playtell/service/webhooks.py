@@ -100,7 +100,7 @@ def _post(address: str, secret: str, message_id: str, body: bytes) -> str | None
     try:
         with closing(kind(url.netloc, timeout=TIMEOUT_SECONDS)) as receiver:
             receiver.request("POST", url._replace(scheme="", netloc="", path=url.path or "/").geturl(), body, headers)
-            status = http.HTTPStatus(receiver.getresponse().status)
+            status = receiver.getresponse().status
     except (OSError, ValueError, http.client.HTTPException) as error:
         return type(error).__name__
-    return None if 200 <= status < 300 else f"HTTP {status.value}"
+    return None if 200 <= status < 300 else f"HTTP {status}"

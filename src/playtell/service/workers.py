@@ -9,7 +9,7 @@ from functools import partial
 
 from playtell.service import privacy, webhooks
 from playtell.service.errors import Unavailable
-from playtell.service.settings import Settings
+from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Database
 from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
 
@@ -17,7 +17,8 @@ FILING_PAUSE = 0.2
 LONGEST_FILING_REST = 1.0
 SCORING_PAUSE = 0.2
 SENDING_PAUSE = 0.25
-EXPIRY_PAUSE = 600
+EXPIRY_PAUSES = (5, 3600)
+EXPIRIES_A_RETENTION = 100
 FAILURE_PAUSE = 2
 STOP_SECONDS = 3
 
@@ -29,7 +30,7 @@ def working(db: Database, settings: Settings) -> Iterator[None]:
     stop = threading.Event()
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
-        "expiry": (partial(privacy.expire, db, settings.retain), EXPIRY_PAUSE),
+        "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
     if settings.scoring:
         tasks["rescoring"] = partial(_rescore, db, settings), SCORING_PAUSE
@@ -52,13 +53,18 @@ def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading
         try:
             task()
         except Unavailable as error:
-            log.warning("The %s waits. %s", name, error)
+            log.warning("The %s waits for the database: %s", name, getattr(error.__cause__, "orig", error))
         except Exception:
             log.exception("The %s failed, and will be tried again.", name)
         else:
             stop.wait(pause)
             continue
         stop.wait(FAILURE_PAUSE)
+
+
+def _expiry_pause(settings: Settings) -> float:
+    shortest, longest = EXPIRY_PAUSES
+    return min(max(settings.retain * DAY / EXPIRIES_A_RETENTION, shortest), longest) if settings.retain else longest
 
 
 def _file(db: Database, stop: threading.Event) -> None:

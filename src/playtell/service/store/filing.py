@@ -34,7 +34,7 @@ SMALL_SEGMENT = 2_000
 
 @dataclass(frozen=True)
 class _Cut:
-    """Batches of one layout, cut into `pieces`: `account`, `day`, `height`, `first` and `received` times, `data`."""
+    """Batches of one layout, cut into `pieces`: `account`, a segment's columns, and the `first` arrival."""
 
     table: str
     dated: bool
@@ -103,17 +103,17 @@ def _cut_batches(found: Sequence[Any]) -> list[_Cut]:
 def _cut(table: str, dated: bool, rows: pl.DataFrame, received: np.ndarray) -> _Cut:
     timed = dated and TABLES[table].events and "time" in rows.columns
     happened = np.fmin(rows["time"].to_numpy(), received).clip(0) if timed else received
-    stamps = pl.DataFrame({"account": rows["account"], "day": (happened // DAY).astype(np.int64), "at": received})
+    stamps = pl.DataFrame({"account": rows["account"], "happened": happened, "at": received})
     pieces = (
         stamps.with_row_index()
-        .group_by("account", "day")
-        .agg("index", height=pl.len(), first=pl.col("at").min(), received=pl.col("at").max())
+        .group_by("account", day=(pl.col("happened") // DAY).cast(pl.Int64))
+        .agg("index", pl.col("happened").max(), height=pl.len(), first=pl.col("at").min(), received=pl.col("at").max())
     )
     grouped = blobs.to_arrow(rows.drop("account")[pieces["index"].explode()].rechunk())
     heights = pieces["height"].to_list()
     starts = np.cumsum([0, *heights[:-1]]).tolist()
     data = [blobs.encode(grouped.slice(start, height)) for start, height in zip(starts, heights, strict=True)]
-    pieces = pieces.drop("index").with_columns(data=pl.Series(data, dtype=pl.Binary))
+    pieces = pieces.drop("index", "day").with_columns(data=pl.Series(data, dtype=pl.Binary))
     return _Cut(table, dated, blobs.header_of(grouped), pieces, _names_in(table, rows, received))
 
 
@@ -203,7 +203,7 @@ def _merge(db: Database, crowded: list[tuple[int, str]]) -> None:
         header = headers(connection)
         for parameters in wanted:
             for each in connection.execute(small, parameters).all():
-                alike[each.account_id, each.layout_id, each.day, each.received // DAY].append(each)
+                alike[each.account_id, each.layout_id, each.happened // DAY, each.received // DAY].append(each)
     groups = [group for group in alike.values() if len(group) > 1]
     merged = [_joined(group, header[group[0].layout_id]) for group in groups]
     old = [each.id for group in groups for each in group]
@@ -222,4 +222,8 @@ def _merge(db: Database, crowded: list[tuple[int, str]]) -> None:
 def _joined(group: list[Any], header: bytes) -> dict[str, Any]:
     rows = blobs.decode((each.data for each in group), header)
     latest = {name: value for name, value in group[-1]._asdict().items() if name != "id"}
-    return latest | {"height": rows.num_rows, "data": blobs.encode(rows)}
+    return latest | {
+        "happened": max(each.happened for each in group),
+        "height": rows.num_rows,
+        "data": blobs.encode(rows),
+    }

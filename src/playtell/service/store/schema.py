@@ -93,7 +93,7 @@ segments = _numbered(
     _column("position", sa.BigInteger, doc="The holding's `filed` once these rows were in."),
     _column("layout_id", Id, sa.ForeignKey("layouts.id")),
     _column("height", sa.Integer),
-    _column("day", sa.Integer, index=True, doc="The UTC day on which the rows happened, or else arrived."),
+    _column("happened", sa.Double, index=True, doc="When its last row happened, or else arrived. All share a UTC day."),
     _column("received", sa.Double),
     _column("data", sa.LargeBinary, doc="An Arrow IPC record batch message without `account`, compressed with zstd."),
     sa.Index("segments_by_holding", "account_id", "table_name", "position"),

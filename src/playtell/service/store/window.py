@@ -132,7 +132,9 @@ def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tu
     ]
     rows = pl.concat(frames, how="diagonal_relaxed").sort(ARRIVAL)
     if TABLES[table].events and "event_id" in rows.columns:
-        rows = rows.filter(pl.col("event_id").is_null() | pl.struct(TABLES[table].identity(rows.columns)).is_first_distinct())
+        rows = rows.filter(
+            pl.col("event_id").is_null() | pl.struct(TABLES[table].identity(rows.columns)).is_first_distinct()
+        )
     if (held["kept"] > _most_rows(table)).any():
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from playtell.options import QUESTIONS, REVIEW_FACTOR
+from playtell.options import QUESTIONS
 from playtell.service import accounts, audit, cases, review, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
@@ -82,9 +82,7 @@ def waves_page(service: Service, actor: Reviewer) -> Response:
 
 @router.get("/quality")
 def quality_page(service: Service, actor: Reviewer) -> Response:
-    return _page(
-        service, actor, "quality.html", 0, review_factor=REVIEW_FACTOR, **managing.read_quality(service, actor)
-    )
+    return _page(service, actor, "quality.html", 0, **managing.read_quality(service, actor))
 
 
 @router.get("/models")

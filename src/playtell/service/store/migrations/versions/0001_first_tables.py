@@ -196,7 +196,7 @@ def upgrade() -> None:
         sa.Column("position", sa.BigInteger(), nullable=False),
         sa.Column("layout_id", Id, nullable=False),
         sa.Column("height", sa.Integer(), nullable=False),
-        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("happened", sa.Double(), nullable=False),
         sa.Column("received", sa.Double(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -206,7 +206,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("segments_pk")),
         sqlite_autoincrement=True,
     )
-    op.create_index(op.f("segments_by_day"), "segments", ["day"], unique=False)
+    op.create_index(op.f("segments_by_happened"), "segments", ["happened"], unique=False)
     op.create_index("segments_by_holding", "segments", ["account_id", "table_name", "position"], unique=False)
     op.create_table(
         "deliveries",
