@@ -27,7 +27,7 @@ class Traces:
     @classmethod
     def of(cls, events: Events, tau: float, theta: int | None, exempt: pl.Series) -> "Traces":
         """Of the accounts with `theta` games. Unset, it is 20, or less if that leaves too few accounts."""
-        context = [column for column in ("faction", "outcome") if column in events.columns]
+        context: list[str] = [column for column in ("faction", "outcome") if column in events.columns]
         counts = events.by_account.gather(partial(_count, tau, context), [*GAME, "time", "action", *context])
         counts = counts.filter(~pl.col("account").is_in(exempt.implode()))
         named = counts.filter(pl.col("action").str.contains(HOTKEYS_AND_SELECTIONS))

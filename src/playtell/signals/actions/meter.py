@@ -31,7 +31,7 @@ _OF_A_WINDOW = (
     Feature("pause_spread", "timing", "Its pauses vary in length by only {}", percent, -1),
     Feature("actions", "timing", context=True),
 )
-# The family, the sentence, the least that is taken as usual, and how far above it a program lies. People's macros do both.
+# The family, the sentence, the least that is taken as usual, and how far above it a program lies.
 _TELLS = {
     "in_loops": ("loops", "Spends {} of its actions in loops that it has played before", 0.3, 0.7),
     "clockwork": ("timing", "Keeps {} of its pauses to within 2% of the time before", 0.15, 0.75),

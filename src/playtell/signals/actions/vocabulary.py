@@ -56,7 +56,7 @@ def learn_vocabulary(rows: pl.DataFrame) -> Learned:
     names = names.with_columns(slotted=slotted, kind=pl.when(slotted).then("template").otherwise("action"))
     kinds = names.group_by("kind").agg(pl.col("count").sum(), pl.col("slotted").any())
     kinds = kinds.sort("count", "kind", descending=[True, False]).head(MOST_KINDS)
-    learned = {"kinds": kinds["kind"].to_list(), "slotted": np.append(kinds["slotted"].to_numpy(), False)}
+    learned: Learned = {"kinds": kinds["kind"].to_list(), "slotted": np.append(kinds["slotted"].to_numpy(), False)}
     kind = encode(learned, rows).kind
     counts = np.bincount(kind, minlength=kinds.height + 1)
     repeats = np.bincount(kind[kind == earlier(kind, 1, -1)], minlength=kinds.height + 1)
