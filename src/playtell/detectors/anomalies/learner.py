@@ -27,6 +27,7 @@ _DOUBTED_ODDS = 2.0
 _LASTING_ODDS = -0.5
 _DOUBTED_POINTS = 11
 _DOUBTED_SPELL = 0.2
+_DOUBTED_SESSION = 0.05
 _PLAINLY_FORGED = 5.5
 
 _TAIL = (0.1, 0.02)
@@ -75,12 +76,14 @@ def learn(real: Points, rough: Points, forged: Points, clean: bool) -> Learner |
     if min(np.bincount(folds, minlength=FOLDS).min() for _, folds in sides[::2]) < _FEWEST_POINTS:
         return None
 
-    def grow(trusted: np.ndarray, trees: int, leaves: int) -> list[Trees]:
+    def grow(doubted: np.ndarray, trees: int, leaves: int) -> list[Trees]:
+        trusted = ~doubted, _in_trusted_sessions(rough, real, doubted), True
+
         def without(fold: int) -> Trees:
             parts = [
                 values[thinned(np.flatnonzero((folds != fold) & usable), most)]
                 for (values, folds), usable, most in zip(
-                    sides, (trusted, True, True), (_MOST_REAL, _MOST_ROUGH, _MOST_FORGED), strict=True
+                    sides, trusted, (_MOST_REAL, _MOST_ROUGH, _MOST_FORGED), strict=True
                 )
             ]
             sizes = np.array([len(part) for part in parts])
@@ -92,10 +95,10 @@ def learn(real: Points, rough: Points, forged: Points, clean: bool) -> Learner |
 
     doubted = np.zeros(len(real.session), bool)
     for _ in range(0 if clean else _MOST_ROUNDS):
-        earlier, doubted = doubted, _doubted(_scores(grow(~doubted, trees=20, leaves=8), real))
+        earlier, doubted = doubted, _doubted(_scores(grow(doubted, trees=20, leaves=8), real))
         if doubted.mean() - earlier.mean() < _SETTLED_SHARE:
             break
-    trees = grow(~doubted, trees=64, leaves=28)
+    trees = grow(doubted, trees=64, leaves=28)
     return Learner(trees, *_tail(_scores(trees, real), doubted))
 
 
@@ -104,6 +107,14 @@ def _doubted(scores: np.ndarray) -> np.ndarray:
     window = np.ones(_DOUBTED_POINTS) / _DOUBTED_POINTS
     lasting = np.convolve(scores, window, "same") > _LASTING_ODDS
     return (scores > _DOUBTED_ODDS) | (np.convolve(lasting, window, "same") > 0)
+
+
+def _in_trusted_sessions(points: Points, real: Points, doubted: np.ndarray) -> np.ndarray:
+    """A glitch that was put into a cheat is not innocent."""
+    doubts, sizes = (np.bincount(real.session, weights, real.sessions.height) for weights in (doubted, None))
+    known = real.sessions.with_columns(trusted=doubts <= _DOUBTED_SESSION * sizes)
+    sessions = points.sessions.join(known, on=real.sessions.columns, how="left", maintain_order="left")
+    return sessions["trusted"].to_numpy()[points.session]
 
 
 def _folds(points: Points) -> np.ndarray:
