@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from playtell.detectors import trees
+from playtell.detectors import lightgbm_library, trees
 from playtell.detectors.folds import balanced_weights, fold_numbers
 
 
@@ -21,8 +21,11 @@ def sample():
 
 def test_boosted_trees_give_lightgbms_own_scores(sample):
     x, y = sample
-    booster = lightgbm.train({"objective": "binary", "verbosity": -1, "num_threads": 1}, lightgbm.Dataset(x, y), 20)
-    converted = trees._of_lightgbm(booster.model_to_string())
+    options = {"objective": "binary", "verbosity": -1, "num_threads": 1, "monotone_constraints": [1, 0, 0, 0, -1]}
+    options |= {"extra_trees": True, "learning_rate": 0.07}
+    weights = np.linspace(0.5, 2, len(y))
+    booster = lightgbm.train(options, lightgbm.Dataset(x, y, weight=weights, params=options), 20)
+    converted = trees._of_lightgbm(lightgbm_library.train(x, y, weights, 20, options))
     np.testing.assert_allclose(converted.predict(x), booster.predict(x, raw_score=True), atol=1e-5)
 
 

@@ -63,7 +63,7 @@ def test_findings_are_the_same_from_a_messy_export(tmp_path):
     WRITERS["jsonl"](rows[1500:], tmp_path / "messy" / "export-2.jsonl")
     clean, messy = (playtell.scan(tmp_path / name, only="bots").bots for name in ("clean", "messy"))
     assert clean["score"].n_unique() > 1
-    assert messy.drop("reasons").equals(clean.drop("reasons"))
+    assert messy.equals(clean)
 
 
 POSTED = st.fixed_dictionaries(

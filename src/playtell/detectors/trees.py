@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from playtell.compiled import kernel
+from playtell.detectors import lightgbm_library
 
 _BLOCK = 256
 _MOST_NODES_SWEPT = 128
@@ -110,8 +111,6 @@ def boost(
     **lightgbm_options: Any,
 ) -> Trees:
     """Boosted extra-random trees for two classes. One thread and repeatable: train several at once for speed."""
-    import lightgbm
-
     options = {
         "objective": "binary",
         "num_leaves": leaves,
@@ -130,9 +129,7 @@ def boost(
         **({"monotone_constraints": list(monotone)} if monotone is not None and any(monotone) else {}),
         **lightgbm_options,
     }
-    rows = lightgbm.Dataset(np.asarray(x, np.float32), np.asarray(y, np.float32), weight=weights, params=options)
-    booster = lightgbm.train(options, rows, trees, keep_training_booster=True)
-    return _of_lightgbm(booster.model_to_string())
+    return _of_lightgbm(lightgbm_library.train(x, y, weights, trees, options))
 
 
 def _of_lightgbm(text: str) -> Trees:

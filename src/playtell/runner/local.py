@@ -3,32 +3,24 @@
 import itertools
 import math
 import tempfile
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from playtell import progress
 from playtell.runner.base import Partitions, Pass, Result, Runner
+from playtell.runner.spilled import Piece, delete, mapped
 from playtell.runner.threads import in_threads, thread_count
 
 ROWS_PER_PART = 400_000
 ROWS_IN_MEMORY = 3_000_000
 ROWS_WORTH_A_THREAD = 50_000
-_ROWS_A_WRITE = 8192
-
-
-class Piece(NamedTuple):
-    """Some rows of an Arrow file."""
-
-    path: Path
-    first: int = 0
-    rows: int | None = None
-
+_ROWS_AWAITING_A_WRITE = 1_000_000
+"""Over all the parts."""
 
 Part = pl.DataFrame | list[Piece]
 
@@ -44,13 +36,11 @@ def split(rows: pl.DataFrame, key: str, parts: int) -> dict[int, pl.DataFrame]:
     return {number: part for (number,), part in sorted(numbered.items(), key=lambda item: item[0])}
 
 
-def _load(part: Part, columns: list[str] | None = None) -> pl.DataFrame:
+def _apply(function: Callable[[pl.DataFrame], Result], part: Part, columns: list[str] | None = None) -> Result:
     if isinstance(part, pl.DataFrame):
-        return part.select(columns) if columns else part
-    # Mapped, not read: a pass that touches a few rows or columns then costs next to nothing.
-    tables = [pa.ipc.open_file(pa.memory_map(str(path))).read_all().slice(first, rows) for path, first, rows in part]
-    table = pa.concat_tables(tables, promote_options="permissive")
-    return pl.DataFrame(table.select(columns) if columns else table)
+        return function(part.select(columns) if columns else part)
+    with mapped(part, columns) as rows:
+        return function(rows)
 
 
 @dataclass(frozen=True)
@@ -58,11 +48,14 @@ class LocalPartitions(Partitions):
     runner: "LocalRunner"
     parts: list[Part]
 
+    def __post_init__(self) -> None:
+        weakref.finalize(self, delete, {piece.path for part in self.parts if isinstance(part, list) for piece in part})
+
     def map(self, function: Callable[[pl.DataFrame], Result], columns: list[str] | None = None) -> list[Result]:
         with progress.stage("Going through the rows", len(self.parts)) as advance:
 
             def run(part: Part) -> Result:
-                result = function(_load(part, columns))
+                result = _apply(function, part, columns)
                 advance()
                 return result
 
@@ -73,19 +66,23 @@ class LocalPartitions(Partitions):
         if isinstance(self.parts[0], pl.DataFrame):
             return LocalPartitions(self.runner, list(split(self.gather(function, columns), key, count).values()))
 
-        def spill(rows: pl.DataFrame) -> tuple[Path, list[int]]:
+        def spill(rows: pl.DataFrame) -> tuple[Path, np.ndarray]:
             """One file, with the rows of each new part together: a file for each would make parts squared."""
             keyed = function(rows)
             numbers = keyed.select(part_number(key, count)).to_series().to_numpy().astype(np.min_scalar_type(count))
-            ends = np.cumsum(np.bincount(numbers, minlength=count))
-            return self.runner.spill(keyed[numbers.argsort(kind="stable")]), [0, *ends.tolist()]
+            starts = np.r_[0, np.cumsum(np.bincount(numbers, minlength=count))]
+            return self.runner.spill(keyed.rechunk()[numbers.argsort(kind="stable")]), starts
 
         files = self.map(spill, columns)
+        # Every part opens every file, so small parts are joined to their neighbours.
+        rows_before = np.sum([starts for _, starts in files], axis=0)
+        cuts = np.unique(rows_before // self.runner.part_size(rows_before[-1]), return_index=True)[1]
         parts: list[Part] = [
-            [Piece(path, at[number], at[number + 1] - at[number]) for path, at in files if at[number + 1] > at[number]]
-            for number in range(count)
+            [Piece(path, int(starts[first]), int(starts[end] - starts[first])) for path, starts in files]
+            for first, end in itertools.pairwise([*cuts, count])
+            if rows_before[end] > rows_before[first] or not rows_before[-1]
         ]
-        return LocalPartitions(self.runner, [part for part in parts if len(part)] or [[Piece(files[0][0])]])
+        return LocalPartitions(self.runner, parts)
 
 
 class LocalRunner(Runner):
@@ -96,7 +93,7 @@ class LocalRunner(Runner):
         self._file_numbers = itertools.count()
 
     def partition(self, rows: pl.LazyFrame, height: int, key: str, prepare: Pass | None = None) -> Partitions:
-        count = max(math.ceil(height / self.rows_per_part), min(thread_count(), height // ROWS_WORTH_A_THREAD), 1)
+        count = max(math.ceil(height / self.part_size(height)), 1)
         if height <= self.rows_in_memory:
             parts = list(split(rows.collect(), key, count).values())
             return LocalPartitions(self, list(in_threads(prepare, parts) if prepare else parts))
@@ -105,12 +102,16 @@ class LocalRunner(Runner):
             return LocalPartitions(self, list(spilled))
 
         def prepared(pieces: list[Piece]) -> Part:
-            path = self.spill(prepare(_load(pieces)))
-            for piece in pieces:
-                piece.path.unlink()
+            path = self.spill(_apply(prepare, pieces))
+            delete(piece.path for piece in pieces)
             return [Piece(path)]
 
         return LocalPartitions(self, in_threads(prepared, spilled))
+
+    def part_size(self, height: int) -> int:
+        """The rows of a part, such that each thread gets as many parts."""
+        threads = min(thread_count(), max(height // ROWS_WORTH_A_THREAD, 1))
+        return math.ceil(height / threads / max(math.ceil(height / threads / self.rows_per_part), 1)) or 1
 
     def collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         return query.collect()
@@ -129,7 +130,7 @@ class LocalRunner(Runner):
         folder = self._new_path()
         target = pl.PartitionBy(folder, key=part_number(key, count), include_key=False, approximate_bytes_per_file=None)
         with progress.stage("Splitting the rows"):
-            rows.sink_ipc(target, mkdir=True, record_batch_size=_ROWS_A_WRITE)
+            rows.sink_ipc(target, mkdir=True, record_batch_size=math.ceil(_ROWS_AWAITING_A_WRITE / count))
         return [[Piece(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
     def _new_path(self) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import polars as pl
@@ -64,15 +64,12 @@ class Dataset:
         if not TABLES[table].events:
             return Events(source, self.runner)
         source = self._bounded(table, source)
-        if "session" in columns:
-            return Events(
-                replace(source, frame=source.frame.with_columns(pl.col("session").fill_null(""))), self.runner
-            )
-        if "time" not in columns:
-            whole = replace(source, frame=source.frame.with_columns(session=pl.lit("")))
-            return Events(whole, self.runner, sessions_given=False)
+        events = partial(Events, runner=self.runner, sessions_given="session" in columns, unread=("name", "event_id"))
+        if "session" in columns or "time" not in columns:
+            session = pl.col("session").fill_null("") if "session" in columns else pl.lit("")
+            return events(replace(source, frame=source.frame.with_columns(session=session)))
         starts = self.once(("session starts", source.dated), lambda: self._session_starts(source.dated))
-        return Events(source, self.runner, starts, sessions_given=False)
+        return events(source, session_starts=starts)
 
     def _bounded(self, table: str, source: Source) -> Source:
         """An account's rows are in memory together, so one with too many keeps only some stretches of its time."""

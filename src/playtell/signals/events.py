@@ -11,6 +11,7 @@ import polars as pl
 
 from playtell.logs import Source
 from playtell.runner import LocalRunner, Partitions, Runner
+from playtell.signals.segments import offsets_of, owners, ranges
 
 Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
@@ -30,6 +31,8 @@ class Events:
     session_starts: pl.DataFrame | None = None
     """`account`, `time` and `session`, for a table that has times but names no sessions."""
     sessions_given: bool = True
+    unread: tuple[str, ...] = ()
+    """Columns of the source that no pass needs, and that the parts go without."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, dated: bool = False) -> "Events":
@@ -38,11 +41,11 @@ class Events:
 
     @cached_property
     def columns(self) -> list[str]:
-        return self.source.frame.collect_schema().names()
+        return [name for name in self.source.frame.collect_schema() if name not in self.unread]
 
     @cached_property
     def by_account(self) -> Partitions:
-        rows = self.source.frame.with_row_index("row")
+        rows = self.source.frame.drop(self.unread, strict=False).with_row_index("row")
         return self.runner.partition(rows, self.source.height, "account", partial(_prepare, self.session_starts))
 
     @cached_property
@@ -53,7 +56,7 @@ class Events:
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
         """The rows of a few accounts, at most the first `most_rows` of each."""
         wanted = pl.Series(accounts if isinstance(accounts, pl.Series) else list(accounts), dtype=pl.String)
-        rows = self.by_account.gather(partial(_keep, wanted, most_rows))
+        rows = self.by_account.gather(partial(rows_of, wanted, most_rows))
         return rows.sort("account", maintain_order=True)
 
     def sample(self, most_accounts: int = 400, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
@@ -83,33 +86,45 @@ def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
     return np.append(starts.astype(np.int64), rows.height)
 
 
+def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
+    """From a part: at most the first `most_rows` of each of some accounts."""
+    offsets = run_offsets(rows, "account")
+    wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
+    kept = rows[ranges(offsets[:-1][wanted], np.diff(offsets)[wanted].clip(max=most_rows))]
+    return pl.DataFrame([_copied(column) for column in kept])
+
+
 def _prepare(session_starts: pl.DataFrame | None, rows: pl.DataFrame) -> pl.DataFrame:
     if session_starts is None:
-        return _sorted(rows, [column for column in ("account", "session", "time") if column in rows.columns])
-    rows = _sorted(rows, ["account", "time"])
-    starts = session_starts.filter(pl.col("account").is_in(rows["account"].unique().implode()))
+        return _sorted(rows, [column for column in ("account", "session") if column in rows.columns])
+    rows = _sorted(rows, ["account"])
+    starts = session_starts.filter(pl.col("account").is_in(_count_rows(rows)["account"].implode()))
     rows = rows.join_asof(starts, on="time", by="account", check_sortedness=False)
     return rows.with_columns(pl.col("session").fill_null(""))
 
 
-def _sorted(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    # Comparing each text's rank among the distinct values is several times faster than comparing the texts.
-    keys = [
-        pl.col(column).cast(pl.Enum(rows[column].unique().drop_nulls().sort())).to_physical()
-        if rows.schema[column] == pl.String
-        else pl.col(column)
-        for column in columns
-    ]
-    return rows.sort([*keys, "row"])
+def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    """Stably, by `keys` and then by time. Grouping the rows and sorting the groups is several times faster."""
+    rows = rows.rechunk()
+    places = rows.select(*keys, _place=pl.int_range(pl.len(), dtype=pl.UInt32))
+    groups = places.group_by(keys).agg("_place").sort(keys)
+    order = groups["_place"].explode(empty_as_null=False).to_numpy()
+    group = owners(offsets_of(groups["_place"].list.len().to_numpy()))
+    if "time" in rows.columns and rows.schema["time"].is_numeric():
+        times = rows["time"].cast(pl.Float64).fill_null(-np.inf).to_numpy()[order]
+        if ((times[1:] < times[:-1]) & (group[1:] == group[:-1])).any():
+            timed = pl.DataFrame({"group": group, "time": times, "order": order})
+            order = timed.sort("group", "time", "order")["order"].to_numpy()
+    # Each key's text is held once, so that a result which names accounts holds on to little of the part.
+    named = pl.DataFrame([_copied(groups[key]) for key in keys])[group]
+    return rows.drop(keys)[order].hstack(named)[rows.columns]
+
+
+def _copied(values: pl.Series) -> pl.Series:
+    """Strings in a buffer of their own: those picked from a larger table keep all of its text in memory."""
+    return pl.Series(values.name, values.to_arrow()) if values.dtype == pl.String else values
 
 
 def _count_rows(rows: pl.DataFrame) -> pl.DataFrame:
     offsets = run_offsets(rows, "account")
     return pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "rows": np.diff(offsets)})
-
-
-def _keep(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
-    offsets = run_offsets(rows, "account")
-    wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
-    starts, sizes = offsets[:-1][wanted], np.diff(offsets)[wanted].clip(max=most_rows)
-    return rows[np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())]

@@ -10,7 +10,8 @@ from polars.testing import assert_frame_equal
 
 import playtell
 from playtell.signals.chat import SIGNAL
-from playtell.signals.chat.groups import sameness, stable_order
+from playtell.signals.chat.context import order_of
+from playtell.signals.chat.groups import sameness
 from playtell.signals.chat.text import copy_keys
 from playtell.simulation import World
 
@@ -176,7 +177,7 @@ def test_sameness_agrees_with_counting(keys):
     assert found.repeats.tolist() == pytest.approx([1 - len(counts) / len(keys)] * 2)
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 7, 2**32 - 1])), min_size=1))
-def test_stable_order_agrees_with_lexsort(pairs):
-    keys = np.array(pairs, np.uint32).T
-    assert stable_order(*keys).tolist() == np.lexsort(keys).tolist()
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 7, 2**32 - 1])), unique=True))
+def test_the_order_of_lines_agrees_with_lexsort(pairs):
+    keys, rows = np.array(pairs, np.uint32).reshape(-1, 2).T
+    assert order_of(keys, rows).tolist() == np.lexsort((rows, keys)).tolist()

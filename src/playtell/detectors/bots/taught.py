@@ -21,6 +21,8 @@ MOST_CELLS = 2_000_000
 MANY = 1_000
 MOST_DOCUMENT_BYTES = 1_500_000
 FORGED_SHARE = 1.0
+FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
+"""Beside a short ban list, more unlisted accounts than these teach next to nothing."""
 
 
 def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tuple[Opinion, np.ndarray]:
@@ -55,19 +57,30 @@ class _Lesson:
         # Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn again without them.
         half = np.zeros(len(training), int)
         half[training] = fold_numbers(self.known.groups.filter(training), 2, bots[training])
-        first = [self._grow(bots & (half != side), others & (half != side), training, 0.4) for side in (0, 1)]
+        few = max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum())
+        first = [
+            self._grow(bots & (half != side), some_of(others & (half != side), few), training, 0.4) for side in (0, 1)
+        ]
         scores = held_out(first, half, self.examples)
         doubted = scores > max(np.quantile(scores[bots], 0.25), np.quantile(scores[others], 0.75))
-        again = self._grow(bots, others & (self.known.human | ~doubted), training)
+        stands_for = _standing_in(others & (self.known.human | ~doubted), scores, few)
+        again = self._grow(bots, stands_for > 0, training, stands_for=stands_for)
         return Trees.sum([*first, again], [0.25, 0.25, 0.5])
 
-    def _grow(self, bots: np.ndarray, others: np.ndarray, training: np.ndarray, effort: float = 1) -> Trees:
+    def _grow(
+        self,
+        bots: np.ndarray,
+        others: np.ndarray,
+        training: np.ndarray,
+        effort: float = 1,
+        stands_for: np.ndarray | float = 1,
+    ) -> Trees:
         examples, known = self.examples, self.known
         weights = balanced_weights(known.source, known.bot, known.contrast)
         plenty = min(bots.sum(), others.sum()) > MANY and not known.by_source and not examples.windowed
         # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
         share = bots.sum() / others.sum() if plenty else 1.0
-        sides = [Side(examples, others, False, 1, weights), Side(examples, bots, True, share, weights)]
+        sides = [Side(examples, others, False, 1, weights * stands_for), Side(examples, bots, True, share, weights)]
         if self.forged:
             sides.append(Side(self.forged.examples, training[self.forged.source], True, share * FORGED_SHARE))
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
@@ -111,6 +124,15 @@ class _Lesson:
         if not share:
             return None, np.zeros(len(documents))
         return wording.Wording(rarity, (share * np.mean(models, axis=0)).astype(np.float32)), share * scores
+
+
+def _standing_in(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray:
+    """How many of the chosen accounts each stands for: the `few` most bot-like for themselves, as many for the rest."""
+    if chosen.sum() <= 2 * few:
+        return chosen.astype(float)
+    hard = chosen & (scores > np.sort(scores[chosen])[-few])
+    easy = chosen & ~hard
+    return hard + some_of(easy, few) * easy.sum() / few
 
 
 def _blend(first: np.ndarray, second: np.ndarray, is_bot: np.ndarray, weights: np.ndarray) -> float:

@@ -9,11 +9,13 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.runner import in_threads
 
-BUCKETS = 1 << 18
+_BUCKET_BITS = 18
+BUCKETS = 1 << _BUCKET_BITS
+_NO_GRAM = np.uint64(1 << 47)
 LONGEST_GRAM = 4
 _RIDGE = 0.5
 _STEPS = 20
-_BYTES_A_BATCH = 1 << 20
+_BYTES_A_BATCH = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -63,34 +65,45 @@ def fit_weights(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarra
 
 @kernel
 def _count(text: np.ndarray, ends: np.ndarray, rarity: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    buckets = np.empty(len(text) * LONGEST_GRAM, np.int32)
+    """Indices are unsigned, which spares a check for wrapping around at each."""
+    buckets = np.empty(len(text) * LONGEST_GRAM + 1, np.int32)
     values = np.empty(len(buckets), np.float32)
     starts = np.zeros(len(ends) + 1, np.int32)
     counts = np.zeros(BUCKETS, np.uint16)
-    hashes = np.zeros(LONGEST_GRAM, np.uint64)
     filled = at = 0
     for document in range(len(ends)):
-        seen = 0
+        seen, hashes = 0, (_NO_GRAM, _NO_GRAM, _NO_GRAM, _NO_GRAM)
         while at < ends[document]:
-            character = np.uint64(text[at])
-            at += 1
-            while at < ends[document] and text[at] & 0xC0 == 0x80:  # the rest of a UTF-8 character
+            character = np.uint64(text[np.uint64(at)])
+            at, seen = at + 1, seen + 1
+            while at < ends[document] and text[np.uint64(at)] & 0xC0 == 0x80:  # the rest of a UTF-8 character
                 character = character << np.uint64(8) | np.uint64(text[at])
                 at += 1
-            seen += 1
-            for back in range(min(seen, LONGEST_GRAM) - 1, -1, -1):
-                earlier = hashes[back - 1] >> np.uint64(7) if back else np.uint64(1 << 40)
-                hashes[back] = (earlier + character) * np.uint64(0x9E3779B97F4A7C15)
-                bucket = hashes[back] >> np.uint64(46)
-                buckets[filled] = bucket
-                filled += counts[bucket] == 0
-                counts[bucket] += 1
-        squares = 0.0
-        for place in range(starts[document], filled):
-            values[place] = np.sqrt(np.sqrt(np.float32(counts[buckets[place]]))) * rarity[buckets[place]]
-            squares += values[place] ** 2
-            counts[buckets[place]] = 0
-        for place in range(starts[document], filled):
-            values[place] /= np.sqrt(squares)
+            hashes = (
+                _longer(_NO_GRAM, character),
+                _longer(hashes[0], character),
+                _longer(hashes[1], character),
+                _longer(hashes[2], character),
+            )
+            for back in range(LONGEST_GRAM):
+                if back < seen:
+                    bucket = hashes[back] >> np.uint64(64 - _BUCKET_BITS)
+                    buckets[np.uint64(filled)] = bucket
+                    filled += counts[bucket] == 0
+                    counts[bucket] += 1
+        own, found, squares = values[starts[document] : filled], buckets[starts[document] : filled], 0.0
+        for place in range(len(own)):
+            bucket = np.uint32(found[place])
+            own[place] = np.sqrt(np.sqrt(np.float32(counts[bucket]))) * rarity[bucket]
+            squares += own[place] * own[place]
+            counts[bucket] = 0
+        scale = np.float32(1 / np.sqrt(squares))
+        for place in range(len(own)):
+            own[place] *= scale
         starts[document + 1] = filled
     return values[:filled], buckets[:filled], starts
+
+
+@kernel
+def _longer(gram: np.uint64, character: np.uint64) -> np.uint64:
+    return ((gram >> np.uint64(7)) + character) * np.uint64(0x9E3779B97F4A7C15)

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from playtell.signals.segments import (
-    offsets_of,
-)
+from playtell.signals.segments import offsets_of
 
 LARGEST_EXACT = 1000
 PIVOTS = 200

@@ -6,15 +6,11 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread, stable_order
-from playtell.signals.chat.timing import DAY, FIRST_DATE, MINUTE
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread
+from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, duration, percent
-from playtell.signals.segments import (
-    means,
-    quantiles,
-    sums,
-)
+from playtell.signals.segments import means, quantiles, sums
 
 PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
 CUE_CHARACTERS = 3
@@ -24,6 +20,8 @@ ANSWER_SECONDS, ANSWER_LINES = 300.0, 6
 FEWEST_CUES = 3
 ROWS_A_SCENE = 100_000
 """Without times, a room is split by position in the files."""
+MOST_ROWS_BY_DAY = 20_000_000
+"""In larger logs one day of one room might not fit in memory, so rooms are split by the hour."""
 
 _FOLLOWS, _ASKED, _ANSWERED, _REPLIES = 1, 2, 4, 8
 _NO_TIME = 2**32 - 1
@@ -61,12 +59,13 @@ def measure(events: Events) -> pl.DataFrame:
     """`who` and the features, for each account that is judged."""
     wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
     columns = [column for column in wanted if column in events.columns]
-    scenes = events.by_account.rekey(partial(_lines, events.sessions_given), "scene", [*columns, "row"])
+    span = DAY if events.source.height <= MOST_ROWS_BY_DAY else HOUR
+    scenes = events.by_account.rekey(partial(_lines, events.sessions_given, span), "scene", [*columns, "row"])
     return scenes.rekey(_neighbours, "who").gather(_pool)
 
 
-def _lines(sessions_given: bool, rows: pl.DataFrame) -> pl.DataFrame:
-    """Each message in a few integers. A scene is one room on one day."""
+def _lines(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
+    """Each message in a few integers. A scene is one conversation on one day, or one room for `span` seconds."""
 
     def column(name: str) -> pl.Expr:
         return pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64 if name == "time" else pl.String)
@@ -82,12 +81,13 @@ def _lines(sessions_given: bool, rows: pl.DataFrame) -> pl.DataFrame:
     )
     if sessions_given:
         room ^= pl.when(time >= FIRST_DATE).then(pl.lit(0, pl.UInt64)).otherwise(column("session").hash(seed=1))
-    day = pl.coalesce((time / DAY).floor(), -1.0 - pl.col("row") // ROWS_A_SCENE)
+    length = pl.lit(DAY) if span == DAY else pl.when(private).then(DAY).otherwise(span)
+    day = pl.coalesce((time / length).floor(), -1.0 - pl.col("row") // ROWS_A_SCENE)
     return rows.select(
         who(),
         "row",
         scene=(room ^ day.hash(seed=2)).cast(pl.UInt32, wrap_numerical=True),
-        millisecond=((time - day * DAY) * 1000).round().cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
+        millisecond=((time - day * length) * 1000).round().cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
         to=receiver.cast(pl.UInt16, wrap_numerical=True),
         opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True),
         chosen=chosen,
@@ -95,7 +95,8 @@ def _lines(sessions_given: bool, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
-    order = stable_order(*(lines[name].to_numpy() for name in ("row", "millisecond", "scene")))
+    scenes, clock, row = (lines[name].to_numpy() for name in ("scene", "millisecond", "row"))
+    order = order_of(scenes.astype(np.uint64) << 32 | clock, row)
     scenes, clock, who, to = (lines[name].to_numpy()[order] for name in ("scene", "millisecond", "who", "to"))
     chosen = np.flatnonzero(lines["chosen"].to_numpy()[order])
     flags, delays = np.zeros(len(chosen), np.uint8), np.full(len(chosen), np.nan, np.float32)
@@ -111,6 +112,16 @@ def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
             "partner": who[chosen - 1].astype(np.uint16) * cued,
         }
     )
+
+
+def order_of(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """By key, then by row. Several times faster than `np.lexsort`."""
+    order = keys.argsort()
+    same = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.r_[False, same] | np.r_[same, False])[: len(keys)]
+    ties = np.cumsum(np.r_[True, ~same][tied], dtype=np.uint64)
+    order[tied] = order[tied][(ties << 32 | rows[order[tied]]).argsort()]
+    return order
 
 
 def _pool(rows: pl.DataFrame) -> pl.DataFrame:

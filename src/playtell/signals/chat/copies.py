@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.chat.context import who
-from playtell.signals.chat.groups import spread
-from playtell.signals.chat.text import copy_keys
+from playtell.signals.chat.groups import later, sameness, spread
+from playtell.signals.chat.text import copy_keys, shortened
 from playtell.signals.chat.timing import DAY
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, percent
+from playtell.signals.segments import each
 
 MOST_COMPARED = 300
 """Messages of one account."""
@@ -27,42 +28,54 @@ FEATURES = [
 
 
 def measure(events: Events) -> pl.DataFrame:
-    """`who`, the features, `marks` and `copied_row`, for each account that shares some text."""
+    """`who`, the features, `marks` and `copied_text`, for each account that shares some text."""
     columns = [column for column in ("account", "text", "time") if column in events.columns]
-    by_text = events.by_account.rekey(_texts, "text_day", [*columns, "row"])
-    return by_text.rekey(_shared, "who").gather(_pool)
+    copied = events.by_account.rekey(_texts, "text_day", columns).rekey(_shared, "who").gather(_pool)
+    quotes = events.by_account.gather(partial(_quotes, copied.select("who", "place")), ["account", "text"])
+    return copied.drop("place").join(quotes, on="who")
 
 
 def _texts(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each account's distinct longer texts of each day, with the share of its messages that they make up."""
-    chosen, offsets = spread(run_offsets(rows, "account"), MOST_COMPARED)
-    rows, sizes = rows[chosen], np.diff(offsets)
-    day = (pl.col("time") // DAY).hash() if "time" in rows.columns else pl.lit(0, pl.UInt64)
-    keyed = rows.with_columns(key=copy_keys(rows["text"]), compared=np.repeat(sizes, sizes).astype(np.uint16))
-    return keyed.filter(pl.col("key") != 0).select(who(), "row", "key", "compared", text_day=pl.col("key") ^ day)
+    """Each account's distinct longer texts of each day: how many `times` among those `compared`, and the first's
+    `place` among the account's rows."""
+    every = run_offsets(rows, "account")
+    chosen, offsets = spread(every, MOST_COMPARED)
+    rows = rows[chosen]
+    day = (pl.col("time") / DAY).floor().hash() if "time" in rows.columns else pl.lit(0, pl.UInt64)
+    keyed = rows.with_columns(
+        key=copy_keys(rows["text"]),
+        compared=each(np.diff(offsets).astype(np.uint16), offsets),
+        place=(chosen - each(every[:-1], offsets)).astype(np.uint32),
+    ).select(who(), "key", "compared", "place", text_day=pl.col("key") ^ day)
+    keys = keyed["text_day"].to_numpy() * (keyed["key"].to_numpy() != 0)
+    times = later(keys, offsets) + 1
+    return keyed.with_columns(times=times.astype(np.uint16)).filter(
+        (keys != 0) & (sameness(keys, offsets).earlier == 0)
+    )
 
 
 def _shared(texts: pl.DataFrame) -> pl.DataFrame:
-    texts = texts.filter(pl.col("text_day").is_duplicated()).sort("text_day", "who")
-    by_text, by_sender = run_offsets(texts, "text_day"), run_offsets(texts, "text_day", "who")
-    senders = np.diff(np.searchsorted(by_sender, by_text))
-    others = np.repeat(senders - 1, np.diff(by_text)).astype(np.uint32)
-    return texts.drop("text_day").with_columns(others=others).filter(pl.col("others") > 0)
+    return texts.with_columns(others=pl.len().over("text_day") - 1).filter(pl.col("others") > 0).drop("text_day")
 
 
 def _pool(shared: pl.DataFrame) -> pl.DataFrame:
-    texts = shared.group_by("who", "key").agg(
-        pl.col("compared").first(), pl.col("row").min(), pl.col("others").cast(pl.Int64).sum(), times=pl.len()
-    )
+    counted = shared.cast({"times": pl.Int64}).with_columns(others=pl.col("others") * pl.col("times"))
+    texts = counted.group_by("who", "key").agg(pl.col("compared", "place").min(), pl.col("others", "times").sum())
     compared = pl.col("compared").first()
     pooled = (
         texts.sort("who", "others", "key", descending=[False, True, False])
         .group_by("who")
         .agg(
+            pl.col("place").first(),
             copied=(pl.col("times").sum() / compared).cast(pl.Float32),
             copied_by=(pl.col("others").sum() / compared).cast(pl.Float32),
             marks=pl.col("key").head(MOST_MARKS),
-            copied_row=pl.col("row").first(),
         )
     )
     return pooled.with_columns(pl.when(pl.col("copied") >= MARKING_SHARE).then("marks"))
+
+
+def _quotes(wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    starts = run_offsets(rows, "account")[:-1]
+    found = rows.select("account")[starts].select(who(), start=starts).join(wanted, on="who")
+    return found.select("who", copied_text=shortened(rows["text"].gather(found["start"] + found["place"])))

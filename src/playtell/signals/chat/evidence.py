@@ -1,5 +1,6 @@
 """What a moderator sees of a chat suspect."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,8 +13,9 @@ from playtell.pictures import Bars, Picture, Quote, Quotes
 from playtell.signals.chat import network, timing
 from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.chat.text import shortened
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of, run_offsets
 from playtell.signals.meter import number
+from playtell.signals.segments import only, owners, ranges, tally
 
 MOST_REPEATED, IN_A_ROW = 4, 8
 QUOTED_CHARACTERS = 240
@@ -36,45 +38,55 @@ class _Digest:
 
 def illustrate(events: Events, suspects: Sequence[str], typical: Sequence[str]) -> dict[str, list[Picture]]:
     columns: list[str] = [column for column in ("account", "session", "time", "text") if column in events.columns]
-    parts = events.by_account.map(partial(_digests, [*suspects, *typical]), columns)
+    parts = events.by_account.map(partial(_digests, pl.Series([*suspects, *typical], dtype=pl.String)), columns)
     digests = {account: digest for part in parts for account, digest in part.items()}
     shown = {account: digests[account] for account in suspects if account in digests}
     if not shown:
         return {}
     ordinary = [digests[account] for account in typical if account in digests]
+    usual = _shares([digest.hours for digest in ordinary]), _shares([digest.pauses for digest in ordinary])
     names = names_in(events, (line[0] for digest in shown.values() for line in digest.repeated + digest.in_a_row))
     networks = network.surroundings(events, list(shown))
     return {
         account: [
             *_quotes(digest, names - {account.lower()}),
-            *_bars(digest, ordinary),
+            *_bars(digest, *usual),
             *([networks[account]] if account in networks else []),
         ]
         for account, digest in shown.items()
     }
 
 
-def _digests(accounts: Sequence[str], rows: pl.DataFrame) -> dict[str, _Digest]:
-    rows = rows.filter(pl.col("account").is_in(pl.Series(accounts, dtype=pl.String).implode()))
+def _digests(accounts: pl.Series, rows: pl.DataFrame) -> dict[str, _Digest]:
+    rows = rows_of(accounts, None, rows)
     if "time" not in rows.columns:
         rows = rows.with_columns(time=pl.lit(None, pl.Float64))
-    return {account: _digest(own) for (account,), own in rows.partition_by("account", as_dict=True).items()}
-
-
-def _digest(rows: pl.DataFrame) -> _Digest:
-    def lines(chosen: pl.DataFrame) -> list[Line]:
-        return list(zip(shortened(chosen["text"], QUOTED_CHARACTERS), chosen["time"], chosen["times"], strict=True))
-
-    counted = rows.group_by("text").agg(pl.col("time").min(), times=pl.len()).filter(pl.col("times") > 1)
+    offsets = run_offsets(rows, "account")
+    sizes, rows = np.diff(offsets), rows.with_columns(owner=owners(offsets))
+    counted = rows.group_by("owner", "text").agg(pl.col("time").min(), times=pl.len()).filter(pl.col("times") > 1)
     # By the amount of text, so that an advert comes before "ok".
-    repeated = counted.sort(
-        (pl.col("times") - 1) * pl.col("text").str.len_chars().cast(pl.Int64), "text", descending=True
-    )
-    middle = rows.slice(max(rows.height - IN_A_ROW, 0) // 2, IN_A_ROW).with_columns(times=1)
-    times, pauses = rows["time"].drop_nulls().to_numpy(), timing.pauses(rows)
-    hours = np.bincount(timing.hour_of_day(times[times >= timing.FIRST_DATE]), minlength=timing.HOURS)
-    bins = np.bincount(np.digitize(pauses[~np.isnan(pauses)], PAUSE_EDGES), minlength=len(PAUSE_LABELS))
-    return _Digest(rows.height, lines(repeated.head(MOST_REPEATED)), lines(middle), hours, bins)
+    amount = (pl.col("times") - 1) * pl.col("text").str.len_chars().cast(pl.Int64)
+    repeated = _lines(counted.sort(amount, "text", descending=True).group_by("owner").head(MOST_REPEATED))
+    middles = ranges(offsets[:-1] + (sizes - IN_A_ROW).clip(0) // 2, sizes.clip(max=IN_A_ROW))
+    in_a_row = _lines(rows[middles].with_columns(times=1))
+    times, pauses = rows["time"].to_numpy(), timing.pauses(rows)
+    hours = tally(
+        timing.hour_of_day(np.nan_to_num(times)), offsets, timing.HOURS, only(times, times >= timing.FIRST_DATE)
+    )[0]
+    bins = tally(np.digitize(pauses, PAUSE_EDGES), offsets, len(PAUSE_LABELS), pauses)[0]
+    return {
+        account: _Digest(int(sizes[owner]), repeated[owner], in_a_row[owner], hours[owner], bins[owner])
+        for owner, account in enumerate(rows["account"].gather(offsets[:-1]))
+    }
+
+
+def _lines(rows: pl.DataFrame) -> dict[int, list[Line]]:
+    lines = defaultdict(list)
+    for owner, text, time, times in rows.select(
+        "owner", shortened(rows["text"], QUOTED_CHARACTERS), "time", "times"
+    ).rows():
+        lines[owner].append((text, time, times))
+    return lines
 
 
 def _quotes(digest: _Digest, names: set[str]) -> list[Picture]:
@@ -101,17 +113,18 @@ def _when(time: float | None) -> str:
     return f"{time:,.1f} s"
 
 
-def _bars(digest: _Digest, ordinary: list[_Digest]) -> list[Picture]:
-    def shares(counts: list[np.ndarray]) -> list[float]:
-        each = [count / count.sum() for count in counts if count.any()]
-        return np.mean(each, axis=0).round(4).tolist() if each else []
+def _shares(counts: list[np.ndarray]) -> list[float]:
+    each = [count / count.sum(dtype=float) for count in counts if count.any()]
+    return np.mean(each, axis=0).round(4).tolist() if each else []
 
+
+def _bars(digest: _Digest, usual_hours: list[float], usual_pauses: list[float]) -> list[Picture]:
     hours = [str(hour) for hour in range(timing.HOURS)]
     return [
-        Bars(title=title, labels=list(labels), own=shares([own]), other=shares(others), axis=axis)
-        for title, axis, labels, own, others in (
-            ("Messages by hour", "hour of the day (UTC)", hours, digest.hours, [d.hours for d in ordinary]),
-            ("Pauses between messages", "pause, from", PAUSE_LABELS, digest.pauses, [d.pauses for d in ordinary]),
+        Bars(title=title, labels=list(labels), own=_shares([own]), other=usual, axis=axis)
+        for title, axis, labels, own, usual in (
+            ("Messages by hour", "hour of the day (UTC)", hours, digest.hours, usual_hours),
+            ("Pauses between messages", "pause, from", PAUSE_LABELS, digest.pauses, usual_pauses),
         )
         if own.any()
     ]

@@ -7,20 +7,12 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN, sameness
+from playtell.signals.chat.groups import GOLDEN, later, sameness
 from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.segments import (
-    cut,
-    each,
-    offsets_of,
-    owners,
-    ranges,
-    spread,
-    sums,
-)
+from playtell.signals.segments import cut, each, offsets_of, owners, ranges, spread, sums
 
 WINDOW_MESSAGES = 24
 FEWEST_MESSAGES = 2
@@ -93,8 +85,7 @@ class WritingStyle(Fingerprint):
 def _pasted(texts: pl.Series, offsets: np.ndarray) -> np.ndarray:
     """Longer lines that come twice in a window. Two officers who paste one advert are not one person."""
     keys = texts.hash().to_numpy() * (texts.str.len_bytes() >= PASTED_BYTES).to_numpy()
-    later = sameness(keys[::-1], len(keys) - offsets[::-1]).earlier[::-1]
-    return sameness(keys, offsets).earlier + later > 0
+    return sameness(keys, offsets).earlier + later(keys, offsets) > 0
 
 
 def _token_counts(text: Characters, offsets: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:

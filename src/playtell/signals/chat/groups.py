@@ -26,16 +26,6 @@ def spread(offsets: np.ndarray, most: int | np.ndarray, fewest: int = 1) -> tupl
     return segments.spread(offsets, counts), segments.offsets_of(counts[counts > 0])
 
 
-def stable_order(*keys: np.ndarray) -> np.ndarray:
-    """The order by several 32-bit keys, the last the most significant. Several times faster than `np.lexsort`."""
-    order = places = np.arange(len(keys[0]), dtype=np.uint64)
-    for key in keys:
-        packed = key[order.view(np.int64)].astype(np.uint64) << 32 | places
-        packed.sort()
-        order = order[packed.astype(np.uint32)]
-    return order.view(np.int64)
-
-
 class Sameness(NamedTuple):
     """How alike the keys of each run are. A key of 0 matches nothing."""
 
@@ -58,6 +48,11 @@ def sameness(keys: np.ndarray, offsets: np.ndarray) -> Sameness:
     pairs, repeats, top, top_row = totals
     match = 2 * pairs / (sizes * (sizes - 1)).clip(min=1)
     return Sameness(match, repeats / sizes, (top + (top > 0)) / sizes, top_row, earlier)
+
+
+def later(keys: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each row, how many after it in its run have its key."""
+    return sameness(keys[::-1], len(keys) - offsets[::-1]).earlier[::-1]
 
 
 @kernel

@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from playtell.pictures import Picture
 from playtell.signals.chat import context, copies, evidence, forgeries, style, templates, timing
@@ -15,13 +12,10 @@ from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, percent
-from playtell.signals.segments import (
-    means,
-)
+from playtell.signals.segments import means, owners
 
 THIN_BYTES = 200
 DOCUMENT_CHARACTERS = 4000
-QUOTE_CHARACTERS = 100
 MOSTLY = 0.5
 FEWEST_FOR_A_NORM = 20
 
@@ -65,7 +59,7 @@ class ChatMeter(Meter):
             "thin": means(texts.str.len_bytes().to_numpy(), offsets) * sizes < THIN_BYTES,
             "document": _documents(texts, lengths, offsets),
             **{
-                name: shortened(texts.gather(pl.Series(quoted[name]).cast(pl.UInt32, strict=False)), QUOTE_CHARACTERS)
+                name: shortened(texts.gather(pl.Series(quoted[name]).cast(pl.UInt32, strict=False)))
                 for name in _OWN_QUOTES
             },
         }
@@ -73,13 +67,10 @@ class ChatMeter(Meter):
 
     def measure(self, events: Events, learned: Learned) -> Measures:
         own = super().measure(events, learned)
-        copied = copies.measure(events)
-        quotes = events.by_account.gather(partial(_copied_texts, copied["copied_row"]), ["row", "text"])
         others = (
             own.windows.select(context.who())
             .join(context.measure(events), on="who", how="left", maintain_order="left")
-            .join(copied, on="who", how="left", maintain_order="left")
-            .join(quotes, on="copied_row", how="left", maintain_order="left")
+            .join(copies.measure(events), on="who", how="left", maintain_order="left")
         )
         windows = own.windows.hstack(
             others.select(
@@ -135,11 +126,11 @@ def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:
 def _documents(texts: pl.Series, lengths: np.ndarray, offsets: np.ndarray) -> pl.Series:
     usual = means(lengths.clip(max=MOST_CHARACTERS), offsets) + 1
     chosen, runs = spread(offsets, np.ceil(DOCUMENT_CHARACTERS / usual).astype(np.int64))
-    lines = texts.gather(chosen).str.head(MOST_CHARACTERS).rechunk().to_arrow().cast(pa.large_string())
-    joined = pc.binary_join(pa.LargeListArray.from_arrays(runs, lines), pa.scalar("\n", pa.large_string()))
-    return pl.Series(joined).str.head(DOCUMENT_CHARACTERS)
-
-
-def _copied_texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
-    found = rows.filter(pl.col("row").is_in(wanted.implode()))
-    return pl.DataFrame({"copied_row": found["row"], "copied_text": shortened(found["text"], QUOTE_CHARACTERS)})
+    lines = (
+        texts.gather(chosen).str.head(MOST_CHARACTERS).to_frame().with_columns(run=pl.Series(owners(runs)).set_sorted())
+    )
+    return (
+        lines.group_by("run", maintain_order=True)
+        .agg(pl.col("text").str.join("\n"))["text"]
+        .str.head(DOCUMENT_CHARACTERS)
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Network
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of
 
 MOST_DRAWN_PARTNERS = 14
 
@@ -21,10 +21,12 @@ def links(events: Events, accounts: Sequence[str] | None = None, among: bool = F
 
 
 def _links(accounts: Sequence[str] | None, among: bool, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(pl.col("receiver") != pl.col("account"), pl.col("receiver") != "")
     if accounts is not None:
-        ends = pl.all().is_in(pl.Series(accounts, dtype=pl.String).implode())
-        rows = rows.filter(pl.all_horizontal(ends) if among else pl.any_horizontal(ends))
+        wanted = pl.Series(accounts, dtype=pl.String)
+        own, to_them = rows_of(wanted, None, rows), pl.col("receiver").is_in(wanted.implode())
+        from_others = ~pl.col("account").is_in(wanted.implode())
+        rows = own.filter(to_them) if among else pl.concat([own, rows.filter(to_them).filter(from_others)])
+    rows = rows.filter(pl.col("receiver") != pl.col("account"), pl.col("receiver") != "")
     return rows.group_by("account", "receiver").len("messages")
 
 

@@ -20,9 +20,13 @@ _RELAYED = re.compile(rf"<.?{re.escape(PLAYER)}>.*", re.DOTALL)
 def names_in(events: Events, texts: Iterable[str]) -> set[str]:
     """The IDs and display names in the logs that occur in the texts, in lower case."""
     spans = {"".join(pieces[first:end]) for text in set(texts) for pieces, first, end in _spans(text.lower())}
-    columns: list[str] = [column for column in ("account", "name", "receiver") if column in events.columns]
-    wanted = pl.Series([span for span in spans if len(span) > 1], dtype=pl.String)
-    return set(events.by_account.gather(partial(_names_among, wanted), columns)["name"])
+    among = partial(_among, pl.Series([span for span in spans if len(span) > 1], dtype=pl.String))
+    names, source = set(among(events.sizes.select("account"))), events.source.frame
+    if "receiver" in events.columns:
+        names.update(*events.by_account.map(among, ["receiver"]))
+    if "name" in source.collect_schema():
+        names.update(among(events.runner.collect(source.select("name").unique())))
+    return names
 
 
 def redact(text: str, names: set[str]) -> str:
@@ -46,6 +50,6 @@ def _spans(text: str) -> list[tuple[list[str], int, int]]:
     ]
 
 
-def _names_among(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
-    names = pl.concat([column.unique().rename("name") for column in rows]).str.to_lowercase()
-    return names.filter(names.is_in(wanted.implode())).to_frame()
+def _among(wanted: pl.Series, column: pl.DataFrame) -> list[str]:
+    names = column.to_series().drop_nulls().unique().str.to_lowercase()
+    return names.filter(names.is_in(wanted.implode())).to_list()

@@ -9,12 +9,7 @@ from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import Columns, sameness
 from playtell.signals.chat.text import Characters
 from playtell.signals.meter import Feature, percent
-from playtell.signals.segments import (
-    deviations,
-    means,
-    quantiles,
-    sums,
-)
+from playtell.signals.segments import deviations, means, quantiles, sums
 
 # A message's habits are the bits of one number: first one for each kind of character that it holds, then these.
 (
@@ -83,6 +78,8 @@ SHARES = {
     "signs": (list(range(c.SYMBOL, c.KINDS)), "are punctuation or symbols"),
 }
 FEWEST_DISGUISED = 3
+_NEW_SENTENCE = c.KINDS
+"""Stands for the kind of a space that follows the end of a sentence."""
 
 FEATURES = [
     Feature("length", "style", "A typical message is {} characters long", context=True),
@@ -157,7 +154,7 @@ def measure(text: Characters, lengths: np.ndarray, offsets: np.ndarray) -> Colum
 
 def _pair_habits() -> np.ndarray:
     """The habits that one kind of character shows by following another."""
-    table = np.tile(1 << np.arange(c.KINDS), (c.KINDS, 1))
+    table = np.tile(1 << np.arange(c.KINDS), (c.KINDS + 1, 1))
     marks, raised = [c.STOP, c.COMMA, c.EXCLAMATION, c.QUESTION], [c.EXCLAMATION, c.QUESTION]
     for habit, before, after in (
         (INNER_CAPITAL, [c.LOWER], [c.UPPER]),
@@ -172,6 +169,9 @@ def _pair_habits() -> np.ndarray:
         (SMILEY, [c.COLON], [c.UPPER]),
     ):
         table[np.ix_(before, after)] |= 1 << habit
+    table[_NEW_SENTENCE] = table[c.SPACE]
+    table[_NEW_SENTENCE, : c.WIDE + 1] |= 1 << SECOND_SENTENCE
+    table[_NEW_SENTENCE, c.LOWER] |= 1 << LOWER_AFTER_STOP
     return table
 
 
@@ -211,23 +211,29 @@ def _read(
                 continue
             found = edge_habits[0, entries[first] >> c.KIND_SHIFT] | edge_habits[1, entries[end - 1] >> c.KIND_SHIFT]
             last = second_last = c.NEWLINE << c.KIND_SHIFT
-            capitals = 0
+            before, capitals, marks = c.NEWLINE, kinds[run, c.UPPER], 0
             for entry in entries[first:end]:
-                kind, last_kind = entry >> c.KIND_SHIFT, last >> c.KIND_SHIFT
-                kinds[run, kind] += 1
-                capitals += kind == c.UPPER
-                found |= pair_habits[last_kind, kind]
-                letter = kind <= c.WIDE
-                second = letter & (last_kind == c.SPACE) & (_ENDS_SENTENCE >> (second_last >> c.KIND_SHIFT) & 1)
-                found |= second << SECOND_SENTENCE | (second & (kind == c.LOWER)) << LOWER_AFTER_STOP
-                found |= (letter & (entry == last) & (entry == second_last)) << STRETCHES
-                # Joiners are ordinary in other scripts, and so is a foreign ending on a Latin word.
-                foreign_inside = (last & c.FOREIGN != 0) & (entry & c.NATIVE != 0)
-                hidden = (last_kind == c.INVISIBLE) & (last & c.CODE_MASK >= c.FIRST_FORMAT_CODE)
-                hidden &= (entry & _SCRIPTS != 0) & (second_last & _SCRIPTS != 0)
-                found |= (foreign_inside | hidden) << DISGUISED
-                second_last, last = last, entry
-            found |= (2 * capitals > end - first) << SHOUTS
+                kind = entry >> c.KIND_SHIFT
+                kinds[run, np.uint32(kind)] += 1
+                found |= pair_habits[np.uint32(before), np.uint32(kind)]
+                found |= ((kind <= c.WIDE) & (entry == last) & (entry == second_last)) << STRETCHES
+                before = _NEW_SENTENCE if (kind == c.SPACE) & (_ENDS_SENTENCE >> (last >> c.KIND_SHIFT) & 1) else kind
+                second_last, last, marks = last, entry, marks | entry
+            if marks & c.FOREIGN or found >> c.INVISIBLE & 1:
+                found |= _is_disguised(entries[first:end]) << DISGUISED
+            found |= (2 * (kinds[run, c.UPPER] - capitals) > end - first) << SHOUTS
             habits[message] = found
             for bit in range(BITS):
                 counts[run, bit] += found >> bit & 1
+
+
+@kernel
+def _is_disguised(entries: np.ndarray) -> bool:
+    """Joiners are ordinary in other scripts, and so is a foreign ending on a Latin word."""
+    last = second_last = 0
+    for entry in entries:
+        hidden = last >> c.KIND_SHIFT == c.INVISIBLE and last & c.CODE_MASK >= c.FIRST_FORMAT_CODE
+        if (last & c.FOREIGN and entry & c.NATIVE) or (hidden and entry & _SCRIPTS and second_last & _SCRIPTS):
+            return True
+        second_last, last = last, entry
+    return False

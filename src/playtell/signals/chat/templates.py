@@ -7,11 +7,7 @@ from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import GOLDEN, Columns, sameness, spread
 from playtell.signals.chat.text import HASH_PRIME, Characters
 from playtell.signals.meter import Feature, percent
-from playtell.signals.segments import (
-    deviations,
-    means,
-    sums,
-)
+from playtell.signals.segments import deviations, means, sums
 
 SHORT_OPENING, LONG_OPENING, ENDING = 3, 8, 4
 FEWEST_SIGNS = 2
@@ -21,6 +17,7 @@ COMPARED_MESSAGES = 40
 FAINT = 0.005
 VIEWS = ("wording", "shape", "short_opening", "long_opening", "ending")
 
+_SIGNS = -1 << c.DIGIT & ~(1 << c.SPACE | 1 << c.INVISIBLE)
 _GRAM_BITS = 15
 _GRAM_SLOTS = 1 << _GRAM_BITS
 
@@ -114,16 +111,18 @@ def _view_keys(entries: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> Non
     for message in range(len(starts) - 1):
         first, end = starts[message], starts[message + 1]
         wording = shape = opening = signs = seen = 0
-        for at in range(first, end):
-            kind, code = entries[at] >> c.KIND_SHIFT, entries[at] & c.CODE_MASK
-            if kind <= c.WIDE:
-                wording = (wording ^ code) * HASH_PRIME
-            elif kind != c.SPACE and kind != c.INVISIBLE:
-                shape, signs = (shape ^ code) * HASH_PRIME, signs + 1
-            if seen < LONG_OPENING and kind != c.INVISIBLE and kind != c.HANDLE:
-                opening, seen = (opening ^ code) * HASH_PRIME, seen + 1
+        for entry in entries[first:end]:  # without branches, which would be mispredicted at every word
+            kind, code = entry >> c.KIND_SHIFT, entry & c.CODE_MASK
+            sign = _SIGNS >> kind & 1
+            wording += (kind <= c.WIDE) * ((wording ^ code) * HASH_PRIME - wording)
+            shape, signs = shape + sign * ((shape ^ code) * HASH_PRIME - shape), signs + sign
+        for entry in entries[first:end]:
+            if entry >> c.KIND_SHIFT != c.INVISIBLE and entry >> c.KIND_SHIFT != c.HANDLE:
+                opening, seen = (opening ^ entry & c.CODE_MASK) * HASH_PRIME, seen + 1
                 if seen == SHORT_OPENING:
                     keys[2, message] = opening
+                if seen == LONG_OPENING:
+                    break
         keys[0, message] = wording
         keys[1, message] = shape if signs >= FEWEST_SIGNS else 0
         keys[3, message] = opening if seen == LONG_OPENING else 0

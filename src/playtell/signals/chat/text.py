@@ -11,6 +11,7 @@ from playtell.signals.chat import characters as c
 
 MOST_CHARACTERS = 400
 """Of one message. The rest is not read."""
+QUOTE_CHARACTERS = 100
 MOST_ADDRESSEE_BYTES = 33
 COPY_LETTERS = 40
 FEWEST_COPY_LETTERS = 15
@@ -43,7 +44,7 @@ def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     return raw, offsets.copy()
 
 
-def shortened(texts: pl.Series, most: int) -> pl.Series:
+def shortened(texts: pl.Series, most: int = QUOTE_CHARACTERS) -> pl.Series:
     # Joining makes new strings. A slice would keep its whole partition in memory.
     return texts.str.head(most) + pl.Series(["", "…"]).gather((texts.str.len_chars() > most).cast(pl.UInt32))
 
@@ -148,12 +149,11 @@ def _copy_keys(raw: np.ndarray, offsets: np.ndarray, table: np.ndarray, keys: np
                 at = _word_end(raw, at, end)
                 continue
             entry = entry_of(table, code)
-            if _ZERO <= code <= _NINE and kind <= c.UPPER and after < end and raw[after] > _AT:
+            if (code >= _ZERO) & (code <= _NINE) and kind <= c.UPPER and after < end and raw[after] > _AT:
                 entry = table[_DIGITS_AS_LETTERS[code - _ZERO]]
-            kind, at = entry >> c.KIND_SHIFT, after
-            if kind <= c.WIDE:
-                letter = entry & c.CODE_MASK
-                key = (key ^ (_L if letter == _I else letter)) * HASH_PRIME
-                letters += 2 if kind == c.WIDE else 1
+            kind, at, letter = entry >> c.KIND_SHIFT, after, entry & c.CODE_MASK
+            # Arithmetic, as a branch would be mispredicted at every word.
+            key += (kind <= c.WIDE) * ((key ^ letter + (letter == _I) * (_L - _I)) * HASH_PRIME - key)
+            letters += (kind <= c.WIDE) + (kind == c.WIDE)
         if letters >= FEWEST_COPY_LETTERS:
             keys[message] = key

@@ -4,18 +4,10 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.chat.groups import Columns, sameness, stable_order
+from playtell.signals.chat.groups import Columns, sameness
 from playtell.signals.events import run_offsets
 from playtell.signals.meter import Feature, duration, percent
-from playtell.signals.segments import (
-    correlations,
-    deviations,
-    each,
-    means,
-    owners,
-    quantiles,
-    sums,
-)
+from playtell.signals.segments import correlations, deviations, each, means, owners, quantiles, sums
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOURS = 24
@@ -125,7 +117,7 @@ def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: n
     known = ~np.isnan(gaps)
     count = sums(known, offsets)
     count[count == 0] = np.nan
-    ordered = gaps[stable_order(np.abs(gaps).astype(np.float32).view(np.uint32), owners(offsets))]
+    ordered = _sorted_within(np.abs(gaps), offsets)
     shortest, short, usual, long, longest = quantiles(gaps, offsets, (0.1, 0.25, 0.5, 0.75, 0.9))
     timed = np.zeros((2, len(ticks)))
     for tolerance, counts in zip((TIMER_TOLERANCE, STEADY_TOLERANCE), timed, strict=True):
@@ -152,6 +144,12 @@ def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: n
         "steady": steady,
         "too_fast": sums(lengths > FASTEST_TYPING * (gaps + np.maximum(tick, 1)), offsets) / count,
     }
+
+
+def _sorted_within(gaps: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The bits of numbers that are not negative sort as the numbers do, with NaN last."""
+    packed = owners(offsets) << 32 | gaps.astype(np.float32).view(np.uint32)
+    return np.sort(packed).astype(np.uint32).view(np.float32)
 
 
 def _clock(times: np.ndarray, ticks: np.ndarray, offsets: np.ndarray) -> Columns:
