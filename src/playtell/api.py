@@ -4,7 +4,7 @@ Logs are paths, globs, Polars, pandas or Arrow tables, or a mapping from table n
 command line's other options, with underscores: `only`, `method`, `false_alarms`, `families`, `encoding` and so on.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,10 @@ from playtell.detectors.base import Answer, Job
 from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
 from playtell.evaluation import Comparison, compare
-from playtell.feature_table import feature_table, write_feature_table
+from playtell.feature_table import check_feature_file, feature_table, write_feature_table
 from playtell.files import PathLike
 from playtell.findings import Findings
-from playtell.jobs import open_job
+from playtell.jobs import check_option_names, open_job
 from playtell.logs import Input, convert_logs
 from playtell.model import Model, Trained
 from playtell.report import write_evaluation, write_findings
@@ -36,9 +36,13 @@ def scan(
     cluster: str | None = None,
     **settings: Any,
 ) -> Findings:
-    """Ask every question that the logs can answer. With `out`, also write the report and the findings there."""
+    """Ask every question that the logs can answer. With `out`, also write the report and the findings there.
+
+    `logs` and `history` are paths, globs or data frames. `labels` may also be the banned IDs, in a list, set or series.
+    `settings` are the command line's other options, such as `only="bots"` or `column={"account": "uid"}`.
+    """
     trained = model if model is None or isinstance(model, Model) else Model.load(model)
-    with open_job(logs, settings, labels=labels, history=history, cluster=cluster) as job:
+    with open_job(logs, settings, labels=labels, history=history, cluster=cluster, out_folder=out) as job:
         return _reported(answer(job, trained), out)
 
 
@@ -57,7 +61,7 @@ def evaluate(
     *logs: Input, labels: Input | None = None, out: PathLike | None = None, cluster: str | None = None, **settings: Any
 ) -> list[Comparison]:
     """Measure playtell's method and the published ones on these logs."""
-    with open_job(logs, settings, labels=labels, cluster=cluster) as job:
+    with open_job(logs, settings, labels=labels, cluster=cluster, out_folder=out) as job:
         comparisons = [table for each in methods.chosen(job.options, job.data) for table in compare(each.question, job)]
     if not comparisons:
         raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
@@ -68,6 +72,8 @@ def evaluate(
 
 def features(*logs: Input, out: PathLike | None = None, cluster: str | None = None, **settings: Any) -> pl.DataFrame:
     """Every feature of every account."""
+    if out is not None:
+        check_feature_file(out)
     with open_job(logs, settings, cluster=cluster, out_file=out) as job:
         table = feature_table(job)
     if out is not None:
@@ -77,12 +83,15 @@ def features(*logs: Input, out: PathLike | None = None, cluster: str | None = No
 
 def convert(*logs: Input, out: PathLike, **settings: Any) -> dict[str, int]:
     """Write any supported files as playtell's tables, in Parquet. Return the number of rows of each."""
-    with open_job(logs, settings) as job:
+    with open_job(logs, settings, out_folder=out) as job:
         return convert_logs(job.data.logs, out)
 
 
 def simulate(out: PathLike, **world: Any) -> dict[str, int]:
     """Write simulated logs and their truth. Options: `accounts`, `tables`, `rows`, `sessions`, `days`, `seed`."""
+    check_option_names(world, [each.name for each in fields(World)])
+    if isinstance(world.get("tables"), str):
+        world["tables"] = tuple(world["tables"].split(","))
     return write_world(World(**world), out)
 
 

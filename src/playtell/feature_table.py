@@ -10,6 +10,12 @@ from playtell.errors import InputError
 from playtell.files import PathLike, staged_file
 from playtell.report.cells import spreadsheet_safe
 
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+    ".parquet": pl.DataFrame.write_parquet,
+    ".csv": lambda table, path: spreadsheet_safe(table, exact_ids=False).write_csv(path),
+    ".jsonl": pl.DataFrame.write_ndjson,
+}
+
 
 def feature_table(job: Job) -> pl.DataFrame:
     """Columns are named `signal.feature`. A feature of strokes or blocks is its median over the account's."""
@@ -30,16 +36,14 @@ def feature_table(job: Job) -> pl.DataFrame:
     return table
 
 
+def check_feature_file(out: PathLike) -> None:
+    if Path(out).suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot write features to {out}: its name must end in {', '.join(_WRITERS)}.")
+
+
 def write_feature_table(table: pl.DataFrame, out: PathLike) -> None:
-    writers: dict[str, Callable[[Path], object]] = {
-        ".parquet": table.write_parquet,
-        ".csv": spreadsheet_safe(table).write_csv,
-        ".jsonl": table.write_ndjson,
-    }
-    if (suffix := Path(out).suffix.lower()) not in writers:
-        raise InputError(f"Cannot write features to {out}: its name must end in {', '.join(writers)}.")
     with staged_file(out) as scratch:
-        writers[suffix](scratch)
+        _WRITERS[scratch.suffix.lower()](table, scratch)
 
 
 def _check_families(wanted: Sequence[str], known: list[str]) -> None:

@@ -6,15 +6,41 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from playtell.errors import InputError
 
 PathLike = str | os.PathLike[str]
+SUMMARY_FILE = "summary.json"
 
 
-def refuse_to_replace(target: PathLike | None, inputs: Iterable[object]) -> None:
-    paths = (Path(item).resolve() for item in inputs if isinstance(item, str | os.PathLike))
-    if target is not None and Path(target).exists() and Path(target).resolve() in paths:
-        raise InputError(f"{target} is one of the inputs: choose another --out.")
+class _Summary(msgspec.Struct):
+    outputs: list[str]
+
+
+def earlier_outputs(folder: Path) -> set[str]:
+    """The names of the files that a scan has written into the folder, as its summary lists them."""
+    try:
+        return set(msgspec.json.decode((folder / SUMMARY_FILE).read_bytes(), type=_Summary).outputs)
+    except (OSError, msgspec.DecodeError, RecursionError, UnicodeError):
+        return set()
+
+
+def refuse_to_replace(targets: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    existing = [target for target in targets if Path(target).is_file()]
+    for path in filter(os.path.isfile, inputs if existing else ()):
+        for target in filter(Path(path).samefile, existing):
+            raise InputError(f"{target} is one of the inputs: choose another --out.")
+
+
+def check_writable(folder: PathLike) -> None:
+    """Refuse before the work, and not after it."""
+    path = Path(folder).absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))  # noqa: PTH110 (never raises)
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write into {folder}: {nearest} is a file, not a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write into {folder}: permission denied, so choose another --out.")
 
 
 @contextmanager

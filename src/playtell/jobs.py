@@ -1,20 +1,28 @@
 """From what a user passes to a job that detectors can work on."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from playtell import progress
 from playtell.detectors.base import Job
 from playtell.errors import InputError, import_extra
-from playtell.files import PathLike, refuse_to_replace
-from playtell.logs import Input, Reading, read_labels, read_logs
+from playtell.files import PathLike, check_writable, refuse_to_replace
+from playtell.logs import Input, Labels, Logs, Reading, read_labels, read_logs
+from playtell.logs.names import listed
 from playtell.options import Options
 from playtell.runner import LocalRunner, Runner
 from playtell.signals import Dataset
 from playtell.signals.registry import register_installed
+
+_NEARLY_EVERYONE = 0.95
+_FEWEST_TO_DOUBT = 10
+_ARGUMENTS = ("labels", "model", "history", "out", "cluster")
 
 
 @contextmanager
@@ -25,40 +33,102 @@ def open_job(
     labels: Input | None = None,
     history: Input | None = None,
     cluster: str | None = None,
+    out_folder: PathLike | None = None,
     out_file: PathLike | None = None,
     folders_are_sources: bool = False,
 ) -> Iterator[Job]:
     """Read the logs and open a runner for them. `settings` are fields of `Options` and of `Reading`."""
     options, reading = _split(settings)
+    for folder in filter(None, (out_folder, out_file and Path(out_file).parent)):
+        check_writable(folder)
     register_installed()
+    given = None if labels is None else read_labels(labels, reading)
     with _runner(cluster) as runner:
 
-        def read(inputs: Sequence[Input]) -> Dataset:
+        def read(inputs: Sequence[Input], scanned: Sequence[str] = ()) -> Logs:
             with progress.stage("Reading the logs"):
-                return Dataset(read_logs(inputs, reading, runner.collect), runner)
+                return read_logs(inputs, reading, runner.collect, scanned)
 
         inputs = _listed(logs)
-        data = read(inputs)
-        refuse_to_replace(out_file, [*(file["path"] for file in data.logs.files), *_listed([labels])])
+        data = Dataset(_with_labels(read(inputs), given), runner)
+        refuse_to_replace([out_file] if out_file else [], [file["path"] for file in data.logs.files])
+        if given:
+            _check_labels(given, data)
+        earlier = Dataset(read(_listed([history]), data.logs.paths), runner) if _listed([history]) else None
+        data.notes.extend(_history_notes(earlier.logs) if earlier else [])
         several = folders_are_sources and len(inputs) > 1 and all(_is_folder(item) for item in inputs)
         yield Job(
             data,
-            options,
-            labels=data.logs.labels if labels is None else read_labels(_listed([labels]), reading),
-            history=read(earlier) if (earlier := _listed([history])) else None,
-            sources=[read([folder]) for folder in inputs] if several else (),
+            options if options.like is None else replace(options, like=_account_called(str(options.like), data)),
+            labels=data.logs.labels,
+            history=earlier,
+            sources=[Dataset(read([folder]), runner) for folder in inputs] if several else (),
         )
+
+
+def check_option_names(given: Iterable[str], known: Collection[str], others: Collection[str] = ()) -> None:
+    """`others` are the verb's own arguments, which are only ever misspelt here."""
+    for name in sorted(set(given).difference(known)):
+        close = get_close_matches(name, {*known, *others} - {name}, 1)
+        advice = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(sorted(known))}."
+        raise InputError(f"There is no option {name!r}: {advice}")
 
 
 def _split(settings: Mapping[str, Any]) -> tuple[Options, Reading]:
     of_options, of_reading = ({each.name for each in fields(kind)} for kind in (Options, Reading))
-    if unknown := sorted(settings.keys() - of_options - of_reading):
-        raise InputError(
-            f"There is no option {unknown[0]!r}: choose from {', '.join(sorted(of_options | of_reading))}."
-        )
+    check_option_names(settings, of_options | of_reading, _ARGUMENTS)
     given = {name: value for name, value in settings.items() if value is not None}
     options = Options(**{name: given[name] for name in given.keys() & of_options})
     return options, Reading(**{name: given[name] for name in given.keys() & of_reading})
+
+
+def _with_labels(logs: Logs, given: Labels | None) -> Logs:
+    """Labels that are given take the place of those among the logs, whose exempt accounts stay exempt."""
+    if given is None:
+        return logs
+    files = [file for file in logs.files if file["table"] != "labels"] + given.files
+    if logs.labels is None:
+        return replace(logs, labels=given, files=files)
+    exempt = logs.labels.rows.filter(label="exempt").join(given.rows, on="account", how="anti", maintain_order="left")
+    read = {file["path"] for file in files}
+    unused = [
+        {"path": file["path"], "why": "--labels takes its place"} for file in logs.files if file["path"] not in read
+    ]
+    labels = replace(given, rows=pl.concat([given.rows, exempt]))
+    return replace(logs, labels=labels, files=files, skipped=logs.skipped + unused)
+
+
+def _check_labels(labels: Labels, data: Dataset) -> None:
+    """Refuse what is more likely the wrong file, or the wrong column of it, than meant."""
+    here = labels.rows.filter(pl.col("account").is_in(data.accounts.implode()))
+    if here.is_empty():
+        for account, name in data.names.filter(pl.col("name").is_in(labels.rows["account"].implode())).head(1).rows():
+            raise InputError(
+                f"The labels hold display names, which anyone can take: give IDs instead, such as {account} for {name}."
+            )
+    elif here["banned"].all() and len(here) >= max(_NEARLY_EVERYONE * len(data.accounts), _FEWEST_TO_DOUBT):
+        raise InputError(
+            f"The labels ban {len(here):,} of the logs' {len(data.accounts):,} accounts: "
+            "a file without a label column is taken for a ban list."
+        )
+
+
+def _history_notes(history: Logs) -> list[str]:
+    read = ", ".join(f"{source.height:,} rows of {table}" for table, source in history.tables.items())
+    skipped = [f"Skipped in the history: {file['path']}, as {file['why']}." for file in history.skipped]
+    return [f"The history holds {read}.", *skipped, *(f"In the history: {note}" for note in history.notes)]
+
+
+def _account_called(text: str, data: Dataset) -> str:
+    """The account with this ID, or else the only one with this display name."""
+    if text in data.accounts:
+        return text
+    accounts = data.names.filter(pl.col("name").str.to_lowercase() == text.lower())["account"].to_list()
+    if len(accounts) > 1:
+        raise InputError(f"Several accounts are called {text!r}: give --like one of {listed(accounts)}.")
+    if not accounts:
+        raise InputError(f"These logs have no account {text!r}, by ID or by name.")
+    return accounts[0]
 
 
 def _listed(items: Sequence[Input]) -> list[Input]:

@@ -20,9 +20,12 @@ class Trained:
     fitted: Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     questions: dict[str, Trained]
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(self.questions)}; version {self.version})"
 
     def chosen(self, job: Job) -> list[tuple[Detector[Any], Any]]:
         """The detector and what it learned, for each question that is asked and that the job's logs can answer."""

@@ -105,7 +105,7 @@ def test_discord_json(folder):
         stamp = "2024-03-13T23:00:00.5+01:00"
         return {"id": id, "type": type, "timestamp": stamp, "content": "hi", "author": author, "mentions": [], **more}
 
-    ann, bob = {"id": "1", "name": "ann", "nickname": "Ann"}, {"id": "2", "name": "bob"}
+    ann, bob = {"id": "1", "name": "ann", "nickname": "Ann"}, {"id": "2", "name": "bob", "isBot": True}
     messages = [
         message("10", "Default", ann),
         message("11", "GuildMemberJoin", bob),
@@ -118,6 +118,7 @@ def test_discord_json(folder):
         ("2", "bob", "1", "help"),
     ]
     assert rows["time"][0] == at("2024-03-13 22:00:00.5")
+    assert folder.read().labels.accounts("exempt").to_list() == ["2"]
 
 
 def test_discord_csv(folder):
@@ -137,6 +138,17 @@ def test_twitter_versions_agree(folder):
     for content in (json.dumps([first]), json.dumps({"data": [second]}), (json.dumps({"data": [second]}) + "\n") * 2):
         folder.put("users.json", content)
         assert folder.rows("profiles").rows() == [("9007199254740993", "ann", 3, 4, at("2024-03-13 22:00"), True)]
+
+
+def test_twitter_users_that_went_through_python_and_a_spreadsheet(folder):
+    dumped = repr({"entities": {"hashtags": [{"text": "hi"}]}, "text": 'it\'s "on" #hi'})
+    users = {"id_str": ["8.41E+17", "8.41E+17", "7"], "screen_name": ["a", "b", "c"], "followers_count": 1}
+    folder.put("users.csv", pl.DataFrame(users | {"status": [dumped, "Status(text=u'yo', id=1)", "{so}"]}).write_csv())
+    assert folder.rows("profiles").select("account", "status").rows() == [
+        ("@a", 'it\'s "on" #hi'),
+        ("@b", "yo"),
+        ("7", "{so}"),
+    ]
 
 
 def test_balabit_and_sapimouse(folder):

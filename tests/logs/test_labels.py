@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -75,3 +77,56 @@ def test_labels_and_owners_among_the_logs(folder):
 def test_findings_are_no_labels(folder):
     with pytest.raises(InputError, match="playtell's own findings"):
         labelled(folder.put("bots.csv", "account,score,verdict,reasons\na,0.1,clear,\n"))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [[7, 8], ("7", "8"), {8, 7}, np.array([7, 8]), pd.Series([7.0, 8.0]), pd.Index([7, 8]), pl.Series([7, 8])],
+    ids=lambda given: type(given).__name__,
+)
+def test_banned_ids_in_any_collection(given):
+    assert labelled(given) == {"7": ("bot", True), "8": ("bot", True)}
+
+
+def test_a_mapping_gives_labels_and_a_mask_is_refused():
+    assert labelled({7: True, 8: "human"}) == {"7": ("bot", True), "8": ("human", False)}
+    with pytest.raises(InputError, match="name no accounts"):
+        labelled(pd.Series([0, 1, 0], index=["a", "b", "c"]))
+    with pytest.raises(InputError, match=r"no file or folder bans\.csv"):
+        labelled(["bans.csv"])
+
+
+def test_a_bare_list_may_have_comments_and_padding(folder):
+    path = folder.put("list.txt", '# bans, by hand\n007 \r\n\n Ann#12  # farming, twice\n"8"\n')
+    assert list(labelled(path)) == ["007", "Ann#12", "8"]
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("is_human", "human", "bot"),
+        ("whitelisted", "human", None),
+        ("isBanned", "bot", None),
+        ("cheats", "bot", "human"),
+    ],
+)
+def test_yes_and_no_mean_what_the_header_says(column, yes, no):
+    rows = pl.DataFrame({"account": ["a", "b"], column: [True, False]})
+    assert [label for label, _ in labelled(rows, column={"label": column}).values()] == [yes, no]
+
+
+@pytest.mark.parametrize("name", ["whitelist.txt", "known_humans.txt", "not-banned.txt"])
+def test_a_list_of_innocents_is_no_ban_list(folder, name):
+    with pytest.raises(InputError, match="no label column"):
+        labelled(folder.put(name, "a\nb\n"))
+    assert labelled(folder.put("banned_by_staff.txt", "a\n")) == {"a": ("bot", True)}
+
+
+def test_a_log_is_no_labels_file(folder):
+    with pytest.raises(InputError, match="holds chat, not labels"):
+        labelled(folder.put("latest.log", "[10:00:00] [Server thread/INFO]: <Ann> hi\n"))
+
+
+def test_the_note_on_a_cleared_account_is_kept():
+    rows = pl.DataFrame({"account": ["a", "b"], "label": ["human", "exempt"], "reason": ["met her", "our bot"]})
+    assert Labels.of(rows).as_table().select(rows.columns).equals(rows)

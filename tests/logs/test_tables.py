@@ -41,7 +41,8 @@ def test_files_that_are_no_table_are_named_and_skipped(folder):
         "sessions.csv": "account,session,attempt\na,s,1\n",
         "logins.csv": "account,time,event\na,1,login\n",
         "bots.csv": "account,score,verdict,reasons,label\na,0.5,clear,,bot\n",
-        "summary.json": '{"files": [{"path": "chat.csv"}]}',
+        "summary.json": '{"outputs": ["summary.json", "doubtful_labels.csv"]}',
+        "doubtful_labels.csv": "account,label\na,bot\n",
         "not_banned.csv": "account\na\n",
         "empty.csv": "",
         "server.log": "[10:00:00] INFO: started\n[10:00:01] Database: ready\n",
@@ -174,5 +175,5 @@ def test_converted_logs_read_back_the_same(folder, tmp_path):
     assert again.labels.rows.sort("account").equals(logs.labels.rows)
     assert again.owners.rows() == [("a", "007")]
     assert pl.read_parquet_schema(tmp_path / "out" / "chat.parquet")["time"] == pl.Datetime("us", "UTC")
-    with pytest.raises(InputError, match="one of the files to convert"):
+    with pytest.raises(InputError, match="one of the inputs"):
         convert_logs(again, tmp_path / "out")

@@ -183,3 +183,27 @@ def test_a_small_batch_that_unpacks_hugely_is_refused(tmp_path):
     pl.select(account=pl.lit("a"), text=pl.repeat("x" * 2**20, 200, dtype=pl.Categorical)).write_parquet(tmp_path / "b")
     with pytest.raises(InputError, match="unpacks"):
         read_batch("chat", (tmp_path / "b").read_bytes())
+
+
+def test_a_given_order_yields_to_the_few_dates_that_cannot_have_it(folder):
+    chat_at(folder, "1/2/2024 10:00", "1/13/2024 10:00", "1/14/2024 10:00", "15/01/2024 10:00")
+    days = folder.rows(date_order="month-first")["time"] // 86400
+    assert (days - days[0]).to_list() == [0, 11, 12, 13]
+    assert "2 of 4 chat rows cannot be used" in folder.refusal(date_order="day-first")
+
+
+def test_ids_that_pandas_and_r_have_written(folder):
+    folder.put("chat.csv", "account,receiver,text\n7,8.0,a\n8,NA,b\n7.0,nan,c\n8,7.0,d\n")
+    assert folder.rows().select("account", "receiver").rows() == [("7", "8"), ("8", None), ("7.0", None), ("8", "7")]
+    folder.put("chat.csv", "account,text\n76561198000000000.0,a\n")
+    assert "was rounded" in folder.refusal()
+
+
+def test_a_spreadsheets_day_numbers_date_a_profile(folder):
+    folder.put("profiles.csv", "account,created_at\na,45292.5\n")
+    assert folder.rows("profiles")["created_at"].to_list() == [1704110400]
+
+
+def test_dates_under_an_unknown_name_are_pointed_out(folder):
+    folder.put("chat.csv", "account,wann,text\na,2024-01-01 10:00,hi\n")
+    assert "--column time=wann" in folder.read().notes[0]

@@ -28,11 +28,11 @@ def test_every_table_has_a_csv_with_iso_times_and_an_exact_twin(tmp_path):
 
 
 def test_players_text_is_no_formula_and_steers_no_terminal(tmp_path):
-    accounts = ["=cmd()", " +1", "-1", "@a", "\tb", "plain"]
+    accounts = ["=cmd()", " +1", "-1", "@a", "\tb", "\x1bc", "plain"]
     names = {"plain": "\x1b[2J\u202eevil", "@a": "=cmd()"}
     write_findings(findings(answer("bots", suspects(accounts)), names=names), tmp_path)
     cells = pl.read_csv(tmp_path / "bots.csv", infer_schema=False)
-    assert cells["account"].to_list() == ["'=cmd()", "' +1", "'-1", "'@a", "'\tb", "plain"]
+    assert cells["account"].to_list() == ["'=cmd()", "' +1", "'-1", "'@a", "'\tb", r"\u001bc", "plain"]
     assert cells["name"].drop_nulls().to_list() == ["'=cmd()", r"\u001b[2J\u202eevil"]
     exact = pl.read_parquet(tmp_path / "bots.parquet")
     assert exact["account"].to_list() == accounts

@@ -9,8 +9,18 @@ import click
 from playtell.cli import analysis, serving
 from playtell.errors import InputError, PlaytellError
 
+_START = """\b
+Start here:
+  playtell demo                           see a report on a simulated world
+  playtell scan logs/                     scan your own logs
+  playtell scan logs/ --labels bans.txt   also learn from the accounts that you have banned
+"""
+
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -27,7 +37,9 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, InputError) else 1)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands, epilog=_START, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(package_name="playtell")
 def main() -> None:
     """Find bots, aliases, account takeovers and unnatural movement in game logs, with evidence."""

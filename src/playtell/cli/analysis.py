@@ -12,14 +12,19 @@ import click
 import playtell
 from playtell.cli import options
 
+_command = click.command(cls=options.SectionedCommand)
+
 
 def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
     from playtell.cli.progress_bar import progress_bar
 
     # As an interrupt, so that spilled logs and half-written results are removed on the way out.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    given = {name: value for name, value in settings.items() if value not in (None, ())}
+    if "labels" in given:
+        given["labels"] = {"labels": given["labels"]}  # Always paths here, and never the banned IDs themselves.
     with progress_bar():
-        return getattr(playtell, verb)(*arguments, **{k: v for k, v in settings.items() if v not in (None, ())})
+        return getattr(playtell, verb)(*arguments, **given)
 
 
 def _show_findings(findings: "playtell.Findings", as_json: bool) -> None:
@@ -36,7 +41,7 @@ def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
     click.echo(json.dumps({"out": out, "tables": heights}, indent=2) if as_json else f"Wrote {listed} to {out}")
 
 
-@click.command()
+@_command
 @click.option("--out", default="playtell-demo", show_default=True, metavar="DIR", help="Where to write.")
 @click.option("--open/--no-open", "open_report", default=True, help="Open the report, when run in a terminal.")
 @click.option("--serve", is_flag=True, help="Run the live service on simulated traffic instead.")
@@ -53,22 +58,26 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
         webbrowser.open(Path(findings.summary["report"]).resolve().as_uri())
 
 
-@click.command()
+@_command
 @options.question
 @click.option("--model", metavar="FILE", help="A model from `playtell train`.")
 @click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
-@click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one.")
+@click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one (an ID or a name).")
 @click.option("--out", default="playtell-out", show_default=True, metavar="DIR", help="Where to write the findings.")
 @options.cluster
 @options.as_json
 @options.logs
 @options.published
 def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
-    """Rank and explain the suspects in LOGS: files, folders or globs."""
+    """Rank and explain the suspects in LOGS: files, folders or globs.
+
+    LOGS may be CSV, JSON, Parquet or Excel exports of chat, profiles, pointer, keys, movement, actions or per-account
+    totals; Minecraft, Discord, IRC or World of Warcraft logs; or StarCraft II and Counter-Strike replays.
+    """
     _show_findings(_run("scan", *logs, **settings), as_json)
 
 
-@click.command()
+@_command
 @options.question
 @click.option("--out", required=True, metavar="FILE", help="The model file to write.")
 @options.cluster
@@ -82,7 +91,7 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
     click.echo(json.dumps(summary, indent=2) if as_json else f"Wrote a model for {', '.join(model.questions)} to {out}")
 
 
-@click.command()
+@_command
 @options.question
 @click.option("--folds", type=click.IntRange(2), help="The number of folds.")
 @click.option("--repeats", type=click.IntRange(1), help="How often random surrogates or injections are drawn.")
@@ -106,7 +115,7 @@ def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
         print_comparisons(comparisons)
 
 
-@click.command()
+@_command
 @click.option("--out", required=True, metavar="DIR", help="Where to write the tables.")
 @options.as_json
 @options.logs
@@ -115,9 +124,9 @@ def convert(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> 
     _show_tables(_run("convert", *logs, out=out, **settings), out, as_json)
 
 
-@click.command()
+@_command
 @click.option("--out", required=True, metavar="FILE", help="A .parquet, .csv or .jsonl file.")
-@options.families
+@click.option("--families", metavar="NAME,...", help="Write only these feature families.")
 @options.cluster
 @options.as_json
 @options.logs
@@ -127,7 +136,7 @@ def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) ->
     _show_tables({"features": table.height}, out, as_json)
 
 
-@click.command()
+@_command
 @click.option("--out", required=True, metavar="DIR", help="Where to write the logs; the truth goes in DIR/truth.")
 @click.option("--accounts", type=int, help="[default: 300]")
 @click.option("--tables", metavar="TABLE,...", help="[default: all]")
@@ -136,9 +145,9 @@ def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) ->
 @click.option("--days", type=int, help="[default: 7]")
 @click.option("--seed", type=int, help="[default: 0]")
 @options.as_json
-def simulate(out: str, tables: str | None, as_json: bool, **world: Any) -> None:
+def simulate(out: str, as_json: bool, **world: Any) -> None:
     """Write simulated logs and their truth, at any size."""
-    _show_tables(_run("simulate", out, tables=tables and tuple(tables.split(",")), **world), out, as_json)
+    _show_tables(_run("simulate", out, **world), out, as_json)
 
 
 COMMANDS = [demo, scan, train, evaluate, convert, features, simulate]

@@ -6,11 +6,11 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import values, words
-from playtell.logs.clocks import time_unit
+from playtell.logs.clocks import day_unit, time_unit
 from playtell.logs.names import match_columns, plain
 from playtell.logs.schema import Table
 from playtell.logs.sheets import Sheet
-from playtell.logs.times import CLOCK, TimeColumn
+from playtell.logs.times import CLOCK, TimeColumn, holds_stamps
 from playtell.logs.values import Cast
 
 _IDS = ("account", "receiver", "session", "match", "event_id", "owner", "group")
@@ -62,14 +62,30 @@ class Casts:
             return words.thorough_word(text, self.table.name, column)
         if column == "text":
             return values.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
-        return (values.thorough_id if column in _IDS else values.thorough_text)(text, self._blanks(column))
+        if column in _IDS:
+            return values.thorough_id(self.sheet, text, self._blanks(column))
+        return values.thorough_text(text, self._blanks(column))
+
+    def unused_clock(self) -> list[str]:
+        """A note, where events have no times although a column holds dates."""
+        spare = [
+            name for name in self.sheet.columns if name not in (*self.sources.values(), *self.sheet.file.partitions)
+        ]
+        for name in spare if self.table.events and "time" not in self.raw else ():
+            if holds_stamps(self.sheet.sample[name]):
+                return [f"If the column {name!r} holds the time of {self.table.name}, give --column time={name}."]
+        return []
 
     def _blanks(self, column: str) -> list[str]:
         """A player may be called NULL, but nobody is whispered to by that name in every row."""
-        return [""] if self.required(column) else values.DATABASE_NULLS
+        if self.required(column):
+            return [""]
+        return values.MISSING_IDS if column in _IDS else values.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
-        return TimeColumn(self.sheet, self.raw[column], self.dtypes[column], self.unit if column == "time" else None)
+        raw = self.raw[column]
+        unit = self.unit if column == "time" else None if self.table.events else day_unit(self.sheet.sample, raw)
+        return TimeColumn(self.sheet, raw, self.dtypes[column], unit)
 
     @cached_property
     def _decimal_mark(self) -> str:

@@ -6,6 +6,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.names import plain
+from playtell.logs.reading import SPREADSHEET_DAYS
 from playtell.logs.sheets import Sheet
 
 _UNIT_IN_NAME = re.compile(r"(?:time|timestamp|ts|t|epoch|elapsed)(ms|millis|us|ns|sec|seconds)$")
@@ -15,8 +16,8 @@ _SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0}
 """Seconds between events that no hand keeps up as its usual pace."""
 _FEWEST_STEPS = 20
 _NEARLY_ALL = 0.9
-_SPREADSHEET_DAYS = (40_000, 50_000)
-"""2009 to 2036, as a spreadsheet counts."""
+_RECENT_DAYS = (36_000, 50_000)
+"""1998 to 2036, as a spreadsheet counts."""
 
 
 def time_unit(sheet: Sheet, column: str) -> str | None:
@@ -28,6 +29,12 @@ def time_unit(sheet: Sheet, column: str) -> str | None:
         )
     named = _UNIT_IN_NAME.search(plain(column))
     return _UNIT_SPELLINGS.get(named[1], named[1]) if named else None
+
+
+def day_unit(sample: pl.DataFrame, raw: pl.Expr) -> str | None:
+    """For the dates of accounts, which unlike the times of events are never seconds into a session."""
+    numbers = sample.select(raw.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+    return SPREADSHEET_DAYS if numbers.count() and numbers.is_between(*_RECENT_DAYS).all() else None
 
 
 def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
@@ -42,10 +49,10 @@ def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
                 f"In {path}, {table} events would be {usual:g} seconds apart, so its times may be milliseconds: "
                 "give --time-unit ms or --time-unit s."
             )
-    elif table == "chat":
-        times = sample["time"].drop_nulls()
-        if times.is_between(*_SPREADSHEET_DAYS).all() and (times != times.round(3)).any():
-            raise InputError(
-                f"In {path}, times such as {times[0]} may be a spreadsheet's count of days: "
-                "give --time-unit days or --time-unit s."
-            )
+    times = sample["time"].drop_nulls()
+    # Chat is timed to the millisecond at best, and the ticks of a game have up to seven decimals.
+    if times.is_between(*_RECENT_DAYS).all() and (times != times.round(3 if table == "chat" else 7)).any():
+        raise InputError(
+            f"In {path}, times such as {times[0]} may be a spreadsheet's count of days: "
+            "give --time-unit days or --time-unit s."
+        )

@@ -89,9 +89,10 @@ class Contents:
             return data.decode(self.codec)
         except UnicodeError as error:
             line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            other = "latin-1" if self.codec == "cp1252" else "cp1252"
             raise InputError(
                 f"{self.file.path} is not {self.codec.removesuffix('-sig').upper()} text (line {line:,}): "
-                "name its encoding, as in --encoding cp1252."
+                f"name its encoding, as in --encoding {other}."
             ) from error
 
     def _blocks(self, lines: bool) -> Iterator[bytes]:

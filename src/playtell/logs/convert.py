@@ -4,8 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from playtell.errors import InputError
-from playtell.files import PathLike, staged_folder
+from playtell.files import PathLike, refuse_to_replace, staged_folder
 from playtell.logs.loaded import Logs, Source
 from playtell.logs.schema import TABLES
 from playtell.logs.times import EPOCH_SECONDS, microseconds_of
@@ -17,10 +16,7 @@ def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
     for name, rows in (("labels", logs.labels.as_table() if logs.labels else None), ("owners", logs.owners)):
         if rows is not None:
             tables[name] = Source(rows.lazy(), len(rows))
-    inputs = {Path(file["path"]).resolve() for file in (*logs.files, *logs.skipped)}
-    for name in tables:
-        if (target := Path(out) / f"{name}.parquet").resolve() in inputs:
-            raise InputError(f"{target} is one of the files to convert: choose another folder for --out.")
+    refuse_to_replace((Path(out) / f"{name}.parquet" for name in tables), logs.paths)
     with staged_folder(out) as scratch:
         for name, source in tables.items():
             source.frame.sink_parquet(scratch / f"{name}.parquet")

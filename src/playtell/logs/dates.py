@@ -30,22 +30,27 @@ def calendar_days(texts: Iterable[str], order: str | None, path: str) -> dict[st
             either[text] = _day(year, second, first), None if mark == "." and not order else _day(year, first, second)
         elif (found := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text)) and found["month"][:3] in _MONTHS:
             days[text] = _day(found["year"], str(_MONTHS.index(found["month"][:3]) + 1), found["day"])
-    month_first = order == "month-first" if order else _month_comes_first(either, path)
-    days |= {text: readings[month_first] for text, readings in either.items()}
+    days |= _in_order(either, order, path)
     return {text: day for text, day in days.items() if day}
 
 
-def _month_comes_first(either: dict[str, tuple[date | None, date | None]], path: str) -> bool:
+def _in_order(
+    either: dict[str, tuple[date | None, date | None]], order: str | None, path: str
+) -> dict[str, date | None]:
+    """Choose between each text's readings: with the day first, and with the month first."""
     day_only = [text for text, (day_first, month_first) in either.items() if day_first and not month_first]
     month_only = [text for text, (day_first, month_first) in either.items() if month_first and not day_first]
     unclear = [text for text, (day_first, month_first) in either.items() if day_first != month_first]
-    if unclear and bool(day_only) == bool(month_only):
+    if not order and unclear and bool(day_only) == bool(month_only):
         examples = f"{day_only[0]} and {month_only[0]}" if day_only else unclear[0]
         raise InputError(
             f"In {path}, dates such as {examples} could have the day or the month first: "
             "give --date-order day-first or --date-order month-first."
         )
-    return bool(month_only)
+    chosen = order == "month-first" if order else bool(month_only)
+    # Spreadsheets of two countries can leave both orders in one column. An order that most dates belie is a mistake.
+    mixed = len(month_only) > len(day_only) if chosen else len(day_only) > len(month_only)
+    return {text: days[chosen] or (days[not chosen] if mixed else None) for text, days in either.items()}
 
 
 def _day(year: str, month: str, day: str) -> date | None:

@@ -6,7 +6,8 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.extras import is_total, settle_types
-from playtell.logs.labels import Labels, unguarded
+from playtell.logs.label_sources import unguarded
+from playtell.logs.labels import Labels
 from playtell.logs.loaded import Source
 from playtell.logs.overlap import without_copies
 from playtell.logs.sheets import OURS, Piece, Sheet

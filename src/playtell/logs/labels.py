@@ -1,13 +1,11 @@
 """What a team already knows about its accounts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
-from playtell.errors import InputError
-from playtell.logs.names import candidates, listed
-from playtell.logs.schema import LABELS
-from playtell.logs.sheets import Sheet
+from playtell.logs.names import listed
 from playtell.logs.values import folded, is_blank
 from playtell.logs.words import meaning
 
@@ -17,15 +15,16 @@ _AUTOMATION = (
     r"([^a-z]|$)|^automated$"
 )
 _DENIED = r"\b(not|no|non)[ -](an? )?(bot|macro|script|automat)|\bby (the |an? )?(\w+ )?bot\b"
-_GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
 
 
 @dataclass(frozen=True)
 class Labels:
     rows: pl.DataFrame
     """One row an account: `account`, `label` (bot, human, exempt, or null where it teaches `bots` nothing),
-    `banned` (for whatever reason), `group` (the account itself where none is given) and the ban's `reason`."""
+    `banned` (for whatever reason), `group` (the account itself where none is given) and a `reason`."""
     notes: list[str] = field(default_factory=list)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    """As in `Logs`, where the labels were read apart from the logs."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Labels":
@@ -40,7 +39,7 @@ class Labels:
         said = rows.select(
             account.cast(pl.String),
             pl.col("group").cast(pl.String),
-            reason=pl.when(banned & ~is_blank(reason)).then(reason.cast(pl.String)),
+            reason=pl.when(~is_blank(reason)).then(reason.cast(pl.String)),
             bot=banned & automation,
             other_ban=banned & ~automation,
             human=label.eq_missing("human"),
@@ -51,6 +50,7 @@ class Labels:
             pl.col("group").min(),
             bot_reason=pl.when("bot").then("reason").min(),
             other_reason=pl.when("other_ban").then("reason").min(),
+            remark=pl.when(pl.col("human") | pl.col("exempt")).then("reason").min(),
         )
         bot, human, exempt, other_ban = map(pl.col, ("bot", "human", "exempt", "other_ban"))
         settled = pl.when(exempt).then(pl.lit("exempt")).when(bot != human)
@@ -59,7 +59,11 @@ class Labels:
             label=settled.then(pl.when(bot).then(pl.lit("bot")).otherwise(pl.lit("human"))),
             banned=other_ban | (bot & ~human & ~exempt),
             group=pl.col("group").fill_null(account),
-            reason=pl.when(bot & ~human & ~exempt).then("bot_reason").otherwise("other_reason"),
+            reason=pl.when(bot & ~human & ~exempt)
+            .then("bot_reason")
+            .when(other_ban)
+            .then("other_reason")
+            .otherwise("remark"),
         )
         remarks = {
             "Labelled both bot and human, so not learned from": bot & human & ~exempt,
@@ -76,28 +80,3 @@ class Labels:
         other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
         rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned"))
         return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned")
-
-
-def with_label_column(sheet: Sheet) -> Sheet:
-    """Find labels under any header. Taking such a file for a ban list would turn its humans into bots."""
-    found = candidates(sheet.columns, LABELS, sheet.reading)
-    if "label" in found or ("label", "") in sheet.reading.chosen_columns:
-        return sheet
-    used = {name for names in found.values() for name in names}
-    for name in (name for name in sheet.columns if name not in used and not sheet.schema[name].is_nested()):
-        raw = pl.col(name)
-        counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
-        words = dict(counts.rows())
-        if "human" in words and words.get(None, 0) < counts["len"].sum() / 2:
-            if sheet.frame.select((folded(raw) == "human").any()).collect().item():
-                return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))
-            raise InputError(
-                f"In {sheet.file.path}, the column {name!r} may hold the labels: give --column label={name}, "
-                "or --column label= if every account in it is banned."
-            )
-    return sheet
-
-
-def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
-    """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
-    return rows.with_columns(pl.col("account").str.replace(_GUARDED_FORMULA, "$1"))

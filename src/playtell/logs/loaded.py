@@ -32,3 +32,8 @@ class Logs:
     skipped: list[dict[str, str]] = field(default_factory=list)
     """What was not: `path` and `why`."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        """Every file that was given, whether read or skipped."""
+        return [file["path"] for file in (*self.files, *self.skipped)]

@@ -76,6 +76,11 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def words_in(name: str) -> str:
+    """`bannedPlayers_2024` has the words `banned players`."""
+    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
 def known_names(reading: Reading) -> frozenset[str]:
     return _known_names(tuple(every_table()), reading)
 

@@ -4,15 +4,17 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import unquote
 
 from playtell.errors import InputError
+from playtell.files import earlier_outputs
 from playtell.logs import limits
 from playtell.logs.reading import SETTINGS_FILE, FolderSettings, Reading
-from playtell.logs.sheets import URL, File
+from playtell.logs.sheets import OWN_FINDINGS, URL, File
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -20,11 +22,13 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 class Finder:
     """Finds each file once, however often it is named."""
 
-    def __init__(self, reading: Reading, skipped: list[dict[str, str]]) -> None:
+    def __init__(self, reading: Reading, skipped: list[dict[str, str]], scanned: Iterable[str]) -> None:
         self._reading = reading
         self._skipped = skipped
         self._seen: set[tuple[object, str | None]] = set()
-        self._settings: dict[Path, FolderSettings] = {}
+        self._scanned = {_identity(Path(path)) for path in scanned if Path(path).is_file()}
+        self._settings = cache(lambda folder: FolderSettings(folder, reading))
+        self._outputs = cache(earlier_outputs)
 
     def files(self, given: str, table: str | None) -> list[File]:
         try:
@@ -65,19 +69,19 @@ class Finder:
 
     def _file(self, given: str, root: Path | None, table: str | None) -> Iterator[File]:
         path = Path(given)
-        status = path.stat()
-        if not self._is_new((status.st_dev, status.st_ino) if status.st_ino else path.resolve(), table):
+        identity, folder = _identity(path), path.parent
+        if not self._is_new(identity, table):
+            return
+        if identity in self._scanned or path.name in self._outputs(folder):
+            why = "it is also among the logs to scan" if identity in self._scanned else OWN_FINDINGS
+            self._skipped.append({"path": given, "why": why})
             return
         partitions: dict[str, str | None] = {}
-        folder = path.parent
         while "=" in folder.name:
             key, _, value = folder.name.partition("=")
             partitions[key] = None if value == _HIVE_NULL else unquote(value)
             folder = folder.parent
-        home = root or folder
-        if home not in self._settings:
-            self._settings[home] = FolderSettings(home, self._reading)
-        reading = self._settings[home].reading(path.name)
+        reading = self._settings(root or folder).reading(path.name)
         if path.is_file():
             yield File(given, reading, table, root is not None, partitions)
         else:
@@ -95,6 +99,11 @@ class Finder:
         new = (identity, table) not in self._seen
         self._seen.add((identity, table))
         return new
+
+
+def _identity(path: Path) -> object:
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
 def _natural(name: str) -> list[str]:

@@ -12,7 +12,8 @@ from playtell.errors import InputError
 from playtell.logs.formats import open_files, open_frame
 from playtell.logs.importers import imported
 from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
-from playtell.logs.labels import Labels, with_label_column
+from playtell.logs.label_sources import labels_as_input, with_label_column
+from playtell.logs.labels import Labels
 from playtell.logs.loaded import Logs
 from playtell.logs.paths import Finder
 from playtell.logs.queries import REFUSALS, Collect, blaming, running_with
@@ -26,10 +27,12 @@ Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
 
 
-def read_logs(inputs: Sequence[Input], reading: Reading, collect: Collect = pl.LazyFrame.collect) -> Logs:
-    """`collect` runs the queries that go through whole files."""
+def read_logs(
+    inputs: Sequence[Input], reading: Reading, collect: Collect = pl.LazyFrame.collect, scanned: Sequence[str] = ()
+) -> Logs:
+    """`collect` runs the queries that go through whole files. `scanned` are files that a history must leave out."""
     with running_with(collect):
-        return _joined(_Reader(inputs, reading))
+        return _joined(_Reader(inputs, reading, scanned))
 
 
 def _joined(reader: "_Reader") -> Logs:
@@ -46,22 +49,24 @@ def _joined(reader: "_Reader") -> Logs:
 
 
 def read_labels(item: Input, reading: Reading) -> Labels:
-    """Read one source of labels, or a list of them."""
-    reader = _Reader([{LABELS.name: item}], reading)
-    if LABELS.name not in reader.parts:
+    """Read one source of labels or a list of them, a collection of banned IDs, or a mapping from IDs to labels."""
+    reader = _Reader([{LABELS.name: labels_as_input(item)}], reading)
+    if others := sorted(reader.parts.keys() - {LABELS.name}):
+        raise InputError(f"{reader.parts[others[0]][0].sheet.file.path} holds {others[0]}, not labels.")
+    if not reader.parts:
         raise reader.nothing_read()
     labels = join_labels(reader.parts[LABELS.name])
     skipped = [f"{each['path']} was skipped: {each['why']}." for each in reader.skipped]
-    return replace(labels, notes=[*skipped, *reader.notes(), *labels.notes])
+    return replace(labels, notes=[*skipped, *reader.notes(), *labels.notes], files=reader.files())
 
 
 class _Reader:
-    def __init__(self, inputs: Sequence[Input], reading: Reading) -> None:
+    def __init__(self, inputs: Sequence[Input], reading: Reading, scanned: Sequence[str] = ()) -> None:
         reading.check_names()
         self.parts: dict[str, list[Part]] = defaultdict(list)
         self.skipped: list[dict[str, str]] = []
         self._reading = reading
-        self._finder = Finder(reading, self.skipped)
+        self._finder = Finder(reading, self.skipped, scanned)
         self._unnamed: list[Sheet] = []
         self._given: list[str] = []
         self._read(open_files(list(self._found(inputs, None)), self.skipped))
@@ -96,7 +101,9 @@ class _Reader:
 
     def nothing_read(self) -> InputError:
         if self.parts:
-            return InputError(f"The logs hold only {' and '.join(self.parts)}: also give the logs that they are about.")
+            such = f" ({self.skipped[0]['path']} was skipped: {self.skipped[0]['why']})" if self.skipped else ""
+            held = " and ".join(self.parts)
+            return InputError(f"The logs hold only {held}: also give the logs that they are about{such}.")
         if not self.skipped:
             return InputError(f"There are no files in {', '.join(self._given) or 'the logs'}.")
         # The last reasons come from files that were opened, and so say the most.

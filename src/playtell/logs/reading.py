@@ -58,8 +58,11 @@ class Reading:
         """Done when reading starts, since installed signals add tables after the options are made."""
         tables = every_table()
         _check_choice("table", self.table, list(tables))
-        for ours, _ in self.chosen_columns:
-            _check_choice("column", ours, sorted({column for table in tables.values() for column in table.columns}))
+        columns = sorted({column for table in tables.values() for column in table.columns})
+        for ours, theirs in self.chosen_columns:
+            if ours not in columns and theirs in columns:
+                raise InputError(f"playtell's name for a column comes first, and the file's second: {theirs}={ours}.")
+            _check_choice("column", ours, columns)
 
     def over(self, other: "Reading") -> "Reading":
         """These options, with `other` filling the gaps."""

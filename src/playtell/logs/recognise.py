@@ -6,9 +6,9 @@ from functools import lru_cache
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.names import candidates, missing, plain, why_missing
+from playtell.logs.names import candidates, missing, plain, why_missing, words_in
 from playtell.logs.schema import LABELS, TABLES, Table, every_table
-from playtell.logs.sheets import NoTableError, Piece, Sheet
+from playtell.logs.sheets import OWN_FINDINGS, NoTableError, Piece, Sheet
 from playtell.logs.values import is_blank
 from playtell.logs.words import VOCABULARIES, meaning
 
@@ -31,7 +31,7 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
         folders = reversed(re.split(r"[/\\]", piece.file.location)[:-1])
         names.append(next((folder for folder in folders if "=" not in folder), ""))
     for place, name in enumerate(names):
-        words = _words(name)
+        words = words_in(name)
         bans = _BAN_LIST.fullmatch(words) is not None
         found = (LABELS.name,) if bans else _mentioned(words, tuple(every_table()))
         alone = bans or words.replace(" ", "_") in every_table()
@@ -44,21 +44,17 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
 @lru_cache
 def _mentioned(words: str, tables: tuple[str, ...]) -> tuple[str, ...]:
     places = {
-        table: max(f" {words} ".rfind(f" {_words(each)} ") for each in (table, *_OTHER_NAMES.get(table, "").split()))
+        table: max(f" {words} ".rfind(f" {words_in(each)} ") for each in (table, *_OTHER_NAMES.get(table, "").split()))
         for table in tables
     }
     return tuple(sorted((table for table in tables if places[table] >= 0), key=places.__getitem__, reverse=True))
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def recognise(sheet: Sheet) -> Table | None:
     """The sheet's table, or None for accounts and numbers that are `features` if nothing else is meant."""
     tables, names = every_table(), {plain(column) for column in sheet.columns}
     if {"score", "verdict", "reasons"} <= names:
-        raise NoTableError("it holds playtell's own findings")
+        raise NoTableError(OWN_FINDINGS)
     if sheet.table and not sheet.pieces[0].title:
         return tables[sheet.table]
     found = {name: candidates(sheet.columns, table, sheet.reading) for name, table in tables.items()}
@@ -100,6 +96,8 @@ def _table_of_accounts(
             return LABELS
         if numeric and not of_events:
             return None
+        if used == set(sheet.columns) and not named:
+            raise NoTableError("it only lists accounts: if they are banned, give it with --labels")
     events = [name for name, table in TABLES.items() if table.events]
     nearest = max([*named, *events], key=lambda name: (name in named, _closeness(every_table()[name], found[name])))
     table = every_table()[nearest]

@@ -21,6 +21,7 @@ PROBLEM = f"{OURS}problem"
 SAMPLE_ROWS = 1_000
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 URL = re.compile(r"[a-z][a-z0-9]+://")
+OWN_FINDINGS = "it holds playtell's own findings"
 
 
 class NoTableError(InputError):

@@ -53,6 +53,12 @@ def clock_seconds(part: Callable[[str], pl.Expr]) -> pl.Expr:
     return hour * 3600 + minute * 60 + second
 
 
+def holds_stamps(values: pl.Series) -> bool:
+    if values.dtype == pl.String:
+        return bool(values.count() and values.str.contains(r"^\d+[-/.]\d+[-/.]\d+[T ]\d+:\d\d").all())
+    return values.dtype == pl.Datetime
+
+
 @dataclass(frozen=True)
 class TimeColumn:
     sheet: Sheet

@@ -128,7 +128,7 @@ class _Typing:
             columns |= extra_columns(sheet, self.casts.sources.values(), table)
         paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
         files = files.select(paths, "rows", "first", "earliest", "latest")
-        notes = [*sheet.notes, *_padded_ids(sample["account"], sheet.file.path)]
+        notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
         return Part(sheet, table, rows.select(**columns), dated, self.casts.sources, files, notes)
 
     def _with_values(self, rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -10,8 +10,11 @@ from playtell.logs.queries import run
 from playtell.logs.sheets import Sheet
 
 DATABASE_NULLS = ["", "NULL", "\\N"]
+MISSING_IDS = [*DATABASE_NULLS, "null", "None", "nan", "NaN", "NA", "<NA>"]
+"""What databases, pandas and R write where a row has no receiver or session."""
 _NO_VALUE = ["", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "\\n", "-"]
-_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d\d$"
+ROUNDED = r"^(\d([.,]\d+)?[eE]\+\d\d|\d{16,}\.0)$"
+_WHOLE_FLOAT = r"^(-?\d{1,15})\.0$"
 # A spreadsheet keeps 15 digits.
 _EXACT_BELOW: dict[object, float] = {pl.Float64: 1e15, pl.Float32: 2.0**24}
 
@@ -64,7 +67,7 @@ def as_text(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def quick_text(text: pl.Expr, blanks: list[str]) -> Cast:
-    return Cast(text, pl.any_horizontal(text == blank for blank in blanks))
+    return Cast(text, text.is_in(blanks))
 
 
 def thorough_text(text: pl.Expr, blanks: list[str]) -> Cast:
@@ -72,13 +75,17 @@ def thorough_text(text: pl.Expr, blanks: list[str]) -> Cast:
 
 
 def quick_id(text: pl.Expr, blanks: list[str]) -> Cast:
-    return Cast(text, quick_text(text, blanks).fails | text.str.contains("+", literal=True) | text.str.ends_with(" "))
+    odd = text.str.contains("+", literal=True) | text.str.ends_with(" ") | text.str.ends_with(".0")
+    return Cast(text, quick_text(text, blanks).fails | odd)
 
 
-def thorough_id(text: pl.Expr, blanks: list[str]) -> Cast:
+def thorough_id(sheet: Sheet, text: pl.Expr, blanks: list[str]) -> Cast:
     why = "was rounded by a spreadsheet or a float, so export IDs as text"
-    value = pl.when(text.str.strip_chars(" ") != "").then(thorough_text(text, blanks).value)
-    return Cast(value, text.str.contains(_ROUNDED), why)
+    value: pl.Expr = pl.when(text.str.strip_chars(" ") != "").then(thorough_text(text, blanks).value)
+    # pandas writes 7.0 for each 7 in a column that has a blank. Among other IDs, 7.0 is somebody's name.
+    if run(sheet.frame.select((value.str.contains(_WHOLE_FLOAT) | value.str.contains(ROUNDED)).all())).item():
+        value = value.str.replace(_WHOLE_FLOAT, "$1")
+    return Cast(value, text.str.contains(ROUNDED), why)
 
 
 def flag(raw: pl.Expr) -> Cast:

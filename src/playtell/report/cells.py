@@ -11,13 +11,13 @@ _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
 
 
-def spreadsheet_safe(rows: pl.DataFrame) -> pl.DataFrame:
+def spreadsheet_safe(rows: pl.DataFrame, exact_ids: bool = True) -> pl.DataFrame:
     """Text that a spreadsheet would run as a formula gains a leading apostrophe.
 
-    Names and reasons also have their hidden characters spelled out. IDs keep theirs, since scripts join on them.
+    Hidden characters are spelled out. With `exact_ids`, for labels that will be read again, only in names and reasons.
     """
     rows = rows.with_columns((cs.categorical() | cs.enum()).cast(pl.String))
-    for column in rows.select(_PROSE):
+    for column in rows.select(_PROSE if exact_ids else cs.string()):
         if (hiding := column.filter(column.str.contains(HIDDEN)).unique()).len():
             rows = rows.with_columns(column.replace(hiding, [visible(text) for text in hiding]))
     risky = [column.name for column in rows.select(cs.string()) if column.str.contains(FORMULA).any()]

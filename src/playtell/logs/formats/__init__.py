@@ -23,7 +23,6 @@ _RECORDINGS = (".sc2replay", ".dem")
 _TEXT = ("", ".txt", ".log", ".weechatlog")
 _NEVER_LOGS = (".md", ".html", ".toml", ".playtell", ".pdf", ".png", ".py")
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
-_OWN_FILES = ("summary.json", "evaluation.json")
 
 
 def open_files(found: Sequence[File | Piece], skipped: list[dict[str, str]]) -> list[Piece]:
@@ -52,8 +51,6 @@ def _open(file: File) -> list[Piece] | Recording:
     known = suffix in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS, *_TEXT) or suffix[1:].isdigit()
     if suffix in _NEVER_LOGS or (file.in_folder and not known):
         raise NoTableError(f"playtell does not read {suffix} files")
-    if file.in_folder and file.stem + suffix in _OWN_FILES:
-        raise NoTableError("it is a summary, not a table")
     if recording := recording_of(file):
         return recording
     contents = Contents(file)

@@ -22,6 +22,7 @@ _TOO_MANY = "more values than there are columns"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _QUOTED = re.compile(r'"[^"]*(?:"|$)')
 _BARE_RETURN = re.compile(r"\r[^\n]")
+_COMMENT = r"(^|\s)# .*"
 _ROWS_AT_ONCE = 100_000
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
@@ -110,11 +111,24 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
     if head.count("\0") > len(head) // 10 or head.startswith("PK\3\4"):
         why = "it is not UTF-8 text: unpack it, or name its encoding, as in --encoding utf-16-le"
         raise InputError(f"Cannot read {file.path}: {why}.") if surely else NoTableError(why)
+    if _is_bare_list(file, head):
+        lines = pl.DataFrame({"account": contents.text().splitlines()}).with_row_index(LINE, 1)
+        account = pl.col("account").str.replace(_COMMENT, "").str.strip_chars().str.replace('^"(.*)"$', "$1")
+        return Piece.of(file, lines.with_columns(account))
     layout = _layout(file, head, surely)
     old_mac_lines = _BARE_RETURN.search(head) and _BARE_RETURN.search(_QUOTED.sub("-", head))
     if layout.spaced or old_mac_lines or not contents.scannable():
         return layout.read(contents)
     return Piece(file, layout)
+
+
+def _is_bare_list(file: File, head: str) -> bool:
+    """A ban list of one ID a line, under no header."""
+    if file.table != "labels" and not file.stem.lower().startswith(("ban", "labels")):
+        return False
+    known, lines = known_names(file.reading), head.splitlines()[:ROWS_SEARCHED]
+    rows = [_split(re.sub(_COMMENT, "", line), known)[1] for line in lines]
+    return max(map(len, rows)) == 1 and header_row(rows, known) is None
 
 
 def starts_with_header(contents: Contents) -> bool:
@@ -134,9 +148,6 @@ def _layout(file: File, head: str, surely: bool) -> Delimited:
     place = header_row((_split(line, known)[1] for line in lines), known)
     if place is None:
         widths = [len(_split(line, known)[1]) for line in lines] or [0]
-        is_list = file.table == "labels" or file.stem.lower().startswith(("ban", "labels"))
-        if max(widths) == 1 and is_list:
-            return Delimited((("account", pl.String()),), lines_above=0)
         if not surely or not max(widths):
             raise NoTableError("it is text in no format that playtell knows")
         place = widths.index(max(widths))

@@ -13,7 +13,7 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
 from playtell.logs.formats.tables import flattened
-from playtell.logs.importers.discord import discord_messages
+from playtell.logs.importers.discord import declared_bots, discord_messages
 from playtell.logs.sheets import FILE, LINE, PROBLEM, File, Layout, NoTableError, Piece
 
 LAZY_BYTES = 8 * limits.MEGABYTE
@@ -61,7 +61,12 @@ def open_json(contents: Contents) -> list[Piece]:
 
 def _lists(file: File, document: Any) -> list[Piece]:
     if (messages := discord_messages(document)) is not None:
-        return [Piece.of(file, _frame(file, enumerate(messages, 1)), "message", "DiscordChatExporter")]
+        tables = [(file, messages), (replace(file, table="labels"), declared_bots(document))]
+        return [
+            Piece.of(each, _frame(file, enumerate(rows, 1)), "message", "DiscordChatExporter")
+            for each, rows in tables
+            if rows or each is file
+        ]
     lists = {"": document}
     if isinstance(document, dict):
         inner = {

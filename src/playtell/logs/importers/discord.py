@@ -32,6 +32,17 @@ def discord_messages(document: Any) -> list[dict[str, Any]] | None:
     ]
 
 
+def declared_bots(document: Any) -> list[dict[str, Any]]:
+    """Labels for the authors that Discord itself marks as bots, such as a server's own moderation bot."""
+    authors = (
+        each.get("author")
+        for each in document["messages"]
+        if _inside(each, "type") in _TYPED and _inside(each, "content")
+    )
+    bots = {_inside(each, "id"): None for each in authors if isinstance(each, dict) and each.get("isBot") is True}
+    return [{"account": account, "label": "exempt"} for account in bots]
+
+
 def _receiver(message: dict[str, Any], authors: dict[str | None, str | None]) -> str | None:
     replied_to, mentions = _inside(message, "reference", "messageId"), message.get("mentions")
     only_mention = _inside(mentions[0], "id") if isinstance(mentions, list) and len(mentions) == 1 else None

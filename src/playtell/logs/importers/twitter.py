@@ -1,10 +1,13 @@
 """User objects of the Twitter API, versions 1.1 and 2, alone or inside tweets, and research CSV files made of them."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from playtell.logs.names import plain
 from playtell.logs.schema import TABLES
 from playtell.logs.sheets import Sheet
+from playtell.logs.values import ROUNDED
 
 _FORMAT = "Twitter users"
 _SIGNS = ("id_str", "profile_image_url", "profile_image_url_https", "public_metrics.followers_count")
@@ -21,6 +24,9 @@ _FIELDS = {
 }
 _EXTRA_FLAGS = ("protected", "geo_enabled", "profile_use_background_image", "has_extended_profile")
 _NOTHING = ["", "None", "null", "NULL"]
+_DUMPED_TWEET = r"""^(\{\s*u?["']|Status\()"""
+_TEXT_KEY = r"""(?:["']text["']: ?|\btext=)u?"""
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 
 
 def import_users(sheet: Sheet) -> list[Sheet]:
@@ -53,6 +59,9 @@ def import_users(sheet: Sheet) -> list[Sheet]:
         columns["created_at"] = columns["created_at"].cast(pl.String).str.replace(r"^(\d+)L$", "$1")
     if "default_profile_image" not in columns and (image := field("profile_image_url")) is not None:
         columns["default_profile_image"] = image.cast(pl.String).str.contains("default_profile_images", literal=True)
+    if "status" in columns:
+        columns["status"] = _tweet_text(columns["status"].cast(pl.String))
+    sheet, columns["account"] = _with_usable_ids(sheet, columns["account"], columns["screen_name"])
     tweeted, text = (field(name, "") if prefix else None for name in ("created_at", "full_text text"))
     if tweeted is not None:
         columns["observed_at"] = tweeted
@@ -62,3 +71,21 @@ def import_users(sheet: Sheet) -> list[Sheet]:
     if (label := field("bot is_bot label", "")) is not None:
         sheets.append(sheet.imported(_FORMAT, "labels", account=columns["account"], label=label))
     return sheets
+
+
+def _with_usable_ids(sheet: Sheet, account: pl.Expr, screen_name: pl.Expr) -> tuple[Sheet, pl.Expr]:
+    """No two accounts hold one screen name at a time, so it can stand in for an ID that a spreadsheet has rounded."""
+    rounded = account.cast(pl.String).str.contains(ROUNDED)
+    if not (count := sheet.frame.select(rounded.sum()).collect().item()):
+        return sheet, account
+    note = f"Twitter users whose ID a spreadsheet has rounded go by their screen name, as @name: {count:,}."
+    handle = "@" + screen_name.cast(pl.String)
+    return replace(sheet, notes=(note,)), pl.when(rounded).then(handle).otherwise(account.cast(pl.String))
+
+
+def _tweet_text(status: pl.Expr) -> pl.Expr:
+    """The text of a tweet that was dumped whole, as JSON or by Python. Its hashtags have shorter texts of their own."""
+    texts = status.str.extract_all(f"{_TEXT_KEY}(?:{_QUOTED})")
+    longest = texts.list.get(texts.list.eval(pl.element().str.len_bytes()).list.arg_max(), null_on_oob=True)
+    text = longest.str.extract(f"(?s)^{_TEXT_KEY}.(.*).$").str.replace_all(r"""\\(["'/])""", "$1")
+    return pl.when(status.str.contains(_DUMPED_TWEET)).then(text.str.replace_all(r"\\n", "\n")).otherwise(status)

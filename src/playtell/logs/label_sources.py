@@ -1,0 +1,96 @@
+"""Labels as people hand them over. Taking any of these for a plain ban list would turn humans into bots."""
+
+import os
+import re
+from collections.abc import Mapping, Set
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.logs.names import candidates, words_in
+from playtell.logs.schema import LABELS
+from playtell.logs.sheets import Sheet
+from playtell.logs.values import FALSE, TRUE, folded, is_blank
+from playtell.logs.words import meaning
+
+_INNOCENT = re.compile(
+    r"\b((white|allow) ?list(ed)?|humans?|legit(imate)?|genuine|innocents?|exempt(ed)?|trusted|staff"
+    r"|(not|non|un) ?(bots?|ban(s|ned)?))\b"
+)
+_GUILTY = re.compile(r"\b(bots?|ban(s|ned)?)\b")
+_BAN_FLAG = re.compile(r"\b(is)?(ban|banned|suspended)\b")
+_FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zst)")
+_GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
+
+
+def labels_as_input(item: Any) -> Any:
+    """A table in place of a collection of banned IDs, or of a mapping from IDs to labels. Other inputs stay."""
+    if isinstance(item, Mapping) and item.keys() != {LABELS.name}:
+        return pl.DataFrame({"account": list(item), "label": list(map(str, item.values()))}, strict=False)
+    if isinstance(item, Set) or (isinstance(item, list | tuple) and not (item and all(map(_is_source, item)))):
+        item = pl.Series(sorted(item, key=str), strict=False)
+    elif getattr(item, "ndim", None) == 1:
+        item = pl.Series(item, strict=False)
+    if not isinstance(item, pl.Series):
+        return item
+    accounts = item.to_frame("account")
+    if item.n_unique() < len(item) and accounts.select(meaning(pl.first(), "labels", "label").count()).item() == len(
+        item
+    ):
+        raise InputError("These labels name no accounts: give the banned IDs, or a table with account and label.")
+    return accounts
+
+
+def _is_source(item: object) -> bool:
+    if isinstance(item, str):
+        return os.path.exists(item) or _FILE_NAME.fullmatch(item) is not None  # noqa: PTH110 (never raises)
+    return isinstance(item, os.PathLike | Mapping | pl.LazyFrame) or hasattr(item, "__len__")
+
+
+def with_label_column(sheet: Sheet) -> Sheet:
+    """The sheet with its labels found, under whatever header, and their yes and no put into words."""
+    if ("label", "") in sheet.reading.chosen_columns:
+        return sheet
+    found = candidates(sheet.columns, LABELS, sheet.reading)
+    if "label" in found:
+        return _in_words(sheet, found["label"][0])
+    used = {name for names in found.values() for name in names}
+    for name in (name for name in sheet.columns if name not in used and not sheet.schema[name].is_nested()):
+        raw = pl.col(name)
+        counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
+        words = dict(counts.rows())
+        if ("human" in words or (words and _says_innocent(name))) and words.get(None, 0) < counts["len"].sum() / 2:
+            if sheet.frame.select((folded(raw) == "human").any()).collect().item():
+                return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))
+            raise _no_ban_list(sheet, f"the column {name!r} may hold the labels: give --column label={name}")
+    if _says_innocent(sheet.pieces[0].title or sheet.file.stem):
+        raise _no_ban_list(sheet, "there is no label column, which makes it a ban list: add one (human or exempt)")
+    return sheet
+
+
+def _says_innocent(name: str) -> bool:
+    rest, count = _INNOCENT.subn("", words_in(name))
+    return bool(count) and not _GUILTY.search(rest)
+
+
+def _no_ban_list(sheet: Sheet, why: str) -> InputError:
+    return InputError(f"In {sheet.file.path}, {why}, or give --column label= if every account in it is banned.")
+
+
+def _in_words(sheet: Sheet, name: str) -> Sheet:
+    """Yes under `is_human` is no bot, and no under `banned` is not yet a human."""
+    if _says_innocent(name):
+        yes, no = "human", "bot" if re.search("human|legit|genuine|bot", name.lower()) else "unknown"
+    elif _BAN_FLAG.search(words_in(name)):
+        yes, no = "banned", "unknown"
+    else:
+        return sheet
+    words = dict.fromkeys(TRUE, yes) | dict.fromkeys(FALSE, no)
+    return sheet.then(lambda rows: rows.with_columns(folded(pl.col(name)).replace(words)))
+
+
+def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
+    return rows.with_columns(pl.col("account").str.replace(_GUARDED_FORMULA, "$1"))
