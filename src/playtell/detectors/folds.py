@@ -8,23 +8,30 @@ import polars as pl
 from playtell.signals.events import stable_hash
 
 
-def fold_numbers(groups: pl.Series, folds: int, positive: np.ndarray | None = None) -> np.ndarray:
+def group_numbers(groups: pl.Series) -> np.ndarray:
+    """A number for each row's group, in an order that is arbitrary but does not depend on that of the rows."""
+    rank = groups.rank("dense").to_numpy() - 1
+    some_row = np.zeros(rank.max(initial=0) + (len(rank) > 0), np.int64)
+    some_row[rank] = np.arange(len(rank))
+    return stable_hash(groups.gather(some_row)).astype(np.int64)[rank] << 31 | rank
+
+
+def fold_numbers(groups: pl.Series | np.ndarray, folds: int, positive: np.ndarray | None = None) -> np.ndarray:
     """A fold for each row. A group stays whole, and the folds get about equal shares of the positives and the rest.
 
-    The result does not depend on the order of the rows.
+    `groups` are names or `group_numbers`. The result does not depend on the order of the rows.
     """
-    rows = pl.DataFrame({"group": groups, "positive": np.zeros(len(groups), bool) if positive is None else positive})
-    sizes = rows.group_by("group").agg(positives=pl.col("positive").sum(), size=pl.len())
-    sizes = sizes.with_columns(hash=stable_hash(sizes["group"])).sort(
-        "positives", "size", "hash", "group", descending=True
-    )
-    fold = np.arange(sizes.height) % folds
+    numbers = group_numbers(groups) if isinstance(groups, pl.Series) else groups
+    _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    positives = np.bincount(group[:0] if positive is None else group[positive], minlength=len(sizes))
+    order = np.lexsort((sizes, positives))[::-1]
+    fold = np.empty(len(order), np.int64)
+    fold[order] = np.arange(len(order)) % folds
     loads = [(0, number) for number in range(folds)]
-    for place, positives in enumerate(sizes.filter(pl.col("positives") > 0)["positives"]):
-        load, fold[place] = loads[0]
-        heapq.heapreplace(loads, (load + positives, int(fold[place])))
-    assigned = rows.join(sizes.select("group", fold=fold), on="group", how="left", maintain_order="left")
-    return assigned["fold"].to_numpy()
+    for each in order[: np.count_nonzero(positives)].tolist():
+        load, fold[each] = loads[0]
+        heapq.heapreplace(loads, (load + int(positives[each]), loads[0][1]))
+    return fold[group]
 
 
 def balanced_weights(*strata: np.ndarray) -> np.ndarray:

@@ -249,13 +249,21 @@ def _contributions(
     value: np.ndarray,
 ) -> np.ndarray:
     moved = np.zeros(x.shape, np.float32)
-    for row in range(len(x)):
+    at = np.zeros(_BLOCK, np.uint32)
+    for first in range(0, len(x), _BLOCK):
+        rows, credit = x[first : first + _BLOCK], moved[first : first + _BLOCK]
         for tree in range(len(starts) - 1):
-            node = starts[tree]
-            while feature[node] >= 0:
-                seen = x[row, feature[node]]
-                goes_low = seen <= threshold[node] or (missing_left[node] and seen != seen)
-                child = left[node] if goes_low else right[node]
-                moved[row, feature[node]] += value[child] - value[node]
-                node = child
+            for row in range(len(rows)):
+                at[row] = starts[tree]
+            moving = True
+            while moving:  # a level at a time, so that the rows' loads overlap
+                moving = False
+                for row in range(len(rows)):
+                    node = at[row]
+                    splits, column = feature[node] >= 0, np.uint32(max(feature[node], 0))
+                    seen = rows[row, column]
+                    goes_low = (seen <= threshold[node]) | (missing_left[node] & (seen != seen))
+                    at[row] = node + splits * (right[node] + (left[node] - right[node]) * goes_low - node)
+                    credit[row, column] += value[at[row]] - value[node]
+                    moving |= splits
     return moved

@@ -59,7 +59,7 @@ class _Trial:
         self.job, self.options = job, job.options
         accounts = job.data.accounts.to_frame("account")
         self.known = Known.of(job, accounts)
-        truth = accounts.with_columns(guilty=self.known.bot, group=self.known.groups.rank("dense"))
+        truth = accounts.with_columns(guilty=self.known.bot, group=pl.Series(self.known.groups).rank("dense"))
         exempt = job.labels.accounts("exempt") if job.labels else pl.Series(dtype=pl.String)
         self.truth = truth.filter(self.known.bot | self.known.contrast, ~pl.col("account").is_in(exempt.implode()))
         self._runs: dict[tuple[Any, ...], _Run | None] = {}

@@ -2,6 +2,6 @@
 
 from playtell.runner.base import Partitions, Runner
 from playtell.runner.local import LocalRunner
-from playtell.runner.threads import in_threads
+from playtell.runner.threads import in_threads, together
 
-__all__ = ["LocalRunner", "Partitions", "Runner", "in_threads"]
+__all__ = ["LocalRunner", "Partitions", "Runner", "in_threads", "together"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -27,3 +27,8 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def together(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:
+    """Two different pieces of work at once."""
+    return cast(tuple[Item, Result], tuple(in_threads(lambda work: work(), [first, second])))

@@ -9,11 +9,11 @@ import polars as pl
 
 from playtell.logs import TABLES, Logs, Source
 from playtell.runner import Runner
+from playtell.runner.base import Pass
 from playtell.signals.events import Events
 from playtell.signals.registry import Signal, signal_named
+from playtell.signals.sessions import starts_among, with_own_sessions, with_sessions_from
 
-SESSION_PAUSE = 1800.0
-"""Seconds of silence, in every table on one clock, that end a session."""
 MOST_ROWS_AN_ACCOUNT = 3_000_000
 SAMPLED_SECONDS = 300
 _GOLDEN_RATIO = 0.6180339887498949
@@ -45,18 +45,19 @@ class Dataset:
     @cached_property
     def accounts(self) -> pl.Series:
         """Every account in any table, sorted."""
-        return pl.concat([self.events(table).sizes["account"] for table in self.logs.tables]).unique().sort()
+        each = [self.events(table).sizes["account"] for table in self.logs.tables]
+        return each[0] if len(each) == 1 else pl.concat(each).unique().sort()
 
     @cached_property
     def names(self) -> pl.DataFrame:
-        """`account` and the last display `name` that the logs give it."""
-        named = [
-            self.runner.collect(source.frame.drop_nulls("name").group_by("account").agg(pl.col("name").last()))
-            for table, source in self.logs.tables.items()
-            if "name" in TABLES[table].columns and "name" in source.frame.collect_schema()
-        ]
-        empty = pl.DataFrame(schema={"account": pl.String, "name": pl.String})
-        return pl.concat([empty, *named]).unique("account", keep="last").sort("account")
+        """`account` and the last display `name` that the logs give it, in no particular order."""
+        named = []
+        for table, source in self.logs.tables.items():
+            if "name" in TABLES[table].columns and "name" in source.frame.collect_schema():
+                rows = source.frame.select("account", "name").drop_nulls()
+                named.append(self.runner.collect(rows.group_by("account").last() if TABLES[table].events else rows))
+        names = pl.concat([pl.DataFrame(schema={"account": pl.String, "name": pl.String}), *named])
+        return names.unique("account", keep="last") if len(named) > 1 else names
 
     def _events(self, table: str) -> Events:
         source = self.logs.tables[table]
@@ -68,8 +69,7 @@ class Dataset:
         if "session" in columns or "time" not in columns:
             session = pl.col("session").fill_null("") if "session" in columns else pl.lit("")
             return events(replace(source, frame=source.frame.with_columns(session=session)))
-        starts = self.once(("session starts", source.dated), lambda: self._session_starts(source.dated))
-        return events(source, session_starts=starts)
+        return events(source, add_sessions=self._session_cutter(source, whole=source is self.logs.tables[table]))
 
     def _bounded(self, table: str, source: Source) -> Source:
         """An account's rows are in memory together, so one with too many keeps only some stretches of its time."""
@@ -89,19 +89,15 @@ class Dataset:
         kept = source.frame.with_row_index("_row").filter(stretch * _GOLDEN_RATIO % 1 < share).drop("_row")
         return replace(source, frame=kept)
 
-    def _session_starts(self, dated: bool) -> pl.DataFrame:
-        def shares_clock(table: str, source: Source) -> bool:
-            columns = source.frame.collect_schema()
-            return TABLES[table].events and source.dated == dated and "time" in columns and "session" not in columns
+    def _session_cutter(self, source: Source, whole: bool) -> Pass:
+        def shares_clock(table: str, other: Source) -> bool:
+            columns = other.frame.collect_schema()
+            return (
+                TABLES[table].events and other.dated == source.dated and "time" in columns and "session" not in columns
+            )
 
-        time = pl.col("time")
-        times = [s.frame.select("account", "time") for table, s in self.logs.tables.items() if shares_clock(table, s)]
-        # No session ends inside a bucket one pause wide, so each bucket's first and last times are enough.
-        buckets = pl.concat(times).drop_nulls().group_by("account", bucket=(time // SESSION_PAUSE).cast(pl.Int64))
-        spans = buckets.agg(time=time.min(), last=time.max()).sort("account", "time")
-        opens = pl.col("account").ne_missing(pl.col("account").shift()) | (
-            time - pl.col("last").shift() > SESSION_PAUSE
-        )
-        start = time.floor().cast(pl.Int64)
-        name = pl.from_epoch(start).dt.strftime("%Y-%m-%dT%H:%M:%SZ") if dated else pl.format("from {}", start)
-        return self.runner.collect(spans.filter(opens).select("account", "time", session=name))
+        tables = [other.frame for table, other in self.logs.tables.items() if shares_clock(table, other)]
+        if whole and len(tables) == 1:
+            return partial(with_own_sessions, source.dated)
+        starts = partial(self.runner.collect, starts_among(tables, source.dated))
+        return partial(with_sessions_from, self.once(("session starts", source.dated), starts))

@@ -11,6 +11,7 @@ import polars as pl
 
 from playtell.logs import Source
 from playtell.runner import LocalRunner, Partitions, Runner
+from playtell.runner.base import Pass
 from playtell.signals.segments import offsets_of, owners, ranges
 
 Learned = dict[str, Any]
@@ -28,8 +29,8 @@ class Events:
 
     source: Source
     runner: Runner
-    session_starts: pl.DataFrame | None = None
-    """`account`, `time` and `session`, for a table that has times but names no sessions."""
+    add_sessions: Pass | None = None
+    """To rows sorted by account and time, for a table that has times but names no sessions."""
     sessions_given: bool = True
     unread: tuple[str, ...] = ()
     """Columns of the source that no pass needs, and that the parts go without."""
@@ -46,7 +47,7 @@ class Events:
     @cached_property
     def by_account(self) -> Partitions:
         rows = self.source.frame.drop(self.unread, strict=False).with_row_index("row")
-        return self.runner.partition(rows, self.source.height, "account", partial(_prepare, self.session_starts))
+        return self.runner.partition(rows, self.source.height, "account", partial(_prepare, self.add_sessions))
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
@@ -94,13 +95,9 @@ def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> p
     return pl.DataFrame([_copied(column) for column in kept])
 
 
-def _prepare(session_starts: pl.DataFrame | None, rows: pl.DataFrame) -> pl.DataFrame:
-    if session_starts is None:
-        return _sorted(rows, [column for column in ("account", "session") if column in rows.columns])
-    rows = _sorted(rows, ["account"])
-    starts = session_starts.filter(pl.col("account").is_in(_count_rows(rows)["account"].implode()))
-    rows = rows.join_asof(starts, on="time", by="account", check_sortedness=False)
-    return rows.with_columns(pl.col("session").fill_null(""))
+def _prepare(add_sessions: Pass | None, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = _sorted(rows, [column for column in ("account", "session") if column in rows.columns])
+    return add_sessions(rows) if add_sessions else rows
 
 
 def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

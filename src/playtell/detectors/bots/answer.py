@@ -48,7 +48,7 @@ def bots_answer(
     rows = decide(rows.join(labels, on="account", how="left"), ["account"], job.options.false_alarms)
     suspects = rows.filter(is_suspect()).select("account")
     suspects = suspects.with_columns(
-        reasons=pl.Series(reasons(signals, suspects["account"]), dtype=pl.List(pl.String)),
+        reasons=reasons(signals, suspects["account"]),
         ring=pl.lit(None, pl.UInt32) if job.partial else rings(signals, suspects["account"]),
     )
     rows = rows.join(suspects, on="account", how="left", maintain_order="left")

@@ -13,6 +13,7 @@ REVIEW, FLAG = levels(Options.false_alarms)
 _KNOTS = 200
 _TAIL_SHARE = 0.05
 _TINY = 1e-6
+_MOST_FITTED = 8192
 
 
 @dataclass(frozen=True)
@@ -84,16 +85,25 @@ def innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
 
     everyone = np.r_[listed, unlisted]
     centre, spread = everyone.mean(), everyone.std() + _TINY
-    on, off = (listed - centre) / spread, (unlisted - centre) / spread
+    (on, ons), (off, offs) = (_binned((scores - centre) / spread) for scores in (listed, unlisted))
 
     def cost(guess: np.ndarray) -> float:
         slope, shift, share = guess
         missed = np.logaddexp(log_expit(-share), log_expit(share) + log_expit(-slope * off - shift))
-        likelihood = (log_expit(share) + log_expit(slope * on + shift)).sum() + missed.sum()
+        likelihood = ((log_expit(share) + log_expit(slope * on + shift)) * ons).sum() + (missed * offs).sum()
         return (slope / 10) ** 2 / 2 + (shift / 20) ** 2 / 2 + (share / 2) ** 2 / 2 - likelihood
 
     slope, shift, share = minimize(cost, [2.0, -2.0, 0.0], bounds=[(0, None), (None, None), (None, None)]).x
-    return expit(-(slope * off + shift + log_expit(-share)))
+    return expit(-(slope * (unlisted - centre) / spread + shift + log_expit(-share)))
+
+
+def _binned(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values and their counts: the scores themselves, or the means of narrow bins where there are many."""
+    if len(scores) <= _MOST_FITTED:
+        return scores, np.ones(len(scores))
+    bins = ((scores - scores.min()) / (np.ptp(scores) + _TINY) * _MOST_FITTED).astype(np.int64)
+    counts = np.bincount(bins)
+    return np.bincount(bins, scores)[counts > 0] / counts[counts > 0], counts[counts > 0]
 
 
 def estimated_curve(unlisted: np.ndarray, innocent: np.ndarray, gap: float = 0) -> Curve:
@@ -110,8 +120,8 @@ def lowest_score_where(scores: np.ndarray, condition: np.ndarray) -> float:
 
 def _weight_from_top(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each score, the total weight of those as high or higher."""
-    order = np.argsort(-scores, kind="stable")
-    return np.cumsum(weights[order])[np.searchsorted(-scores[order], -scores, side="right") - 1]
+    rank = np.unique(-scores, return_inverse=True)[1]
+    return np.cumsum(np.bincount(rank, weights))[rank]
 
 
 def _tail(scores: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """What the labels say about the accounts that a signal can judge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from playtell.detectors.base import Job
 from playtell.detectors.bots.examples import Examples
-from playtell.detectors.folds import fold_numbers
+from playtell.detectors.folds import fold_numbers, group_numbers
 from playtell.errors import InputError
 
 FEWEST_BOTS = 4
@@ -22,8 +23,10 @@ _NAMES_LISTED = 10
 class Known:
     bot: np.ndarray
     human: np.ndarray
-    groups: pl.Series
+    groups: np.ndarray
     source: np.ndarray
+    measured: bool
+    """The innocents can stand for all people. A few that moderators cleared are the oddest ones, and cannot."""
 
     @classmethod
     def of(cls, job: Job, accounts: pl.DataFrame) -> "Known":
@@ -33,13 +36,11 @@ class Known:
             rows = accounts.select("account").join(job.labels.rows, on="account", how="left", maintain_order="left")
         bot, human = (rows["label"].eq_missing(label).to_numpy() for label in ("bot", "human"))
         source = accounts["source"].to_numpy() if "source" in accounts.columns else np.zeros(rows.height, int)
-        return cls(bot, human, rows["group"].fill_null(rows["account"]), source)
+        measured = human.sum() >= min(ENOUGH_INNOCENTS, max(FEWEST_INNOCENTS, (~bot).sum() / 2))
+        return cls(bot, human, group_numbers(rows["group"].fill_null(rows["account"])), source, bool(measured))
 
-    @property
-    def measured(self) -> bool:
-        """The innocents can stand for all people. A few that moderators cleared are the oddest ones, and cannot."""
-        humans = self.human.sum()
-        return bool(humans >= ENOUGH_INNOCENTS or humans >= max(FEWEST_INNOCENTS, (~self.bot).sum() / 2))
+    def only(self, chosen: np.ndarray) -> "Known":
+        return replace(self, **{name: getattr(self, name)[chosen] for name in ("bot", "human", "groups", "source")})
 
     @property
     def contrast(self) -> np.ndarray:
@@ -48,10 +49,10 @@ class Known:
 
     @property
     def teaches(self) -> bool:
-        bots, others = (self.groups.filter(side).n_unique() for side in (self.bot, self.contrast))
+        bots, others = (pl.Series(self.groups[side]).n_unique() for side in (self.bot, self.contrast))
         return self.bot.sum() >= FEWEST_BOTS and bots >= (2 if self.measured else 3) and others >= FEWEST_INNOCENTS
 
-    @property
+    @cached_property
     def by_source(self) -> bool:
         """Whole sources are held out, so that the thresholds hold on a new one."""
         return min(len(np.unique(self.source[side])) for side in (self.bot, self.contrast)) >= FEWEST_SOURCES_AS_FOLDS
@@ -81,8 +82,8 @@ def without_label_copies(examples: Examples, known: Known) -> tuple[Examples, li
         return bool(abs(flag[known.bot].mean() - flag[known.contrast].mean()) >= _COPY_AGREEMENT)
 
     for place, feature in enumerate(examples.features):
-        column = values[:, place]
-        if feature.origin and (restates(np.isnan(column)) or _is_constant_apart(column, known)):
+        column = values[:, place].copy() if feature.origin else None
+        if column is not None and (restates(np.isnan(column)) or _is_constant_apart(column, known)):
             copies[feature.origin] = f"The column {feature.origin} was left out: it is a copy of the label."
     if not copies:
         return examples, []
@@ -94,7 +95,7 @@ def without_label_copies(examples: Examples, known: Known) -> tuple[Examples, li
 def _is_constant_apart(column: np.ndarray, known: Known) -> bool:
     """One class has a single value, which the other never has."""
     for one, other in ((known.bot, known.contrast), (known.contrast, known.bot)):
-        same = column == np.sort(column[one])[one.sum() // 2]
+        same = column == np.partition(column[one], one.sum() // 2)[one.sum() // 2]
         if same[one].mean() - same[other].mean() >= _COPY_AGREEMENT:
             return True
     return False

@@ -69,8 +69,7 @@ def grow(sides: Sequence[Side], most_windows: int, only: np.ndarray | None = Non
 
 
 def tree_scores(trees: Trees, examples: Examples) -> np.ndarray:
-    batches = np.array_split(examples.x, len(examples.x) // _ROWS_A_THREAD + 1)
-    scores = np.concatenate(in_threads(trees.predict, batches))
+    scores = _in_batches(trees.predict, examples.x)
     return examples.pooled(scores.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS) if examples.windowed else scores)
 
 
@@ -89,5 +88,15 @@ def by_fold(fold: np.ndarray, fit: Callable[[int], Trees]) -> list[Trees]:
 def directed_tails(examples: Examples, typical: Typical) -> np.ndarray:
     """How far an account lies from ordinary ones in the directions that programs take."""
     directions = np.array([feature.direction for feature in examples.features], np.float32)
-    outward = (typical.normal_scores(examples.by_account) * directions).clip(0)
-    return np.sqrt(np.einsum("ij,ij->i", outward, outward, dtype=np.float64))
+    directed = np.flatnonzero(directions)
+    own = Typical(typical.quantiles[directed], {})
+
+    def tails(values: np.ndarray) -> np.ndarray:
+        outward = (own.normal_scores(values[:, directed]) * directions[directed]).clip(0)
+        return np.sqrt(np.einsum("ij,ij->i", outward, outward, dtype=np.float64))
+
+    return _in_batches(tails, examples.by_account)
+
+
+def _in_batches(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    return np.concatenate(in_threads(function, np.array_split(rows, len(rows) // _ROWS_A_THREAD + 1)))

@@ -171,4 +171,6 @@ class Study:
 
 def _weigh(trees: list[Trees], examples: Examples) -> np.ndarray:
     raised = Trees.sum([each.first(TREES_EXPLAINED) for each in trees]).contributions(examples.x)
+    if np.array_equal(examples.owner, np.arange(len(examples))):
+        return raised
     return np.column_stack([examples.pooled(column) for column in raised.T])

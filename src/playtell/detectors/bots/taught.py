@@ -1,6 +1,7 @@
 """Learning from labels: known bots against known innocents, or a ban list against everyone else."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +14,16 @@ from playtell.detectors.bots.opinion import Opinion, Side, by_fold, grow, held_o
 from playtell.detectors.bots.untaught import Forged
 from playtell.detectors.folds import balanced_weights, fold_numbers
 from playtell.detectors.trees import Trees
-from playtell.runner import in_threads
+from playtell.runner import in_threads, together
 
 FOLDS = 5
 MOST_WINDOWS = 20_000
 MOST_CELLS = 2_000_000
 MANY = 1_000
+ABUNDANT = 10_000
+"""Of each class. Half of so many teach about as much as all."""
+MOST_STUDIED = 3 * MOST_WINDOWS
+MOST_BLENDED = 20_000
 MOST_DOCUMENT_BYTES = 1_500_000
 FORGED_SHARE = 1.0
 FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
@@ -27,16 +32,18 @@ FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
 
 def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tuple[Opinion, np.ndarray]:
     """An opinion, and its raw score of each account from a model that never saw that account's label."""
-    lesson = _Lesson(examples, known, forged, known.folds(3 if examples.windowed else FOLDS))
-    models = by_fold(lesson.fold, lesson.trees_without)
-    scores, words = held_out(models, lesson.fold, examples), None
-    if "document" in examples.accounts.columns:
-        words, word_scores = lesson.wording(scores)
-        scores = scores + word_scores
+    abundant = min(known.bot.sum(), known.contrast.sum()) >= ABUNDANT
+    fold = known.folds(2 if abundant else 3 if examples.windowed else FOLDS)
+    studied = some_of(known.bot, MOST_STUDIED) | some_of(known.contrast, MOST_STUDIED)
+    lesson = _Lesson(examples.only(studied), known.only(studied), forged, fold[studied], fold)
+    models, worded = together(partial(by_fold, fold, lesson.trees_without), partial(_wording, examples, known, fold))
+    scores, words = held_out(models, fold, examples), None
+    if worded and (share := _blend(scores, worded[1], known)):
+        words, scores = worded[0].times(share), scores + share * worded[1]
     bots, allowed = scores[known.bot], allowances(examples, scores, known.contrast)
     scores = scores - allowance_of(examples, allowed)
     if forged and examples.windowed and known.measured:
-        bots = np.r_[bots, held_out(models, lesson.fold[forged.source], forged.examples)]
+        bots = np.r_[bots, held_out(models, fold[forged.source], forged.examples)]
     others = known.contrast & ~np.isnan(scores)
     curve = calibrated(bots, scores[others], known.measured, balanced_weights(known.source[others]))
     return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores
@@ -48,30 +55,32 @@ class _Lesson:
     known: Known
     forged: Forged | None
     fold: np.ndarray
+    everyones_fold: np.ndarray
+    """Also of the accounts that are not studied, which forgeries may imitate."""
 
     def trees_without(self, number: int) -> Trees:
         training = self.fold != number
         bots, others = self.known.bot & training, self.known.contrast & training
         if self.known.measured:
-            return self._grow(bots, others, training)
+            return self._grow(bots, others, number)
         # Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn again without them.
         half = np.zeros(len(training), int)
-        half[training] = fold_numbers(self.known.groups.filter(training), 2, bots[training])
+        half[training] = fold_numbers(self.known.groups[training], 2, bots[training])
         few = max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum())
         first = [
-            self._grow(bots & (half != side), some_of(others & (half != side), few), training, 0.4) for side in (0, 1)
+            self._grow(bots & (half != side), some_of(others & (half != side), few), number, 0.4) for side in (0, 1)
         ]
         scores = held_out(first, half, self.examples)
         doubted = scores > max(np.quantile(scores[bots], 0.25), np.quantile(scores[others], 0.75))
         stands_for = _standing_in(others & (self.known.human | ~doubted), scores, few)
-        again = self._grow(bots, stands_for > 0, training, stands_for=stands_for)
+        again = self._grow(bots, stands_for > 0, number, stands_for=stands_for)
         return Trees.sum([*first, again], [0.25, 0.25, 0.5])
 
     def _grow(
         self,
         bots: np.ndarray,
         others: np.ndarray,
-        training: np.ndarray,
+        number: int,
         effort: float = 1,
         stands_for: np.ndarray | float = 1,
     ) -> Trees:
@@ -82,7 +91,8 @@ class _Lesson:
         share = bots.sum() / others.sum() if plenty else 1.0
         sides = [Side(examples, others, False, 1, weights * stands_for), Side(examples, bots, True, share, weights)]
         if self.forged:
-            sides.append(Side(self.forged.examples, training[self.forged.source], True, share * FORGED_SHARE))
+            training = self.everyones_fold[self.forged.source] != number
+            sides.append(Side(self.forged.examples, training, True, share * FORGED_SHARE))
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
         if examples.windowed:
             return grow(sides, most, trees=int(200 * effort), rate=0.15, columns=0.25, bins=31)
@@ -100,30 +110,28 @@ class _Lesson:
             bagging_freq=1,
         )
 
-    def wording(self, of_trees: np.ndarray) -> tuple[wording.Wording | None, np.ndarray]:
-        """A model of wording on the trees' scale, and its held-out scores."""
-        known, documents = self.known, self.examples.accounts["document"]
-        most = int(MOST_DOCUMENT_BYTES / max(float(documents.str.len_bytes().fill_null(0).to_numpy().mean()), 1))
-        bots, others = some_of(known.bot, most // 2), known.contrast
-        studied = bots | some_of(others, most - bots.sum())
-        rarity = wording.rarity_of(documents.filter(studied))
-        rows, is_bot = wording.grams(documents.filter(studied), rarity), known.bot[studied]
 
-        def weights_without(number: int) -> np.ndarray:
-            training = np.flatnonzero(self.fold[studied] != number)
-            weights = balanced_weights(known.source[studied][training], is_bot[training])
-            return wording.fit_weights(rows[training], is_bot[training], weights)
+def _wording(examples: Examples, known: Known, fold: np.ndarray) -> tuple[wording.Wording, np.ndarray] | None:
+    """A model of wording and its held-out scores, for a signal that has documents."""
+    if "document" not in examples.accounts.columns:
+        return None
+    documents = examples.accounts["document"]
+    most = int(MOST_DOCUMENT_BYTES / max(float(documents.str.len_bytes().fill_null(0).to_numpy().mean()), 1))
+    bots = some_of(known.bot, most // 2)
+    studied = bots | some_of(known.contrast, most - bots.sum())
+    rarity = wording.rarity_of(documents.filter(studied))
+    rows, is_bot = wording.grams(documents.filter(studied), rarity), known.bot[studied]
 
-        models = in_threads(weights_without, range(self.fold.max() + 1))
-        scores = np.zeros(len(documents))
-        for number, weights in enumerate(models):
-            scores[self.fold == number] = wording.Wording(rarity, weights).score(documents.filter(self.fold == number))
-        labelled = known.bot | known.contrast
-        weights = balanced_weights(known.source[labelled], known.bot[labelled])
-        share = _blend(of_trees[labelled], scores[labelled], known.bot[labelled], weights)
-        if not share:
-            return None, np.zeros(len(documents))
-        return wording.Wording(rarity, (share * np.mean(models, axis=0)).astype(np.float32)), share * scores
+    def weights_without(number: int) -> np.ndarray:
+        training = np.flatnonzero(fold[studied] != number)
+        weights = balanced_weights(known.source[studied][training], is_bot[training])
+        return wording.fit_weights(rows[training], is_bot[training], weights)
+
+    models = in_threads(weights_without, range(fold.max() + 1))
+    scores = np.zeros(len(documents))
+    for number, weights in enumerate(models):
+        scores[fold == number] = wording.Wording(rarity, weights).score(documents.filter(fold == number))
+    return wording.Wording(rarity, np.mean(models, axis=0)), scores
 
 
 def _standing_in(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray:
@@ -135,11 +143,14 @@ def _standing_in(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray
     return hard + some_of(easy, few) * easy.sum() / few
 
 
-def _blend(first: np.ndarray, second: np.ndarray, is_bot: np.ndarray, weights: np.ndarray) -> float:
+def _blend(first: np.ndarray, second: np.ndarray, known: Known) -> float:
     """The weight of the second score against the first: a logistic fit, drawn toward equal say where bots are few."""
     from scipy.optimize import minimize
     from scipy.special import log_expit
 
+    some = some_of(known.bot, MOST_BLENDED) | some_of(known.contrast, MOST_BLENDED)
+    first, second, is_bot = first[some], second[some], known.bot[some]
+    weights = balanced_weights(known.source[some], is_bot)
     spreads = np.array([first.std(), second.std()]) + 1e-9
     both, sign = (np.c_[first, second] - [first.mean(), second.mean()]) / spreads, 2.0 * is_bot - 1
     evidence = 2 * min(is_bot.sum(), (~is_bot).sum())

@@ -32,7 +32,7 @@ class Forged:
 
 
 def learn_untaught(
-    real: Examples, forged: Forged, typical: Typical, groups: pl.Series, ordinary: np.ndarray
+    real: Examples, forged: Forged, typical: Typical, groups: pl.Series | np.ndarray, ordinary: np.ndarray
 ) -> tuple[Opinion, np.ndarray]:
     """An opinion, and its held-out raw scores. `ordinary` marks the accounts that are not known to be bots."""
     fold = fold_numbers(groups, FOLDS)

@@ -24,6 +24,9 @@ class Wording:
     """The inverse document frequency of each bucket."""
     weights: np.ndarray
 
+    def times(self, factor: float) -> "Wording":
+        return Wording(self.rarity, (factor * self.weights).astype(np.float32))
+
     def score(self, documents: pl.Series) -> np.ndarray:
         size = max(1, _BYTES_A_BATCH * len(documents) // max(int(documents.str.len_bytes().sum()), 1))
         batches = (documents.slice(first, size) for first in range(0, len(documents), size))

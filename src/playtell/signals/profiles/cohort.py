@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.runner import in_threads
 from playtell.signals.meter import Feature, number, percent
 from playtell.signals.profiles.cleaning import COUNTS, DAY
 from playtell.signals.profiles.traits import Direction, times, whole
@@ -89,8 +90,8 @@ def _by_registration(dated: pl.DataFrame, counts: list[str]) -> dict[str, np.nda
     if len(counts) >= FEWEST_COUNTS:
         x = dated.select(counts).to_numpy(order="c", writable=True)
         shuffled = np.random.default_rng(0).permutation(len(x))
-        beside, anywhere = _nearest(x), np.empty(len(x), np.float32)
-        anywhere[shuffled] = _nearest(x[shuffled])
+        beside, anywhere = in_threads(_nearest, [x, x[shuffled]])
+        anywhere[shuffled] = anywhere.copy()
         values["unlike_neighbours"] = beside
         values["neighbour_contrast"] = np.log((beside + NEGLIGIBLE) / (anywhere + NEGLIGIBLE))
     return values
@@ -107,12 +108,11 @@ def _nearest(x: np.ndarray) -> np.ndarray:
     for row in range(len(x)):
         first, second, third = np.inf, np.inf, np.inf
         for other in range(max(row - NEIGHBOURS, 0), min(row + NEIGHBOURS + 1, len(x))):
-            total, known = 0.0, 0
+            own, beside, total, known = x[row], x[other], 0.0, 0
             for column in range(x.shape[1]):
-                difference = abs(x[row, column] - x[other, column])
-                if not np.isnan(difference):
-                    total += difference
-                    known += 1
+                difference = abs(own[column] - beside[column])
+                total += difference if difference == difference else 0
+                known += difference == difference
             if other != row and known >= FEWEST_COUNTS:
                 distance = total / known
                 third = min(third, max(second, distance))

@@ -1,0 +1,41 @@
+"""Sessions for tables that have times but name none: each ends at a long pause."""
+
+import polars as pl
+
+SESSION_PAUSE = 1800.0
+"""Seconds of silence, in every table on one clock, that end a session."""
+
+_time = pl.col("time")
+
+
+def starts_among(tables: list[pl.LazyFrame], dated: bool) -> pl.LazyFrame:
+    """`account`, `time` and `session`, where each session starts in any of the tables."""
+    times = pl.concat(table.select("account", "time") for table in tables).drop_nulls()
+    # No session ends inside a bucket one pause wide, so each bucket's first and last times are enough.
+    buckets = times.group_by("account", bucket=(_time // SESSION_PAUSE).cast(pl.Int64))
+    spans = buckets.agg(time=_time.min(), last=_time.max()).sort("account", "time")
+    return spans.filter(_opens(pl.col("last"))).select("account", "time", session=_name(dated))
+
+
+def with_sessions_from(starts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """`rows` are sorted by account and time."""
+    own = starts.filter(pl.col("account").is_in(rows["account"].unique().implode()))
+    rows = rows.join_asof(own, on="time", by="account", check_sortedness=False)
+    return rows.with_columns(pl.col("session").fill_null(""))
+
+
+def with_own_sessions(dated: bool, rows: pl.DataFrame) -> pl.DataFrame:
+    """The same for a table that is alone on its clock, without a pass over all of it first."""
+    opens = rows.select(_opens(_time)).to_series()
+    names = rows.select("time").filter(opens).select(_name(dated).fill_null("")).to_series()
+    return rows.with_columns(session=names.gather(opens.cum_sum() - 1))
+
+
+def _opens(last: pl.Expr) -> pl.Expr:
+    paused = (_time - last.shift() > SESSION_PAUSE).fill_null(_time.is_not_null())
+    return pl.col("account").ne_missing(pl.col("account").shift()) | paused
+
+
+def _name(dated: bool) -> pl.Expr:
+    start = _time.floor().cast(pl.Int64)
+    return pl.from_epoch(start).dt.strftime("%Y-%m-%dT%H:%M:%SZ") if dated else pl.format("from {}", start)
