@@ -1,6 +1,7 @@
 """Evidence that sets a suspect's events beside those of typical accounts."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,21 +12,24 @@ from playtell.signals.meter import number
 
 MOST_TYPICAL = 8
 
+Play = TypeVar("Play")
+
 
 def compared(
     events: Events,
     suspects: Sequence[str],
     typical: Sequence[str],
     most_rows: int,
-    draw: Callable[[pl.DataFrame, pl.DataFrame], list[Picture]],
+    read: Callable[[pl.DataFrame], Play],
+    draw: Callable[[Play, Play], list[Picture]],
 ) -> dict[str, list[Picture]]:
-    """What `draw` makes of each suspect's first rows and of the typical accounts'."""
+    """What `draw` makes of each suspect's first rows and of the typical accounts', as `read` gives them."""
     typical = list(typical[:MOST_TYPICAL])
     rows = events.of_accounts([*suspects, *typical], most_rows)
     usual = rows.filter(pl.col("account").is_in(typical)).group_by("account", maintain_order=True)
-    others = usual.head(most_rows // 2)
+    others = read(usual.head(most_rows // 2))
     own = rows.partition_by("account", as_dict=True)
-    return {suspect: draw(own[(suspect,)], others) for suspect in suspects if (suspect,) in own}
+    return {suspect: draw(read(own[(suspect,)]), others) for suspect in suspects if (suspect,) in own}
 
 
 def distribution(title: str, axis: str, edges: Sequence[float], own: np.ndarray, other: np.ndarray) -> Bars:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from playtell.pictures import Picture, Point, Scatter
 from playtell.signals.beside import compared, distribution
@@ -22,11 +21,12 @@ class IllustratedMeter(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        return compared(events, suspects, typical, MOST_ROWS, _draw)
+        return compared(
+            events, suspects, typical, MOST_ROWS, lambda rows: typed_presses(rows).without_modifiers(), _draw
+        )
 
 
-def _draw(rows: pl.DataFrame, others: pl.DataFrame) -> list[Picture]:
-    own, other = (typed_presses(part).without_modifiers() for part in (rows, others))
+def _draw(own: Presses, other: Presses) -> list[Picture]:
     if not len(own):
         return []
     groups = {name: dots for name, dots in (("this account", _dots(own)), ("typical player", _dots(other))) if dots}

@@ -118,7 +118,7 @@ def _add_special_keys(habits: Habits, every: Presses, session_rows: np.ndarray) 
     start = np.maximum(session_start, np.append(0, habits.last + 1)[:-1])
     offsets = every.within(np.append(np.column_stack([start, habits.last + 1]).ravel(), session_rows[-1]))
     modifier, correction = every.role == layout.MODIFIER, every.role == layout.CORRECTION
-    lock = every.names.str.starts_with("caps").fill_null(False).to_numpy()[every.key]
+    lock = layout.matching(every.names, "^caps")[every.key]
     shifted = np.roll(modifier & ~lock, 1) & ~every.opens & (every.flight < 0)
 
     def habit(rates: list[np.ndarray], times: list[np.ndarray]) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Retypes real text as a script would have, at the person's speed and on their clock.
 
-Most kinds forge one aspect and leave the rest human. If everything changed at once, a learner would find the easiest
+Many forge one aspect and leave the rest human. If everything changed at once, a learner would find the easiest
 difference and pass any bot that lacked it.
 """
 
@@ -13,8 +13,11 @@ from playtell.signals.keys import layout, scripts
 from playtell.signals.keys.norms import Contexts
 from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_time, typed_presses
 
-FEWEST_DISTINCT_KEYS = 12
-"""With fewer, the codes stand for classes of keys."""
+SLOTS = 10
+TABLE = 4093
+"""Random numbers, from which each account's script takes its times for keys and pairs."""
+OWN_GAPS_SHARE = 0.4
+"""Of forged holds. Some people hold all keys alike too, so forged holds alone must not be the usual forgery."""
 TIMER_SHARES = (0.2, 0.25, 0.3, 0.25)
 SHORTEST_GAP = 0.015
 SHORTEST_FLIGHT = 0.012
@@ -27,23 +30,35 @@ def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.
     kinds = {
         "timers": (forger.either(forger.timed_holds(), np.array(scripts.SHORTEST), 0.7), forger.timed_gaps()),
         "redrawn": (forger.redrawn_holds(), forger.redrawn_gaps()),
-        "holds": (forger.either(forger.timed_holds(), forger.redrawn_holds()), presses.gap),
-        "gaps": (presses.hold, forger.either(forger.timed_gaps(), forger.redrawn_gaps())),
+        "holds": (
+            forger.either(forger.timed_holds(), forger.redrawn_holds()),
+            forger.either(presses.gap, forger.tabled_gaps(), OWN_GAPS_SHARE),
+        ),
+        "gaps": (
+            presses.hold,
+            forger.either(forger.tabled_gaps(), forger.either(forger.timed_gaps(), forger.redrawn_gaps()), 0.35),
+        ),
     }
-    typed = rows.select(column for column in ("account", "session", "key") if column in rows.columns)[presses.row]
+    typed = rows.select("account", "session")[presses.row].with_columns(key=_names_of(presses))
     sessions = presses.within(run_offsets(rows, "account", "session"))
     grain = segments.each(presses.grains(forger.accounts), forger.accounts)
     forged = []
     for kind, (hold, gap) in kinds.items():
         down = segments.running_sums(np.where(presses.opens, 2 * LONGEST_GAP, gap), sessions)
-        again = np.roll(presses.key, -1) == presses.key
-        if len(learned["keys"]) > FEWEST_DISTINCT_KEYS:
-            hold = np.where(
-                again, np.fmin(hold, np.maximum(np.roll(gap, -1) - SHORTEST_FLIGHT, scripts.SHORTEST)), hold
-            )
+        longest = np.maximum(np.roll(segments.only(gap, presses.again), -1) - SHORTEST_FLIGHT, scripts.SHORTEST)
+        hold = np.fmin(hold, longest)
         down, up = (np.round(time / grain) * grain for time in (down, down + hold))
         forged.append(scripts.events_of(typed, down, up).with_columns(forgery=pl.lit(kind)))
     return pl.concat(forged)
+
+
+def _names_of(presses: Presses) -> pl.Series:
+    """With slots dealt in turn, since the new times overlap in other places than the old."""
+    slots = pl.Series([f"k{slot}" for slot in range(SLOTS)])
+    in_slot = layout.matching(presses.names, layout.SLOT)[presses.key]
+    return pl.concat([presses.names, slots]).gather(
+        np.where(in_slot, len(presses.names) + np.arange(len(presses)) % SLOTS, presses.key)
+    )
 
 
 class _Forger:
@@ -69,6 +84,16 @@ class _Forger:
             gaps *= np.where(slower, self.either(self._uniform(1, most), np.ones(1)), 1)
         return gaps.clip(SHORTEST_GAP, LONGEST_GAP)
 
+    def tabled_gaps(self) -> np.ndarray:
+        """Some scripts take the time for each key from a table of their own, which is only partly like people's."""
+        table, keys = self.rng.uniform(-1, 1, TABLE), len(self.presses.names)
+        key = segments.owners(self.accounts) * keys + self.presses.key
+        pair = key * keys + np.roll(self.presses.key, 1)
+        quirks = table[key % TABLE] + self._uniform(0, 1) * table[pair % TABLE]
+        quirks += self._uniform(-1, 3) * (self.presses.role == layout.SPACE)
+        shift = self._uniform(0.15, 0.6) * quirks + self._uniform(0, 0.8) * self.usual_gap
+        return (self._timed(self.presses.gap, 0.15, 0.7) * np.exp(shift)).clip(SHORTEST_GAP, LONGEST_GAP)
+
     def redrawn_holds(self) -> np.ndarray:
         return self._redrawn(self.presses.hold, self.usual_hold)
 
@@ -79,11 +104,12 @@ class _Forger:
         """One draw an account."""
         return segments.each(self.rng.uniform(low, high, len(self.accounts) - 1), self.accounts)
 
-    def _timed(self, times: np.ndarray) -> np.ndarray:
+    def _timed(self, times: np.ndarray, least: float = 0.4, most: float = 1.3) -> np.ndarray:
+        """Around the account's own pace, with from `least` to `most` of its spread."""
         count = len(self.accounts) - 1
         mean, deviation = np.nan_to_num(segments.moments(log_time(times), self.accounts))
         timers = self.rng.choice(scripts.TIMERS, count, p=TIMER_SHARES)
-        spread = deviation * self.rng.uniform(0.4, 1.3, count)
+        spread = deviation * self.rng.uniform(least, most, count)
         return scripts.timed(timers, np.exp(mean) - LOG_OFFSET, spread, self.accounts, self.rng)
 
     def _redrawn(self, times: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -10,6 +10,9 @@ _ROLES = {
     CORRECTION: r"^(backspace|back|delete|del)$",
     MODIFIER: r"^(left|right|l|r)?[ _]?(shift|control|ctrl|alt|meta|caps|modifier)",
 }
+SLOT, FIRST_SLOT = r"^k\d$", "k0"
+"""The browser collector names a character by the first of a few slots that is free while it is held."""
+_CLASS = rf"{SLOT}|^(letter|digit|number|character|char|symbol|punctuation|other)$"
 _COLUMNS = ("1qaz`", "2wsx", "3edc", "45rtfgvb", "67yuhjnm", "8ik,", "9ol.", "0p;/'-=[]")
 """Left to right, as a touch typist uses them on QWERTY."""
 THUMB = len(_COLUMNS)
@@ -19,9 +22,17 @@ HAND_OF = np.repeat(np.arange(HANDS), [4, 4, 1, 1])
 """For each finger: left, right, thumb or unplaced."""
 
 
+def matching(names: pl.Series, pattern: str) -> np.ndarray:
+    return names.str.contains(pattern).fill_null(False).to_numpy()
+
+
 def roles(names: pl.Series) -> np.ndarray:
-    matches = [names.str.contains(pattern).fill_null(False).to_numpy() for pattern in _ROLES.values()]
-    return np.select(matches, list(_ROLES), CHARACTER).astype(np.int8)
+    return np.select([matching(names, pattern) for pattern in _ROLES.values()], list(_ROLES), CHARACTER).astype(np.int8)
+
+
+def stand_for_many(names: pl.Series) -> np.ndarray:
+    """A slot, a class of keys, or no name at all."""
+    return matching(names, _CLASS) | names.is_null().to_numpy()
 
 
 def fingers(names: pl.Series) -> np.ndarray:

@@ -19,7 +19,7 @@ FEWEST_PRESSES = 60
 MOST_BLOCKS = 8
 COARSE_GRAIN = 0.03
 """Seconds. A clock with longer steps hides how long keys are held."""
-SOFT_HOLD, UNEVEN_GAPS = 0.012, 0.15
+UNEVEN_GAPS = 0.15
 """On-screen keyboards and input methods release a key at once, after gaps as uneven as anyone's."""
 HESITATION, FEWEST_HESITATIONS, PAIR_CONSISTENCY = 2.1, 0.01, 0.25
 """So do simple scripts, but their gaps never reach twice the mean, and do not depend on the keys."""
@@ -62,6 +62,7 @@ class KeysMeter(IllustratedMeter):
             "coarse clock": coarse,
             "on-screen keyboard": soft & (_hesitates(presses, accounts) | (by_pair > PAIR_CONSISTENCY)),
             "unkeyed": segments.means(presses.key == 0, accounts) > 0.5,
+            "classes of keys": segments.means(presses.vague, accounts) > 0.5,
         }
         summary = {
             "account": rows["account"].gather(account_rows[:-1]),
@@ -90,7 +91,7 @@ def _blocks(presses: Presses, account_rows: np.ndarray) -> tuple[Presses, np.nda
 
 
 def _on_the_beat(presses: Presses, blocks: np.ndarray, account_rows: np.ndarray) -> np.ndarray:
-    gap = segments.only(presses.gap, (presses.key != np.roll(presses.key, 1)) | (presses.key == 0))
+    gap = segments.only(presses.gap, ~presses.again)
     off_beat = np.abs(gap - segments.each(segments.quantiles(gap, blocks, [0.5])[0], blocks))
     accounts = presses.within(account_rows)
     counted = segments.sums(~np.isnan(gap), accounts).clip(min=FEWEST_PRESSES)
@@ -99,7 +100,7 @@ def _on_the_beat(presses: Presses, blocks: np.ndarray, account_rows: np.ndarray)
 
 def _releases_at_once(presses: Presses, accounts: np.ndarray) -> np.ndarray:
     uneven = segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
-    return uneven & (segments.means(presses.hold < SOFT_HOLD, accounts) > 0.5)
+    return uneven & (segments.means(presses.hold < rhythm.SOFT_HOLD, accounts) > 0.5)
 
 
 def _hesitates(presses: Presses, accounts: np.ndarray) -> np.ndarray:

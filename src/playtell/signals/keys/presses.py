@@ -65,6 +65,16 @@ class Presses:
     def role(self) -> np.ndarray:
         return layout.roles(self.names)[self.key]
 
+    @cached_property
+    def vague(self) -> np.ndarray:
+        """Its name stands for many keys."""
+        return layout.stand_for_many(self.names)[self.key]
+
+    @cached_property
+    def again(self) -> np.ndarray:
+        """It is known to be of the same key as the press before."""
+        return (self.key == np.roll(self.key, 1)) & ~self.vague & ~self.opens
+
     def within(self, row_offsets: np.ndarray) -> np.ndarray:
         """Offsets of the presses in each run of rows, such as a session."""
         return np.searchsorted(self.row, row_offsets)
@@ -120,7 +130,11 @@ def presses_of(rows: pl.DataFrame) -> Presses:
     first = np.searchsorted(row, sessions)
     opens[first[first < len(row)]] = True
     hold = (time[release[row]] - time[row]).astype(np.float32)
-    return Presses(row, time[row], hold, opens, key[row], pl.concat([pl.Series([None], dtype=pl.String), named]))
+    # Which slot a press gets follows from the timing, so it would give any change of timing away: they count as one.
+    names = pl.concat([pl.Series([None], dtype=pl.String), named]).str.replace(layout.SLOT, layout.FIRST_SLOT)
+    slots = layout.matching(names, layout.SLOT)
+    merged = np.where(slots, slots.argmax(), np.arange(len(names)))
+    return Presses(row, time[row], hold, opens, merged[key[row]], names)
 
 
 def typed_presses(rows: pl.DataFrame) -> Presses:

@@ -13,36 +13,51 @@ from playtell.signals.segments import before, correlations, deviations, each, me
 
 PERCENTILES = (2, 10, 25, 50, 75, 90, 98)
 PAUSE = 0.5
+SOFT_HOLD = 0.012
 HOLD_DRIFT, GAP_DRIFT = 0.06, 0.12
+NARROWEST_REACH = 0.05
 KEYS_A_BLOCK = 64
 """Keys told apart within a block; any more count as one."""
 _SHAPE = ("deviation", "skew", "kurtosis", "middle_range", "lean", "low_tail", "high_tail")
 
 
-def _likeness(correlation: float) -> str:
-    return f"{max(correlation, 0):.0%}"
+def _explained(correlation: float) -> str:
+    return f"{max(correlation, 0) ** 2:.0%}"
 
 
+def _times(log_ratio: float) -> str:
+    return f"{np.exp(log_ratio):.1f}"
+
+
+# Typing slowly or holding keys long is no sign of a program, so the medians have no sentence.
 FEATURES = (
-    Feature("hold", "holds", "Keys are held for {}", duration),
-    Feature("hold_range", "holds", "The middle half of key holds lie within {} of each other", duration),
-    Feature("gap", "gaps", "A key follows the one before after {}", duration),
-    Feature("gap_range", "gaps", "The middle half of the gaps between keys lie within {} of each other", duration),
-    Feature("pauses", "gaps", "{} of key presses follow a pause of half a second", percent),
+    Feature("hold", "holds"),
+    Feature("instant_holds", "holds", "{} of keys are released within 12 ms", percent),
+    Feature("hold_range", "holds", "Half of all key holds are equal to within {}", duration, excusable=True),
+    Feature("gap", "gaps"),
+    Feature("gap_range", "gaps", "Half of all gaps between keys are equal to within {}", duration),
+    Feature("hesitation", "pauses", "The longest gaps between keys are {} times the usual one", _times),
+    Feature("pauses", "pauses", "{} of key presses follow a pause of half a second", percent),
     Feature("overlap", "overlap", "{} of keys go down before the last one is up", percent),
     *(Feature(f"{time}_{measure}", f"{time}s") for time in ("hold", "gap", "flight") for measure in _SHAPE),
     *unworded("overlap", "flight_low flight_median double_overlap inside_hold near_touch"),
     *unworded("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
     *unworded("coupling", "overlapped_hold overlapping_hold release_spread"),
     *unworded("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
-    Feature("usual_holds", "keys", "Which keys are held longest is {} like other typists", _likeness),
-    Feature("usual_gaps", "pairs", "Which pairs of keys are quickest is {} like other typists", _likeness),
-    Feature("own_holds", "keys", "The time for which a given key is held is {} consistent", _likeness),
-    Feature("own_gaps", "pairs", "The time taken over a given pair of keys is {} consistent", _likeness),
-    *unworded("keys", "personal_holds pair_holds next_pair_holds"),
+    # People who type with one finger hold all keys alike, so that alone flags nobody.
+    Feature("own_holds", "keys", "Which key is pressed explains {} of how long it is held", _explained, excusable=True),
+    *(
+        Feature(name, "keys", excusable=True)
+        for name in ("usual_holds", "personal_holds", "pair_holds", "next_pair_holds")
+    ),
+    Feature("own_gaps", "pairs", "Which two keys are typed explains {} of the time between them", _explained),
+    Feature("usual_gaps", "pairs", "What other typists find quick or slow explains {} of its rhythm", _explained),
     *unworded("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
-    *unworded("words", "space_hold gap_to_space gap_after_space"),
-    *unworded("corrections", "correction_hold gap_to_correction gap_between_corrections gap_after_correction"),
+    Feature("gap_to_space", "words", "The gap before a space is about {} times the usual one", _times),
+    Feature("gap_after_space", "words", "The gap before a new word is about {} times the usual one", _times),
+    Feature("space_hold", "words"),
+    Feature("gap_to_correction", "corrections", "The gap before a correction is about {} times the usual one", _times),
+    *unworded("corrections", "correction_hold gap_between_corrections gap_after_correction"),
     *unworded("doubles", "double_gap double_gap_deviation double_hold"),
 )
 
@@ -53,8 +68,9 @@ def rhythms(presses: Presses, blocks: np.ndarray, sessions: np.ndarray, learned:
     hold = _around_own_pace(presses.log_hold, blocks, sittings, HOLD_DRIFT)
     gap = _around_own_pace(presses.log_gap, blocks, sittings, GAP_DRIFT)
     with np.errstate(divide="ignore", invalid="ignore"):
-        columns = _distributions(presses, blocks) | _sequence(presses, hold, gap, blocks)
-        columns |= _by_key(presses, hold, gap, blocks, learned) | _by_role(presses, hold, gap, blocks)
+        columns = _distributions(presses, blocks) | _by_role(presses, hold, gap, blocks)
+        hold, gap = _squashed(hold, blocks), _squashed(gap, blocks)
+        columns |= _sequence(presses, hold, gap, blocks) | _by_key(presses, hold, gap, blocks, learned)
     return {feature.name: columns[feature.name].astype(np.float32) for feature in FEATURES}
 
 
@@ -67,8 +83,16 @@ def _around_own_pace(log_times: np.ndarray, blocks: np.ndarray, sittings: np.nda
     return centred(log_times - each(level - level.clip(-drift, drift), sittings), blocks)
 
 
+def _squashed(values: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """With the extremes drawn in, or a few long holds and hesitations would drown a steady typist's habits."""
+    lower, median, upper = quantiles(values, blocks, (0.25, 0.5, 0.75))
+    reach = each(upper - lower + np.float32(NARROWEST_REACH), blocks)
+    return centred(reach * np.tanh((values - each(median, blocks)) / reach), blocks)
+
+
 def _distributions(presses: Presses, blocks: np.ndarray) -> Columns:
     columns = {"pauses": means(only(presses.gap > PAUSE, ~presses.opens), blocks)}
+    columns["instant_holds"] = means(presses.hold < SOFT_HOLD, blocks)
     flight = soft_log(presses.flight)
     for name, values in {"hold": presses.log_hold, "gap": presses.log_gap, "flight": flight}.items():
         least, low, lower, median, upper, high, most = quantiles(values, blocks, np.array(PERCENTILES) / 100)
@@ -89,6 +113,8 @@ def _distributions(presses: Presses, blocks: np.ndarray) -> Columns:
             columns |= {"flight_low": low, "flight_median": median}
         else:
             columns |= {name: np.exp(median) - LOG_OFFSET, f"{name}_range": np.exp(upper) - np.exp(lower)}
+        if name == "gap":
+            columns["hesitation"] = np.log((np.exp(most) - LOG_OFFSET) / columns["gap"])
     return columns
 
 
@@ -150,7 +176,7 @@ def _by_key(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndar
 def _by_role(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndarray) -> Columns:
     space, correction = presses.role == layout.SPACE, presses.role == layout.CORRECTION
     after_correction = np.roll(correction, 1)
-    double = (presses.key == np.roll(presses.key, 1)) & (presses.key > 0) & ~correction & ~presses.opens
+    double = presses.again & ~correction
     double_gap, double_gap_deviation = moments(only(gap, double), blocks)
     return {
         "space_hold": means(only(hold, space), blocks),

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from playtell.pictures import Paths, Picture, Point
 from playtell.signals import segments
@@ -22,11 +21,10 @@ class IllustratedMeter(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        return compared(events, suspects, typical, MOST_ROWS, _draw)
+        return compared(events, suspects, typical, MOST_ROWS, lambda rows: Trace(rows).strokes, _draw)
 
 
-def _draw(rows: pl.DataFrame, others: pl.DataFrame) -> list[Picture]:
-    own, other = Trace(rows).strokes, Trace(others).strokes
+def _draw(own: Strokes, other: Strokes) -> list[Picture]:
     if not len(own):
         return []
     caption = "Consecutive movements. A hand bends, overshoots and corrects, and never twice in the same way."
