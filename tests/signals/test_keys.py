@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from innocents import lag_spikes, on_clock
 from polars.testing import assert_frame_equal
 
-from playtell.signals import Events
+from playtell.signals import Events, segments
 from playtell.signals.keys import SIGNAL, scripts
 from playtell.signals.keys.presses import presses_of, typed_presses
 from playtell.simulation import World
@@ -84,7 +84,7 @@ def test_the_backlog_of_a_lag_spike_is_left_out(typist):
 @pytest.mark.parametrize("grain", [0.001, 0.008, 1 / 60, 0.1])
 def test_the_clocks_grain_is_found(typist, grain):
     presses = typed_presses(on_clock(grain, typist.with_columns(pl.col("time") - pl.col("time").min())))
-    assert presses.grains(np.array([0, len(presses)])).item() == grain
+    assert presses.grains().item() == grain
 
 
 def test_a_timer_of_100_ms_is_not_taken_for_a_coarse_clock():
@@ -120,17 +120,41 @@ def test_a_model_holds_no_key_or_pair_of_one_account(rows):
     assert not {"§", "¶"} & set(learned["keys"])
 
 
-def test_forgeries_retype_the_text_and_change_one_aspect(rows, typist):
-    forged = METER.forge(METER.learn(Events.of(rows)), typist, np.random.default_rng(0))
-    kinds = {kind: presses_of(part.sort("session", "time")) for (kind,), part in forged.group_by("forgery")}
-    real = typed_presses(typist)
-    assert kinds["holds"].key.tolist() == real.key.tolist()
-    assert (
-        np.nanmedian(np.abs(kinds["holds"].gap - real.gap)) < 0.001 < np.median(np.abs(kinds["holds"].hold - real.hold))
+def test_forgeries_retype_the_text_and_may_change_one_aspect_only(rows):
+    forged = METER.forge(METER.learn(Events.of(rows)), rows, np.random.default_rng(0)).sort(
+        "account", "session", "time"
     )
-    assert (
-        np.median(np.abs(kinds["gaps"].hold - real.hold)) < 0.001 < np.nanmedian(np.abs(kinds["gaps"].gap - real.gap))
-    )
+    real, holds, gaps = map(presses_of, (rows, forged.filter(forgery="holds"), forged.filter(forgery="gaps")))
+
+    def share_kept(forged_times, times):
+        return np.mean(segments.means(np.abs(forged_times - times) < 0.002, real.accounts) > 0.9)
+
+    assert holds.key.tolist() == gaps.key.tolist() == real.key.tolist()
+    assert share_kept(gaps.hold, real.hold) > 0.7 > 0.1 > share_kept(gaps.gap, real.gap)
+    assert share_kept(holds.gap, real.gap) > 0.1 > share_kept(holds.hold, real.hold)
+
+
+def test_the_collectors_slots_pair_presses_and_then_count_as_one_key():
+    rows = logged("+00 +150 -190 -0120 +0200 -0270").with_columns(key="k" + pl.col("key"))
+    presses = presses_of(rows)
+    assert holds(rows) == [120, 40, 70]
+    assert len(set(presses.key)) == 1
+    assert not presses.again.any()
+
+
+@pytest.mark.parametrize("name", ["k0", "letter"])
+def test_a_timer_is_found_where_characters_share_a_name(name):
+    rows = logged(" ".join(f"+a{150 * n} -a{150 * n + 40}" for n in range(99))).with_columns(key=pl.lit(name))
+    assert measured(rows).accounts.select("cohort", "metronome").row(0) == ("classes of keys", 1)
+
+
+def test_forgeries_of_slots_can_hold_one_press_inside_another():
+    times = np.cumsum(np.random.default_rng(0).choice([30, 200], 300))
+    script = " ".join(f"+{n % 9}{time} -{n % 9}{time + (25, 170)[n % 2]}" for n, time in enumerate(times))
+    rows = logged(script).with_columns(key="k" + pl.col("key")).sort("time")
+    forged = METER.forge(METER.learn(Events.of(rows)), rows, np.random.default_rng(0))
+    presses = presses_of(forged.filter(forgery="redrawn").sort("time"))
+    assert np.mean(presses.flight + presses.hold < 0) > 0.05
 
 
 def test_published_features_of_a_short_login():

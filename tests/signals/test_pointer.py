@@ -99,6 +99,28 @@ def test_only_macros_replay_their_strokes(world, rows):
     assert accounts.filter(program=-1)["replayed_strokes"].max() < 0.1
 
 
+def looped(rows, account, shift):
+    """The first strokes of some rows, played four times somewhere else on the screen."""
+    recording = rows.head(200).with_columns(pl.col("x") + shift, account=pl.lit(account))
+    return pl.concat(recording.with_columns(pl.col("time") + 60 * turn) for turn in range(4))
+
+
+def test_accounts_that_play_one_recording_share_marks(hand):
+    rows = pl.concat([looped(hand, "a", 0), looped(hand, "b", 40), looped(hand.tail(500), "c", 0)])
+    a, b, c = map(set, measured(rows).accounts["marks"].to_list())
+    assert len(a & b) >= 4
+    assert c
+    assert not a & c
+    assert measured(hand).accounts["marks"].to_list() == [[]]
+
+
+@pytest.mark.parametrize(("degrees", "share"), [(25, 1), (0, 0), (45, 0), (90, 0)])
+def test_straight_lines_count_unless_keys_could_have_drawn_them(degrees, share):
+    time = np.arange(200) * 0.02 + np.arange(200) // 20
+    place = (np.arange(200) * 12 * np.exp(1j * np.radians(degrees))).round()
+    assert measured(logged(time, place)).accounts["ruled_strokes"].item() == share
+
+
 def test_a_session_logged_twice_is_no_replay(hand):
     twice = pl.concat([hand, hand.with_columns(session=pl.col("session") + " again")])
     assert measured(twice).accounts["replayed_strokes"].item() < 0.1

@@ -48,8 +48,8 @@ def cut(offsets: np.ndarray, size: int) -> np.ndarray:
 
 def before(values: np.ndarray, lag: int = 1) -> np.ndarray:
     """The value `lag` places earlier, or NaN."""
-    shifted = np.full_like(values, np.nan)
-    shifted[lag:] = values[:-lag]
+    shifted = np.empty_like(values)
+    shifted[:lag], shifted[lag:] = np.nan, values[:-lag]
     return shifted
 
 

@@ -1,5 +1,7 @@
 """Finds input that was played back from a recording: pieces that have a near copy in the same account."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from playtell.compiled import kernel
@@ -10,7 +12,14 @@ REACH = 2000
 FEWEST_PIECES = 8
 
 
-def twinned_share(
+class Twins(NamedTuple):
+    share: np.ndarray
+    """Of each account's probed pieces; 0 with too few."""
+    pieces: np.ndarray
+    """The probed pieces that have a twin, in order."""
+
+
+def find_twins(
     values: np.ndarray,
     starts: np.ndarray,
     width: int,
@@ -18,8 +27,8 @@ def twinned_share(
     times: np.ndarray,
     accounts: np.ndarray,
     probes: int,
-) -> np.ndarray:
-    """For each account, the share of up to `probes` of its pieces that have a twin; 0 with too few pieces.
+) -> Twins:
+    """Looks for a twin of up to `probes` of each account's pieces.
 
     A piece is an even `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces.
     A twin lies within the piece's tolerance (Euclidean), does not overlap it, and has another time, because rows that
@@ -32,7 +41,7 @@ def twinned_share(
     found = _has_twin(values.astype(np.float32).ravel(), starts, width, times, chosen, first, last, limits)
     sizes = np.diff(accounts)
     share = np.bincount(account, found, len(sizes)) / sizes.clip(1, probes)
-    return np.where(sizes >= FEWEST_PIECES, share, 0).astype(np.float32)
+    return Twins(np.where(sizes >= FEWEST_PIECES, share, 0).astype(np.float32), chosen[found])
 
 
 @kernel

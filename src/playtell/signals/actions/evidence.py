@@ -13,8 +13,11 @@ PAUSE_EDGES = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5, 10)
 _LONGEST_NAME = 24
 
 
+def with_pauses(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pause=pl.col("time").diff().over("account", "session"))
+
+
 def loops_and_pauses(own: pl.DataFrame, others: pl.DataFrame) -> list[Picture]:
-    own, others = (rows.with_columns(pause=pl.col("time").diff().over("account", "session")) for rows in (own, others))
     pauses = (rows["pause"].to_numpy() for rows in (own, others))
     return [*_sequences(own), distribution("Pauses between actions", "seconds", PAUSE_EDGES, *pauses)]
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Picture
-from playtell.signals.actions.evidence import MOST_ROWS, loops_and_pauses
+from playtell.signals.actions.evidence import MOST_ROWS, loops_and_pauses, with_pauses
 from playtell.signals.actions.forgeries import forgeries_of
 from playtell.signals.actions.loops import SHORTEST_PAUSE, Stretches, clock_tick
 from playtell.signals.beside import compared
@@ -87,7 +87,7 @@ class ActionsMeter(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        return compared(events, suspects, typical, MOST_ROWS, loops_and_pauses)
+        return compared(events, suspects, typical, MOST_ROWS, with_pauses, loops_and_pauses)
 
 
 def _tells(stretches: Stretches) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 
 from playtell.logs import TABLES
 from playtell.signals import segments
-from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.events import Events, Learned
 from playtell.signals.habits import HabitFingerprint, Habits
 from playtell.signals.keys import layout
 from playtell.signals.keys.norms import Contexts, centred, learn_norms, overlaps
@@ -35,23 +35,22 @@ class KeysFingerprint(HabitFingerprint):
     table = TABLES["keys"]
 
     def learn(self, events: Events) -> Learned:
-        rows = events.sample()
-        presses = typed_presses(rows).without_modifiers()
+        presses = typed_presses(events.sample()).without_modifiers()
         edges = {name: segments.edges_of(values, BINS) for name, values in _times(presses).items()}
-        return learn_norms(rows, presses) | {"edges": edges}
+        return learn_norms(presses) | {"edges": edges}
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
-        every, session_rows = typed_presses(rows), run_offsets(rows, "account", "session")
+        every = typed_presses(rows)
         presses = every.without_modifiers()
-        sessions = presses.within(session_rows)
+        sessions = presses.sessions
         presses = presses.take(np.flatnonzero(segments.each(np.diff(sessions) >= FEWEST_PRESSES, sessions)))
-        windows = segments.cut(presses.within(session_rows), WINDOW)
+        windows = segments.cut(presses.sessions, WINDOW)
         habits = Habits(presses.row[windows[:-1]], presses.row[windows[1:] - 1], np.diff(windows) / WINDOW)
         for name, values in _times(presses).items():
             centre = moments(soft_log(values), windows).T
             habits.add(TIME_HABITS[name], root_shares(values, windows, learned["edges"][name]), centre)
         _add_contexts(habits, presses, windows, learned)
-        _add_special_keys(habits, every, session_rows)
+        _add_special_keys(habits, every)
         phases = [presses.hold * np.float32(2 * np.pi / grain) for grain in GRAINS]
         habits.add("the keyboard's clock", *(means(np.cos(phase), windows) for phase in phases), device=True)
         return habits
@@ -112,7 +111,8 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
         habits.add("the timing between hands", *(by(hands, layout.HANDS**2, values) for values in timings))
 
 
-def _add_special_keys(habits: Habits, every: Presses, session_rows: np.ndarray) -> None:
+def _add_special_keys(habits: Habits, every: Presses) -> None:
+    session_rows = every.session_rows
     # A window takes the modifiers that lead up to it; the odd segments lie between windows.
     session_start = session_rows[np.searchsorted(session_rows, habits.first, side="right") - 1]
     start = np.maximum(session_start, np.append(0, habits.last + 1)[:-1])

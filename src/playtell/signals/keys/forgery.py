@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals import segments
-from playtell.signals.events import Learned, run_offsets
+from playtell.signals.events import Learned
 from playtell.signals.keys import layout, scripts
 from playtell.signals.keys.norms import Contexts
 from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_time, typed_presses
@@ -16,7 +16,7 @@ from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_
 SLOTS = 10
 TABLE = 4093
 """Random numbers, from which each account's script takes its times for keys and pairs."""
-OWN_GAPS_SHARE = 0.4
+OWN_GAPS_SHARE = 0.25
 """Of forged holds. Some people hold all keys alike too, so forged holds alone must not be the usual forgery."""
 TIMER_SHARES = (0.2, 0.25, 0.3, 0.25)
 SHORTEST_GAP = 0.015
@@ -26,7 +26,7 @@ SHORTEST_FLIGHT = 0.012
 
 def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     presses = typed_presses(rows).without_modifiers()
-    forger = _Forger(presses, presses.within(run_offsets(rows, "account")), learned, rng)
+    forger = _Forger(presses, learned, rng)
     kinds = {
         "timers": (forger.either(forger.timed_holds(), np.array(scripts.SHORTEST), 0.7), forger.timed_gaps()),
         "redrawn": (forger.redrawn_holds(), forger.redrawn_gaps()),
@@ -40,11 +40,10 @@ def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.
         ),
     }
     typed = rows.select("account", "session")[presses.row].with_columns(key=_names_of(presses))
-    sessions = presses.within(run_offsets(rows, "account", "session"))
-    grain = segments.each(presses.grains(forger.accounts), forger.accounts)
+    grain = segments.each(presses.grains(), presses.accounts)
     forged = []
     for kind, (hold, gap) in kinds.items():
-        down = segments.running_sums(np.where(presses.opens, 2 * LONGEST_GAP, gap), sessions)
+        down = segments.running_sums(np.where(presses.opens, 2 * LONGEST_GAP, gap), presses.sessions)
         longest = np.maximum(np.roll(segments.only(gap, presses.again), -1) - SHORTEST_FLIGHT, scripts.SHORTEST)
         hold = np.fmin(hold, longest)
         down, up = (np.round(time / grain) * grain for time in (down, down + hold))
@@ -62,8 +61,8 @@ def _names_of(presses: Presses) -> pl.Series:
 
 
 class _Forger:
-    def __init__(self, presses: Presses, accounts: np.ndarray, learned: Learned, rng: np.random.Generator) -> None:
-        self.presses, self.accounts, self.rng = presses, accounts, rng
+    def __init__(self, presses: Presses, learned: Learned, rng: np.random.Generator) -> None:
+        self.presses, self.accounts, self.rng = presses, presses.accounts, rng
         contexts = Contexts.of(presses, learned["keys"])
         self.usual_hold = np.nan_to_num(learned["hold"][contexts.key])
         self.usual_gap = np.nan_to_num(learned["gap"][contexts.pair])

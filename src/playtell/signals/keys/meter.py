@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals import segments
-from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.events import Events, Learned
 from playtell.signals.keys import forgery, rhythm
 from playtell.signals.keys.evidence import IllustratedMeter
 from playtell.signals.keys.norms import learn_norms
@@ -42,67 +42,64 @@ class KeysMeter(IllustratedMeter):
     windowed = True
 
     def learn(self, events: Events) -> Learned:
-        rows = events.sample()
-        return learn_norms(rows, typed_presses(rows).without_modifiers())
+        return learn_norms(typed_presses(events.sample()).without_modifiers())
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*rhythm.FEATURES, REPLAYED, METRONOME)
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        presses, account_rows = typed_presses(rows).without_modifiers(), run_offsets(rows, "account")
-        accounts = presses.within(account_rows)
-        judged = segments.sums(~presses.opens, accounts) >= FEWEST_PRESSES
-        sampled, blocks = _blocks(presses.take(np.flatnonzero(segments.each(judged, accounts))), account_rows)
-        sessions = sampled.within(run_offsets(rows, "account", "session"))
-        rhythms = rhythm.rhythms(sampled, blocks, sessions, learned)
-        coarse = presses.grains(accounts) > COARSE_GRAIN
-        by_pair = segments.means(rhythms["own_gaps"], np.searchsorted(blocks, sampled.within(account_rows)))
-        soft = _releases_at_once(presses, accounts)
+        presses = typed_presses(rows).without_modifiers()
+        judged = segments.sums(~presses.opens, presses.accounts) >= FEWEST_PRESSES
+        starts, sizes = presses.account_rows[:-1][judged], np.diff(presses.account_rows)[judged]
+        presses = presses.of_accounts(judged)
+        accounts, (sampled, blocks) = presses.accounts, _blocks(presses)
+        rhythms = rhythm.rhythms(sampled, blocks, learned)
+        coarse, soft = presses.grains() > COARSE_GRAIN, _releases_at_once(presses)
+        by_pair = segments.means(rhythms["own_gaps"], np.searchsorted(blocks, sampled.accounts))
         cohorts = {
             "coarse clock": coarse,
-            "on-screen keyboard": soft & (_hesitates(presses, accounts) | (by_pair > PAIR_CONSISTENCY)),
+            "on-screen keyboard": soft & (_hesitates(presses) | (by_pair > PAIR_CONSISTENCY)),
             "unkeyed": segments.means(presses.key == 0, accounts) > 0.5,
             "classes of keys": segments.means(presses.vague, accounts) > 0.5,
         }
         summary = {
-            "account": rows["account"].gather(account_rows[:-1]),
-            "size": np.diff(account_rows),
+            "account": rows["account"].gather(starts),
+            "size": sizes,
             "cohort": pl.Series(np.select(list(cohorts.values()), list(cohorts), "keyed"), dtype=pl.String),
             "thin": soft,
-            REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses, accounts)),
-            METRONOME.name: np.where(coarse, np.float32(0), _on_the_beat(sampled, blocks, account_rows)),
+            REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses)),
+            METRONOME.name: np.where(coarse, np.float32(0), _on_the_beat(sampled, blocks)),
         }
-        return Measures(
-            rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms),
-            pl.DataFrame(summary).filter(judged),
-        )
+        return Measures(rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms), pl.DataFrame(summary))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgery.forge(learned, rows, rng)
 
 
-def _blocks(presses: Presses, account_rows: np.ndarray) -> tuple[Presses, np.ndarray]:
+def _blocks(presses: Presses) -> tuple[Presses, np.ndarray]:
     """The presses of at most `MOST_BLOCKS` blocks an account, and the blocks' offsets among them."""
-    accounts = presses.within(account_rows)
+    accounts = presses.accounts
     blocks = segments.cut(accounts, BLOCK)
     chosen = segments.spread(np.searchsorted(blocks, accounts), MOST_BLOCKS)
     sizes = np.diff(blocks)[chosen]
     return presses.take(segments.ranges(blocks[chosen], sizes)), segments.offsets_of(sizes)
 
 
-def _on_the_beat(presses: Presses, blocks: np.ndarray, account_rows: np.ndarray) -> np.ndarray:
+def _on_the_beat(presses: Presses, blocks: np.ndarray) -> np.ndarray:
     gap = segments.only(presses.gap, ~presses.again)
     off_beat = np.abs(gap - segments.each(segments.quantiles(gap, blocks, [0.5])[0], blocks))
-    accounts = presses.within(account_rows)
+    accounts = presses.accounts
     counted = segments.sums(~np.isnan(gap), accounts).clip(min=FEWEST_PRESSES)
     return (segments.sums(off_beat < BEAT_TOLERANCE, accounts) / counted).astype(np.float32)
 
 
-def _releases_at_once(presses: Presses, accounts: np.ndarray) -> np.ndarray:
+def _releases_at_once(presses: Presses) -> np.ndarray:
+    accounts = presses.accounts
     uneven = segments.deviations(presses.log_gap, accounts) > UNEVEN_GAPS
     return uneven & (segments.means(presses.hold < rhythm.SOFT_HOLD, accounts) > 0.5)
 
 
-def _hesitates(presses: Presses, accounts: np.ndarray) -> np.ndarray:
+def _hesitates(presses: Presses) -> np.ndarray:
+    accounts = presses.accounts
     slow = presses.gap > HESITATION * segments.each(segments.means(presses.gap, accounts), accounts)
     return segments.means(slow, accounts) > FEWEST_HESITATIONS

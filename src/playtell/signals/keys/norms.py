@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from playtell.signals import segments
-from playtell.signals.events import Learned, run_offsets
+from playtell.signals.events import Learned
 from playtell.signals.keys.presses import Presses
 
 MOST_KEYS = 64
@@ -30,9 +29,9 @@ class Contexts:
         return cls(key, np.roll(key, 1) * (len(vocabulary) + 1) + key)
 
 
-def learn_norms(rows: pl.DataFrame, presses: Presses) -> Learned:
+def learn_norms(presses: Presses) -> Learned:
     """`keys` (commonest first), and tables by key or pair: `hold`, `gap`, `overlap` and `pair_counts`."""
-    accounts = presses.within(run_offsets(rows, "account"))
+    accounts = presses.accounts
     account = segments.owners(accounts)
     counts = np.bincount(presses.key, minlength=len(presses.names))
     counts[0] = 0

@@ -39,6 +39,9 @@ class Presses:
     """A position in `names`."""
     names: pl.Series
     """The distinct keys. The first is null, for rows that name none."""
+    session_rows: np.ndarray
+    account_rows: np.ndarray
+    """Offsets in the rows that the presses came from."""
 
     def __len__(self) -> int:
         return len(self.row)
@@ -75,8 +78,16 @@ class Presses:
         """It is known to be of the same key as the press before."""
         return (self.key == np.roll(self.key, 1)) & ~self.vague & ~self.opens
 
+    @cached_property
+    def sessions(self) -> np.ndarray:
+        return self.within(self.session_rows)
+
+    @cached_property
+    def accounts(self) -> np.ndarray:
+        return self.within(self.account_rows)
+
     def within(self, row_offsets: np.ndarray) -> np.ndarray:
-        """Offsets of the presses in each run of rows, such as a session."""
+        """Offsets of the presses in each run of rows."""
         return np.searchsorted(self.row, row_offsets)
 
     def take(self, chosen: np.ndarray, joined: bool = False) -> "Presses":
@@ -90,13 +101,18 @@ class Presses:
         kept = {name: getattr(self, name)[chosen] for name in ("row", "time", "hold", "key")}
         return replace(self, opens=opens, **kept)
 
+    def of_accounts(self, chosen: np.ndarray) -> "Presses":
+        """Those of the accounts in a mask, which are then the only ones that `accounts` counts."""
+        kept = self.take(np.flatnonzero(segments.each(chosen, self.accounts)))
+        return replace(kept, account_rows=self.account_rows[np.append(chosen, True)])
+
     def without_modifiers(self) -> "Presses":
         return self.take(np.flatnonzero(self.role != layout.MODIFIER), joined=True)
 
-    def grains(self, offsets: np.ndarray) -> np.ndarray:
-        """The step of each segment's clock, in seconds."""
-        chosen = segments.spread(offsets, GRAIN_SAMPLE)
-        sampled = np.searchsorted(chosen, offsets)
+    def grains(self) -> np.ndarray:
+        """The step of each account's clock, in seconds."""
+        chosen = segments.spread(self.accounts, GRAIN_SAMPLE)
+        sampled = np.searchsorted(chosen, self.accounts)
         times = np.column_stack([self.gap[chosen], self.hold[chosen]]).ravel()
         # Equal times fit many grains, and show a timer in the typist rather than in the clock.
         varied = segments.deviations(self.gap[chosen], sampled)
@@ -134,7 +150,8 @@ def presses_of(rows: pl.DataFrame) -> Presses:
     names = pl.concat([pl.Series([None], dtype=pl.String), named]).str.replace(layout.SLOT, layout.FIRST_SLOT)
     slots = layout.matching(names, layout.SLOT)
     merged = np.where(slots, slots.argmax(), np.arange(len(names)))
-    return Presses(row, time[row], hold, opens, merged[key[row]], names)
+    accounts = sessions[run_offsets(rows.select("account")[sessions[:-1]], "account")]
+    return Presses(row, time[row], hold, opens, merged[key[row]], names, sessions, accounts)
 
 
 def typed_presses(rows: pl.DataFrame) -> Presses:
@@ -148,8 +165,7 @@ def typed_presses(rows: pl.DataFrame) -> Presses:
     repeated = (presses.key == np.roll(presses.key, 1)) & (np.abs(presses.flight) < INSTANT_FLIGHT)
     repeated &= (presses.hold < SLOWEST_REPEAT) & (presses.hold > INSTANT_HOLD)
     repeated &= np.roll(repeated, 1) | np.roll(repeated, -1)
-    sessions = presses.within(run_offsets(rows, "account", "session"))
-    mostly = segments.each(segments.means(burst, sessions) > 0.5, sessions)
+    mostly = segments.each(segments.means(burst, presses.sessions) > 0.5, presses.sessions)
     return presses.take(np.flatnonzero(~(burst | repeated | (mostly & instant))))
 
 

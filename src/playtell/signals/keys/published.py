@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from playtell.signals import segments
-from playtell.signals.events import Learned, run_offsets
+from playtell.signals.events import Learned
 from playtell.signals.keys import layout
 from playtell.signals.keys.evidence import IllustratedMeter
 from playtell.signals.keys.presses import presses_of
@@ -33,8 +33,8 @@ class PublishedKeys(IllustratedMeter):
         return FEATURES
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        presses, account_rows = presses_of(rows).without_modifiers(), run_offsets(rows, "account")
-        accounts = presses.within(account_rows)
+        presses = presses_of(rows).without_modifiers()
+        accounts = presses.accounts
         holds, gaps = (segments.moments(times, accounts) for times in (presses.hold, presses.gap))
         values = (
             *holds,
@@ -45,5 +45,5 @@ class PublishedKeys(IllustratedMeter):
             segments.means(segments.only(presses.role == layout.CORRECTION, presses.key > 0), accounts),
         )
         return whole_accounts(
-            rows, account_rows, segments.sums(~presses.opens, accounts) >= FEWEST_GAPS, FEATURES, values
+            rows, presses.account_rows, segments.sums(~presses.opens, accounts) >= FEWEST_GAPS, FEATURES, values
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from playtell.signals.keys.presses import Presses
-from playtell.signals.twins import twinned_share
+from playtell.signals.twins import find_twins
 
 RUN = 12
 PROBES = 16
@@ -15,7 +15,7 @@ LONGEST_TIME = 0.3
 """Longer times count as this in the unevenness, or one pause would make up all of it."""
 
 
-def replayed_share(presses: Presses, accounts: np.ndarray) -> np.ndarray:
+def replayed_share(presses: Presses) -> np.ndarray:
     run = np.cumsum(presses.opens)
     starts = np.flatnonzero(run[:-RUN] == run[RUN:]) + 1
     times = np.column_stack([presses.gap, presses.hold])
@@ -23,5 +23,5 @@ def replayed_share(presses: Presses, accounts: np.ndarray) -> np.ndarray:
     total = np.cumsum(np.round(change * 1e6).astype(np.int64))
     unevenness = (total[starts + RUN - 1] - total[starts]) / (1e6 * (RUN - 1))
     tolerances = np.minimum(LIKENESS * unevenness, FURTHEST) * np.sqrt(2 * RUN)
-    pieces = np.searchsorted(starts, accounts)
-    return twinned_share(times, 2 * starts, 2 * RUN, tolerances, presses.time[starts], pieces, PROBES)
+    pieces = np.searchsorted(starts, presses.accounts)
+    return find_twins(times, 2 * starts, 2 * RUN, tolerances, presses.time[starts], pieces, PROBES).share

@@ -62,9 +62,9 @@ FEATURES = (
 )
 
 
-def rhythms(presses: Presses, blocks: np.ndarray, sessions: np.ndarray, learned: Learned) -> Columns:
+def rhythms(presses: Presses, blocks: np.ndarray, learned: Learned) -> Columns:
     """A Float32 column for each of `FEATURES`."""
-    sittings = np.union1d(blocks, sessions)
+    sittings = np.union1d(blocks, presses.sessions)
     hold = _around_own_pace(presses.log_hold, blocks, sittings, HOLD_DRIFT)
     gap = _around_own_pace(presses.log_gap, blocks, sittings, GAP_DRIFT)
     with np.errstate(divide="ignore", invalid="ignore"):

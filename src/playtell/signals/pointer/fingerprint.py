@@ -172,6 +172,7 @@ def _ranks(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def _outline(counts: np.ndarray, terms: int, prior: int = 1) -> np.ndarray:
     """The first cosine terms of histograms: far less noisy than the bins, and near 0 where there is little in them."""
     orders = np.arange(1, terms + 1)
-    waves = np.cos(np.outer((np.arange(BINS) + 0.5) * np.pi / BINS, orders)) / np.sqrt(orders)
+    waves = np.cos(np.outer(orders, (np.arange(BINS) + 0.5) * np.pi / BINS)) / np.sqrt(orders)[:, None]
     # Not a matrix product, whose rounding depends on the number of rows.
-    return np.einsum("wb,bt->wt", counts, waves) / (counts.sum(axis=1, keepdims=True) + prior)
+    sums = np.einsum("wb,tb->wt", counts, np.vstack([np.ones(BINS), waves], dtype=np.float32))
+    return sums[:, 1:] / (sums[:, :1] + prior)

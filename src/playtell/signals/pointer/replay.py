@@ -1,10 +1,12 @@
 """Strokes that repeat another of the account's, however moved, turned, scaled or slowed."""
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 
 from playtell.signals import segments
 from playtell.signals.pointer.strokes import Strokes
-from playtell.signals.twins import twinned_share
+from playtell.signals.twins import find_twins
 
 SHORTEST = 0.25
 FEWEST_POINTS = 8
@@ -14,11 +16,12 @@ LIKENESS = 0.25
 """A twin differs by less than this share of the stroke's own irregularity. Smooth strokes are alike by nature."""
 
 
-def replayed_share(strokes: Strokes, account_rows: np.ndarray) -> np.ndarray:
+def replays(strokes: Strokes, account_rows: np.ndarray) -> tuple[np.ndarray, pl.Series]:
+    """For each account: the share of its strokes that are repeated, and hashes of those."""
     strokes = strokes.take((strokes.duration > SHORTEST) & (np.diff(strokes.offsets) >= FEWEST_POINTS))
     steps = np.diff(strokes.at(np.linspace(0, 1, PIECES + 1), strokes.elapsed, strokes.aligned)).astype(np.complex64)
     irregularity = np.linalg.norm(np.diff(steps, 2), axis=1) / 2
-    return twinned_share(
+    twins = find_twins(
         steps.view(np.float32),
         segments.offsets_of(np.full(len(strokes), 2 * PIECES))[:-1],
         2 * PIECES,
@@ -27,3 +30,13 @@ def replayed_share(strokes: Strokes, account_rows: np.ndarray) -> np.ndarray:
         strokes.within(account_rows),
         PROBES,
     )
+    return twins.share, _marks(strokes.take(twins.pieces), account_rows)
+
+
+def _marks(strokes: Strokes, account_rows: np.ndarray) -> pl.Series:
+    """Of the exact steps, so that only accounts which play one recording, unturned and unscaled, share any."""
+    whole_pixels = (np.nan_to_num(strokes.step).round() + 0).astype(np.complex64).view(np.uint64)
+    steps = pl.Series(whole_pixels).hash().to_numpy()
+    positions = segments.ranges(0, np.diff(strokes.offsets)).astype(np.uint64)
+    hashes = np.add.reduceat(steps * (2 * positions + 1), strokes.first)
+    return pl.Series(pa.LargeListArray.from_arrays(strokes.within(account_rows), hashes))

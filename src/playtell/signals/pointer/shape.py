@@ -3,7 +3,7 @@
 import numpy as np
 
 from playtell.signals.measuring import Columns, unworded
-from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.meter import Feature, percent
 from playtell.signals.pointer.strokes import Strokes, differences
 from playtell.signals.segments import (
     before,
@@ -35,8 +35,7 @@ def degrees(radians: float) -> str:
 
 
 FEATURES = (
-    Feature("duration", "size", "A mouse movement takes {}", duration),
-    *unworded("size", "distance mean_speed"),
+    *unworded("size", "duration distance mean_speed"),
     Feature("detour", "path", "Mouse paths are {} longer than a straight line", percent),
     Feature("bow", "path", "Mouse paths stray from the straight line by {} of their length", percent),
     *unworded("path", "overshoot backwards crossings counter_bow start_angle end_angle"),
@@ -45,7 +44,7 @@ FEATURES = (
     Feature("covered_5", "pace", "The pointer covers {} of its way in the first half of a movement", percent),
     Feature("top_speed", "pace", "The pointer's top speed in a movement is {} times its average"),
     Feature("speed_variation", "pace", "The pointer's speed varies by {} within a movement", percent),
-    Feature("speed_peaks", "corrections", "Bursts of speed in a mouse movement number {}"),
+    Feature("speed_peaks", "corrections", "A mouse movement has {} separate bursts of speed"),
     *unworded("pace", "peak_time start_speed end_speed"),
     *unworded("smoothness", "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share"),
     *unworded("turns", "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks"),

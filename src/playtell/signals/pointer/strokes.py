@@ -149,8 +149,10 @@ class Trace:
         self.sessions = run_offsets(rows, "account", "session")
         self.kind = np.full(rows.height, MOVE, np.int8)
         if "event" in rows.columns:
+            special = np.flatnonzero(rows["event"].ne_missing("move").to_numpy())
+            events = rows["event"].gather(special)
             for kind, name in ((DOWN, "down"), (UP, "up"), (OTHER, "scroll")):
-                self.kind[rows["event"].eq_missing(name).to_numpy()] = kind
+                self.kind[special[events.eq_missing(name).to_numpy()]] = kind
         self.kind[~(np.isfinite(self.place) & np.isfinite(self.time))] = OTHER
 
     def session_of(self, row: np.ndarray) -> np.ndarray:
