@@ -16,7 +16,7 @@ from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_
 SLOTS = 10
 TABLE = 4093
 """Random numbers, from which each account's script takes its times for keys and pairs."""
-OWN_GAPS_SHARE = 0.25
+OWN_GAPS_SHARE = 0.15
 """Of forged holds. Some people hold all keys alike too, so forged holds alone must not be the usual forgery."""
 TIMER_SHARES = (0.2, 0.25, 0.3, 0.25)
 SHORTEST_GAP = 0.015
