@@ -9,8 +9,10 @@ from playtell.signals.pointer import scripts
 from playtell.signals.pointer.shape import STALL_FRAMES
 from playtell.signals.pointer.strokes import MOVE, Strokes, Trace
 
-KINDS = {"formula": 0.6, "paced": 0.15}
-"""A formula's pace or the person's own, and the share of accounts whose stalls are filled with the device's frames."""
+KINDS = {"mixed": 0.6, "paced": 0.0}
+"""The share of accounts that move at a formula's pace. The others keep their own, which is far harder to tell."""
+FILLED_BY_FORMULA, FILLED_OTHERWISE = 0.6, 0.15
+"""The shares of accounts whose stalls are filled with the device's frames."""
 
 
 def thinned(rows: pl.DataFrame) -> pl.DataFrame:
@@ -29,12 +31,14 @@ def forge(rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     ] = 0
     forged = []
     own = strokes.within(run_offsets(rows, "account"))
-    for kind, filled in KINDS.items():
+    for kind, formula_share in KINDS.items():
         # One script an account, so that some forged accounts are as hard to tell as the best scripts are.
-        fills, path, pace = segments.each(rng.random((len(own) - 1, 3)), own).T
-        frames = _with_stalls_filled(strokes, fills < filled)
+        fills, path, pace, timing = segments.each(rng.random((len(own) - 1, 4)), own).T
+        by_formula = timing < formula_share
+        frames = _with_stalls_filled(strokes, fills < np.where(by_formula, FILLED_BY_FORMULA, FILLED_OTHERWISE))
         paces = (pace * len(scripts.PACES)).astype(np.int64)
-        covered = frames.covered if kind == "paced" else scripts.paced(paces, frames.elapsed, frames.offsets, rng)
+        covered = scripts.paced(paces, frames.elapsed, frames.offsets, rng)
+        covered = np.where(frames.each(by_formula), covered, frames.covered)
         paths = scripts.paths(segments.bins_of(path, np.cumsum(scripts.PATH_SHARES)[:-1]), rng)
         place = scripts.travel(paths, covered, frames.offsets) * frames.each(frames.chord)
         place = place.round() + frames.each(frames.place[frames.first])
