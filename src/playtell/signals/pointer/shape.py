@@ -44,7 +44,7 @@ FEATURES = (
     Feature("covered_5", "pace", "The pointer covers {} of its way in the first half of a movement", percent),
     Feature("top_speed", "pace", "The pointer's top speed in a movement is {} times its average"),
     Feature("speed_variation", "pace", "The pointer's speed varies by {} within a movement", percent),
-    Feature("speed_peaks", "corrections", "A mouse movement has {} separate bursts of speed"),
+    Feature("speed_peaks", "corrections", "The number of times that the pointer speeds up in one movement is {}"),
     *unworded("pace", "peak_time start_speed end_speed"),
     *unworded("smoothness", "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share"),
     *unworded("turns", "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks"),
