@@ -14,6 +14,7 @@ from playtell.detectors.identity.model import (
     all_sessions,
     exempt_accounts,
     portraits_of,
+    weak_signals,
 )
 from playtell.detectors.identity.neighbours import MOST_EXACT
 from playtell.detectors.identity.pairing import Gallery, comparable, positions
@@ -42,7 +43,7 @@ class Aliases(IdentityDetector):
     def fit(self, job: Job) -> Identity:
         return self.learn(job.data, job)
 
-    def score(self, fitted: Identity, job: Job) -> Answer:
+    def compare(self, fitted: Identity, job: Job) -> Answer:
         check_like(job)
         data, exempt = job.data, exempt_accounts(job)
         signals, notes = self.examined(fitted, data)
@@ -109,6 +110,7 @@ def _notes(links: Links, job: Job) -> list[str]:
         "Links left out because a program, not a person, seems to be what the accounts share": links.of_programs,
     }
     notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    notes += weak_signals([gallery.portraits for gallery in links.galleries])
     if job.options.like is not None and job.options.like not in links.accounts:
         notes.append(f"{job.options.like} is exempt or has too little play to be compared.")
     if len(links.accounts) > MOST_EXACT:

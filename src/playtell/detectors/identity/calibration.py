@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from playtell.detectors.identity.vectors import evenly, likeness, unit
+from playtell.runner.threads import in_threads
 
 FEWEST_ACCOUNTS = 4
 MOST_IN_COHORT = 800
 FEWEST_EXAMPLES = 20
+SEPARATION_TO_FLAG = 2.0
+"""Views that together tell owners from strangers less well than this (wrong about one time in six) stop at `review`."""
 STRANGER_ODDS = 3.0
 """Log-odds above which play is kept out of what its account is taken to be like."""
 _NEAREST_SHARE, _NEAREST_RANGE = 0.25, (6, 30)
-_ROWS_A_BLOCK = 4096
+_ROWS_A_BLOCK = 1024
 _RIDGE = 1e-4
 _NEWTON_STEPS = 25
 _SHARES_ABOVE = np.array([0.99, 0.95, 0.8, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02])
@@ -58,14 +61,19 @@ class Cohort:
     def baseline(self, pieces: np.ndarray, own: np.ndarray) -> np.ndarray:
         """Each piece's mean likeness to the nearest accounts other than its `own`."""
         nearest = min(int(np.clip(_NEAREST_SHARE * self.size, *_NEAREST_RANGE)), self.size - 1)
-        baseline = np.empty(len(pieces))
-        for first in range(0, len(pieces), _ROWS_A_BLOCK):
-            block = slice(first, first + _ROWS_A_BLOCK)
-            cosines, column = unit(pieces[block]) @ self._vectors.T, self._column[own[block]]
-            cosines[column >= 0, column[column >= 0]] = -1
+
+        def of_block(first: int) -> np.ndarray:
+            cosines = self.cosines(pieces[first : first + _ROWS_A_BLOCK], own[first : first + _ROWS_A_BLOCK])
             cosines.partition(-nearest, axis=1)
-            baseline[block] = likeness(cosines[:, -nearest:]).mean(axis=1)
-        return baseline
+            return likeness(cosines[:, -nearest:]).mean(axis=1)
+
+        return np.concatenate([np.zeros(0), *in_threads(of_block, range(0, len(pieces), _ROWS_A_BLOCK))])
+
+    def cosines(self, pieces: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """A row a piece and a column a member, with -inf for its `own` account."""
+        cosines, column = unit(pieces) @ self._vectors.T, self._column[own]
+        cosines[column >= 0, column[column >= 0]] = -np.inf
+        return cosines
 
 
 @dataclass(frozen=True)

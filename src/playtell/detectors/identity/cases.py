@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from playtell.detectors.identity.sampling import SESSION
 from playtell.detectors.identity.vectors import unit
 from playtell.detectors.verdicts import is_suspect, levels
 from playtell.pictures import Picture, Timeline
+from playtell.runner.threads import in_threads
 from playtell.signals import Dataset
 from playtell.signals.meter import percent
 
@@ -25,6 +26,8 @@ CLEAR_LEAD = 0.25
 RUNNER_UP = 10
 CHANGED_HABIT = 0.5
 MOST_IN_A_TIMELINE = 120
+MOST_SEARCHED = 10_000
+"""Suspects for which every account is tried as the intruder."""
 _PRODUCTS_A_BLOCK = 4_000_000
 
 
@@ -78,10 +81,11 @@ class Cases:
         return [Yardstick(judge.reference) for judge in self.judges]
 
     @cached_property
-    def _usual(self) -> list[float]:
-        """In each view, the median likeness of an unsuspected session to its account."""
+    def _ordinary(self) -> list[np.ndarray]:
+        """In each view, the unsuspected sessions' cosines with their accounts, lowest first. Never empty."""
         calm = pl.col("surprise") < levels(self.false_alarms)[0]
-        return [view.select(pl.col("cosine").filter(calm).median().fill_null(1)).item() for view in self.views]
+        cosines = (view.filter(calm)["cosine"].drop_nulls().sort().to_numpy() for view in self.views)
+        return [each if len(each) else np.ones(1) for each in cosines]
 
     def _dated(self, judge: Judge) -> bool:
         return self.data.events(judge.scanned.signal).source.dated
@@ -94,18 +98,21 @@ class Cases:
     def _resembles(self, rows: np.ndarray, leads: np.ndarray) -> list[str | None]:
         """Another account that each session fits about as well as owners fit theirs, and far better than the rest."""
         names: list[str | None] = [None] * len(rows)
-        for lead in np.unique(leads):
-            judge, usual = self.judges[lead], self._usual[lead]
-            profiles, mine = unit(judge.profiles.sums), np.flatnonzero(leads == lead)
-            for block in np.array_split(mine, 1 + len(mine) * len(profiles) // _PRODUCTS_A_BLOCK):
-                verdicts = self.views[lead][rows[block]]
-                position = verdicts["position"].to_numpy()
-                cosines = unit(judge.strange_parts(position, verdicts["part"].to_numpy())) @ profiles.T
-                cosines[np.arange(len(block)), judge.account[position]] = -1
-                rank = min(RUNNER_UP, len(profiles) // 2)
-                best, runner_up = cosines.max(axis=1), np.partition(cosines, -rank, axis=1)[:, -rank]
-                for n in np.flatnonzero((best >= RESEMBLANCE * usual) & (best - runner_up >= CLEAR_LEAD * usual)):
+
+        def search(lead: int, profiles: np.ndarray, usual: float, block: np.ndarray) -> None:
+            judge, verdicts = self.judges[lead], self.views[lead][rows[block]]
+            position = verdicts["position"].to_numpy()
+            cosines = unit(judge.strange_parts(position, verdicts["part"].to_numpy())) @ profiles.T
+            cosines[np.arange(len(block)), judge.account[position]] = -1
+            rank, best = min(RUNNER_UP, len(profiles) // 2), cosines.max(axis=1)
+            for n in np.flatnonzero(best >= RESEMBLANCE * usual):
+                if np.count_nonzero(cosines[n] > best[n] - CLEAR_LEAD * usual) < rank:
                     names[block[n]] = judge.reference.accounts[int(cosines[n].argmax())]
+
+        for lead in np.unique(leads):
+            profiles, mine = unit(self.judges[lead].profiles.sums), np.flatnonzero(leads[:MOST_SEARCHED] == lead)
+            blocks = np.array_split(mine, 1 + len(mine) * len(profiles) // _PRODUCTS_A_BLOCK)
+            in_threads(partial(search, lead, profiles, np.median(self._ordinary[lead])), blocks)
         return names
 
     def _habits(self, row: int) -> list[Habit]:
@@ -121,17 +128,20 @@ class Cases:
 
     def _reasons(self, row: int, lead: int, verdict: dict[str, Any], resembles: str | None) -> list[str]:
         judge = self.judges[lead]
-        reasons = [f"The play is unlike the owner's: {self._likeness(row, lead)}"]
+        reasons = [f"Judged by {judge.scanned.signal}, {self._misfit(row, lead)}"]
         if verdict["part"] and verdict["change"] is not None:
             moment = _moment(verdict["change"], self._dated(judge))
-            reasons.append(f"Somebody else seems to play {'from' if verdict['part'] > 0 else 'until'} {moment}")
+            since = "from" if verdict["part"] > 0 else "until"
+            reasons = [f"Judged by {judge.scanned.signal}, somebody else seems to play {since} {moment}"]
         elif verdict["run"] > 1:
-            reasons.append(f"It is one of {verdict['run']} sessions in a row that are unlike the owner's")
+            reasons.append(f"It is one of {verdict['run']} sessions in a row that together are unlike the owner's")
         if resembles is not None:
             reasons.append(f"It plays like the account {resembles}")
         for habit in [habit for habit in self._habits(row) if not habit.device][:2]:
             if habit.share >= CHANGED_HABIT:
-                reasons.append(f"In {habit.name}, it fits {percent(habit.share)} of other accounts better than its own")
+                reasons.append(
+                    f"In {habit.name}, {habit.closer} of {habit.others} other accounts are more like it than its own is"
+                )
         return reasons[:3]
 
     def _device_reasons(self, row: int, lead: int) -> list[str]:
@@ -139,12 +149,19 @@ class Cases:
         return [
             f"The device seems to have changed{changed}",
             "The habits alone look like the owner's, so that may be all that happened",
-            f"With the device counted in, {self._likeness(row, lead)}",
+            f"With the device counted in, {self._misfit(row, lead)}",
         ]
 
-    def _likeness(self, row: int, lead: int) -> str:
-        signal, cosine = self.judges[lead].scanned.signal, self.views[lead]["cosine"][row]
-        return f"its likeness in {signal} is {cosine:z.2f} (typical session: {self._usual[lead]:.2f})"
+    def _misfit(self, row: int, lead: int) -> str:
+        judge, cosine, position = self.judges[lead], self.views[lead]["cosine"][row], self.views[lead]["position"][row]
+        known = len(judge.vouching(position))
+        own = f"the account's {known:,} other sessions" if known != 1 else "the account's other session"
+        others = judge.cohort.cosines(judge.scanned.sums[[position]], judge.account[[position]])
+        if closer := np.count_nonzero(others > cosine):
+            return f"this session is more like {closer} of {np.isfinite(others).sum()} other accounts than like {own}"
+        ordinary = self._ordinary[lead]
+        share = percent(1 - np.searchsorted(ordinary, cosine) / len(ordinary))
+        return f"this session is less like {own} than {share} of ordinary sessions are like theirs"
 
     def _timeline(self, account: str, row: int) -> Picture:
         own = self.decided.filter(pl.col("account") == account, pl.col("verdict") != "unknown")

@@ -7,7 +7,7 @@ import numpy as np
 
 from playtell.detectors.identity.portraits import Portraits
 from playtell.detectors.identity.space import SKETCH_WIDTH
-from playtell.detectors.identity.vectors import evenly, total
+from playtell.detectors.identity.vectors import evenly
 from playtell.pictures import Card, Picture, Point, Scatter
 from playtell.signals.meter import percent
 
@@ -30,7 +30,7 @@ class Play:
         return (self.portraits.sketches[self.sessions].sum(axis=0) / weight).reshape(-1, SKETCH_WIDTH)
 
     def dots(self, habit: int) -> list[Point]:
-        rows = evenly(self.sessions[self.portraits.weights[self.sessions] > 0], MOST_DOTS)
+        rows = evenly(self.sessions, MOST_DOTS)
         means = self.portraits.sketches[rows] / self.portraits.weights[rows, None]
         return [(x, y) for x, y, *_ in means.reshape(len(rows), -1, SKETCH_WIDTH)[:, habit].round(3).tolist()]
 
@@ -62,8 +62,8 @@ class Yardstick:
     """A bounded sample of the accounts in one view."""
 
     def __init__(self, portraits: Portraits) -> None:
-        self._portraits, count = portraits, len(portraits.accounts)
-        self._rows = evenly(np.flatnonzero(total(portraits.weights, portraits.account, count)), MOST_OTHERS)
+        self._portraits = portraits
+        self._rows = evenly(np.arange(len(portraits.accounts)), MOST_OTHERS)
         self._sketches = np.stack([self.play("", account).sketch() for account in self._rows], axis=2)
 
     def play(self, name: str, account: int) -> Play:

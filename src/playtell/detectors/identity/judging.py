@@ -38,13 +38,13 @@ class Judge:
         self._alone, self._dated = history is None, dated
         self.profiles = Profiles(self.reference, np.ones(self.reference.sessions.height, bool))
         self._second_styles: list[Profiles] = []
-        self._cohort = Cohort(self.profiles.sums, self.profiles.weights > 0)
+        self.cohort = Cohort(self.profiles.sums, self.profiles.weights > 0)
         self.account = positions(scanned.accounts, self.reference.accounts)[scanned.account]
         """Each scanned session's account among the reference's, or -1."""
 
     @property
     def able(self) -> bool:
-        return self._cohort.size >= FEWEST_ACCOUNTS and bool(self.scanned.weights.any())
+        return self.cohort.size >= FEWEST_ACCOUNTS and not self.scanned.sessions.is_empty()
 
     def verdicts(self) -> pl.DataFrame:
         """For each scanned session: `surprise` (NaN if unknown), `odds`, its `cosine` with the account, `change` (where
@@ -85,10 +85,10 @@ class Judge:
     def _vet_reference(self) -> Pieces:
         """Keep the sessions that do not fit their own accounts out of the profiles. Return all of them as pieces."""
         reference, sitting = self.reference, self.reference.sitting
-        self._tails = [self.calibration.tail(self.scanned.weights[self.scanned.weights > 0])]
+        self._tails = [self.calibration.tail(self.scanned.weights)]
         changed = self._changed_for_good() if self._alone else np.zeros(len(sitting), bool)
         self.profiles = Profiles(reference, ~changed)
-        baseline = self._cohort.baseline(reference.sums, reference.account)
+        baseline = self.cohort.baseline(reference.sums, reference.account)
         sizes = reference.weights * _enough_sittings(reference)
         pieces = Pieces(reference.sums, sizes, reference.account, baseline, sitting, sitting)
         odds, _ = self._odds(pieces)
@@ -124,7 +124,7 @@ class Judge:
     def _of_sessions(self, sums: np.ndarray, sizes: np.ndarray, sessions: np.ndarray | slice) -> Pieces:
         account = self.account[sessions]
         sizes = sizes * _enough_sittings(self.scanned)[sessions] if self._alone else sizes
-        baseline = self._cohort.baseline(sums, account)
+        baseline = self.cohort.baseline(sums, account)
         return Pieces(sums, sizes, account, baseline, self._own_sitting[sessions], self.reference.sitting)
 
     @cached_property
@@ -139,10 +139,10 @@ class Judge:
 
     @cached_property
     def _in_order(self) -> np.ndarray:
-        """The sessions with play in them, account by account and earliest first, where all of their order is known."""
+        """The sessions, account by account and earliest first, where all of their order is known."""
         sessions = self.scanned.sessions.with_row_index("row").with_columns(when=when_played(self._dated))
         known = pl.col("when").is_not_null().all() & (pl.col("when").n_unique() > 1)
-        sessions = sessions.with_columns(account=self.scanned.account).filter(pl.col("weight") > 0)
+        sessions = sessions.with_columns(account=self.scanned.account)
         return sessions.filter(known.over("account")).sort("account", "when", "start", "row")["row"].to_numpy()
 
     def _pooled(self, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,7 +159,7 @@ class Judge:
         sitting_group[self._own_sitting[rows]] = group[rows]
         apart = sitting_group[self.reference.sitting]
         without = np.where(np.isin(np.arange(count), apart), np.arange(count), -1)
-        sizes, baseline = total(scanned.weights, group, count), self._cohort.baseline(sums, account)
+        sizes, baseline = total(scanned.weights, group, count), self.cohort.baseline(sums, account)
         odds, _ = self._odds(Pieces(sums, sizes, account, baseline, without, apart))
         return group, odds, np.where(odds > 0, self._surprise(odds), np.nan)
 
@@ -186,10 +186,9 @@ class Judge:
 
 
 def _enough_sittings(portraits: Portraits) -> np.ndarray:
-    """For each session, whether its account has enough other sittings with play in them to outvote it."""
-    played = portraits.weights > 0
-    _, firsts = np.unique(portraits.sitting[played], return_index=True)
-    sittings = np.bincount(portraits.account[played][firsts], minlength=len(portraits.accounts))
+    """For each session, whether its account has enough other sittings to outvote it."""
+    _, firsts = np.unique(portraits.sitting, return_index=True)
+    sittings = np.bincount(portraits.account[firsts])
     return sittings[portraits.account] > FEWEST_OTHER_SITTINGS
 
 

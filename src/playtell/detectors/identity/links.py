@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from playtell.detectors.base import Job
+from playtell.detectors.identity.calibration import SEPARATION_TO_FLAG
 from playtell.detectors.identity.groups import linked_groups
-from playtell.detectors.identity.pairing import Gallery, Neighbourhoods, positions
+from playtell.detectors.identity.pairing import Gallery, Neighbourhoods, joint_say, positions
 from playtell.detectors.identity.presence import Presence
 from playtell.detectors.verdicts import decide, is_suspect, levels
 
@@ -43,9 +44,10 @@ class Links:
     """Accounts are known by their position in `accounts`."""
 
     def __init__(self, accounts: pl.Series, galleries: list[Gallery], presence: Presence, job: Job) -> None:
-        self.accounts, self.galleries, self._presence, self._job = accounts, galleries, presence, job
+        self.accounts, self.galleries, self._presence, self.job = accounts, galleries, presence, job
         self.around = Neighbourhoods.of(galleries, presence)
-        standing, self.cohort = self.around.standing()
+        self._weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in galleries], axis=0)
+        standing, self.cohort = self.around.standing(self._weight)
         judged = self._judged(self._candidates(standing))
         self.of_programs = judged.filter(is_suspect(), "program").height
         self.pairs = self._extended(judged.filter(~pl.col("program")))
@@ -64,9 +66,9 @@ class Links:
         """Each account's best few, and every pair at `review` or above."""
         order = np.argsort(-standing, axis=1, kind="stable")
         standing, others = (np.take_along_axis(each, order, axis=1) for each in (standing, self.around.others))
-        log_false, owner = false_links(standing, len(self.accounts)), owners_of(self.accounts, self._job)
+        log_false, owner = false_links(standing, len(self.accounts)), owners_of(self.accounts, self.job)
         known = (owner[others] == owner[:, None]) & (owner[:, None] >= 0)
-        suspect = log_false <= -levels(self._job.options.false_alarms)[0] * math.log(10)
+        suspect = log_false <= -levels(self.job.options.false_alarms)[0] * math.log(10)
         wanted = ~np.isnan(standing) & (suspect | ((~known).cumsum(axis=1) <= CANDIDATES))
         ends = np.sort([np.nonzero(wanted)[0], others[wanted]], axis=0)
         pairs = pl.DataFrame({"a": ends[0], "b": ends[1], "log_false": log_false[wanted], "known": known[wanted]})
@@ -74,14 +76,14 @@ class Links:
 
     def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
         a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
-        weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in self.galleries], axis=0)
-        suspected = self.accounts.is_in(self._job.programs.implode()).to_numpy()
+        suspected = self.accounts.is_in(self.job.programs.implode()).to_numpy()
         pairs = pairs.with_columns(
             surprise=np.logaddexp(0, -pairs["log_false"].to_numpy()) / math.log(10),
-            capped=np.minimum(weight[a], weight[b]) < SOLID_WEIGHT,
+            capped=(self._weight[[a, b]].min(axis=0) < SOLID_WEIGHT)
+            | (joint_say(self.galleries, a, b) < SEPARATION_TO_FLAG),
             program=np.any([suspected[a] & suspected[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
         )
-        return decide(pairs, ["a", "b"], self._job.options.false_alarms)
+        return decide(pairs, ["a", "b"], self.job.options.false_alarms)
 
     def _extended(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true."""

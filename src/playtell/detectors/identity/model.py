@@ -1,7 +1,7 @@
 """The identity model: learned once from some logs, and applied once to others, whichever questions are asked."""
 
 import zlib
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from playtell.detectors.base import Detector, Job
+from playtell.detectors.base import Answer, Detector, Job
+from playtell.detectors.identity.calibration import SEPARATION_TO_FLAG
 from playtell.detectors.identity.layout import Layout
 from playtell.detectors.identity.portraits import Drawn, Portraits, View, assembled
 from playtell.detectors.identity.sampling import Reader, sessions_of
@@ -42,11 +43,19 @@ class IdentityDetector(Detector[Identity], ABC):
     def signals(self, data: Dataset) -> list[str]:
         return [signal.name for signal in data.signals if signal.fingerprint]
 
+    def score(self, fitted: Identity, job: Job) -> Answer:
+        with _one_blas_thread():
+            return self.compare(fitted, job)
+
+    @abstractmethod
+    def compare(self, fitted: Identity, job: Job) -> Answer: ...
+
     def learn(self, data: Dataset, job: Job, known: Identity | None = None) -> Identity:
         """From `data`, the job's signals that are not `known` already."""
         exempt, skipped = exempt_accounts(job), known.signals if known else {}
         names = [name for name in self.signals(data) if name in job.data.logs.tables and name not in skipped]
-        learn = partial(_learn, data, exempt, data is job.history)
+        clean = data is job.history
+        learn = partial(_learn, data, () if clean else job.sources, exempt, clean)
         return Identity({name: data.once(("identity", name, *exempt), partial(learn, name)) for name in names})
 
     def examined(self, identity: Identity, data: Dataset) -> tuple[list[str], list[str]]:
@@ -63,6 +72,12 @@ def exempt_accounts(job: Job) -> pl.Series:
 def say_of(view: View) -> float:
     """A view's weight when several are fused."""
     return max(view.calibration.separation, LEAST_SEPARATION) if view.calibration else LEAST_SEPARATION
+
+
+def weak_signals(portraits: Sequence[Portraits]) -> list[str]:
+    """A note on each signal that cannot flag by itself."""
+    weak = [each.signal for each in portraits if say_of(each.view) < SEPARATION_TO_FLAG]
+    return [f"People could not be told apart well by {name}, so {name} alone stops at review." for name in weak]
 
 
 def portraits_of(data: Dataset, name: str, model: SignalModel, exempt: pl.Series, like: Dataset) -> list[Portraits]:
@@ -82,8 +97,13 @@ def portraits_of(data: Dataset, name: str, model: SignalModel, exempt: pl.Series
 def all_sessions(data: Dataset, name: str, portraits: Sequence[Portraits]) -> pl.DataFrame:
     """The sessions of a signal, with or without a usable window."""
     if portraits:
-        return portraits[0].sessions
+        return portraits[0].all_sessions
     return data.events(name).by_account.gather(sessions_of).sort("account", "session")
+
+
+def _one_blas_thread() -> threadpool_limits:
+    """The work is spread over threads already, and rounding would otherwise follow the number of cores."""
+    return threadpool_limits(1, "blas")
 
 
 def _portraits_key(name: str, model: SignalModel, dimensions: int, exempt: pl.Series) -> tuple[object, ...]:
@@ -103,19 +123,20 @@ def _draw(name: str, model: SignalModel, dimensions: int, exempt: pl.Series, row
     drawn = []
     for stretch in Reader(fingerprint, model.learned, model.rows_a_window).stretches(rows):
         portraits = (Portraits.of(name, view, dimensions, stretch) for view in model.views)
-        drawn.append([(each.sessions, each.sums, each.late_sums, each.sketches) for each in portraits])
+        drawn.append([(each.all_sessions, each.sums, each.late_sums, each.sketches) for each in portraits])
     return drawn
 
 
-def _learn(data: Dataset, exempt: pl.Series, clean: bool, name: str) -> SignalModel:
+def _learn(data: Dataset, sources: Sequence[Dataset], exempt: pl.Series, clean: bool, name: str) -> SignalModel:
     events, fingerprint = data.events(name), signal_named(name).fingerprint
     assert fingerprint
-    reader = Reader.of(fingerprint, events)
-    sample, complete = reader.sample(events, exempt)
+    folders = [source.events(name) for source in sources if name in source.logs.tables]
+    reader = Reader.of(fingerprint, events, folders)
+    sample, complete = reader.sample(events, exempt, folders)
     blocks, dimensions = fingerprint.blocks(reader.learned), _dimensions(events, reader.rows_a_window)
     if sample.windows.is_empty():
         return SignalModel(reader.learned, reader.rows_a_window, [])
-    with threadpool_limits(1, "blas"):  # or rounding, and so the directions that are kept, would follow the cores
+    with _one_blas_thread():
         views = learn_views(sample, Layout.of(sample, events.source.dated, clean), blocks, dimensions)
     model = SignalModel(reader.learned, reader.rows_a_window, views)
     if complete:  # the windows are at hand, which spares a second pass

@@ -1,10 +1,12 @@
 """Each account's nearest others, a tile at a time, with no matrix of all pairs."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from playtell.compiled import kernel
+from playtell.runner.threads import in_threads
 
 NEIGHBOURS = 40
 TILE = 1024
@@ -12,6 +14,17 @@ MOST_EXACT = 150_000
 """Beyond this many accounts, only those that fall into the same cell in some round are compared."""
 CELL = 16_000
 ROUNDS = 8
+_GLANCE = 64
+
+
+class _Tile(NamedTuple):
+    """Some rows that have the same views, and their nearest so far."""
+
+    rows: np.ndarray
+    has: int
+    vectors: np.ndarray
+    found: np.ndarray
+    best: np.ndarray
 
 
 def nearest(vectors: np.ndarray, has: np.ndarray, scales: np.ndarray) -> np.ndarray:
@@ -22,13 +35,25 @@ def nearest(vectors: np.ndarray, has: np.ndarray, scales: np.ndarray) -> np.ndar
     """
     found = np.full((len(vectors), NEIGHBOURS), -1)
     best = np.full(found.shape, -np.inf, np.float32)
-    floors = best[:, -1].copy()
-    has, scales = has.astype(np.int64), scales.astype(np.float32)
+
+    def compare(pair: tuple[_Tile, _Tile]) -> None:
+        left, right = pair
+        if shared := left.has & right.has:
+            products, scale = left.vectors @ right.vectors.T, np.float32(scales[shared])
+            _offer(products, scale, left.rows, left.found, left.best, right.rows, right.found, right.best)
+
     for cell in _cells(vectors):
-        tiles = [(rows, vectors[rows], has[rows]) for rows in np.array_split(cell, math.ceil(len(cell) / TILE))]
-        for number, (rows, left, left_has) in enumerate(tiles):
-            for columns, right, right_has in tiles[number:]:
-                _offer(left @ right.T, rows, columns, left_has, right_has, scales, floors, best, found)
+        kinds = (cell[has[cell] == bits] for bits in np.unique(has[cell]))
+        tiles = [
+            _Tile(rows, int(has[rows[0]]), vectors[rows], found[rows], best[rows])
+            for kind in kinds
+            for rows in np.array_split(kind, math.ceil(len(kind) / TILE))
+        ]
+        for turn in range(len(tiles)):  # as in a tournament, a tile meets one other a turn, so threads share nothing
+            opponents = ((one, (turn - one) % len(tiles)) for one in range(len(tiles)))
+            in_threads(compare, [(tiles[one], tiles[other]) for one, other in opponents if one <= other])
+        for tile in tiles:
+            found[tile.rows], best[tile.rows] = tile.found, tile.best
     return found
 
 
@@ -49,31 +74,37 @@ def _cells(vectors: np.ndarray) -> list[np.ndarray]:
 @kernel
 def _offer(
     products: np.ndarray,
+    scale: np.float32,
     rows: np.ndarray,
+    row_found: np.ndarray,
+    row_best: np.ndarray,
     columns: np.ndarray,
-    row_has: np.ndarray,
-    column_has: np.ndarray,
-    scales: np.ndarray,
-    floors: np.ndarray,
-    best: np.ndarray,
-    found: np.ndarray,
+    column_found: np.ndarray,
+    column_best: np.ndarray,
 ) -> None:
+    floors, same = column_best[:, -1].copy(), rows[0] == columns[0]
     for i in range(len(rows)):
-        row = rows[i]
-        for j in range(i + 1 if rows[0] == columns[0] else 0, len(columns)):
-            shared = row_has[i] & column_has[j]
-            value, column = products[i, j] * scales[shared], columns[j]
-            if value > floors[row] and shared:
-                floors[row] = _insert(best[row], found[row], value, column)
-            if value > floors[column] and shared:
-                floors[column] = _insert(best[column], found[column], value, row)
+        values, floor = products[i], row_best[i, -1]
+        for first in range(0, len(columns), _GLANCE):
+            # Few products beat either side's worst neighbour, and a loop without branches rules out many at once.
+            end, wanted = min(first + _GLANCE, len(columns)), False
+            for j in range(np.uint64(first), np.uint64(end)):
+                wanted |= (values[j] * scale > floor) | (values[j] * scale > floors[j])
+            for j in range(first, end if wanted else first):
+                value = values[j] * scale
+                if value > floor and not (same and i == j):
+                    floor = _insert(row_best[i], row_found[i], value, columns[j])
+                if value > floors[j] and not same:
+                    floors[j] = _insert(column_best[j], column_found[j], value, rows[i])
 
 
 @kernel
 def _insert(best: np.ndarray, found: np.ndarray, value: float, other: int) -> float:
-    for listed in found:
-        if listed == other:
-            return best[-1]
+    listed = False
+    for place in range(len(found)):
+        listed |= found[place] == other
+    if listed:
+        return best[-1]
     place = len(best) - 1
     while place > 0 and best[place - 1] < value:
         best[place], found[place] = best[place - 1], found[place - 1]

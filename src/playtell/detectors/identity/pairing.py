@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,9 @@ LEAST_WEIGHT = 0.5
 LARGEST_GROUP = 10
 COHORT = 20
 OWN_DEVIATION = 0.25
-"""The share of an account's own cohort in its yardstick; the rest is the median account's."""
+"""The share of an account's own cohort in its yardstick; the rest is its peers' median, or everybody's if that is larger."""
+FEWEST_PEERS, PEER_SHARE = 41, 0.02
+"""Peers have about as much play. The more that is, the further apart an account's nearest strangers lie."""
 INHUMANLY_CLOSE = 0.2
 """Of the squared distance that chance alone puts between two samples of one person's play."""
 LEAST_RELIABILITY = 0.85
@@ -39,12 +42,13 @@ class Gallery:
         count = len(portraits.accounts)
         self.weights = total(portraits.weights, portraits.account, count)
         self.means = pool(portraits.sums, portraits.account, count)
-        self.means /= self.weights.clip(1e-9)[:, None]
+        self.means /= self.weights[:, None]
         self._squares = squares(self.means)
         several = self.weights >= 2
         variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
-        self._noise = (np.median(variances) if several.any() else 0) / self.weights.clip(1e-9)
+        self._noise = (np.median(variances) if several.any() else 0) / self.weights
         """The part of each mean's squared length that is chance."""
+        self._true_squares = np.maximum(self._squares - self._noise, LEAST_RELIABILITY * self._squares)
         rows = positions(accounts, portraits.accounts)
         self.row = np.where(self.weights[rows] >= LEAST_WEIGHT, rows, -1)
         present = np.flatnonzero(self.row >= 0)
@@ -74,8 +78,8 @@ class Gallery:
     def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """As it would be with more play: chance lengthens the mean of a few windows, and so lowers its cosines."""
         a, b = self.row[left], self.row[right]
-        true_squares = np.maximum(self._squares - self._noise, LEAST_RELIABILITY * self._squares)
-        return likeness(HEADROOM * cosine(dots(self.means, a, self.means, b), true_squares[a], true_squares[b]))
+        dot = dots(self.means, a, self.means, b)
+        return likeness(HEADROOM * cosine(dot, self._true_squares[a], self._true_squares[b]))
 
 
 @dataclass(frozen=True)
@@ -92,14 +96,13 @@ class Neighbourhoods:
         others = _search(galleries)
         left, right = np.nonzero(others >= 0)[0], others[others >= 0]
         evidence = sum(gallery.say * gallery.standardised(left, right) for gallery in galleries)
-        noise = np.sqrt(sum(gallery.say**2 * gallery.shared(left, right) for gallery in galleries))
         fused = np.full(others.shape, np.nan)
-        fused[others >= 0] = np.where(presence.met(left, right), np.nan, evidence / noise)
+        fused[others >= 0] = np.where(presence.met(left, right), np.nan, evidence / joint_say(galleries, left, right))
         order = np.argsort(-fused, axis=1, kind="stable")
         fused = np.take_along_axis(fused, order, axis=1)
         return cls(np.where(np.isnan(fused), -1, np.take_along_axis(others, order, axis=1)), fused)
 
-    def standing(self) -> tuple[np.ndarray, np.ndarray]:
+    def standing(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many deviations each pair lies above both ends' cohorts, and each cohort's first column.
 
         An account's own group ends at the widest gap among its first neighbours; the next ones are its cohort.
@@ -110,11 +113,19 @@ class Neighbourhoods:
         group = np.where(ranks <= listed[:, None] // 2, gaps, -1).argmax(axis=1) + 1
         cohort = np.ma.masked_invalid(np.take_along_axis(self.likeness, group[:, None] + np.arange(COHORT), axis=1))
         cohort[listed < FEWEST_ACCOUNTS - 1] = np.ma.masked
-        mean, deviation = cohort.mean(axis=1).filled(np.nan), cohort.std(axis=1)
-        usual = np.ma.median(deviation) if deviation.count() else np.nan
-        yardstick = OWN_DEVIATION * deviation.filled(np.nan) + (1 - OWN_DEVIATION) * usual + 1e-3
+        mean, deviation = cohort.mean(axis=1).filled(np.nan), cohort.std(axis=1).filled(np.nan)
+        order, peers = np.argsort(weights, kind="stable"), max(FEWEST_PEERS, int(PEER_SHARE * len(weights)))
+        ranked = pl.Series(deviation[order]).fill_nan(None)
+        usual = ranked.rolling_median(peers, center=True, min_samples=1).to_numpy()[order.argsort()]
+        usual = np.maximum(usual, cast(float, ranked.median() or 0))
+        yardstick = OWN_DEVIATION * deviation + (1 - OWN_DEVIATION) * usual + 1e-3
         own = (self.likeness - mean[:, None]) / yardstick[:, None]
         return (own + (self.likeness - mean[self.others]) / yardstick[self.others]) / 2, group
+
+
+def joint_say(galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """How well people are told apart by all the views that each pair shares."""
+    return np.sqrt(sum(gallery.say**2 * gallery.shared(left, right) for gallery in galleries))
 
 
 def comparable(portraits: Portraits) -> pl.Series:

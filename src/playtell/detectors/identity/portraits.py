@@ -10,10 +10,11 @@ import polars as pl
 from playtell.detectors.identity.calibration import Calibration
 from playtell.detectors.identity.sampling import Stretch, scattered, sorted_sessions
 from playtell.detectors.identity.vectors import best_splits, pool, runs_of, total, unit
-from playtell.signals.segments import each
+from playtell.signals.segments import each, owners
 
 FEWEST_WINDOWS_A_PART = 2
 _ROWS_A_BLOCK = 512
+_PLAYED = pl.col("weight") > 0
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ class View:
 class Portraits:
     signal: str
     view: View
-    sessions: pl.DataFrame
+    all_sessions: pl.DataFrame
     """Those of a `Stretch`, with `weight`. If a session is long enough to have changed hands, `change` is the likeliest
     moment and `late_weight` is the weight from then on."""
     sums: np.ndarray
-    """The weighted sum of each session's windows, each of unit length."""
+    """For each of `sessions`, the weighted sum of its windows, each of unit length."""
     late_sums: np.ndarray
     """The same from `change` on, for the sessions that have a `late_weight`."""
     sketches: np.ndarray
@@ -68,8 +69,14 @@ class Portraits:
         late_weight[of[splits]] = total(weights, late, len(splits))
         columns = pl.DataFrame({"weight": total(weights, of, count), "change": change, "late_weight": late_weight})
         sessions = stretch.sessions.hstack(columns.fill_nan(None))
-        sums, late_sums = pool(points, of, count), pool(points, late, len(splits))
-        return cls(signal, view, sessions, sums, late_sums, pool(sketches, of, count, weights))
+        session, played = owners(offsets), len(offsets) - 1
+        sums, late_sums = pool(points, session, played), pool(points, late, len(splits))
+        return cls(signal, view, sessions, sums, late_sums, pool(sketches, session, played, weights))
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        """Those with a window."""
+        return self.all_sessions.filter(_PLAYED)
 
     @cached_property
     def accounts(self) -> pl.Series:
@@ -102,8 +109,9 @@ def assembled(signal: str, view: View, parts: Sequence[Drawn]) -> Portraits:
     """Sorted by account and session, whatever the partitions were."""
     frames, sums, late_sums, sketches = zip(*parts, strict=True)
     sessions, position = sorted_sessions(frames)
-    late = position[pl.concat(frames)["late_weight"].is_not_null().to_numpy()].argsort().argsort()
-    arrays = scattered(sums, position), scattered(late_sums, late), scattered(sketches, position)
+    kept = pl.concat(frames).select(_PLAYED, pl.col("late_weight").is_not_null())
+    played, late = (position[column.to_numpy()].argsort().argsort() for column in kept)
+    arrays = scattered(sums, played), scattered(late_sums, late), scattered(sketches, played)
     return Portraits(signal, view, sessions, *arrays)
 
 

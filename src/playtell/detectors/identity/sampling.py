@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals import Events, Fingerprint, Learned
-from playtell.signals.events import run_offsets, stable_hash
+from playtell.signals.events import SAMPLE_ROWS, run_offsets, stable_hash
 from playtell.signals.segments import ranges
 
 SESSION = ["account", "session"]
@@ -18,6 +18,8 @@ MOST_VALUES = 40_000_000
 """Of the windows that are learned from."""
 THINNED_SHARE = 0.5
 """Of those limits, for logs that exceed them: there the pass over all rows needs the time."""
+LEAST_FROM_A_FOLDER = 2000
+"""Windows. Folders are cut down to the smallest of them, but a tiny one does not starve the model."""
 WINDOWS_AN_ACCOUNT = 16
 SESSIONS_AN_ACCOUNT = 6
 VALUES_A_CHUNK = 8_000_000
@@ -43,9 +45,9 @@ class Reader:
     rows_a_window: float
 
     @classmethod
-    def of(cls, fingerprint: Fingerprint, events: Events) -> "Reader":
+    def of(cls, fingerprint: Fingerprint, events: Events, folders: Sequence[Events] = ()) -> "Reader":
         """The rows that go to a window are estimated on accounts drawn in proportion to their rows."""
-        learned, sizes = fingerprint.learn(events), events.sizes
+        learned, sizes = fingerprint.learn(_mixed(folders) if folders else events), events.sizes
         places = (np.arange(_PROBES) + 0.5) / _PROBES * sizes["rows"].sum()
         drawn = sizes[np.searchsorted(sizes["rows"].cum_sum(), places)] if sizes.height else sizes
         rows = events.of_accounts(drawn["account"], _PROBED_ROWS)
@@ -71,23 +73,34 @@ class Reader:
             typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
             yield Stretch(sessions, typed, windows.values)
 
-    def sample(self, events: Events, exempt: pl.Series) -> tuple[Stretch, bool]:
-        """Windows to learn from, and whether they are all that there are."""
-        sizes = events.sizes.filter(~pl.col("account").is_in(exempt.implode()))
-        budget = min(MOST_WINDOWS, MOST_VALUES / max(self.width, 1)) * self.rows_a_window
-        complete = sizes["rows"].sum() <= budget
-        most_rows = budget
-        if not complete:
-            budget *= THINNED_SHARE
-            most_rows = max(budget / sizes.height, WINDOWS_AN_ACCOUNT * self.rows_a_window)
-            too_small = pl.col("rows") < 2 * self.rows_a_window
-            sizes = sizes.sort(too_small, pl.Series(stable_hash(sizes["account"])), "account")
-            sizes = sizes.filter(pl.col("rows").clip(upper_bound=int(most_rows)).cum_sum() <= budget)
-        parts = events.by_account.map(partial(self._sample_part, sizes["account"], most_rows))
-        return joined([stretch for part in parts for stretch in part]), complete
+    def sample(self, events: Events, exempt: pl.Series, folders: Sequence[Events] = ()) -> tuple[Stretch, bool]:
+        """Windows to learn from, and whether they are all that there are. Each of the `folders` gives as many."""
+        sizes = [each.sizes.filter(~pl.col("account").is_in(exempt.implode())) for each in folders or [events]]
+        rows = [int(each["rows"].sum()) for each in sizes]
+        budget = min(MOST_WINDOWS, MOST_VALUES / max(self.width, 1)) * self.rows_a_window / len(sizes)
+        budget *= THINNED_SHARE if min(rows) > budget else 1
+        budget = min(budget, max(min(rows), LEAST_FROM_A_FOLDER * self.rows_a_window))
+        quotas = pl.concat([self._quotas(each, budget) for each in sizes]).group_by("account").sum()
+        parts = events.by_account.map(partial(self._sample_part, quotas))
+        return joined([stretch for part in parts for stretch in part]), max(rows) <= budget
 
-    def _sample_part(self, accounts: pl.Series, most_rows: float, rows: pl.DataFrame) -> list[Stretch]:
-        return list(self.stretches(_thinned(rows, accounts, most_rows)))
+    def _quotas(self, sizes: pl.DataFrame, budget: float) -> pl.DataFrame:
+        """The accounts to learn from, with the `most` rows of each."""
+        if sizes["rows"].sum() <= budget:
+            return sizes.select("account", most=pl.col("rows").cast(pl.Float64))
+        most = max(budget / sizes.height, WINDOWS_AN_ACCOUNT * self.rows_a_window)
+        too_small = pl.col("rows") < 2 * self.rows_a_window
+        sizes = sizes.sort(too_small, pl.Series(stable_hash(sizes["account"])), "account")
+        return sizes.filter(pl.col("rows").clip(upper_bound=int(most)).cum_sum() <= budget).select("account", most=most)
+
+    def _sample_part(self, quotas: pl.DataFrame, rows: pl.DataFrame) -> list[Stretch]:
+        return list(self.stretches(_thinned(rows, quotas)))
+
+
+def _mixed(folders: Sequence[Events]) -> Events:
+    """An equal sample of each."""
+    samples = [folder.sample(rows=SAMPLE_ROWS // len(folders)) for folder in folders]
+    return Events.of(pl.concat(samples, how="diagonal_relaxed"), folders[0].source.dated)
 
 
 def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.DataFrame:
@@ -123,18 +136,19 @@ def scattered(parts: Sequence[np.ndarray], position: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _thinned(rows: pl.DataFrame, accounts: pl.Series, most_rows: float) -> pl.DataFrame:
-    """About `most_rows` of each wanted account: the openings of sessions spread over all that it has."""
+def _thinned(rows: pl.DataFrame, quotas: pl.DataFrame) -> pl.DataFrame:
+    """About the `most` rows of each account in `quotas`: the openings of sessions spread over all that it has."""
     offsets = run_offsets(rows, "account")
-    wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
+    wanted = rows["account"].gather(offsets[:-1]).is_in(quotas["account"].implode()).to_numpy()
     rows = _runs(rows, offsets[:-1][wanted], np.diff(offsets)[wanted])
     offsets = run_offsets(rows, *SESSION)
-    size = pl.col("size")
+    size, most_rows = pl.col("size"), pl.col("most")
     longest = (most_rows / pl.len().clip(upper_bound=SESSIONS_AN_ACCOUNT)).ceil().cast(pl.Int64)
     cut = pl.when(size.sum() > most_rows).then(pl.min_horizontal(size, longest)).otherwise(size)
     turn = (pl.int_range(pl.len()) * (most_rows / size.sum()).clip(upper_bound=1)).floor()
     sessions = (
         pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "first": offsets[:-1], "size": np.diff(offsets)})
+        .join(quotas, on="account", maintain_order="left")
         .with_columns(cut.over("account"))
         .filter(turn.is_first_distinct().over("account"))
     )

@@ -9,7 +9,7 @@ import polars as pl
 
 from playtell.detectors.base import Answer, Job
 from playtell.detectors.beyond_chance import accounts_beyond_chance
-from playtell.detectors.identity.calibration import FEWEST_ACCOUNTS
+from playtell.detectors.identity.calibration import FEWEST_ACCOUNTS, SEPARATION_TO_FLAG
 from playtell.detectors.identity.cases import Cases
 from playtell.detectors.identity.judging import Judge
 from playtell.detectors.identity.model import (
@@ -20,6 +20,7 @@ from playtell.detectors.identity.model import (
     exempt_accounts,
     portraits_of,
     say_of,
+    weak_signals,
 )
 from playtell.detectors.identity.portraits import Portraits, when_played
 from playtell.detectors.identity.sampling import SESSION
@@ -38,7 +39,7 @@ class Takeovers(IdentityDetector):
         earlier = self.learn(job.history, job) if job.history else Identity({})
         return Identity(earlier.signals | self.learn(job.data, job, known=earlier).signals)
 
-    def score(self, fitted: Identity, job: Job) -> Answer:
+    def compare(self, fitted: Identity, job: Job) -> Answer:
         data, exempt, false_alarms = job.data, exempt_accounts(job), job.options.false_alarms
         signals, notes = self.examined(fitted, data)
         drawn = {n: portraits_of(data, n, fitted.signals[n], exempt, _history(job, n) or data) for n in signals}
@@ -53,7 +54,7 @@ class Takeovers(IdentityDetector):
             self.question,
             cases.explained(),
             signals,
-            notes=notes + _notes(judges, job),
+            notes=notes + _notes(judges, job) + weak_signals([judge.scanned for judge in judges]),
             illustrate=cases.illustrate,
             tables={"takeover_accounts": accounts_beyond_chance(decided, false_alarms)},
         )
@@ -106,7 +107,8 @@ def _fused(
     strange = column("odds", 0) > 0
     device_only = strange.any(axis=0) & ~(column("odds", -1) > 0).any(axis=0)
     unconfirmed = _combined(column("surprise", -1), say) < levels(false_alarms)[0]
-    capped = unconfirmed | device_only | ~strange[settled].any(axis=0)
+    weak = np.sqrt(say**2 @ ~np.isnan(column("surprise", 0))) < SEPARATION_TO_FLAG
+    capped = weak | unconfirmed | device_only | ~strange[settled].any(axis=0)
     return pl.DataFrame(
         {"surprise": _combined(column("surprise", 0), say), "capped": capped, "device_only": device_only}
     )
