@@ -39,7 +39,7 @@ def test_an_alias_with_other_hotkeys_and_a_single_game_is_found():
     found = aliases({"actions": played(crowd(4) | {100: [3] * 4, 101: [8]})})
     assert links(found) == {("100", "3"), ("101", "8")}
     assert found["person"].head(2).to_list() == [1, 2]
-    assert "Alike in" in found["reasons"][0]
+    assert "each is the other's closest match among 42 accounts. They are alike in" in found["reasons"][0]
     assert pl.concat([found["account_a"], found["account_b"]]).unique_counts().min() >= 10
 
 

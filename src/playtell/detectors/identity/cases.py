@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from playtell.detectors.identity.calibration import SEPARATION_TO_FLAG
 from playtell.detectors.identity.habits import Habit, Play, Yardstick, habit_pictures
 from playtell.detectors.identity.judging import Judge
 from playtell.detectors.identity.sampling import SESSION
@@ -110,6 +111,8 @@ class Cases:
                     names[block[n]] = judge.reference.accounts[int(cosines[n].argmax())]
 
         for lead in np.unique(leads):
+            if self.judges[lead].calibration.separation < SEPARATION_TO_FLAG:
+                continue  # a name is an accusation too
             profiles, mine = unit(self.judges[lead].profiles.sums), np.flatnonzero(leads[:MOST_SEARCHED] == lead)
             blocks = np.array_split(mine, 1 + len(mine) * len(profiles) // _PRODUCTS_A_BLOCK)
             in_threads(partial(search, lead, profiles, np.median(self._ordinary[lead])), blocks)
@@ -140,7 +143,7 @@ class Cases:
         for habit in [habit for habit in self._habits(row) if not habit.device][:2]:
             if habit.share >= CHANGED_HABIT:
                 reasons.append(
-                    f"In {habit.name}, {habit.closer} of {habit.others} other accounts are more like it than its own is"
+                    f"It differs from the owner in {habit.name}: {habit.closer} of {habit.others} others come closer"
                 )
         return reasons[:3]
 

@@ -62,6 +62,16 @@ class Links:
         """Each account's group, or 0."""
         return linked_groups(self.linked.select("a", "b").iter_rows(), len(self.accounts), self._presence)
 
+    def doubts(self, a: np.ndarray, b: np.ndarray) -> dict[str, np.ndarray]:
+        """Each reason for stopping at `review`, with the pairs that it holds for."""
+        steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
+        weak = joint_say(self.galleries, a, b) < SEPARATION_TO_FLAG
+        return {
+            "They vary less than most people do, so they may share a program and not a person": steady,
+            "Strangers often look alike in these logs, so look for other evidence": weak,
+            "One of them has very little play to go by": self._weight[[a, b]].min(axis=0) < SOLID_WEIGHT,
+        }
+
     def _candidates(self, standing: np.ndarray) -> pl.DataFrame:
         """Each account's best few, and every pair at `review` or above."""
         order = np.argsort(-standing, axis=1, kind="stable")
@@ -79,8 +89,7 @@ class Links:
         suspected = self.accounts.is_in(self.job.programs.implode()).to_numpy()
         pairs = pairs.with_columns(
             surprise=np.logaddexp(0, -pairs["log_false"].to_numpy()) / math.log(10),
-            capped=(self._weight[[a, b]].min(axis=0) < SOLID_WEIGHT)
-            | (joint_say(self.galleries, a, b) < SEPARATION_TO_FLAG),
+            capped=np.any([*self.doubts(a, b).values()], axis=0),
             program=np.any([suspected[a] & suspected[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
         )
         return decide(pairs, ["a", "b"], self.job.options.false_alarms)

@@ -19,11 +19,13 @@ LEAST_WEIGHT = 0.5
 LARGEST_GROUP = 10
 COHORT = 20
 OWN_DEVIATION = 0.25
-"""The share of an account's own cohort in its yardstick; the rest is its peers' median, or everybody's if that is larger."""
+"""The share of an account's own cohort in its yardstick. The rest is its peers' median, or everybody's if larger."""
 FEWEST_PEERS, PEER_SHARE = 41, 0.02
 """Peers have about as much play. The more that is, the further apart an account's nearest strangers lie."""
 INHUMANLY_CLOSE = 0.2
 """Of the squared distance that chance alone puts between two samples of one person's play."""
+TOO_STEADY = 0.6
+"""Of the usual variation between an account's windows. Few people are steadier, and most programs."""
 LEAST_RELIABILITY = 0.85
 """Correcting for more chance than this would raise strangers with little play too."""
 HEADROOM = 0.95
@@ -45,8 +47,10 @@ class Gallery:
         self.means /= self.weights[:, None]
         self._squares = squares(self.means)
         several = self.weights >= 2
-        variances = (1 - self._squares[several]) * self.weights[several] / (self.weights[several] - 1)
-        self._noise = (np.median(variances) if several.any() else 0) / self.weights
+        variances = (1 - self._squares) * self.weights / np.where(several, self.weights - 1, np.nan)
+        usual = np.median(variances[several]) if several.any() else 0
+        self._steadier_by = TOO_STEADY * usual - variances
+        self._noise = usual / self.weights
         """The part of each mean's squared length that is chance."""
         self._true_squares = np.maximum(self._squares - self._noise, LEAST_RELIABILITY * self._squares)
         rows = positions(accounts, portraits.accounts)
@@ -73,13 +77,20 @@ class Gallery:
         """Whether two accounts are more alike than a person is to themself, as those of one program are."""
         a, b = self.row[left], self.row[right]
         distance = self._squares[a] + self._squares[b] - 2 * dots(self.means, a, self.means, b)
-        return self.shared(left, right) & (distance <= INHUMANLY_CLOSE * (self._noise[a] + self._noise[b]) + _ROUNDING)
+        # In a view with few habits, one person's accounts come this close by chance, but they vary as people do.
+        varied = self._steadier_by[a] + self._steadier_by[b] < 0
+        limit = np.where(varied, 0, INHUMANLY_CLOSE) * (self._noise[a] + self._noise[b])
+        return self.shared(left, right) & (distance <= limit + _ROUNDING)
+
+    def too_steady(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return self.shared(left, right) & (self._steadier_by[self.row[left]] + self._steadier_by[self.row[right]] > 0)
 
     def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """As it would be with more play: chance lengthens the mean of a few windows, and so lowers its cosines."""
         a, b = self.row[left], self.row[right]
         dot = dots(self.means, a, self.means, b)
-        return likeness(HEADROOM * cosine(dot, self._true_squares[a], self._true_squares[b]))
+        corrected = HEADROOM * cosine(dot, self._true_squares[a], self._true_squares[b])
+        return likeness(np.maximum(corrected, cosine(dot, self._squares[a], self._squares[b])))
 
 
 @dataclass(frozen=True)

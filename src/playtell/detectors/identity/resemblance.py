@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from playtell.detectors.identity.calibration import SEPARATION_TO_FLAG
 from playtell.detectors.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.detectors.identity.links import Links
-from playtell.detectors.identity.pairing import Gallery, joint_say
+from playtell.detectors.identity.pairing import Gallery
 from playtell.pictures import Card, Network, Picture
 from playtell.signals.meter import duration
 
@@ -45,10 +44,11 @@ class Resemblance:
     def reasons(self, a: int, b: int) -> list[str]:
         rare = [habit for habit in self._habits(a, b)[:2] if habit.share <= RARE_HABIT]
         habits = [
-            f"Alike in {habit.name}: {habit.closer or 'none'} of {habit.others} other accounts came as close"
+            f"They are alike in {habit.name}: {habit.closer or 'none'} of {habit.others} others come as close"
             for habit in rare
         ]
-        return [self._closeness(a, b), *habits[:1], *self._weakness(a, b), *self._succession(a, b), *habits[1:]][:3]
+        doubts = [doubt for doubt, holds in self._links.doubts(np.array([a]), np.array([b])).items() if holds[0]]
+        return [self._closeness(a, b), *habits[:1], *doubts, *self._succession(a, b), *habits[1:]][:3]
 
     def pictures(self, a: int, b: int) -> list[Picture]:
         names = self._links.accounts.gather([a, b]).to_list()
@@ -78,10 +78,6 @@ class Resemblance:
         one, other = links.accounts.gather([a, b] if ranks[0] <= ranks[1] else [b, a])
         place = "the closest match" if min(ranks) == 1 else f"one of the {min(ranks)} closest matches"
         return f"Judged by {signals}, {other} is {place} to {one} among {len(links.accounts):,} accounts"
-
-    def _weakness(self, a: int, b: int) -> list[str]:
-        weak = joint_say(self._links.galleries, np.array([a]), np.array([b]))[0] < SEPARATION_TO_FLAG
-        return ["Strangers often look alike in these logs, so look for other evidence"] * bool(weak)
 
     def _succession(self, a: int, b: int) -> list[str]:
         for old, new in (a, b), (b, a):

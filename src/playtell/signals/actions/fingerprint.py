@@ -59,7 +59,7 @@ class ActionsFingerprint(Fingerprint):
     def blocks(self, learned: Learned) -> Sequence[Block]:
         pauses = Block("the pauses between actions", len(learned["pairs"]) * GAP_BINS)
         return [
-            Block("which actions come when", PERIODS * token_count(learned)),
+            Block("the mix of actions", PERIODS * token_count(learned)),
             Block("the order of actions", len(learned["triples"])),
             Block("the pace of favourite combinations", len(learned["paced_pairs"])),
             pauses,
