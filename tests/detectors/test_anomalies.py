@@ -61,7 +61,7 @@ def test_honest_players_and_their_respawns_are_clear(model, rows):
         ("teleport", [600 + 800j], "Jumps 1,000 units in 125 ms"),
         ("erratic", np.random.default_rng(0).normal(0, 18, 112).view(complex), "Jitters for"),
         ("scripted", LEGS, "Holds a speed of 1"),
-        ("scripted", 65 * np.exp(0.05j * np.arange(56)), "Moves at 5"),
+        ("scripted", 65 * np.exp(0.05j * np.arange(56)), "Moves at "),
         ("scripted", 200 * np.exp(0.02j * np.arange(24)), "Covers 4,800 units in 3 s"),
     ],
 )

@@ -84,9 +84,9 @@ def test_without_the_extra_the_method_says_how_to_install_it(no_torch):
         playtell.evaluate({"movement": honest(12)}, method="lstm", folds=2, repeats=1)
 
 
-def test_without_the_extra_evaluate_goes_on(no_torch):
-    cases, overall, *_ = playtell.evaluate({"movement": honest(24)}, only="anomalies", folds=2, repeats=1)
-    assert "lstm extra" in cases.notes[-1]
+def test_evaluate_leaves_the_network_out_unless_asked(no_torch):
+    cases, overall, *_ = playtell.evaluate({"movement": honest(24)}, only="anomalies")
+    assert "--method lstm" in cases.notes[-1]
     assert cases.rows.select("schedule", "share").n_unique() == cases.rows.height == 10
     assert overall.rows["method"].to_list() == ["default"]
     assert overall.rows["auc"][0] > 0.97

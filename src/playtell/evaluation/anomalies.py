@@ -4,7 +4,7 @@ The logs are taken to be clean. Nothing is scored by a model that learned from t
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,6 @@ from playtell.detectors.anomalies.answer import SESSION, without_exempt
 from playtell.detectors.base import Detector, Job
 from playtell.detectors.folds import fold_numbers
 from playtell.detectors.identity import Takeovers
-from playtell.errors import InputError
 from playtell.evaluation.comparison import Comparison
 from playtell.evaluation.metrics import Confusion, Ranking, figures
 from playtell.logs import Logs
@@ -32,6 +31,8 @@ from playtell.signals.movement.tracks import Tracks
 from playtell.signals.segments import each, offsets_of, ranges
 
 REPEATS = 10
+QUICK_FOLDS, QUICK_REPEATS = 2, 1
+"""Unless the LSTM is asked for, which brings the paper's whole protocol."""
 CASES = list(itertools.product(SCHEDULES, SHARES))
 
 _SAMPLE_ACCOUNTS, _SAMPLE_ROWS = 200, 2_000_000
@@ -55,13 +56,14 @@ def evaluate(job: Job) -> list[Comparison]:
         return []
     injected, spliced = trial.run()
     counted = (
-        f"Means of {trial.repeats} repeats over {trial.folds} folds of accounts. An alarm is a flagged session, and "
-        "accuracy counts altered and clean sessions equally."
+        f"Each case has about {trial.repeats * _SESSIONS_A_REPEAT} altered sessions, over {trial.folds} folds of "
+        "accounts. An alarm is a flagged session, and accuracy counts altered and clean sessions equally."
     )
-    home = "These anomalies come from the generator that both methods learn from, so real cheats may be harder."
+    home = "These anomalies come from the generator that the methods learn from, so real cheats may be harder."
+    left_out = [] if trial.with_lstm else ["--method lstm adds the published method, and takes minutes."]
     stranger = "For a spliced player the default is takeovers, which knows each account from its other play."
     return [
-        *_tables("Injected anomalies", injected, [counted, home, *trial.notes]),
+        *_tables("Injected anomalies", injected, [counted, home, *left_out]),
         *_tables("Another player spliced in", spliced, [counted, stranger]),
     ]
 
@@ -69,10 +71,10 @@ def evaluate(job: Job) -> list[Comparison]:
 class _Trial:
     def __init__(self, job: Job, rows: pl.DataFrame) -> None:
         self.job, self.rows = job, rows
-        self.folds, self.repeats = job.options.folds or FOLDS, job.options.repeats or REPEATS
+        self.with_lstm = job.options.method not in (None, DEFAULT_METHOD)
+        folds, repeats = (FOLDS, REPEATS) if self.with_lstm else (QUICK_FOLDS, QUICK_REPEATS)
+        self.folds, self.repeats = job.options.folds or folds, job.options.repeats or repeats
         self.scale, self.rng = Scale.measure(rows), np.random.default_rng(0)
-        self.notes: list[str] = []
-        self.with_lstm = job.options.method != DEFAULT_METHOD
         offsets = run_offsets(rows, *SESSION)
         sessions = rows[offsets[:-1]].with_columns(first=offsets[:-1], size=np.diff(offsets))
         match = pl.coalesce("match", "session") if "match" in rows.columns else pl.col("session")
@@ -96,7 +98,7 @@ class _Trial:
             for fold in range(self.folds):
                 tested = self.testable.filter(fold=fold)
                 training = self._dataset(self._rows_of(self.sessions.filter(pl.col("fold") != fold)))
-                methods = dict(self._trained(training))
+                methods = self._trained(training)
                 injections, splices = (
                     self._probes(tested, self._injected),
                     self._probes(tested.filter("held_out"), self._spliced),
@@ -109,17 +111,11 @@ class _Trial:
                 advance()
         return injected, spliced
 
-    def _trained(self, training: Dataset) -> Iterator[tuple[str, tuple[Detector[Any], Any]]]:
+    def _trained(self, training: Dataset) -> dict[str, tuple[Detector[Any], Any]]:
+        detectors: dict[str, Detector[Any]] = {"lstm": Lstm("lstm")} if self.with_lstm else {}
+        detectors[DEFAULT_METHOD] = Anomalies(DEFAULT_METHOD)
         job = self._job(training, history=training)
-        if self.with_lstm:
-            try:
-                yield "lstm", (Lstm("lstm"), Lstm("lstm").fit(job))
-            except InputError as error:
-                if self.job.options.method:
-                    raise
-                self.with_lstm = False
-                self.notes.append(f"The LSTM was left out. {error}")
-        yield DEFAULT_METHOD, (Anomalies(DEFAULT_METHOD), Anomalies(DEFAULT_METHOD).fit(job))
+        return {name: (detector, detector.fit(job)) for name, detector in detectors.items()}
 
     def _probes(self, sessions: pl.DataFrame, alter: Alter) -> tuple[Dataset, pl.DataFrame] | None:
         """Clean sessions and altered copies, each under a new name, and the `schedule` and `share` of each."""

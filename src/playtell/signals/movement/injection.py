@@ -1,12 +1,13 @@
 """Real tracks with anomalies put into them."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.scripts import SCRIPTS, Script
+from playtell.signals.movement.scripts import SCRIPTS, Script, hurry
 from playtell.signals.movement.tracks import Tracks
 
 SCHEDULES = ("sequential", "random")
@@ -20,8 +21,9 @@ Span = tuple[int, int, Script]
 """The first row to alter, the row after the last, and how."""
 
 
-def any_script(kind: str, rng: np.random.Generator) -> Script:
-    return SCRIPTS[kind][rng.integers(len(SCRIPTS[kind]))]
+def any_script(kind: str, scale: Scale, rng: np.random.Generator) -> Script:
+    script = SCRIPTS[kind][rng.integers(len(SCRIPTS[kind]))]
+    return partial(hurry, gear=scale.gear) if script is hurry else script
 
 
 def scheduled(size: int, schedule: str, share: float, scale: Scale, rng: np.random.Generator) -> np.ndarray:
@@ -62,7 +64,7 @@ def inject_sessions(
     for first, size, schedule, share in zip(tracks.offsets, np.diff(tracks.offsets), schedules, shares, strict=False):
         kind = str(rng.choice(list(SCRIPTS)))
         runs = runs_of(scheduled(size, schedule, share, scale, rng)) + first
-        spans += [(start, stop, any_script(kind, rng)) for start, stop in runs]
+        spans += [(start, stop, any_script(kind, scale, rng)) for start, stop in runs]
     return inject(tracks, scale, spans, rng)
 
 

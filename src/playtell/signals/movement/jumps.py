@@ -6,7 +6,7 @@ import polars as pl
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.stretches import stretches_between
 from playtell.signals.movement.tracks import Tracks
-from playtell.signals.segments import ranges
+from playtell.signals.segments import offsets_of, ranges, sums
 
 _TOGETHER_PERIODS = 2.5
 _FLURRY = 4
@@ -33,10 +33,9 @@ def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
     first, last = rows[opens] - 1, rows[opens + counts - 1]
     excess = np.maximum.reduceat(tracks.excess[rows], opens).astype(np.float64)
     between = ranges(first + 1, last - first)
-    lengths = np.abs(tracks.position[between] - tracks.position[between - 1])
-    covered = np.add.reduceat(lengths, np.cumsum(last - first) - (last - first))
-    onward = np.abs(tracks.position[last] - tracks.position[first]) > _ONWARD * covered
-    home = np.abs(tracks.position[last] - tracks.position[born[opens]]) < _HOME_SECONDS * scale.top
+    covered = sums(_distances(tracks, between - 1, between), offsets_of(last - first))
+    onward = _distances(tracks, first, last) > _ONWARD * covered
+    home = _distances(tracks, born[opens], last) < _HOME_SECONDS * scale.top
     jumps = stretches_between(tracks, first, last).with_columns(
         kind=pl.Series(np.select([counts < _FLURRY, onward], ["teleport", "scripted"], "erratic"), dtype=pl.String),
         covered=covered,
@@ -44,6 +43,11 @@ def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
         surprise=_SURPRISE_AT_THE_LIMIT + _STEEPNESS * np.log10(excess) + np.log10(counts),
     )
     return jumps.filter(~(home & (counts == 1)))
+
+
+def _distances(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    height = tracks.column("z")
+    return np.hypot(np.abs(tracks.position[last] - tracks.position[first]), np.nan_to_num(height[last] - height[first]))
 
 
 def arrivals_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:

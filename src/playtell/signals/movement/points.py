@@ -5,7 +5,7 @@ import numpy as np
 from playtell.compiled import kernel
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, length
-from playtell.signals.segments import ranges
+from playtell.signals.segments import offsets_of, ranges
 from playtell.signals.tracker import Points
 
 BLOCK = 4
@@ -23,6 +23,7 @@ _WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
 _STEPS, _SECONDS, _SPEED, _PUSH, _JERK, _CHANGE, _ASIDE, _REVERSALS, _HELD = range(9)
 _FASTEST, _SLOWEST, _HARDEST, _CORNER = range(9, 13)
 _TOTALS, _MEASURES = 9, 13
+_SPEEDS = (_SPEED, _PUSH, _JERK, _CHANGE, _ASIDE, _FASTEST, _SLOWEST, _HARDEST, _CORNER)
 _MEANS = _TOTALS - _SPEED
 _A_WINDOW = _MEANS + 7
 
@@ -36,33 +37,63 @@ def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
     starts, sizes = starts[usable], sizes[usable]
     counts = sizes // BLOCK - 1
     at = np.repeat(starts, counts) + BLOCK * ranges(1, counts)
+    edges = offsets_of(counts + 1)
+    blocks = np.zeros((edges[-1], _MEASURES), np.float32)
+    blocks[:, _SLOWEST] = -np.inf
+    _measure(steps.velocity, steps.seconds, starts, sizes, 1 / scale.speed, blocks)
     values = np.empty((len(at), len(_WINDOWS) * _A_WINDOW + 2), np.float32)
-    _describe(steps.velocity, steps.seconds, starts, sizes, scale.speed, scale.period, values)
-    runs = np.append(0, np.cumsum(counts))
+    _describe(blocks, edges, scale.gear, scale.period, np.zeros(_MEASURES, np.float32), values)
     session = np.repeat(tracks.session_of(steps.first[starts]), counts)
-    return Points(tracks.sessions, session, runs, values), at
+    return Points(tracks.sessions, session, offsets_of(counts), values), at
+
+
+@kernel
+def _measure(
+    velocity: np.ndarray, seconds: np.ndarray, starts: np.ndarray, sizes: np.ndarray, unit: float, blocks: np.ndarray
+) -> None:
+    """A piece's last block takes the odd steps. The slowest speed is negated, to be a maximum like the others."""
+    done = 0
+    for piece in range(len(starts)):
+        first, count = starts[piece], sizes[piece] // BLOCK
+        before, push_before = velocity[first] * unit, 0j
+        speed_before = length(before)
+        for step in range(first, first + sizes[piece]):
+            block = done + min((step - first) // BLOCK, count - 1)
+            now = velocity[step] * unit
+            speed, push = length(now), now - before
+            change, force, turn = abs(speed - speed_before), length(push), now * before.conjugate()
+            moving = min(speed, speed_before) > MOVING
+            blocks[block, _STEPS] += 1
+            blocks[block, _SECONDS] += seconds[step]
+            blocks[block, _SPEED] += speed
+            blocks[block, _PUSH] += force
+            blocks[block, _JERK] += length(push - push_before)
+            blocks[block, _CHANGE] += change
+            blocks[block, _ASIDE] += abs(turn.imag) / (max(speed, speed_before) + STEADY)
+            blocks[block, _REVERSALS] += moving and turn.real < 0
+            blocks[block, _HELD] += moving and change < STEADY * max(speed, 1.0)
+            blocks[block, _FASTEST] = max(blocks[block, _FASTEST], speed)
+            blocks[block, _SLOWEST] = max(blocks[block, _SLOWEST], -speed)
+            blocks[block, _HARDEST] = max(blocks[block, _HARDEST], force)
+            blocks[block, _CORNER] = max(blocks[block, _CORNER], force - 3 * change)
+            before, push_before, speed_before = now, push, speed
+        done += count
 
 
 @kernel
 def _describe(
-    velocity: np.ndarray,
-    seconds: np.ndarray,
-    starts: np.ndarray,
-    sizes: np.ndarray,
-    pace: float,
-    period: float,
-    values: np.ndarray,
+    blocks: np.ndarray, edges: np.ndarray, gear: float, period: float, window: np.ndarray, values: np.ndarray
 ) -> None:
-    """For each window: the means of the totals, the extremes, and three ratios that do not grow with speed."""
+    """For each window: the means of the totals, the extremes, and three ratios that do not grow with speed.
+
+    A window that is faster than the brisk pace is slowed by up to `gear`, so that riding looks like running.
+    """
     point = 0
-    window = np.zeros(_MEASURES, np.float32)
-    for piece in range(len(starts)):
-        first, stop = starts[piece], starts[piece] + sizes[piece]
-        blocks = _blocks(velocity[first:stop], seconds[first:stop], 1 / pace)
-        for middle in range(1, len(blocks)):
+    for piece in range(len(edges) - 1):
+        for middle in range(edges[piece] + 1, edges[piece + 1]):
             column = 0
             for before, after in _WINDOWS:
-                low, high = max(middle + before, 0), min(middle + after, len(blocks))
+                low, high = max(middle + before, edges[piece]), min(middle + after, edges[piece + 1])
                 for measure in range(_MEASURES):
                     window[measure] = blocks[low, measure]
                 for block in range(low + 1, high):
@@ -70,6 +101,10 @@ def _describe(
                         window[measure] += blocks[block, measure]
                     for measure in range(_TOTALS, _MEASURES):
                         window[measure] = max(window[measure], blocks[block, measure])
+                if gear > 1 and window[_FASTEST] > 1:
+                    slowing = 1 / min(window[_FASTEST], gear)
+                    for measure in _SPEEDS:
+                        window[measure] *= slowing
                 share = 1 / window[_STEPS]
                 for measure in range(_SPEED, _TOTALS):
                     values[point, column + measure - _SPEED] = window[measure] * share
@@ -85,33 +120,3 @@ def _describe(
             values[point, column] = window[_STEPS]
             values[point, column + 1] = window[_SECONDS] / (window[_STEPS] * period)
             point += 1
-
-
-@kernel
-def _blocks(velocity: np.ndarray, seconds: np.ndarray, unit: float) -> np.ndarray:
-    """The last block takes the odd steps. The slowest speed is negated, so that it is a maximum like the others."""
-    blocks = np.zeros((len(velocity) // BLOCK, _MEASURES), np.float32)
-    blocks[:, _SLOWEST] = -np.inf
-    before, push_before = velocity[0] * unit, 0j
-    speed_before = length(before)
-    for step in range(len(velocity)):
-        block = min(step // BLOCK, len(blocks) - 1)
-        now = velocity[step] * unit
-        speed, push = length(now), now - before
-        change, force, turn = abs(speed - speed_before), length(push), now * before.conjugate()
-        moving = min(speed, speed_before) > MOVING
-        blocks[block, _STEPS] += 1
-        blocks[block, _SECONDS] += seconds[step]
-        blocks[block, _SPEED] += speed
-        blocks[block, _PUSH] += force
-        blocks[block, _JERK] += length(push - push_before)
-        blocks[block, _CHANGE] += change
-        blocks[block, _ASIDE] += abs(turn.imag) / (max(speed, speed_before) + STEADY)
-        blocks[block, _REVERSALS] += moving and turn.real < 0
-        blocks[block, _HELD] += moving and change < STEADY
-        blocks[block, _FASTEST] = max(blocks[block, _FASTEST], speed)
-        blocks[block, _SLOWEST] = max(blocks[block, _SLOWEST], -speed)
-        blocks[block, _HARDEST] = max(blocks[block, _HARDEST], force)
-        blocks[block, _CORNER] = max(blocks[block, _CORNER], force - 3 * change)
-        before, push_before, speed_before = now, push, speed
-    return blocks

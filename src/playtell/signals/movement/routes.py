@@ -1,5 +1,7 @@
 """What an account does again and again: the same route, the same timing, the same pause."""
 
+import math
+
 import numpy as np
 import polars as pl
 
@@ -24,6 +26,8 @@ _BUCKETS = 1 << 14
 _FEWEST_PROBES = 24
 _FEWEST_PAUSES = 24
 _LONGEST_PAUSE = 480
+_POINT = np.dtype([("at", "c16"), ("when", "f8"), ("rests", "i8"), ("area", "i8"), ("earlier", "i8")])
+"""On the way. `rests` counts the steps spent still so far, and `earlier` is the point before it in its bucket."""
 
 
 def repeats_of(tracks: Tracks, scale: Scale, accounts: np.ndarray) -> pl.DataFrame:
@@ -38,8 +42,11 @@ def repeats_of(tracks: Tracks, scale: Scale, accounts: np.ndarray) -> pl.DataFra
     area = np.repeat(areas, np.diff(steps.pieces))
     stride = scale.speed * scale.period
     start, moved = tracks.position[steps.first] / stride, steps.velocity * (steps.seconds / stride)
-    probes, retraced, paused, replayed = _laps(start, moved, steps.seconds / scale.period, area, opens, offsets).T
-    pauses, usual = _pauses(moved, opens, offsets).T
+    counts = np.zeros((len(offsets) - 1, 4), np.int64)
+    trail = np.empty(_MOST_POINTS, _POINT), np.empty(_BUCKETS, np.int64)
+    _laps(start, moved, steps.seconds / scale.period, area, opens, offsets, *trail, counts)
+    probes, retraced, paused, replayed = counts.T
+    pauses, usual = _pauses(np.abs(moved) > MOVING, steps.pieces, offsets)
     return pl.DataFrame(
         {
             "retraced": np.where(probes >= _FEWEST_PROBES, retraced / probes.clip(1), np.nan),
@@ -51,17 +58,22 @@ def repeats_of(tracks: Tracks, scale: Scale, accounts: np.ndarray) -> pl.DataFra
 
 @kernel
 def _laps(
-    start: np.ndarray, moved: np.ndarray, periods: np.ndarray, area: np.ndarray, opens: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
+    start: np.ndarray,
+    moved: np.ndarray,
+    periods: np.ndarray,
+    area: np.ndarray,
+    opens: np.ndarray,
+    offsets: np.ndarray,
+    way: np.ndarray,
+    latest: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     """Lay a point on the way at every stride, and look for each route among those that began near its start."""
-    counts = np.zeros((len(offsets) - 1, 4), np.int64)
-    way, when = np.empty(_MOST_POINTS, np.complex128), np.empty(_MOST_POINTS, np.float64)
-    rests, maps = np.empty(_MOST_POINTS, np.int64), np.empty(_MOST_POINTS, np.int64)
-    earlier, latest = np.empty(_MOST_POINTS, np.int64), np.empty(_BUCKETS, np.int64)
     for account in range(len(offsets) - 1):
         if offsets[account + 1] - offsets[account] < ROUTE_POINTS:
             continue
-        latest[:] = -1
+        for bucket in range(_BUCKETS):
+            latest[bucket] = -1
         size, began, clock, still, ahead = 0, 0, 0.0, 0, 0.0
         for step in range(offsets[account], offsets[account + 1]):
             if opens[step]:
@@ -69,79 +81,57 @@ def _laps(
             distance = length(moved[step])
             still += distance <= MOVING
             while ahead < distance and size < _MOST_POINTS:
-                way[size] = start[step] + moved[step] * (ahead / distance)
-                when[size], rests[size], maps[size] = clock + periods[step] * ahead / distance, still, area[step]
+                point, part = way[size], ahead / distance
+                point["at"], point["when"] = start[step] + moved[step] * part, clock + periods[step] * part
+                point["rests"], point["area"] = still, area[step]
                 first = size - ROUTE_POINTS
                 if first >= began:
-                    column, line = (
-                        np.int64(np.floor(way[first].real / _CELL)),
-                        np.int64(np.floor(way[first].imag / _CELL)),
-                    )
-                    bucket = (column * 73_856_093 + line * 19_349_663) & (_BUCKETS - 1)
+                    cell = way[first]["at"] * (1 / _CELL)
+                    bucket = (math.floor(cell.real) * 73_856_093 + math.floor(cell.imag) * 19_349_663) & (_BUCKETS - 1)
                     if first % _PROBE_EVERY == 0:
-                        _probe(first, latest[bucket], earlier, way, when, rests, maps, counts[account])
-                    earlier[first], latest[bucket] = latest[bucket], first
+                        _probe(first, latest[bucket], way, counts[account])
+                    way[first]["earlier"], latest[bucket] = latest[bucket], first
                 size, ahead = size + 1, ahead + 1
             clock, ahead = clock + periods[step], ahead - distance
-    return counts
 
 
 @kernel
-def _probe(
-    first: int,
-    other: int,
-    earlier: np.ndarray,
-    way: np.ndarray,
-    when: np.ndarray,
-    rests: np.ndarray,
-    maps: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+def _probe(first: int, other: int, way: np.ndarray, counts: np.ndarray) -> None:
     span = 0.0
     for point in range(first, first + ROUTE_POINTS + 1, _CHECK_EVERY):
-        span = max(span, length(way[point] - way[first]))
+        span = max(span, length(way[point]["at"] - way[first]["at"]))
     if span < _SMALLEST_SPAN:
         return
-    paused = rests[first + ROUTE_POINTS] - rests[first] >= SHORTEST_PAUSE // 2
+    paused = way[first + ROUTE_POINTS]["rests"] - way[first]["rests"] >= SHORTEST_PAUSE // 2
     retraced = replayed = False
     for _ in range(_MOST_CANDIDATES):
         if other < 0 or replayed:
             break
-        same_way, late = first - other > 2 * _SMALLEST_SPAN and maps[other] == maps[first], 0
-        point = 0
+        same_way, late = first - other > 2 * _SMALLEST_SPAN and way[other]["area"] == way[first]["area"], 0
+        point, lap = 0, way[first]["when"] - way[other]["when"]
         while same_way and point <= ROUTE_POINTS:
-            same_way = length(way[first + point] - way[other + point]) < _TOLERANCE
-            late += abs((when[first + point] - when[first]) - (when[other + point] - when[other])) > _TOLERANCE
+            now, then = way[first + point], way[other + point]
+            same_way = length(now["at"] - then["at"]) < _TOLERANCE
+            late += abs(now["when"] - then["when"] - lap) > _TOLERANCE
             point += _CHECK_EVERY
         # One point may fall just before a pause on one lap and just after it on another.
         retraced, replayed = retraced or same_way, same_way and late <= 1
-        other = earlier[other]
+        other = way[other]["earlier"]
     counts[0] += 1
     counts[1] += retraced
     counts[2] += paused
     counts[3] += paused and replayed
 
 
-@kernel
-def _pauses(moved: np.ndarray, opens: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Each account's number of pauses, and the most of them that lie within a step of each other."""
-    counts = np.zeros((len(offsets) - 1, 2), np.int64)
-    lengths = np.zeros(_LONGEST_PAUSE + 1, np.int64)
-    for account in range(len(offsets) - 1):
-        if counts[account - 1, 0]:
-            lengths[:] = 0
-        still = 0
-        for step in range(offsets[account], offsets[account + 1]):
-            if opens[step]:
-                still = _LONGEST_PAUSE
-            if length(moved[step]) <= MOVING:
-                still += 1
-                continue
-            if SHORTEST_PAUSE <= still < _LONGEST_PAUSE:
-                lengths[still] += 1
-                counts[account, 0] += 1
-                counts[account, 1] = max(
-                    counts[account, 1], lengths[still] + max(lengths[still - 1], lengths[still + 1])
-                )
-            still = 0
-    return counts
+def _pauses(moving: np.ndarray, pieces: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each account's number of pauses between moves, and the most of them that lie within a step of each other."""
+    stops, resumes = (np.flatnonzero(edge) + 1 for edge in (moving[:-1] > moving[1:], moving[:-1] < moving[1:]))
+    resumes = resumes[resumes > stops[0]] if len(stops) else stops
+    stops = stops[: len(resumes)]
+    lengths, unbroken = resumes - stops, np.searchsorted(pieces, stops) == np.searchsorted(pieces, resumes + 1)
+    kept = unbroken & (lengths >= SHORTEST_PAUSE) & (lengths < _LONGEST_PAUSE)
+    owner = np.searchsorted(offsets, stops[kept], side="right") - 1
+    keys = np.sort(owner * (_LONGEST_PAUSE + 1) + lengths[kept])
+    usual = np.zeros(len(offsets) - 1, np.int64)
+    np.maximum.at(usual, owner, np.searchsorted(keys, keys + 1, side="right") - np.arange(len(keys)))
+    return np.bincount(owner, minlength=len(usual)), usual

@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.events import Learned, run_offsets
-from playtell.signals.movement.tracks import Tracks
+from playtell.signals.movement.tracks import Steps, Tracks
 from playtell.signals.segments import owners
 
 FINEST_PERIOD = 0.125
 """Seconds. Faster logs are thinned to about this, so that a step means the same at any rate."""
 FEWEST_STEPS = 200
+FASTER = 1.15
+"""One speed is plainly above another from this ratio on."""
 
 _SPAN = 16
 _BRISK = 0.9
@@ -49,20 +51,29 @@ class Scale:
         moving = speeds > 0
         if not moving.any():
             return cls(interval, period, 1.0, 1.0, 0.0, 0)
-        # The slowest of a few steps in a row, so that no jump counts as a speed.
-        sustained = pl.col("speed").rolling_min(_SUSTAINED_STEPS)
-        paces = pl.DataFrame({"account": rows["account"].gather(steps.last), "speed": speeds}).with_columns(sustained)
-        tops = paces.filter(pl.col("speed") > 0).group_by("account").agg(pl.col("speed").quantile(_OWN_TOP))
         speed = float(np.quantile(speeds[moving], _BRISK))
-        top = max(speed, tops["speed"].quantile(_SHARED_TOP, "lower") or 0.0)
+        tops = kept_up(rows, steps, _SUSTAINED_STEPS, _OWN_TOP)
+        top = max(speed, tops.quantile(_SHARED_TOP, "lower") or 0.0)
         return cls(interval, period, speed, top, _grain(rows["x"].to_numpy()), int(moving.sum()))
 
     @property
     def trusted(self) -> bool:
         return self.steps >= FEWEST_STEPS
 
+    @property
+    def gear(self) -> float:
+        """How many times the brisk pace players reach on mounts, in vehicles or at a sprint; 1 if they have none."""
+        return self.top / self.speed if self.top > FASTER * self.speed else 1.0
+
     def tracks(self, rows: pl.DataFrame) -> Tracks:
         return Tracks.of(rows, self.interval, self.period, self.top)
+
+
+def kept_up(rows: pl.DataFrame, steps: Steps, count: int, quantile: float) -> pl.Series:
+    """For each account, a quantile of the speeds that it keeps up for `count` steps. So no jump counts as a speed."""
+    paces = pl.DataFrame({"account": rows["account"].gather(steps.last), "speed": np.abs(steps.velocity)})
+    paces = paces.with_columns(pl.col("speed").rolling_min(count)).filter(pl.col("speed") > 0)
+    return paces.group_by("account").agg(pl.col("speed").quantile(quantile))["speed"]
 
 
 def _interval(rows: pl.DataFrame) -> float:

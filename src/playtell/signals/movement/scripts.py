@@ -86,10 +86,10 @@ def follow(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> 
     return np.diff(np.interp(np.cumsum(_pace(rng, len(steps)) * periods), covered, route), prepend=0)
 
 
-def hurry(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def hurry(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator, gear: float = 1) -> np.ndarray:
     """The player's own moves, faster than anyone's. A player who dawdles is replaced."""
     pace = np.abs(steps).sum() / periods.sum()
-    return (steps / pace if pace > 0.5 else follow(steps, periods, rng) + periods) * rng.uniform(1.35, 2.8)
+    return (steps / pace if pace > 0.5 else follow(steps, periods, rng) + periods) * rng.uniform(1.35, 2.8) * gear
 
 
 def blink(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -101,9 +101,10 @@ def blink(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> n
 
 
 def glitch(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """No program but the game or the network: one shove, or a few steps that come late and catch up."""
-    if rng.random() < 0.5:
-        return steps + (np.arange(len(steps)) == 1) * rng.uniform(0.5, 3) * _headings(rng, 1)
+    """No program but the game or the network: a shove that may die away, or steps that come late and catch up."""
+    if rng.random() < 0.6:
+        fading = (rng.uniform(0.3, 0.8) * rng.integers(2)) ** np.arange(len(steps))
+        return steps + fading * rng.uniform(0.5, 3) * _headings(rng, 1)
     late = np.arange(len(steps)) < rng.integers(1, len(steps))
     held = steps * late * rng.uniform(0.3, 1)
     return steps - held + ~late * held.sum() / (~late).sum()

@@ -1,19 +1,23 @@
 """What happened in a stretch of a track, in figures and in words."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from playtell.signals.events import Learned
 from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.points import MOVING, STEADY
-from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.scale import FASTER, Scale
 from playtell.signals.movement.tracks import Tracks
-from playtell.signals.segments import offsets_of, ranges, sums
-
-FIGURES = ("speed", "swerve", "held")
+from playtell.signals.segments import highest, offsets_of, ranges, sums
 
 _ERRATIC_SWERVE = 0.55
-_TOO_FAST = 1.15
+_ONE_LINE = 0.9
+_BURST_STEPS = 24
+_CRUISE_STEPS = 40
+_GEAR_MARGIN = 1.5
+_MOSTLY_HELD = 0.6
 
 
 def stretches_between(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> pl.DataFrame:
@@ -25,8 +29,9 @@ def stretches_between(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> pl
 
 
 def figures_of(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray) -> pl.DataFrame:
-    """For each range of two or more steps: the mean `speed`, `swerve` (how much the velocity changes in a step, over
-    that speed) and the share of moving steps on which the speed is `held`."""
+    """For each range of two or more steps: the mean `speed` and the `fastest`, `swerve` (how much the velocity changes
+    in a step, over that speed), the share of moving steps on which the speed is `held`, and how far from 0 to 1 the
+    steps are `lined` up, to and fro or one way."""
     sizes = stop - first - 1
     steps = ranges(first + 1, sizes)
     now, before = tracks.steps.velocity[steps], tracks.steps.velocity[steps - 1]
@@ -38,7 +43,16 @@ def figures_of(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray
 
     speed = total(np.abs(now))
     swerve = total(np.abs(now - before)) / np.maximum(speed, MOVING * scale.speed)
-    return pl.DataFrame({"speed": speed / sizes, "swerve": swerve, "held": total(held) / np.maximum(total(moving), 1)})
+    along = np.hypot(total((now**2).real), total((now**2).imag))
+    return pl.DataFrame(
+        {
+            "speed": speed / sizes,
+            "fastest": highest(np.abs(now), offsets_of(sizes)),
+            "swerve": swerve,
+            "held": total(held) / np.maximum(total(moving), 1),
+            "lined": along / np.maximum(total(np.abs(now) ** 2), (MOVING * scale.speed) ** 2),
+        }
+    )
 
 
 def described(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray) -> pl.DataFrame:
@@ -48,24 +62,44 @@ def described(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray)
     return stretches.hstack(figures_of(tracks, scale, first, stop)).with_columns(kind=kind)
 
 
-def reasons_for(stretches: pl.DataFrame, learned: Learned) -> pl.Series:
-    scale, typical = Scale.of(learned), learned["typical"]
-    limit = f"players reach {number(scale.top)} a second"
+def explained(stretches: pl.DataFrame, learned: Learned) -> pl.DataFrame:
+    """With the `reason` of each, and `capped` where honest play could look the same. The reason then says how."""
+    scale, facts = Scale.of(learned), stretches.with_columns(seconds=pl.col("end") - pl.col("start"))
+    reasons = pl.Series(
+        [_reason(row, scale, learned["typical"]) for row in facts.iter_rows(named=True)], dtype=pl.String
+    )
+    doubts = facts.select(_doubt(scale, learned)).to_series()
+    return stretches.with_columns(reason=reasons + (", but " + doubts).fill_null(""), capped=doubts.is_not_null())
 
-    def reason(kind: str, seconds: float, covered: float | None, speed: float, swerve: float, held: float) -> str:
-        lasted = duration(seconds)
-        if covered is not None:
-            verb = "Jumps" if kind == "teleport" else "Covers"
-            return f"{verb} {number(covered)} units in {lasted} ({limit})"
-        if kind == "erratic":
-            usual = percent(typical["swerve"])
-            return f"Jitters for {lasted}: velocity changes by {percent(swerve)} a step (typical player: {usual})"
-        if speed > _TOO_FAST * scale.top:
-            return f"Moves at {number(speed)} units a second for {lasted} ({limit})"
-        return (
-            f"Holds a speed of {number(speed)} units a second on {percent(held)} of its steps for {lasted} "
-            f"(typical player: {percent(typical['held'])})"
-        )
 
-    facts = stretches.select("kind", pl.col("end") - pl.col("start"), "covered", *FIGURES)
-    return pl.Series("reason", [reason(*row) for row in facts.iter_rows()], pl.String)
+def _doubt(scale: Scale, learned: Learned) -> pl.Expr:
+    steps, walked = pl.col("seconds") / scale.period, pl.col("covered").is_null()
+    fastest = pl.coalesce("fastest", pl.col("covered") / pl.col("seconds"))
+    too_fast = pl.col("speed") > FASTER * scale.top
+    erratic, in_line = pl.col("kind") == "erratic", (pl.col("lined") > _ONE_LINE) & ~too_fast
+    geared = fastest.is_between(FASTER * scale.speed, _GEAR_MARGIN * learned["shared_speed"])
+    doubts = {
+        "most players make such jumps": pl.col("excess") <= learned["common_jump"],
+        "several other players go as fast": geared & (pl.col("kind") != "teleport"),
+        "a blast or a fall can be that brief": walked & too_fast & ~erratic & (steps < _BURST_STEPS),
+        "it stays on one line, as drumming on two keys does": in_line & erratic,
+        "it stays on one line, as holding one key does": in_line & (steps >= _CRUISE_STEPS),
+    }
+    return pl.coalesce(pl.when(applies).then(pl.lit(doubt)) for doubt, applies in doubts.items())
+
+
+def _reason(stretch: dict[str, Any], scale: Scale, typical: dict[str, float]) -> str:
+    lasted, limit = duration(stretch["seconds"]), f"players reach {number(scale.top)} a second"
+    if stretch["covered"] is not None:
+        verb = "Jumps" if stretch["kind"] == "teleport" else "Covers"
+        return f"{verb} {number(stretch['covered'])} units in {lasted} ({limit})"
+    speed = f"{number(stretch['speed'])} units a second"
+    swerve = f"velocity changes by {percent(stretch['swerve'])} a step (typical player: {percent(typical['swerve'])})"
+    if stretch["kind"] == "erratic":
+        return f"Jitters for {lasted}: {swerve}"
+    if stretch["speed"] > FASTER * scale.top:
+        return f"Moves at {speed} for {lasted} ({limit})"
+    if stretch["held"] > min(typical["held"], _MOSTLY_HELD):
+        held, usual = percent(stretch["held"]), percent(typical["held"])
+        return f"Holds a speed of {speed} on {held} of its steps for {lasted} (typical player: {usual})"
+    return f"Moves unlike other players for {lasted}, at {speed}: {swerve}"

@@ -15,9 +15,9 @@ from playtell.signals.movement.injection import any_script, inject
 from playtell.signals.movement.jumps import arrivals_of, jumps_of
 from playtell.signals.movement.places import PLACE, places_of, unexcused, without_resets
 from playtell.signals.movement.points import BLOCK, MOVING, points_of
-from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.scale import FASTER, Scale, kept_up
 from playtell.signals.movement.scripts import Script, fidget, glitch
-from playtell.signals.movement.stretches import described, figures_of, reasons_for
+from playtell.signals.movement.stretches import described, explained, figures_of
 from playtell.signals.movement.tracks import Tracks
 from playtell.signals.tracker import Points, Survey, Tracker
 
@@ -37,6 +37,8 @@ _SLOW_PLAYER = 0.5
 _WIDESPREAD = 0.5
 _LONG_JUMP = 0.9
 _JUMP_MARGIN = 1.5
+_RIDE_STEPS = 8
+_FEWEST_RIDERS, _RIDERS_SHARE = 5, 0.03
 
 
 class MovementTracker(Tracker):
@@ -81,10 +83,12 @@ class MovementTracker(Tracker):
         return Survey(points, describe, jumps_of(tracks, scale), arrivals_of(tracks, scale))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
-        def draw() -> tuple[Script, tuple[int, int]]:
-            return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", rng), _FORGED_STEPS
+        scale = Scale.of(learned)
 
-        points, before, after = _injected(Scale.of(learned), rows, draw, rng)
+        def draw() -> tuple[Script, tuple[int, int]]:
+            return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", scale, rng), _FORGED_STEPS
+
+        points, before, after = _injected(scale, rows, draw, rng)
         return points.only(before & after)
 
     def roughen(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
@@ -100,9 +104,7 @@ class MovementTracker(Tracker):
             stretches = without_resets(stretches, landmarks, scale)
             places = pl.concat([pl.DataFrame(learned["places"], PLACE), places_of(stretches, landmarks, scale)])
             stretches = unexcused(stretches, places, scale)
-        excess = pl.col("excess").fill_null(np.inf)
-        stretches = stretches.filter(excess > learned["ordinary_jump"])
-        return stretches.with_columns(reasons_for(stretches, learned), capped=excess <= learned["common_jump"])
+        return explained(stretches.filter(pl.col("excess").fill_null(np.inf) > learned["ordinary_jump"]), learned)
 
     def illustrate(self, events: Events, learned: Learned, stretches: pl.DataFrame) -> list[Picture]:
         return replays(events, Scale.of(learned), stretches, learned["usual_speeds"])
@@ -151,7 +153,19 @@ def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
         "typical": figures.median().fill_null(0).row(0, named=True),
         "usual_speeds": usual_speeds(tracks, scale),
         "wobble": _wobble(tracks, scale),
+        "shared_speed": _shared_speed(sample, scale),
     }
+
+
+def _shared_speed(sample: pl.DataFrame, scale: Scale) -> float:
+    """The highest speed that several accounts keep up, if it is plainly above the brisk pace; otherwise 0.
+
+    Too few may own a mount for it to set the top speed. Since cheats can share a speed too, it excuses nobody.
+    """
+    steps = Tracks.of(sample, scale.interval, scale.period, top=0.0).steps
+    speeds = kept_up(sample, steps, _RIDE_STEPS, 1.0).sort(descending=True)
+    riders = max(_FEWEST_RIDERS, round(_RIDERS_SHARE * len(speeds)))
+    return speeds[riders - 1] if len(speeds) >= riders and speeds[riders - 1] > FASTER * scale.speed else 0.0
 
 
 def _wobble(tracks: Tracks, scale: Scale) -> float:

@@ -28,6 +28,10 @@ _CLOCK_SLACK = 2
 _CATCHING_UP = 1.5
 _UNDER_WAY = 0.08
 _NEAREST_ROW = 0.75
+_SAME_WAY = 0.8
+"""A cosine."""
+_LEAP = 2
+"""Players may be thrown upwards this many times as fast as they run."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +80,31 @@ class Tracks:
             fresh |= rows["map"].ne_missing(rows["map"].shift()).to_numpy()
         if "event" in rows.columns:
             fresh |= rows["event"].is_in(LEGITIMATE_EVENTS).fill_null(False).to_numpy()
-        clock = _unbunched(time, position, fresh, interval, top)
-        _steady(clock, position, fresh, interval, period)
-        broken, excess = _breaks(time, clock, position, fresh, period, top)
-        return cls(rows, offsets, clock, position, fresh, broken, excess, period)
+        # The kernels fill arrays that are made here: making one in a kernel is slow to compile.
+        clock, broken, excess = time.copy(), fresh.copy(), np.zeros(rows.height, np.float32)
+        _unbunch(time, position, fresh, interval, top, clock)
+        _steady(clock, clock.copy(), position, fresh, interval, period)
+        _mark_breaks(time, clock, position, fresh, period, top, broken, excess)
+        tracks = cls(rows, offsets, clock, position, fresh, broken, excess, period)
+        if top and "z" in rows.columns:
+            tracks._mark_ascents(time, top)
+        return tracks
+
+    def _mark_ascents(self, time: np.ndarray, top: float) -> None:
+        """Jumps straight up. Anything may fall, so there are none down."""
+        rises, slack = np.diff(self.rows["z"].to_numpy()) / _LEAP, _CLOCK_SLACK * self.period
+        rows = np.flatnonzero((rises > slack * top) & ~self.broken[1:]) + 1
+        elapsed = np.maximum(time[rows] - time[rows - 1], self.clock[rows] - self.clock[rows - 1])
+        frozen = (self.position[rows - 1] == self.position[rows - 2]) | self.fresh[rows - 1]
+        excess = rises[rows - 1] / (top * (_SPEED_SLACK * (elapsed + frozen * _USUAL_LAG) + slack))
+        self.broken[rows[excess > 1]], self.excess[rows[excess > 1]] = True, excess[excess > 1]
 
     @cached_property
     def steps(self) -> Steps:
-        first, last, seconds, velocity = _thinned(self.clock, self.position, self.broken, self.period)
+        first, last = np.empty((2, len(self.clock)), np.int64)
+        seconds, velocity = np.empty_like(self.clock), np.empty_like(self.position)
+        count = _thin(self.clock, self.position, self.broken, self.period, first, last, seconds, velocity)
+        first, last, seconds, velocity = (values[:count] for values in (first, last, seconds, velocity))
         starts = np.flatnonzero(first != np.append(-1, last)[:-1])
         return Steps(first, last, seconds, velocity, np.append(starts, len(first)))
 
@@ -114,9 +135,10 @@ def length(vector: complex) -> float:
 
 
 @kernel
-def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, top: float) -> np.ndarray:
+def _unbunch(
+    time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, top: float, clock: np.ndarray
+) -> None:
     """Rows that were held up and arrived together go back into the silence before them."""
-    clock = time.copy()
     first = 0
     while first < len(time):
         last, covered = first, 0.0
@@ -130,14 +152,14 @@ def _unbunched(time: np.ndarray, position: np.ndarray, fresh: np.ndarray, interv
             for row in range(first, last):
                 clock[row] = time[last] - (last - row) * spacing
         first = last + 1
-    return clock
 
 
 @kernel
-def _steady(clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, period: float) -> None:
+def _steady(
+    clock: np.ndarray, even: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, period: float
+) -> None:
     """Evenly sent rows may be stamped as they arrive. An evened clock is taken where it makes speeds smoother."""
-    even = clock.copy()
-    first = 0
+    first = np.int64(0)
     while first < len(clock):
         last, uneven = first, False
         while last + 1 < len(clock) and not fresh[last + 1] and clock[last + 1] - clock[last] <= GAP_PERIODS * period:
@@ -168,33 +190,42 @@ def _wobble(clock: np.ndarray, position: np.ndarray, first: int, last: int, inte
 
 
 @kernel
-def _breaks(
-    time: np.ndarray, clock: np.ndarray, position: np.ndarray, fresh: np.ndarray, period: float, top: float
-) -> tuple[np.ndarray, np.ndarray]:
-    broken = fresh.copy()
-    excess = np.zeros(len(time), np.float32)
+def _mark_breaks(
+    time: np.ndarray,
+    clock: np.ndarray,
+    position: np.ndarray,
+    fresh: np.ndarray,
+    period: float,
+    top: float,
+    broken: np.ndarray,
+    excess: np.ndarray,
+) -> None:
     for row in range(1, len(time)):
         if fresh[row]:
             continue
         step = length(position[row] - position[row - 1])
         elapsed = max(time[row] - time[row - 1], clock[row] - clock[row - 1])
         broken[row] = clock[row] - clock[row - 1] > GAP_PERIODS * period
-        if top == 0 or step <= _CATCHING_UP * top * elapsed:
+        if top == 0 or step <= _UNDER_WAY * top * elapsed:
             continue
         reach = _reach(elapsed, period, top)
+        if step <= reach and _pulled_back(row, position, fresh):
+            broken[row] = True
+        if step <= _CATCHING_UP * top * elapsed:
+            continue
         since = _frozen_since(row, clock, position, fresh)
         frozen = clock[row] - clock[since] if since < row - 1 else 0.0
         if not _under_way(since, row, clock, position, fresh, top):
             frozen = min(frozen, _USUAL_LAG)
         if frozen >= _CATCHING_UP * period and step <= _reach(frozen, period, top):
             # The position froze, and now catches up with where the player could have got to.
-            broken[since + 1 : row + 1] = True
+            for lost in range(since + 1, row + 1):
+                broken[lost] = True
         elif step > reach:
             broken[row] = True
             seen = elapsed <= max(LONGEST_DROPOUT, GAP_PERIODS * period)
             if seen and not _snaps_back(row, clock, position, broken, period, top):
                 excess[row] = step / reach
-    return broken, excess
 
 
 @kernel
@@ -236,11 +267,30 @@ def _snaps_back(
 
 
 @kernel
-def _thinned(
-    clock: np.ndarray, position: np.ndarray, broken: np.ndarray, period: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    first, last = np.empty(len(clock), np.int64), np.empty(len(clock), np.int64)
-    seconds, velocity = np.empty(len(clock), np.float64), np.empty(len(clock), np.complex128)
+def _pulled_back(row: int, position: np.ndarray, fresh: np.ndarray) -> bool:
+    """One move backwards in the middle of a run: the server corrects a player who has got ahead of it."""
+    if fresh[row - 1] or fresh[row - 2] or row + 1 == len(fresh) or fresh[row + 1]:
+        return False
+    back = position[row] - position[row - 1]
+    for other in (row - 1, row - 2, row + 1):
+        move = position[other] - position[other - 1]
+        along = move.real * back.real + move.imag * back.imag
+        if along >= 0 or -along < _SAME_WAY * length(move) * length(back):
+            return False
+    return True
+
+
+@kernel
+def _thin(
+    clock: np.ndarray,
+    position: np.ndarray,
+    broken: np.ndarray,
+    period: float,
+    first: np.ndarray,
+    last: np.ndarray,
+    seconds: np.ndarray,
+    velocity: np.ndarray,
+) -> int:
     count, kept = 0, 0
     for row in range(len(clock)):
         if broken[row]:
@@ -250,4 +300,4 @@ def _thinned(
             velocity[count] = (position[row] - position[kept]) * (1 / seconds[count])
             count += 1
             kept = row
-    return first[:count], last[:count], seconds[:count], velocity[:count]
+    return count
