@@ -47,7 +47,7 @@ def open_job(
 
         def read(inputs: Sequence[Input], scanned: Sequence[str] = ()) -> Logs:
             with progress.stage("Reading the logs"):
-                return read_logs(inputs, reading, runner.collect, scanned)
+                return read_logs(inputs, reading, runner.collect if cluster else pl.LazyFrame.collect, scanned)
 
         inputs = _listed(logs)
         data = Dataset(_with_labels(read(inputs), given), runner)

@@ -15,7 +15,7 @@ import xlsxwriter
 
 from playtell.errors import InputError
 from playtell.logs import Reading, limits, read_logs
-from playtell.logs.formats import json_rows
+from playtell.logs.formats import json_rows, tables
 
 CSV = 'account,time,text\n007,5,"café, anyone?"\n7,6.5,no\n'
 ROWS = [("007", "café, anyone?", 5.0), ("7", "no", 6.5)]
@@ -49,8 +49,12 @@ SAME = {
 }
 
 
+@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("name", SAME)
-def test_every_form_gives_the_same_rows(folder, name):
+def test_every_form_gives_the_same_rows(folder, monkeypatch, name, large):
+    if large:
+        monkeypatch.setattr(json_rows, "LAZY_BYTES", 0)
+        monkeypatch.setattr(limits, "HELD_TEXT_BYTES", 0)
     folder.put(name, SAME[name])
     assert folder.rows().rows() == ROWS
 
@@ -58,6 +62,7 @@ def test_every_form_gives_the_same_rows(folder, name):
 @pytest.mark.parametrize("name", ["chat.jsonl", "chat.jsonl.gz", "odd [1].jsonl"])
 def test_large_json_lines_are_scanned_with_the_same_result(folder, monkeypatch, name):
     monkeypatch.setattr(json_rows, "LAZY_BYTES", 0)
+    monkeypatch.setattr(limits, "HELD_TEXT_BYTES", 0)
     late = json.dumps({"account": 76561198000000001, "time": 7, "text": "psst", "to": {"id": 7}, "tags": [1]})
     lines = f"{LINES}\n\n{late}\n".encode()
     folder.put(name, gzip.compress(lines) if name.endswith("gz") else lines)
@@ -224,3 +229,17 @@ def test_what_is_no_path_or_table():
         read_logs(["nowhere/*.csv"], Reading())
     with pytest.raises(InputError, match="not int"):
         read_logs([3], Reading())
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [{}, {"account": None}, {"account": "7.6E+16"}, {"receiver": "NULL"}, {"text": "/login pw"}, {"channel": "Say"}],
+)
+def test_a_parquet_files_dictionaries_tell_what_its_rows_do(folder, monkeypatch, odd):
+    usual = {"account": "a", "text": "hi", "receiver": None, "channel": "say"}
+    rows = pl.DataFrame([usual] * 399 + [usual | odd], dict.fromkeys(usual, pl.String))
+    rows.write_parquet(folder.path / "chat.parquet", row_group_size=200)
+    by_rows = folder.read()
+    monkeypatch.setattr(tables, "_WORTH_DICTIONARIES", 0)
+    assert folder.read().notes == by_rows.notes
+    assert folder.rows().equals(by_rows.tables["chat"].frame.collect())

@@ -46,7 +46,8 @@ class Casts:
         if kind == "word":
             return words.quick_word(text, self.table.name, column)
         if column == "text":
-            return Cast(text, (text == "") | text.str.starts_with("/"))
+            command = pl.when(text.str.starts_with("/")).then(text)
+            return Cast(text, (text == "") | command.str.contains(_WITH_PASSWORD).fill_null(False))
         return (values.quick_id if column in _IDS else values.quick_text)(text, self._blanks(column))
 
     def thorough(self, column: str) -> Cast:

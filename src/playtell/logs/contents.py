@@ -45,6 +45,8 @@ class Contents:
         with self._stored() as stream:
             start = stream.read(max(map(len, _UNPACKERS)))
             self.size = stream.seek(0, io.SEEK_END)
+        self.unpacked_size = self.size
+        """Of a packed file, known once `scannable` has gone through it."""
         self._packing = next((magic for magic in _UNPACKERS if start.startswith(magic)), None)
 
     @cached_property
@@ -71,8 +73,7 @@ class Contents:
         if self.file.data is not None or self.codec not in ("utf-8", "utf-8-sig"):
             return False
         if self._packing in _POLARS_UNPACKS:
-            for _ in self._blocks(lines=True):
-                pass
+            self.unpacked_size = sum(map(len, self._blocks(lines=True)))
         return self._packing is None or self._packing in _POLARS_UNPACKS
 
     def whole(self, lines: bool = False) -> bytes:

@@ -6,6 +6,8 @@ MEGABYTE = 2**20
 LINE_BYTES = 16 * MEGABYTE
 WHOLE_FILE_BYTES = 1024 * MEGABYTE
 """For a file that must be held in memory, because Polars cannot scan it where it lies."""
+HELD_TEXT_BYTES = 256 * MEGABYTE
+"""Logs with more text than this are parsed anew for each pass, so that memory stays bounded."""
 PACKING_RATIO = 250
 FREELY_UNPACKED_BYTES = 128 * MEGABYTE
 NESTING = 32

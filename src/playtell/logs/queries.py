@@ -15,6 +15,10 @@ REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _collect: ContextVar[Collect] = ContextVar("collect", default=pl.LazyFrame.collect)
 
 
+def runs_here() -> bool:
+    return _collect.get() is pl.LazyFrame.collect
+
+
 def run(query: pl.LazyFrame) -> pl.DataFrame:
     return _collect.get()(query)
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from playtell.errors import InputError
+from playtell.logs import limits
 from playtell.logs.formats import open_files, open_frame
 from playtell.logs.importers import imported
 from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
@@ -16,7 +17,7 @@ from playtell.logs.label_sources import labels_as_input, with_label_column
 from playtell.logs.labels import Labels
 from playtell.logs.loaded import Logs
 from playtell.logs.paths import Finder
-from playtell.logs.queries import REFUSALS, Collect, blaming, running_with
+from playtell.logs.queries import REFUSALS, Collect, blaming, running_with, runs_here
 from playtell.logs.reading import Reading
 from playtell.logs.recognise import named_tables, recognise
 from playtell.logs.schema import LABELS, OWNERS, TABLES, table_named
@@ -126,23 +127,25 @@ class _Reader:
             yield open_frame(item, File(self._given[-1], self._reading, table))
 
     def _read(self, pieces: Sequence[Piece]) -> None:
+        hold = runs_here() and sum(piece.text_bytes for piece in pieces) <= limits.HELD_TEXT_BYTES
         for sheet in gather(pieces, named_tables):
             try:
-                self._read_sheet(sheet)
+                self._read_sheet(sheet, hold)
             except REFUSALS:
                 mended = [each for piece in sheet.pieces for each in piece.layout.mend(piece)]
                 for again in gather(mended, named_tables):
                     with blaming(again.file.path):
-                        self._read_sheet(again)
+                        self._read_sheet(again, hold)
 
-    def _read_sheet(self, given: Sheet) -> None:
+    def _read_sheet(self, given: Sheet, hold: bool) -> None:
         parts = []
         try:
             for sheet in imported(given):
                 if (table := recognise(sheet)) is None:
                     self._unnamed.append(sheet)
                 else:
-                    parts.append(type_sheet(with_label_column(sheet) if table is LABELS else sheet, table))
+                    rows = sheet.held() if hold else sheet
+                    parts.append(type_sheet(with_label_column(rows) if table is LABELS else rows, table))
         except NoTableError as error:
             self._skip(given, str(error))
             return

@@ -86,6 +86,10 @@ class Layout:
         """Read a file again, slowly and tolerantly, after Polars has refused it."""
         return [piece]
 
+    def distinct(self, pieces: Sequence["Piece"], name: str) -> pl.Series | None:
+        """Every value that a column holds, where the files tell that far more cheaply than by their rows."""
+        return None
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -96,6 +100,8 @@ class Piece:
     rows: pl.DataFrame | pl.LazyFrame | None = None
     title: str = ""
     """The name of the worksheet or list."""
+    text_bytes: int = 0
+    """How much text each scan of the file has to parse."""
 
     @classmethod
     def of(
@@ -119,6 +125,8 @@ class Sheet:
     format: str | None
     steps: tuple[Step, ...] = ()
     notes: tuple[str, ...] = ()
+    parsed: pl.DataFrame | None = None
+    """The files' rows, where they are held so as to be parsed only once."""
 
     @classmethod
     def of(cls, pieces: Sequence[Piece]) -> "Sheet":
@@ -147,7 +155,11 @@ class Sheet:
 
     @cached_property
     def frame(self) -> pl.LazyFrame:
-        return self._shaped(self.layout.scan(self.pieces))
+        return self._shaped(self.layout.scan(self.pieces) if self.parsed is None else self.parsed.lazy())
+
+    def held(self) -> "Sheet":
+        is_text = self.pieces[0].text_bytes and self.parsed is None
+        return replace(self, parsed=self.layout.scan(self.pieces).collect()) if is_text else self
 
     @cached_property
     def schema(self) -> pl.Schema:

@@ -1,6 +1,6 @@
 """A sheet as one of the tables: typed, checked, and without the rows that cannot be used."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -47,18 +47,33 @@ class Part:
 def type_sheet(sheet: Sheet, table: Table) -> Part:
     """Clean rows cost one pass, and their columns one cast each. Only a column that needs more gets more."""
     casts = Casts(sheet, table)
-    quick = _Typing(casts, {column: cast for column in casts.raw if (cast := casts.quick(column))})
-    fails = {column: quick.fails(column) for column in quick.chosen}
+    chosen = {column: cast for column in casts.raw if (cast := casts.quick(column))}
+    quick = _Typing(casts, chosen, _proven(casts, chosen))
+    fails = {column: quick.fails(column) for column in chosen if column not in quick.proven}
     if PROBLEM in sheet.schema:
         fails[PROBLEM] = pl.col(PROBLEM).is_not_null()
     files = quick.tally(quick.sheet.frame.with_columns(pl.lit(True).alias(_KEPT)), fails)
     limits.check_line(sheet.file.path, files.select(pl.col(_LONGEST).max()).item() or 0)
-    odd = [column for column in casts.raw if column not in fails or files[column].sum()]
+    odd = [column for column in casts.raw if column not in chosen or (column in fails and files[column].sum())]
     if not odd and not (PROBLEM in fails and files[PROBLEM].sum()):
         return quick.part(quick.sheet.frame, files)
 
-    thorough = _Typing(casts, quick.chosen | {column: casts.thorough(column) for column in odd})
+    thorough = _Typing(casts, chosen | {column: casts.thorough(column) for column in odd})
     return _sifted(thorough, odd, int(files["all"].sum()))
+
+
+def _proven(casts: Casts, chosen: Mapping[str, Cast]) -> set[str]:
+    """The columns whose distinct values all pass and are not all empty, so that their rows need no look."""
+    sheet, proven = casts.sheet, set()
+    for column, cast in chosen.items():
+        name = casts.sources[column]
+        # An importer's steps may have changed a column. Partitions only add some.
+        as_stored = not sheet.format and casts.table.events and column != "time"
+        if as_stored and (values := sheet.layout.distinct(sheet.pieces, name)) is not None and values.count():
+            fails = cast.fails | (cast.value.is_null() & casts.required(column))
+            if not values.to_frame(name).select(fails.any()).item():
+                proven.add(column)
+    return proven
 
 
 def left_out(parts: Sequence[Part]) -> list[str]:
@@ -77,8 +92,8 @@ def left_out(parts: Sequence[Part]) -> list[str]:
 class _Typing:
     """A sheet with the typed values beside the given ones."""
 
-    def __init__(self, casts: Casts, chosen: dict[str, Cast]) -> None:
-        self.casts, self.chosen = casts, chosen
+    def __init__(self, casts: Casts, chosen: dict[str, Cast], proven: Collection[str] = ()) -> None:
+        self.casts, self.chosen, self.proven = casts, chosen, proven
         self.sheet = casts.sheet.then(self._with_values)
 
     def value(self, column: str) -> pl.Expr:
@@ -86,7 +101,8 @@ class _Typing:
 
     @property
     def _optional(self) -> list[str]:
-        return [column for column in self.chosen if self.casts.table.events and not self.casts.required(column)]
+        unproven = (column for column in self.chosen if column not in self.proven)
+        return [column for column in unproven if self.casts.table.events and not self.casts.required(column)]
 
     def _is_kept(self, column: str) -> pl.Expr:
         return pl.col(_KEPT) & self.value(column).is_not_null()
@@ -99,7 +115,9 @@ class _Typing:
         """One streaming pass: for each file, its kept rows, their times, and how often each of `counted` holds."""
         casts, file = self.casts, self.sheet.file
         timed = "time" in self.chosen and casts.table.events
-        texts = [raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String]
+        texts = [
+            raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String and column not in self.proven
+        ]
         counted = {**counted, **{_filled(column): self._is_kept(column) for column in self._optional}}
         flags = rows.select(
             FILE,
@@ -129,7 +147,8 @@ class _Typing:
         paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
         files = files.select(paths, "rows", "first", "earliest", "latest")
         notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
-        return Part(sheet, table, rows.select(**columns), dated, self.casts.sources, files, notes)
+        typed = rows.select(**columns) if sheet.parsed is None else rows.select(**columns).collect().lazy()
+        return Part(sheet, table, typed, dated, self.casts.sources, files, notes)
 
     def _with_values(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.with_columns(cast.value.alias(f"{OURS}typed_{column}") for column, cast in self.chosen.items())

@@ -67,7 +67,7 @@ def as_text(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def quick_text(text: pl.Expr, blanks: list[str]) -> Cast:
-    return Cast(text, text.is_in(blanks))
+    return Cast(text, pl.any_horizontal(text == blank for blank in blanks))
 
 
 def thorough_text(text: pl.Expr, blanks: list[str]) -> Cast:

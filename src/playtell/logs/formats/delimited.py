@@ -119,7 +119,7 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
     old_mac_lines = _BARE_RETURN.search(head) and _BARE_RETURN.search(_QUOTED.sub("-", head))
     if layout.spaced or old_mac_lines or not contents.scannable():
         return layout.read(contents)
-    return Piece(file, layout)
+    return Piece(file, layout, text_bytes=contents.unpacked_size)
 
 
 def _is_bare_list(file: File, head: str) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from playtell.errors import InputError
@@ -14,6 +15,7 @@ from playtell.logs import limits
 from playtell.logs.contents import Contents
 from playtell.logs.formats.tables import flattened
 from playtell.logs.importers.discord import declared_bots, discord_messages
+from playtell.logs.queries import REFUSALS
 from playtell.logs.sheets import FILE, LINE, PROBLEM, File, Layout, NoTableError, Piece
 
 LAZY_BYTES = 8 * limits.MEGABYTE
@@ -22,6 +24,7 @@ _ROWS_AT_ONCE = 50_000
 _PAGE_KEYS = {"data", "meta", "includes", "errors", "__twarc"}
 _FEW_KEYS = 200
 _SPARSEST = 20
+_ONE_A_LINE = bytes.maketrans(b"\0\r\n", b"\n  ")
 _NO_OBJECT = {PROBLEM: "not a JSON object"}
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False).decode
 
@@ -49,6 +52,8 @@ def open_json(contents: Contents) -> list[Piece]:
         first, _, rest = contents.head_text.lstrip().partition("\n")
         if rest.strip() and isinstance(_parsed(first), dict):
             return [_open_lines(contents)]
+        if (rows := _large_array(contents)) is not None:
+            return [Piece.of(file, rows, "item")]
         document = _decode(contents.text(lines=False))
     except json.JSONDecodeError as error:
         raise InputError(
@@ -88,27 +93,39 @@ def _holds_objects(value: Any) -> bool:
 def _open_lines(contents: Contents) -> Piece:
     file = contents.file
     if contents.size >= LAZY_BYTES and contents.scannable():
-        with suppress(pl.exceptions.PolarsError):
-            line = pl.col("line")
-            sizes = [line.str.len_bytes().max(), line.str.count_matches(r"[\[{]").max().alias("brackets")]
-            longest, brackets = pl.scan_lines(file.location, glob=False).select(sizes).collect().row(0)
-            limits.check_line(file.path, longest)
-            # Polars recurses without a limit of its own.
-            if brackets <= limits.NESTING and (schema := _inferred(file)):
-                return Piece(file, JsonLines(tuple((name, _as_text(dtype)) for name, dtype in schema.items())))
+        with suppress(*REFUSALS):
+            if schema := _inferred(file, file.location):
+                return Piece(file, JsonLines(tuple(schema.items())), text_bytes=contents.unpacked_size)
     return _read_lines(contents)
 
 
-def _inferred(file: File) -> pl.Schema | None:
-    """From every line, since a key such as the receiver may first turn up late."""
+def _large_array(contents: Contents) -> pl.DataFrame | None:
+    """Polars parses it several times faster than Python, once each item is on a line of its own."""
+    if contents.size >= LAZY_BYTES and contents.codec == "utf-8" and contents.head.lstrip().startswith(b"["):
+        with suppress(msgspec.DecodeError, UnicodeError, *REFUSALS):
+            lines = b"\0".join(msgspec.json.decode(contents.whole(), type=list[msgspec.Raw])).translate(_ONE_A_LINE)
+            if schema := _inferred(contents.file, lines):
+                return flattened(pl.scan_ndjson(lines, schema=schema)).collect()
+    return None
+
+
+def _inferred(file: File, source: str | bytes) -> pl.Schema | None:
+    """From every line, since a key such as the receiver may first turn up late. None leaves the file to Python."""
     schemas = []
-    for batch in pl.scan_lines(file.location, glob=False).collect_batches(chunk_size=_ROWS_AT_ONCE):
+    for batch in pl.scan_lines(source, glob=False).collect_batches(chunk_size=_ROWS_AT_ONCE):
+        line = pl.col("line")
+        sizes = [line.str.len_bytes().max(), line.str.count_matches(r"[\[{]").max().alias("brackets")]
+        longest, brackets = batch.select(sizes).row(0)
+        limits.check_line(file.path, longest)
+        if brackets > limits.NESTING:  # Polars recurses without a limit of its own.
+            return None
         text = batch["line"].str.join("\n").item().encode()
         schemas.append(pl.scan_ndjson(text, infer_schema_length=None).collect_schema().to_frame())
         schemas = [pl.concat(schemas, how="diagonal_relaxed")]
         if len(flattened(schemas[0].lazy()).collect_schema()) > _FEW_KEYS:
             return None
-    return pl.Schema({name: dtype for name, dtype in schemas[0].schema.items() if not isinstance(dtype, pl.List)})
+    kinds = schemas[0].schema.items() if schemas else ()
+    return pl.Schema({name: _as_text(dtype) for name, dtype in kinds if not isinstance(dtype, pl.List)})
 
 
 def _as_text(dtype: Any) -> pl.DataType:
