@@ -30,3 +30,7 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("playtell.api"), name)
     raise AttributeError(f"module 'playtell' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
