@@ -23,6 +23,8 @@ STEADY_RATE = 30
 """Hz, for acceleration and jerk."""
 FAST_STEP = 6.0
 """Pixels. In shorter steps the pixel grid decides the direction."""
+GRID_STEP = 2.5
+"""Pixels. A hand that creeps in shorter steps zigzags along the grid, exactly as a rounded formula does."""
 SHARP_TURN = np.radians(45)
 STALL_FRAMES = 1.8
 TENTHS = range(1, 10)
@@ -141,6 +143,7 @@ def _steps(strokes: Strokes) -> Columns:
     speed_change = log_speed - before(log_speed)
     frames = strokes.interval / strokes.each(strokes.frame)
     stalled, on_axis = frames > STALL_FRAMES, (step.real * step.imag) == 0
+    free = shorter > GRID_STEP
     fast_turn, fast_wobble = only(turn, fast), only(wobble, fast)
     return {
         "turn": means(turn, offsets),
@@ -149,13 +152,13 @@ def _steps(strokes: Strokes) -> Columns:
         "slow_turn": means(only(turn, slow), offsets),
         "weighted_turn": means(turn * shorter, offsets) / means(shorter, offsets),
         "sharp_turns": sums(turn > SHARP_TURN * 1.01, offsets) / steps,
-        "turn_memory": correlations(strokes.turn, before(strokes.turn), offsets),
+        "turn_memory": correlations(only(strokes.turn, free), before(strokes.turn), offsets),
         "turn_by_length": correlations(turn, np.log(shorter), offsets),
         "speed_change": means(np.abs(speed_change), offsets),
         "speed_change_memory": correlations(speed_change, before(speed_change), offsets),
         "speed_spread": deviations(log_speed, offsets),
         "wobble": means(np.abs(fast_wobble - before(fast_wobble)), offsets),
-        "wobble_memory": correlations(wobble, before(wobble), offsets),
+        "wobble_memory": correlations(only(wobble, free), before(wobble), offsets),
         "slow_wobble": means(only(np.abs(wobble), slow), offsets),
         "pixel_steps": sums(length <= 1, offsets) / steps,
         "axis_steps": sums(on_axis, offsets) / steps,
