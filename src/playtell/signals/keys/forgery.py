@@ -13,9 +13,9 @@ from playtell.signals.keys import layout, scripts
 from playtell.signals.keys.norms import Contexts
 from playtell.signals.keys.presses import LOG_OFFSET, LONGEST_GAP, Presses, log_time, typed_presses
 
-SLOTS = 10
 TABLE = 4093
 """Random numbers, from which each account's script takes its times for keys and pairs."""
+TABLED_SHARE = 0.35
 OWN_GAPS_SHARE = 0.15
 """Of forged holds. Some people hold all keys alike too, so forged holds alone must not be the usual forgery."""
 TIMER_SHARES = (0.2, 0.25, 0.3, 0.25)
@@ -36,7 +36,9 @@ def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.
         ),
         "gaps": (
             presses.hold,
-            forger.either(forger.tabled_gaps(), forger.either(forger.timed_gaps(), forger.redrawn_gaps()), 0.35),
+            forger.either(
+                forger.tabled_gaps(), forger.either(forger.timed_gaps(), forger.redrawn_gaps()), TABLED_SHARE
+            ),
         ),
     }
     typed = rows.select("account", "session")[presses.row].with_columns(key=_names_of(presses))
@@ -53,10 +55,10 @@ def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.
 
 def _names_of(presses: Presses) -> pl.Series:
     """With slots dealt in turn, since the new times overlap in other places than the old."""
-    slots = pl.Series([f"k{slot}" for slot in range(SLOTS)])
+    slots = pl.Series(layout.SLOTS)
     in_slot = layout.matching(presses.names, layout.SLOT)[presses.key]
     return pl.concat([presses.names, slots]).gather(
-        np.where(in_slot, len(presses.names) + np.arange(len(presses)) % SLOTS, presses.key)
+        np.where(in_slot, len(presses.names) + np.arange(len(presses)) % len(slots), presses.key)
     )
 
 

@@ -10,8 +10,9 @@ _ROLES = {
     CORRECTION: r"^(backspace|back|delete|del)$",
     MODIFIER: r"^(left|right|l|r)?[ _]?(shift|control|ctrl|alt|meta|caps|modifier)",
 }
-SLOT, FIRST_SLOT = r"^k\d$", "k0"
+SLOTS = [f"k{slot}" for slot in range(10)]
 """The browser collector names a character by the first of a few slots that is free while it is held."""
+SLOT = f"^({'|'.join(SLOTS)})$"
 _CLASS = rf"{SLOT}|^(letter|digit|number|character|char|symbol|punctuation|other)$"
 _COLUMNS = ("1qaz`", "2wsx", "3edc", "45rtfgvb", "67yuhjnm", "8ik,", "9ol.", "0p;/'-=[]")
 """Left to right, as a touch typist uses them on QWERTY."""

@@ -147,7 +147,7 @@ def presses_of(rows: pl.DataFrame) -> Presses:
     opens[first[first < len(row)]] = True
     hold = (time[release[row]] - time[row]).astype(np.float32)
     # Which slot a press gets follows from the timing, so it would give any change of timing away: they count as one.
-    names = pl.concat([pl.Series([None], dtype=pl.String), named]).str.replace(layout.SLOT, layout.FIRST_SLOT)
+    names = pl.concat([pl.Series([None], dtype=pl.String), named]).str.replace(layout.SLOT, layout.SLOTS[0])
     slots = layout.matching(names, layout.SLOT)
     merged = np.where(slots, slots.argmax(), np.arange(len(names)))
     accounts = sessions[run_offsets(rows.select("account")[sessions[:-1]], "account")]

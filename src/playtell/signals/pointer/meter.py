@@ -8,10 +8,11 @@ import polars as pl
 
 from playtell.signals import segments
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Feature, Measures, percent
+from playtell.signals.meter import FORGED_ROWS, Feature, Measures
 from playtell.signals.pointer import forgery, shape
 from playtell.signals.pointer.evidence import IllustratedMeter
-from playtell.signals.pointer.replay import replays
+from playtell.signals.pointer.replay import REPLAYED, replays
+from playtell.signals.pointer.ruled import RULED, ruled_share
 from playtell.signals.pointer.strokes import Strokes, Trace
 
 FEWEST_STROKES = 8
@@ -23,21 +24,6 @@ COHORTS = pl.Series(["mouse", "coarse clock", "swipes"])
 TAPS_NOTE = (
     "Pointer sessions whose clicks have no movement before them (a touch screen or a screen reader) were not judged."
 )
-
-REPLAYED = Feature(
-    "replayed_strokes", "replay", "{} of mouse movements are near copies of another one", percent, scale=(0.0, 0.5)
-)
-RULED = Feature(
-    "ruled_strokes",
-    "path",
-    "{} of slanted mouse movements follow a straight line to the pixel",
-    percent,
-    scale=(0.0, 0.9),
-    excusable=True,
-)
-RULED_PIXELS, RULED_DISTANCE, RULED_POINTS = 1.5, 100, 8
-SLANT = 0.2
-"""The least sine of four times a stroke's direction. Keys and mice that snap to an axis draw straight lines too."""
 
 
 class PointerMeter(IllustratedMeter):
@@ -60,7 +46,7 @@ class PointerMeter(IllustratedMeter):
             "cohort": COHORTS.gather(cohort),
             "marks": marks,
             REPLAYED.name: replayed,
-            RULED.name: _ruled_share(windows, shapes["bow"], accounts),
+            RULED.name: ruled_share(windows, shapes["bow"], accounts),
         }
         return Measures(
             rows.select("account", "session")[windows.row[windows.first]].with_columns(**shapes),
@@ -81,15 +67,6 @@ def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> p
     rows = forgery.thinned(rows.filter(pl.col("account").is_in(accounts.implode())))
     offsets = run_offsets(rows, "account")
     return rows[segments.ranges(offsets[:-1], np.diff(offsets).clip(max=most_rows))]
-
-
-def _ruled_share(strokes: Strokes, bow: np.ndarray, account_rows: np.ndarray) -> np.ndarray:
-    """Needs no other accounts to compare with, so it holds where they are few or mostly bots."""
-    distance, accounts = np.abs(strokes.chord), strokes.within(account_rows)
-    counted = (distance >= RULED_DISTANCE) & (np.diff(strokes.offsets) >= RULED_POINTS)
-    counted &= np.abs(np.sin(4 * np.angle(strokes.chord))) > SLANT
-    ruled = segments.sums(counted & (bow * distance <= RULED_PIXELS), accounts)
-    return (ruled / segments.sums(counted, accounts).clip(min=FEWEST_STROKES)).astype(np.float32)
 
 
 def _of_main_cohort(trace: Trace, accounts: np.ndarray) -> tuple[Strokes, np.ndarray]:

@@ -5,6 +5,7 @@ import polars as pl
 import pyarrow as pa
 
 from playtell.signals import segments
+from playtell.signals.meter import Feature, percent
 from playtell.signals.pointer.strokes import Strokes
 from playtell.signals.twins import find_twins
 
@@ -14,6 +15,10 @@ PIECES = 16
 PROBES = 60
 LIKENESS = 0.25
 """A twin differs by less than this share of the stroke's own irregularity. Smooth strokes are alike by nature."""
+
+REPLAYED = Feature(
+    "replayed_strokes", "replay", "{} of mouse movements are near copies of another one", percent, scale=(0.0, 0.5)
+)
 
 
 def replays(strokes: Strokes, account_rows: np.ndarray) -> tuple[np.ndarray, pl.Series]:
@@ -35,7 +40,7 @@ def replays(strokes: Strokes, account_rows: np.ndarray) -> tuple[np.ndarray, pl.
 
 def _marks(strokes: Strokes, account_rows: np.ndarray) -> pl.Series:
     """Of the exact steps, so that only accounts which play one recording, unturned and unscaled, share any."""
-    whole_pixels = (np.nan_to_num(strokes.step).round() + 0).astype(np.complex64).view(np.uint64)
+    whole_pixels = np.nan_to_num(strokes.step).view(np.float32).round().astype(np.int32).view(np.uint64)
     steps = pl.Series(whole_pixels).hash().to_numpy()
     positions = segments.ranges(0, np.diff(strokes.offsets)).astype(np.uint64)
     hashes = np.add.reduceat(steps * (2 * positions + 1), strokes.first)

@@ -99,6 +99,7 @@ def _motion(strokes: Strokes) -> Columns:
     elapsed = (ranges(0, steps + 1) / each(steps, offsets)).astype(np.float32)
     moved = strokes.place - strokes.each(strokes.place[strokes.first])
     velocity = differences(interpolate(elapsed, offsets, strokes.elapsed, moved, strokes.offsets), offsets)
+    free = np.abs(velocity) > 2 * GRID_STEP
     velocity *= each((steps / strokes.path).astype(np.float32), offsets)
     speed, earlier = np.abs(velocity), before(velocity)
     heading = velocity + earlier
@@ -114,7 +115,7 @@ def _motion(strokes: Strokes) -> Columns:
     return {
         "top_speed": top,
         "speed_variation": deviations(speed, offsets),
-        "speed_peaks": np.maximum(sums(peaks, offsets), 1),
+        "speed_peaks": np.maximum(sums(peaks & free, offsets), 1),
         "peak_time": means(only(elapsed, speed == each(top, offsets)), offsets),
         "start_speed": speed[offsets[:-1] + 1],
         "end_speed": speed[offsets[1:] - 1],
@@ -123,8 +124,8 @@ def _motion(strokes: Strokes) -> Columns:
         "swerve_share": swerve_spread / (push_spread + swerve_spread),
         "push_jerk": deviations(push - last_push, offsets),
         "swerve_jerk": deviations(swerve - last_swerve, offsets),
-        "push_memory": correlations(push, last_push, offsets),
-        "swerve_memory": correlations(swerve, last_swerve, offsets),
+        "push_memory": correlations(only(push, free), last_push, offsets),
+        "swerve_memory": correlations(only(swerve, free), last_swerve, offsets),
         "bend_by_speed": correlations(log_bend, np.log(through), offsets),
         "bend_by_time": correlations(log_bend, elapsed, offsets),
         "swerve_by_push": correlations(swerve_size, np.abs(push), offsets),
@@ -155,7 +156,7 @@ def _steps(strokes: Strokes) -> Columns:
         "turn_memory": correlations(only(strokes.turn, free), before(strokes.turn), offsets),
         "turn_by_length": correlations(turn, np.log(shorter), offsets),
         "speed_change": means(np.abs(speed_change), offsets),
-        "speed_change_memory": correlations(speed_change, before(speed_change), offsets),
+        "speed_change_memory": correlations(only(speed_change, free), before(speed_change), offsets),
         "speed_spread": deviations(log_speed, offsets),
         "wobble": means(np.abs(fast_wobble - before(fast_wobble)), offsets),
         "wobble_memory": correlations(only(wobble, free), before(wobble), offsets),
