@@ -131,7 +131,8 @@ def test_forgeries_retype_the_text_and_may_change_one_aspect_only(rows):
 
     assert holds.key.tolist() == gaps.key.tolist() == real.key.tolist()
     assert share_kept(gaps.hold, real.hold) > 0.7 > 0.1 > share_kept(gaps.gap, real.gap)
-    assert share_kept(holds.gap, real.gap) > 0.1 > share_kept(holds.hold, real.hold)
+    assert 0 < share_kept(holds.gap, real.gap) < 0.5
+    assert share_kept(holds.hold, real.hold) < 0.1
 
 
 def test_the_collectors_slots_pair_presses_and_then_count_as_one_key():
