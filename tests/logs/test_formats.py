@@ -6,16 +6,20 @@ import lzma
 import pickle
 import sys
 from datetime import datetime, time
+from decimal import Decimal
+from uuid import UUID
 
 import pandas as pd
 import polars as pl
 import pyarrow
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
 from playtell.errors import InputError
 from playtell.logs import Reading, limits, read_logs
-from playtell.logs.formats import json_rows, tables
+from playtell.logs.formats import json_rows, parquet
 
 CSV = 'account,time,text\n007,5,"café, anyone?"\n7,6.5,no\n'
 ROWS = [("007", "café, anyone?", 5.0), ("7", "no", 6.5)]
@@ -240,6 +244,30 @@ def test_a_parquet_files_dictionaries_tell_what_its_rows_do(folder, monkeypatch,
     rows = pl.DataFrame([usual] * 399 + [usual | odd], dict.fromkeys(usual, pl.String))
     rows.write_parquet(folder.path / "chat.parquet", row_group_size=200)
     by_rows = folder.read()
-    monkeypatch.setattr(tables, "_WORTH_DICTIONARIES", 0)
+    monkeypatch.setattr(parquet, "_WORTH_DICTIONARIES", 0)
     assert folder.read().notes == by_rows.notes
     assert folder.rows().equals(by_rows.tables["chat"].frame.collect())
+
+
+def test_the_types_of_databases_and_a_half_hour_zone(folder, capfd):
+    given = pa.table(
+        {
+            "account": pa.array([UUID(int=2**128 - 7).bytes], pa.uuid()),
+            "session": pa.array([Decimal(76561198000000001)], pa.decimal128(38, 9)),
+            "time": pa.array([1_700_000_000_000], pa.timestamp("ms", "+05:30")),
+            "text": ["hi"],
+        }
+    )
+    pq.write_table(given, folder.path / "chat.parquet")
+    expected = [(str(UUID(int=2**128 - 7)), "hi", "76561198000000001", 1.7e9)]
+    assert folder.rows().rows() == expected
+    assert read_logs([given], Reading()).tables["chat"].frame.collect().rows() == expected
+    assert capfd.readouterr().err == ""
+
+
+def test_polars_never_meets_a_row_past_the_limits(folder, monkeypatch):
+    monkeypatch.setattr(pl, "scan_csv", None)
+    folder.put("chat.csv", "account,text\na,hi" + "," * limits.COLUMNS)
+    assert "more than 5,000 columns" in folder.refusal()
+    folder.put("chat.csv", "account,text\na,hi\nb," + "x" * (limits.LINE_BYTES + limits.MEGABYTE))
+    assert "line of more than 16 MB" in folder.refusal()

@@ -24,15 +24,24 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (
+            click.ClickException,
+            click.exceptions.Exit,
+            click.Abort,
+            BrokenPipeError,
+            KeyboardInterrupt,
+            SystemExit,
+        ):
             raise
-        except Exception as error:
+        except BaseException as error:  # A panic in Polars is no Exception.
             if os.environ.get("PLAYTELL_DEBUG"):
                 raise
             from playtell.cli.terminal import printable
 
             expected = isinstance(error, PlaytellError | OSError)
             message = str(error) if expected else f"{type(error).__name__}: {error} (PLAYTELL_DEBUG=1 shows where)"
+            if isinstance(error, MemoryError):
+                message = "This machine's memory ran out: scan fewer files at once, or convert them to Parquet first."
             print(f"playtell: {printable(message)}", file=sys.stderr)
             ctx.exit(2 if isinstance(error, InputError) else 1)
 

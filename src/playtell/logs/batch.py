@@ -8,8 +8,9 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
+from playtell.logs.formats.frames import open_frame
 from playtell.logs.formats.json_rows import open_json
-from playtell.logs.formats.tables import PARQUET_MAGIC, open_frame, open_parquet
+from playtell.logs.formats.parquet import PARQUET_MAGIC, open_parquet
 from playtell.logs.join import join_accounts
 from playtell.logs.loaded import Source
 from playtell.logs.queries import blaming

@@ -14,6 +14,8 @@ from playtell.logs.times import CLOCK, TimeColumn, holds_stamps
 from playtell.logs.values import Cast
 
 _IDS = ("account", "receiver", "session", "match", "event_id", "owner", "group")
+_UUID_BYTES = 16
+_AS_UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
 PASSWORD_COMMANDS = "login|log|register|reg|unregister|changepassword|changepass|changepw|password|auth|2fa|identify"
 _WITH_PASSWORD = rf"(?is)^(/(?:(?:\w+:)?(?:{PASSWORD_COMMANDS}|authme|ns|nickserv)|msg nickserv))\s.*"
 
@@ -98,6 +100,12 @@ class Casts:
         dtype = self.sheet.schema[name]
         if dtype.is_nested() or dtype == pl.Object:
             raise InputError(f"In {self.sheet.file.path}, the column {name!r} holds {dtype}, not single values.")
+        if (
+            dtype == pl.Binary
+            and self.sheet.sample[name].count()
+            and (self.sheet.sample[name].bin.size() == _UUID_BYTES).all()
+        ):
+            return pl.col(name).bin.encode("hex").str.replace(*_AS_UUID)
         as_given = dtype.is_numeric() or dtype.is_temporal() or dtype in (pl.String, pl.Boolean)
         return pl.col(name) if as_given else pl.col(name).cast(pl.String)
 

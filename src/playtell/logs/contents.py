@@ -69,12 +69,13 @@ class Contents:
         return self._packing is not None
 
     def scannable(self) -> bool:
-        """Whether Polars can read this text where it lies. A packed file is first held to the limits."""
-        if self.file.data is not None or self.codec not in ("utf-8", "utf-8-sig"):
+        """Whether Polars can read this text where it lies. Polars has no limits, so they are checked here."""
+        plain = self.codec in ("utf-8", "utf-8-sig") and self._packing in (None, *_POLARS_UNPACKS)
+        if self.file.data is not None or not plain:
             return False
-        if self._packing in _POLARS_UNPACKS:
+        if self.packed or self.size > limits.LINE_BYTES:
             self.unpacked_size = sum(map(len, self._blocks(lines=True)))
-        return self._packing is None or self._packing in _POLARS_UNPACKS
+        return True
 
     def whole(self, lines: bool = False) -> bytes:
         limits.check_whole(self.file.path, self.size)
@@ -103,7 +104,7 @@ class Contents:
                 total += len(block)
                 limits.check_unpacked(self.file.path, self.size, total)
                 if lines:
-                    end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+                    end = block.rfind(b"\n" if b"\n" in block else b"\r")
                     unbroken = len(block) - end if end >= 0 else unbroken + len(block)
                     limits.check_line(self.file.path, unbroken)
                 yield block

@@ -9,8 +9,8 @@ import polars as pl
 from playtell.errors import InputError
 
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
-REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
-"""What Polars raises for a file that it cannot read."""
+REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
+"""What Polars and Arrow raise for a file that it cannot read."""
 
 _collect: ContextVar[Collect] = ContextVar("collect", default=pl.LazyFrame.collect)
 

@@ -52,6 +52,8 @@ def folded(raw: pl.Expr) -> pl.Expr:
 
 def as_text(raw: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Whole numbers lose the `.0` that a blank in their column gave them. Those too long to be exact keep an `e+`."""
+    if dtype.is_decimal():
+        return raw.cast(pl.String).str.replace(r"\.0+$", "")
     if not dtype.is_float():
         return raw.cast(pl.String)
     exact = raw.abs() < _EXACT_BELOW.get(dtype, 0)

@@ -7,8 +7,9 @@ from playtell import progress
 from playtell.logs.contents import Contents
 from playtell.logs.formats.delimited import open_delimited, open_remote_delimited, starts_with_header
 from playtell.logs.formats.excel import open_workbook
+from playtell.logs.formats.frames import open_frame
 from playtell.logs.formats.json_rows import open_json
-from playtell.logs.formats.tables import PARQUET_MAGIC, open_frame, open_parquet, open_remote_parquet
+from playtell.logs.formats.parquet import PARQUET_MAGIC, open_parquet, open_remote_parquet
 from playtell.logs.importers import open_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
 from playtell.logs.sheets import File, NoTableError, Piece

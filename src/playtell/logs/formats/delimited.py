@@ -152,7 +152,9 @@ def _layout(file: File, head: str, surely: bool) -> Delimited:
             raise NoTableError("it is text in no format that playtell knows")
         place = widths.index(max(widths))
     separator, cells = _split(lines[place], known)
-    limits.check_columns(file.path, len(cells))
+    # Polars makes a column for each value of the first row.
+    first = next(csv.reader(filter(None, lines[place + 1 :]), delimiter=separator), [])
+    limits.check_columns(file.path, max(len(cells), len(first)))
     spaced = len(cells) > 1 and lines[place].count(f"{separator} ") >= len(cells) - 1
     schema = tuple((name, pl.String()) for name in column_names(cells))
     return Delimited(schema, separator=separator, lines_above=place + 1, spaced=spaced)

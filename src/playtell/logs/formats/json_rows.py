@@ -13,7 +13,7 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
-from playtell.logs.formats.tables import flattened
+from playtell.logs.formats.frames import flattened
 from playtell.logs.importers.discord import declared_bots, discord_messages
 from playtell.logs.queries import REFUSALS
 from playtell.logs.sheets import FILE, LINE, PROBLEM, File, Layout, NoTableError, Piece
@@ -102,7 +102,7 @@ def _open_lines(contents: Contents) -> Piece:
 def _large_array(contents: Contents) -> pl.DataFrame | None:
     """Polars parses it several times faster than Python, once each item is on a line of its own."""
     if contents.size >= LAZY_BYTES and contents.codec == "utf-8" and contents.head.lstrip().startswith(b"["):
-        with suppress(msgspec.DecodeError, UnicodeError, *REFUSALS):
+        with suppress(msgspec.DecodeError, *REFUSALS):
             lines = b"\0".join(msgspec.json.decode(contents.whole(), type=list[msgspec.Raw])).translate(_ONE_A_LINE)
             if schema := _inferred(contents.file, lines):
                 return flattened(pl.scan_ndjson(lines, schema=schema)).collect()

@@ -1,19 +1,19 @@
-"""Parquet files and data frames, which come with their types."""
+"""Parquet files, which come with their types."""
 
+import base64
+import io
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.contents import Contents
-from playtell.logs.queries import blaming
+from playtell.logs.formats.frames import ODD_ZONE, flattened, open_frame
+from playtell.logs.queries import REFUSALS, blaming
 from playtell.logs.sheets import FILE, LINE, File, Layout, Piece
 
 PARQUET_MAGIC = b"PAR1"
@@ -49,7 +49,7 @@ class Parquet(Layout):
         if sum(Path(piece.file.location).stat().st_size for piece in pieces) < _WORTH_DICTIONARIES * len(pieces):
             return None
         values = pl.Series(dtype=pl.String)
-        with suppress(ValueError, OSError, NotImplementedError):  # The pass over the rows will name the damage.
+        with suppress(*REFUSALS, NotImplementedError):  # The pass over the rows will name the damage.
             for more in (each for piece in pieces for each in _dictionaries(piece.file.location, name)):
                 if more is None or len(values) > _MOST_DISTINCT:
                     return None
@@ -76,19 +76,19 @@ def _sources(pieces: Sequence[Piece]) -> str | list[str]:
     return [piece.file.location for piece in pieces] if len(pieces) > 1 else pieces[0].file.location
 
 
-def flattened(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """`{"user": {"id": 7}}` becomes the column `user.id`."""
-    while nested := [name for name, dtype in rows.collect_schema().items() if isinstance(dtype, pl.Struct)]:
-        rows = rows.unnest(nested, separator=".")
-    return rows
-
-
 def open_parquet(contents: Contents) -> Piece:
     file = contents.file
     with blaming(file.path):
-        if contents.packed or file.data:
-            return Piece.of(file, flattened(pl.scan_parquet(contents.whole())).collect(), "row")
-        schema = pl.scan_parquet(file.location, glob=False, hive_partitioning=False).collect_schema()
+        source = contents.whole() if contents.packed or file.data else file.location
+        if ODD_ZONE.search(
+            base64.b64decode(pl.read_parquet_metadata(source).get("ARROW:schema", "")).decode("latin-1")
+        ):
+            import pyarrow.parquet
+
+            return open_frame(pyarrow.parquet.ParquetFile(io.BytesIO(contents.whole())).read(), file)
+        if isinstance(source, bytes):
+            return Piece.of(file, flattened(pl.scan_parquet(source)).collect(), "row")
+        schema = pl.scan_parquet(source, glob=False, hive_partitioning=False).collect_schema()
     return Piece(file, Parquet(tuple(schema.items()), "row"))
 
 
@@ -97,27 +97,3 @@ def open_remote_parquet(file: File) -> Piece:
         first = Parquet(()).scan([Piece(file, Parquet(()))]).select(FILE).head(1).collect().to_series()
     keys = re.findall(r"/([^/=]+)=[^/]*(?=/)", "".join(first))
     return Piece(file, Parquet((), "row", hive_keys=tuple(keys)))
-
-
-def open_frame(given: Any, file: File) -> Piece:
-    pandas = sys.modules.get("pandas")
-    try:
-        if pandas and isinstance(given, pandas.DataFrame):
-            given = _from_pandas(given)
-        elif hasattr(given, "__arrow_c_stream__") and not isinstance(given, pl.DataFrame):
-            given = pl.DataFrame(given)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Cannot read {file.path}: {str(error).rstrip('.')}.") from error
-    if not isinstance(given, pl.DataFrame | pl.LazyFrame):
-        raise InputError(f"Logs are paths or Polars, pandas or Arrow tables, not {type(given).__name__}.")
-    with blaming(file.path):
-        rows = flattened(given.lazy())
-        return Piece.of(file, rows.collect() if isinstance(given, pl.DataFrame) else rows, "row")
-
-
-def _from_pandas(given: Any) -> pl.DataFrame:
-    if any(name is not None and name not in given.columns for name in given.index.names):
-        given = given.reset_index()
-    # Arrow refuses a column of Python objects that mixes 7 and "007".
-    mixed = {name: "string" for name, dtype in given.dtypes.items() if dtype == "object"}
-    return pl.from_pandas(given.astype(mixed))
