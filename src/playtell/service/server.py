@@ -1,5 +1,6 @@
 """Running the service in this process until it is stopped."""
 
+import gc
 import hashlib
 import logging
 import shutil
@@ -39,6 +40,7 @@ def serve(db: Database, settings: Settings, host: str, port: int) -> None:
         if settings.scoring:
             import_module("playtell.api")  # Before the threads start, which would otherwise race to import it.
         server = web_server(db, settings)
+        gc.freeze()  # Going through the libraries' objects would hold up every request for a tenth of a second.
         _greet(db, settings, listener)
         with working(db, settings):
             server.run([listener])
