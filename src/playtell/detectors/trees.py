@@ -12,6 +12,7 @@ from playtell.detectors import lightgbm_library
 _BLOCK = 256
 _MOST_NODES_SWEPT = 128
 _LEAF = -1
+_RARE_GAPS = 0.002
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,18 @@ def boost(
         **({"monotone_constraints": list(monotone)} if monotone is not None and any(monotone) else {}),
         **lightgbm_options,
     }
-    return _of_lightgbm(lightgbm_library.train(x, y, weights, trees, options))
+    return _of_lightgbm(lightgbm_library.train(_without_rare_gaps(x), y, weights, trees, options))
+
+
+def _without_rare_gaps(x: np.ndarray) -> np.ndarray:
+    """A stray gap would decide where all later ones go, even those of logs that lack the whole column."""
+    gaps = np.isnan(x)
+    counts = gaps.sum(axis=0)
+    rare = np.flatnonzero((counts > 0) & (counts < _RARE_GAPS * len(x)))
+    filled = x.copy() if len(rare) else x
+    for column in rare:
+        filled[gaps[:, column], column] = np.nanmedian(x[:, column])
+    return filled
 
 
 def _of_lightgbm(text: str) -> Trees:

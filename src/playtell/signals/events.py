@@ -57,7 +57,7 @@ class Events:
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
         """The rows of a few accounts, at most the first `most_rows` of each."""
         wanted = pl.Series(accounts if isinstance(accounts, pl.Series) else list(accounts), dtype=pl.String)
-        rows = self.by_account.gather(partial(rows_of, wanted, most_rows))
+        rows = self.by_account.gather(partial(_copied_rows_of, wanted, most_rows))
         return rows.sort("account", maintain_order=True)
 
     def sample(self, most_accounts: int = 400, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
@@ -91,8 +91,11 @@ def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> p
     """From a part: at most the first `most_rows` of each of some accounts."""
     offsets = run_offsets(rows, "account")
     wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
-    kept = rows[ranges(offsets[:-1][wanted], np.diff(offsets)[wanted].clip(max=most_rows))]
-    return pl.DataFrame([_copied(column) for column in kept])
+    return rows[ranges(offsets[:-1][wanted], np.diff(offsets)[wanted].clip(max=most_rows))]
+
+
+def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([_copied(column) for column in rows_of(accounts, most_rows, rows)])
 
 
 def _prepare(add_sessions: Pass | None, rows: pl.DataFrame) -> pl.DataFrame:
@@ -119,7 +122,7 @@ def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
 
 def _copied(values: pl.Series) -> pl.Series:
     """Strings in a buffer of their own: those picked from a larger table keep all of its text in memory."""
-    return pl.Series(values.name, values.to_arrow()) if values.dtype == pl.String else values
+    return pl.Series(values.name, values.to_arrow(compat_level=pl.CompatLevel.oldest())) if values.dtype == pl.String else values
 
 
 def _count_rows(rows: pl.DataFrame) -> pl.DataFrame:

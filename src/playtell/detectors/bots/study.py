@@ -19,6 +19,7 @@ from playtell.detectors.bots.typical import Typical
 from playtell.detectors.bots.untaught import Forged, learn_untaught
 from playtell.detectors.trees import Trees
 from playtell.detectors.verdicts import levels
+from playtell.runner import together
 from playtell.signals import Learned, Measures, Meter
 
 MOST_FORGED = 400
@@ -64,10 +65,16 @@ class Study:
         measured = teaches and known.measured
         # Forgeries widen the bots where a model must carry over: to other generators of strokes, or to other sources.
         widened = self.examples.windowed or known.by_source
-        forged = self._forge(known.contrast) if widened or not measured else None
-        views = [learn_taught(self.examples, known, forged if widened else None)] if teaches else []
-        if forged and not measured:
-            views.append(learn_untaught(self.examples, forged, typical, known.groups, ~known.bot))
+        shared = self._forge(known.contrast) if widened else None
+
+        def from_labels() -> list[tuple[Opinion, np.ndarray]]:
+            return [learn_taught(self.examples, known, shared)] if teaches else []
+
+        def from_forgeries() -> list[tuple[Opinion, np.ndarray]]:
+            forged = None if measured else shared if widened else self._forge(known.contrast)
+            return [learn_untaught(self.examples, forged, typical, known.groups, ~known.bot)] if forged else []
+
+        views = [view for some in together(from_labels, from_forgeries) for view in some]
         if not views:
             why = (
                 "it needs labels" if len(self.examples) >= untaught.FEWEST_ACCOUNTS else "too few accounts have enough"

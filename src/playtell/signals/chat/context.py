@@ -72,24 +72,28 @@ def _lines(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
 
     chosen = np.zeros(rows.height, np.bool_)
     chosen[spread(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
-    time, receiver = column("time"), column("receiver").hash()
-    private = column("channel").is_in(PRIVATE_CHANNELS) & column("receiver").is_not_null()
-    room = (
-        pl.when(private)
-        .then(who() ^ receiver)
-        .otherwise(column("location" if "location" in rows.columns else "channel").hash())
-    )
-    if sessions_given:
-        room ^= pl.when(time >= FIRST_DATE).then(pl.lit(0, pl.UInt64)).otherwise(column("session").hash(seed=1))
-    length = pl.lit(DAY) if span == DAY else pl.when(private).then(DAY).otherwise(span)
-    day = pl.coalesce((time / length).floor(), -1.0 - pl.col("row") // ROWS_A_SCENE)
-    return rows.select(
+    hashed = rows.select(
         who(),
         "row",
-        scene=(room ^ day.hash(seed=2)).cast(pl.UInt32, wrap_numerical=True),
-        millisecond=((time - day * length) * 1000).round().cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
-        to=receiver.cast(pl.UInt16, wrap_numerical=True),
+        column("time").alias("time"),
+        to=column("receiver").hash(),
+        private=column("channel").is_in(PRIVATE_CHANNELS) & column("receiver").is_not_null(),
+        place=column("location" if "location" in rows.columns else "channel").hash(),
         opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True),
+    )
+    time, private = pl.col("time"), pl.col("private")
+    room = pl.when(private).then(pl.col("who") ^ pl.col("to")).otherwise("place")
+    if sessions_given and not hashed.select((time >= FIRST_DATE).all(ignore_nulls=False)).item():
+        room ^= pl.when(time >= FIRST_DATE).then(pl.lit(0, pl.UInt64)).otherwise(rows["session"].hash(seed=1))
+    length = pl.lit(DAY) if span == DAY else pl.when(private).then(DAY).otherwise(span)
+    period = pl.coalesce((time / length).floor(), -1.0 - pl.col("row") // ROWS_A_SCENE)
+    return hashed.with_columns(period=period).select(
+        "who",
+        "row",
+        "opening",
+        pl.col("to").cast(pl.UInt16, wrap_numerical=True),
+        scene=(room ^ pl.col("period").hash(seed=2)).cast(pl.UInt32, wrap_numerical=True),
+        millisecond=((time - pl.col("period") * length) * 1000 + 0.5).cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
         chosen=chosen,
     )
 

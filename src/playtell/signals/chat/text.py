@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
@@ -36,7 +35,7 @@ class Characters(NamedTuple):
 
 def utf8(texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     """The texts' bytes end to end, and where each starts."""
-    array = texts.rechunk().to_arrow().cast(pa.large_string())
+    array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
     _, starts, data = array.buffers()
     offsets = np.frombuffer(starts, np.int64)[array.offset : array.offset + len(array) + 1]
     raw = np.frombuffer(data or b"", np.uint8)

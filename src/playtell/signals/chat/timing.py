@@ -103,7 +103,7 @@ def measure(rows: pl.DataFrame, chosen: np.ndarray, lengths: np.ndarray, offsets
         return {}
     every, accounts = rows["time"].to_numpy(writable=True), run_offsets(rows, "account")
     times = np.nan_to_num(every[chosen])
-    ticks = np.where(sums(times % 1, offsets) > 0, FINEST_TICK, np.where(sums(times % MINUTE, offsets) > 0, 1, MINUTE))
+    ticks = np.where(sums(times != np.floor(times), offsets) > 0, FINEST_TICK, np.where(sums(times.astype(np.int64) % MINUTE != 0, offsets) > 0, 1, MINUTE))
     judged = np.searchsorted(accounts, chosen[offsets[:-1]])
     daily = _clock(times, ticks, offsets) | _rhythm(every, accounts[judged], accounts[judged + 1])
     dated = means(times >= FIRST_DATE, offsets) > 0.5
@@ -197,7 +197,7 @@ def _walk_days(times: np.ndarray, starts: np.ndarray, ends: np.ndarray, hours: n
         woke = last = 0.0
         for time in times[starts[run] : ends[run]]:
             if time >= FIRST_DATE:
-                hours[run, int(time / HOUR) % HOURS] += 1
+                hours[run, np.uint64(time) // np.uint64(HOUR) % np.uint64(HOURS)] += 1
                 if not 0 <= time - last < REST:
                     woke = time
                 last, awake[run] = time, max(awake[run], time - woke)
