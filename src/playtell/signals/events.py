@@ -122,7 +122,11 @@ def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
 
 def _copied(values: pl.Series) -> pl.Series:
     """Strings in a buffer of their own: those picked from a larger table keep all of its text in memory."""
-    return pl.Series(values.name, values.to_arrow(compat_level=pl.CompatLevel.oldest())) if values.dtype == pl.String else values
+    return (
+        pl.Series(values.name, values.to_arrow(compat_level=pl.CompatLevel.oldest()))
+        if values.dtype == pl.String
+        else values
+    )
 
 
 def _count_rows(rows: pl.DataFrame) -> pl.DataFrame:

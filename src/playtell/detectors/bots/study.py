@@ -20,7 +20,7 @@ from playtell.detectors.bots.untaught import Forged, learn_untaught
 from playtell.detectors.trees import Trees
 from playtell.detectors.verdicts import levels
 from playtell.runner import together
-from playtell.signals import Learned, Measures, Meter
+from playtell.signals import Events, Learned, Measures, Meter
 
 MOST_FORGED = 400
 TREES_EXPLAINED = 150
@@ -44,8 +44,7 @@ class SignalModel:
 class Study:
     def __init__(self, job: Job, signal: str, meter: Meter, learned: Learned | None = None) -> None:
         self.job, self.signal, self.meter = job, signal, meter
-        self.events = job.data.events(signal)
-        self.learned = meter.learn(self.events) if learned is None else learned
+        self.learned = meter.learn(job.data.events(signal)) if learned is None else learned
         measures = self._measure()
         self.notes = list(measures.notes)
         self.drift: float | None = None
@@ -148,13 +147,16 @@ class Study:
             stops[high] |= ~inhuman & (opinion.curve(opinion.raw_scores(excused, typical)) < REVIEW)
         return stops
 
+    def _sources(self) -> list[tuple[int, Events]]:
+        """Each is measured and forged apart: some features depend on who else is there, and on which columns are."""
+        numbered = enumerate(self.job.sources or [self.job.data])
+        return [(number, data.events(self.signal)) for number, data in numbered if self.signal in data.logs.tables]
+
     def _measure(self) -> Measures:
-        """Each source apart, since some features depend on who else is in the batch."""
         parts = []
-        for number, data in enumerate(self.job.sources or [self.job.data]):
-            if self.signal in data.logs.tables:
-                part = self.meter.measure(data.events(self.signal), self.learned)
-                parts.append(replace(part, accounts=part.accounts.with_columns(source=pl.lit(number, pl.UInt16))))
+        for number, events in self._sources():
+            part = self.meter.measure(events, self.learned)
+            parts.append(replace(part, accounts=part.accounts.with_columns(source=pl.lit(number, pl.UInt16))))
         measures = Measures.concat(parts) if len(parts) > 1 else parts[0]
         accounts = (
             measures.accounts.unique("account", keep="first", maintain_order=True)
@@ -169,8 +171,17 @@ class Study:
         if ordinary.sum() < untaught.FEWEST_ACCOUNTS or not self.examples.features:
             return None
         accounts = self.examples.accounts["account"]
-        measures = self.meter.forgeries(self.events, self.learned, accounts.filter(some_of(ordinary, MOST_FORGED)))
-        if measures is None or measures.accounts["source"].n_unique() < untaught.FEWEST_ACCOUNTS:
+        chosen = self.examples.accounts.filter(some_of(ordinary, MOST_FORGED))
+        parts = [
+            self.meter.forgeries(events, self.learned, own)
+            for number, events in self._sources()
+            if len(own := chosen.filter(source=number)["account"])
+        ]
+        forged = [part for part in parts if part is not None]
+        if not forged:
+            return None
+        measures = Measures.concat(forged)
+        if measures.accounts["source"].n_unique() < untaught.FEWEST_ACCOUNTS:
             return None
         source = accounts.search_sorted(measures.accounts["source"]).to_numpy()
         return Forged(Examples.of(measures, self.meter.features(self.learned), self.meter.windowed), source)

@@ -103,7 +103,11 @@ def measure(rows: pl.DataFrame, chosen: np.ndarray, lengths: np.ndarray, offsets
         return {}
     every, accounts = rows["time"].to_numpy(writable=True), run_offsets(rows, "account")
     times = np.nan_to_num(every[chosen])
-    ticks = np.where(sums(times != np.floor(times), offsets) > 0, FINEST_TICK, np.where(sums(times.astype(np.int64) % MINUTE != 0, offsets) > 0, 1, MINUTE))
+    ticks = np.where(
+        sums(times != np.floor(times), offsets) > 0,
+        FINEST_TICK,
+        np.where(sums(times.astype(np.int64) % MINUTE != 0, offsets) > 0, 1, MINUTE),
+    )
     judged = np.searchsorted(accounts, chosen[offsets[:-1]])
     daily = _clock(times, ticks, offsets) | _rhythm(every, accounts[judged], accounts[judged + 1])
     dated = means(times >= FIRST_DATE, offsets) > 0.5
