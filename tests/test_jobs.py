@@ -78,3 +78,10 @@ def test_a_place_that_cannot_be_written_is_refused_before_any_reading(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="is a file, not a folder"):
         playtell.scan("no such logs", out=tmp_path / "file" / "out")
+
+
+def test_labels_beside_the_totals_are_pointed_out():
+    totals = pl.DataFrame({"account": [1, 2], "gold": [3, 4], "type": ["Bot", "Human"]})
+    assert "column 'type' of features" in job_of(totals).data.logs.notes[0]
+    labelled = job_of(totals, labels=totals)
+    assert (labelled.data.logs.notes, labelled.labels.accounts("bot").to_list()) == ([], ["1"])

@@ -1,5 +1,7 @@
 """The command line. Its modules import the rest of playtell only when a command runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -9,6 +11,7 @@ import click
 from playtell.cli import analysis, serving
 from playtell.errors import InputError, PlaytellError
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _START = """\b
 Start here:
   playtell demo                           see a report on a simulated world
@@ -52,6 +55,11 @@ class _Commands(click.Group):
 @click.version_option(package_name="playtell")
 def main() -> None:
     """Find bots, aliases, account takeovers and unnatural movement in game logs, with evidence."""
+    # Most objects here are modules' own and live to the end, so collecting them is time lost, at exit above all.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    # Polars' allocator reads this on import. Each pass then reuses the pages of the one before it.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:3000,oversize_threshold:0")
 
 
 for _command in (*analysis.COMMANDS, *serving.COMMANDS):

@@ -19,14 +19,7 @@ from playtell.logs.sheets import File
 Unpacker = Callable[[IO[bytes]], Any]
 
 _HEAD_BYTES = 256 * 1024
-# The longer marks come first, because UTF-32's begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 def _open_zstd(stream: IO[bytes]) -> Any:

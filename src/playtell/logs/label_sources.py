@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.names import candidates, words_in
-from playtell.logs.schema import LABELS
-from playtell.logs.sheets import Sheet
+from playtell.logs.loaded import Logs
+from playtell.logs.names import candidates, plain, words_in
+from playtell.logs.schema import LABELS, TABLES
+from playtell.logs.sheets import SAMPLE_ROWS, Sheet
 from playtell.logs.values import FALSE, TRUE, folded, is_blank
 from playtell.logs.words import meaning
 
@@ -22,7 +23,8 @@ _INNOCENT = re.compile(
 _GUILTY = re.compile(r"\b(bots?|ban(s|ned)?)\b")
 _BAN_FLAG = re.compile(r"\b(is)?(ban|banned|suspended)\b")
 _FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zst)")
-_GUARDED_FORMULA = r"^'('*(?:\s*[=+\-@]|[\t\r]))"
+FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
+"""What gains an apostrophe in CSV. Apostrophes before a formula do too, so that exactly one can be taken away."""
 
 
 def labels_as_input(item: Any) -> Any:
@@ -91,6 +93,18 @@ def _in_words(sheet: Sheet, name: str) -> Sheet:
     return sheet.then(lambda rows: rows.with_columns(folded(pl.col(name)).replace(words)))
 
 
+def unused_labels(logs: Logs) -> list[str]:
+    """Notes on labels that stand beside the accounts' totals, where nothing learns from them."""
+    notes = []
+    for table in (table for table in logs.tables if TABLES[table].open):
+        rows = logs.tables[table].frame.head(SAMPLE_ROWS).collect()
+        for column in rows.drop("account"):
+            worded = column.dtype == pl.String and column.str.contains("(?i)^(bot|human)$").all() and column.count()
+            if worded or plain(column.name) in ("label", "isbot", "bot"):
+                notes.append(f"To learn from the column {column.name!r} of {table}, also give its file as --labels.")
+    return notes
+
+
 def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
     """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
-    return rows.with_columns(pl.col("account").str.replace(_GUARDED_FORMULA, "$1"))
+    return rows.with_columns(pl.col("account").str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))

@@ -108,12 +108,10 @@ def _shared_run(host: pl.DataFrame, guest: pl.DataFrame) -> tuple[int, int]:
     starts = np.flatnonzero(ours == theirs[0])
     lengths = np.minimum(len(ours) - starts, len(theirs))
     ends_agree = ours[starts + lengths - 1] == theirs[lengths - 1]
-    for start, length in list(zip(starts[ends_agree].tolist(), lengths[ends_agree].tolist(), strict=True))[
-        :_MOST_STARTS
-    ]:
+    for start, length in np.column_stack([starts, lengths])[ends_agree][:_MOST_STARTS].tolist():
         if np.array_equal(ours[start : start + length], theirs[:length]):
-            run = guest.head(length)
-            convincing = run["key"].n_unique() >= _FEWEST_DISTINCT_ROWS or run["time"].n_unique() > 1
+            common = guest.head(length)
+            convincing = common["key"].n_unique() >= _FEWEST_DISTINCT_ROWS or common["time"].n_unique() > 1
             return (start, length) if convincing else (0, 0)
     return 0, 0
 

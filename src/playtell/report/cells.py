@@ -3,10 +3,9 @@
 import polars as pl
 import polars.selectors as cs
 
+from playtell.logs.label_sources import FORMULA
 from playtell.report.text import HIDDEN, visible
 
-# Apostrophes before a formula are guarded too, so that a reader can always take exactly one away.
-FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
 _PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -16,57 +18,60 @@ _ACTIVE_SELECTION = 10
 _CAMERA_SAVE = 14
 _HOTKEY_USES = ("set", "add", "get", "clear", "set_steal", "add_steal")
 _TOWN_HALLS = ("CommandCenter", "OrbitalCommand", "PlanetaryFortress", "Nexus", "Hatchery", "Lair", "Hive")
-_PLAIN_EVENTS = {"CameraEvent": "camera", "CommandManagerStateEvent": "repeat", "CameraSaveEvent": "camera_save"}
-_COMMANDS = {
-    "BasicCommandEvent": "ability",
-    "DataCommandEvent": "ability",
-    "TargetPointCommandEvent": "ability_point",
-    "TargetUnitCommandEvent": "ability_unit",
-}
+_COMMANDS = {"None": "ability", "Data": "ability", "TargetPoint": "ability_point", "TargetUnit": "ability_unit"}
+
+Event = tuple[int, int, str | None]
+"""The player, the frame and the action, if it is one."""
 
 
-def _load(data: bytes) -> Any:
-    from sc2reader.events.game import GameEvent
-    from sc2reader.factories import SC2Factory
+@cache
+def _replay_class() -> Any:
+    """A replay whose game events are plain tuples. sc2reader's own objects take a fifth of its time to build."""
     from sc2reader.resources import Replay
 
-    class CameraSaveEvent(GameEvent):  # type: ignore[misc]
-        def __init__(self, frame: int, pid: int, _: object) -> None:
-            super().__init__(frame, pid)
-
-    class ReplayWithCameraSaves(Replay):  # type: ignore[misc]
-        """sc2reader parses these events, then drops them for want of a class."""
-
+    class LeanReplay(Replay):  # type: ignore[misc]
         def register_default_readers(self) -> None:
             super().register_default_readers()
+            makers = {
+                "create_command_event": _command,
+                "create_control_group_event": _hotkey,
+                "SelectionEvent": self.selection,
+                "CameraEvent": _plain("camera"),
+                "CommandManagerStateEvent": _plain("repeat"),
+            }
             for _, reader in self.registered_readers["replay.game.events"]:
+                for number, (maker, parser) in reader.EVENT_DISPATCH.items():
+                    reader.EVENT_DISPATCH[number] = maker and makers.get(maker.__name__), parser
+                # sc2reader parses these, then drops them for want of a class.
                 if hasattr(reader, "camera_save_event"):
-                    reader.EVENT_DISPATCH[_CAMERA_SAVE] = CameraSaveEvent, reader.camera_save_event
+                    reader.EVENT_DISPATCH[_CAMERA_SAVE] = _plain("camera_save"), reader.camera_save_event
 
-    return SC2Factory().load(
-        ReplayWithCameraSaves, io.BytesIO(data), load_level=4, engine=None, do_tracker_events=False
-    )
+        def load_game_events(self) -> None:
+            self.game_events = self.raw_data.get("replay.game.events", [])
+
+        def selection(self, frame: int, player: int, data: Any) -> Event:
+            return player, frame, _selected(data, self.datapack.units if self.datapack else {})
+
+    return LeanReplay
 
 
 def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
-    replay = _load(Contents(file).whole())
+    from sc2reader.factories import SC2Factory
+
+    data = io.BytesIO(Contents(file).whole())
+    replay = SC2Factory().load(_replay_class(), data, load_level=4, engine=None, do_tracker_events=False)
     by_user = replay.build >= _FIRST_BUILD_WITH_USER_IDS
     players = {player.uid if by_user else player.pid: player for player in replay.players if player.is_human}
-    units = replay.datapack.units if replay.datapack else {}
-    actions = [
-        (event.pid, event.frame, action)
-        for event in replay.game_events
-        if event.pid in players and (action := _action(event, units))
-    ]
+    events = list(zip(*replay.game_events, strict=True)) or None
     seed = replay.raw_data["replay.initData"]["game_description"]["random_value"]
     handles = sorted(player.toon_handle for player in players.values())
     key = hashlib.sha256(repr((seed, handles)).encode()).hexdigest()
 
     def of_player(attribute: str) -> pl.Expr:
         values = {number: getattr(player, attribute) or None for number, player in players.items()}
-        return pl.col("player").replace_strict(values, return_dtype=pl.String)
+        return pl.col("player").replace_strict(values, default=None, return_dtype=pl.String)
 
-    rows = pl.DataFrame(actions, {"player": pl.Int32, "frame": pl.Int64, "action": pl.String}, orient="row")
+    rows = pl.DataFrame(events, {"player": pl.Int32, "frame": pl.Int64, "action": pl.String}, orient="col")
     return key, rows.select(
         "action",
         account=of_player("toon_handle"),
@@ -76,22 +81,26 @@ def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
         time=pl.col("frame") / (_FRAMES_PER_GAME_SECOND * _GAME_SPEEDS[replay.speed]),
         faction=of_player("play_race"),
         outcome=of_player("result").str.to_lowercase(),
-    ).drop_nulls("account")
+    ).drop_nulls(["account", "action"])
 
 
-def _action(event: Any, units: dict[int, Any]) -> str | None:
-    if event.name in _COMMANDS:
-        return _COMMANDS[event.name] if event.has_ability else "right_click"
-    if event.name == "SelectionEvent":
-        # Selections in other groups are the game's bookkeeping, not the player's doing.
-        return _selection(event, units) if event.control_group == _ACTIVE_SELECTION else None
-    if event.name.endswith("ControlGroupEvent") and event.update_type < len(_HOTKEY_USES):
-        return f"hotkey{event.control_group}_{_HOTKEY_USES[event.update_type]}"
-    return _PLAIN_EVENTS.get(event.name)
+def _plain(action: str) -> Callable[[int, int, Any], Event]:
+    return lambda frame, player, _: (player, frame, action)
 
 
-def _selection(event: Any, units: dict[int, Any]) -> str:
-    names = [units[kind].name or "" for kind, *_ in event.new_unit_types if kind in units]
+def _command(frame: int, player: int, data: Any) -> Event:
+    return player, frame, "right_click" if data["ability"] is None else _COMMANDS[data["data"][0]]
+
+
+def _hotkey(frame: int, player: int, data: Any) -> Event:
+    group, use = data["control_group_index"], data["control_group_update"]
+    return player, frame, f"hotkey{group}_{_HOTKEY_USES[use]}" if use < len(_HOTKEY_USES) else None
+
+
+def _selected(data: Any, units: dict[int, Any]) -> str | None:
+    if data["control_group_index"] != _ACTIVE_SELECTION:
+        return None  # Selections in other groups are the game's bookkeeping, not the player's doing.
+    names = [units[kind].name or "" for group in data["add_subgroups"] if (kind := group["unit_link"]) in units]
     if any(name.startswith(_TOWN_HALLS) for name in names):
         return "base"
     return "mineral" if any("MineralField" in name for name in names) else "select"
