@@ -15,7 +15,7 @@ whatever it found; 2 when the input or the options need to change; and 1 for any
 
 
 def sections(command, parent=None, name="playtell"):
-    context = click.Context(command, parent, name, terminal_width=110, max_content_width=110)
+    context = click.Context(command, parent, name, terminal_width=110, **main.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
         yield from sections(child, context, child_name)

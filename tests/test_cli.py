@@ -133,3 +133,7 @@ def test_a_terminal_shows_progress_and_an_interrupted_run_leaves_earlier_finding
 def test_help_loads_no_heavy_library():
     code = "import sys, playtell.cli; print([m for m in ('polars', 'numpy', 'numba', 'rich') if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_each_command_has_its_own_help():
+    assert len({command.help for command in main.commands.values()}) == len(main.commands)

@@ -124,7 +124,7 @@ def _account_called(text: str, data: Dataset) -> str:
     """The account with this ID, or else the only one with this display name."""
     if text in data.accounts:
         return text
-    accounts = data.names.filter(pl.col("name").str.to_lowercase() == text.lower())["account"].to_list()
+    accounts = data.names.filter(pl.col("name").str.to_lowercase() == text.lower())["account"].sort().to_list()
     if len(accounts) > 1:
         raise InputError(f"Several accounts are called {text!r}: give --like one of {listed(accounts)}.")
     if not accounts:

@@ -12,8 +12,6 @@ import click
 import playtell
 from playtell.cli import options
 
-_command = click.command(cls=options.SectionedCommand)
-
 
 def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
     from playtell.cli.progress_bar import progress_bar
@@ -41,7 +39,7 @@ def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
     click.echo(json.dumps({"out": out, "tables": heights}, indent=2) if as_json else f"Wrote {listed} to {out}")
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @click.option("--out", default="playtell-demo", show_default=True, metavar="DIR", help="Where to write.")
 @click.option("--open/--no-open", "open_report", default=True, help="Open the report, when run in a terminal.")
 @click.option("--serve", is_flag=True, help="Run the live service on simulated traffic instead.")
@@ -58,7 +56,7 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
         webbrowser.open(Path(findings.summary["report"]).resolve().as_uri())
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @options.question
 @click.option("--model", metavar="FILE", help="A model from `playtell train`.")
 @click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
@@ -77,7 +75,7 @@ def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     _show_findings(_run("scan", *logs, **settings), as_json)
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @options.question
 @click.option("--out", required=True, metavar="FILE", help="The model file to write.")
 @options.cluster
@@ -91,7 +89,7 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
     click.echo(json.dumps(summary, indent=2) if as_json else f"Wrote a model for {', '.join(model.questions)} to {out}")
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @options.question
 @click.option("--folds", type=click.IntRange(2), help="The number of folds.")
 @click.option("--repeats", type=click.IntRange(1), help="How often random surrogates or injections are drawn.")
@@ -115,7 +113,7 @@ def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
         print_comparisons(comparisons)
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @click.option("--out", required=True, metavar="DIR", help="Where to write the tables.")
 @options.as_json
 @options.logs
@@ -124,7 +122,7 @@ def convert(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> 
     _show_tables(_run("convert", *logs, out=out, **settings), out, as_json)
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @click.option("--out", required=True, metavar="FILE", help="A .parquet, .csv or .jsonl file.")
 @click.option("--families", metavar="NAME,...", help="Write only these feature families.")
 @options.cluster
@@ -136,7 +134,7 @@ def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) ->
     _show_tables({"features": table.height}, out, as_json)
 
 
-@_command
+@click.command(cls=options.SectionedCommand)
 @click.option("--out", required=True, metavar="DIR", help="Where to write the logs; the truth goes in DIR/truth.")
 @click.option("--accounts", type=int, help="[default: 300]")
 @click.option("--tables", metavar="TABLE,...", help="[default: all]")
