@@ -7,7 +7,7 @@ import numpy as np
 
 from playtell.detectors.bots import wording
 from playtell.detectors.bots.cohorts import allowance_of, allowances
-from playtell.detectors.bots.curves import calibrated
+from playtell.detectors.bots.curves import FLAG, REVIEW, Curve, calibrated
 from playtell.detectors.bots.examples import Examples, some_of
 from playtell.detectors.bots.known import Known
 from playtell.detectors.bots.opinion import Opinion, Side, by_fold, grow, held_out
@@ -26,6 +26,7 @@ MOST_STUDIED = 3 * MOST_WINDOWS
 MOST_BLENDED = 20_000
 MOST_DOCUMENT_BYTES = 1_500_000
 FORGED_SHARE = 1.0
+FEWEST_SOURCES_TO_DOUBT_ONE = 4
 FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
 """Beside a short ban list, more unlisted accounts than these teach next to nothing."""
 
@@ -44,9 +45,22 @@ def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tup
     scores = scores - allowance_of(examples, allowed)
     if forged and examples.windowed and known.measured:
         bots = np.r_[bots, held_out(models, fold[forged.source], forged.examples)]
-    others = known.contrast & ~np.isnan(scores)
-    curve = calibrated(bots, scores[others], known.measured, balanced_weights(known.source[others]))
+    curve = _curve(bots, scores, known)
     return Opinion(Trees.sum(models, 1 / len(models)), curve, allowed, True, words), scores
+
+
+def _curve(bots: np.ndarray, scores: np.ndarray, known: Known) -> Curve:
+    def against(others: np.ndarray) -> Curve:
+        return calibrated(bots, scores[others], known.measured, balanced_weights(known.source[others]))
+
+    others = known.contrast & ~np.isnan(scores)
+    curve, sources = against(others), np.unique(known.source[others])
+    if not known.by_source or len(sources) < FEWEST_SOURCES_TO_DOUBT_ONE:
+        return curve
+    # One source that took some bots for people would empty the review queue. Flags still answer to all of them.
+    oddest = max(sources, key=lambda source: np.quantile(scores[others & (known.source == source)], 1 - 10**-REVIEW))
+    flag_from = float(np.interp(FLAG, curve.surprise, curve.scores))
+    return against(others & (known.source != oddest)).held_back(-np.inf, flag_from)
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,11 @@ class _Lesson:
     def trees_without(self, number: int) -> Trees:
         training = self.fold != number
         bots, others = self.known.bot & training, self.known.contrast & training
+        own = np.array([not feature.batch for feature in self.examples.features])
+        if self.known.measured and self.known.by_source and own.any() and not own.all():
+            # What depends on who else is scanned carries over less well, so half of the trees go without it.
+            halves = [self._grow(bots, others, number, 0.6, only=only) for only in (None, np.flatnonzero(own))]
+            return Trees.sum(halves, 0.5)
         if self.known.measured:
             return self._grow(bots, others, number)
         # Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn again without them.
@@ -83,6 +102,7 @@ class _Lesson:
         number: int,
         effort: float = 1,
         stands_for: np.ndarray | float = 1,
+        only: np.ndarray | None = None,
     ) -> Trees:
         examples, known = self.examples, self.known
         weights = balanced_weights(known.source, known.bot, known.contrast)
@@ -95,17 +115,19 @@ class _Lesson:
             sides.append(Side(self.forged.examples, training, True, share * FORGED_SHARE))
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
         if examples.windowed:
-            return grow(sides, most, trees=int(200 * effort), rate=0.15, columns=0.25, bins=31)
+            return grow(sides, most, only, trees=int(200 * effort), rate=0.15, columns=0.25, bins=31)
+        directions = np.array([feature.direction for feature in examples.features])
         return grow(
             sides,
             most,
+            only,
             trees=int(250 * effort),
             rate=(0.05 if plenty else 0.07) / effort,
             leaves=31 if plenty else 8,
             bins=255 if plenty else 63,
             extra_trees=not plenty,
             # What holds on every source is what follows the declared directions.
-            monotone=[feature.direction for feature in examples.features] if known.by_source else None,
+            monotone=directions[slice(None) if only is None else only] if known.by_source else None,
             bagging_fraction=0.8,
             bagging_freq=1,
         )
