@@ -130,3 +130,17 @@ def test_a_log_is_no_labels_file(folder):
 def test_the_note_on_a_cleared_account_is_kept():
     rows = pl.DataFrame({"account": ["a", "b"], "label": ["human", "exempt"], "reason": ["met her", "our bot"]})
     assert Labels.of(rows).as_table().select(rows.columns).equals(rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("account,action\na,ban\na,Unban\n", "says 'unban'"),
+        ("account,kind\na,ok\nb,ok\nc,farmer\n", "--column label=kind"),
+        ("account,bot_score\na,0.01\nb,0.97\n", "'bot_score' is no label"),
+        ("user,target\nmoderator,a\n", "could be the column 'user' or 'target'"),
+    ],
+)
+def test_a_file_that_also_names_innocents_is_no_ban_list(folder, content, cause):
+    with pytest.raises(InputError, match=cause):
+        labelled(folder.put("list.csv", content))

@@ -177,3 +177,17 @@ def test_converted_logs_read_back_the_same(folder, tmp_path):
     assert pl.read_parquet_schema(tmp_path / "out" / "chat.parquet")["time"] == pl.Datetime("us", "UTC")
     with pytest.raises(InputError, match="one of the inputs"):
         convert_logs(again, tmp_path / "out")
+
+
+def test_ids_in_one_file_and_names_in_another_do_not_split_a_player(folder):
+    folder.put("chat-1.csv", "user_id,username,text\n1,ann,hi\n")
+    folder.put("chat-2.csv", "username,text\nann,bye\n")
+    assert "--column account=username" in folder.refusal()
+    assert folder.rows(column=["account=username"])["account"].to_list() == ["ann", "ann"]
+
+
+def test_a_y_that_is_the_height_is_not_taken_for_the_ground(folder):
+    folder.put("movement.csv", "account,time,x,y,z\n" + "".join(f"a,{t},{3 * t},64,{2 * t}\n" for t in range(300)))
+    assert "--column y=z --column z=y" in folder.refusal()
+    assert folder.rows("movement", column=["y=z", "z=y"]).select("y", "z").row(1) == (2, 64)
+    assert folder.rows("movement", column=["y=y"])["y"][1] == 64

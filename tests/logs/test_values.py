@@ -207,3 +207,20 @@ def test_a_spreadsheets_day_numbers_date_a_profile(folder):
 def test_dates_under_an_unknown_name_are_pointed_out(folder):
     folder.put("chat.csv", "account,wann,text\na,2024-01-01 10:00,hi\n")
     assert "--column time=wann" in folder.read().notes[0]
+
+
+def test_a_match_clock_counts_minutes(folder):
+    chat_at(folder, "12:30", "45:10", "1:00:05")
+    assert folder.rows()["time"].to_list() == [750, 2710, 3605]
+
+
+@pytest.mark.parametrize("time", ["1.70407E+12", "638400000000000000"])
+def test_rounded_times_and_dotnet_ticks_are_no_dates(folder, time):
+    chat_at(folder, time)
+    assert f"time '{time}' is not a date" in folder.refusal()
+
+
+def test_times_of_day_take_their_dates_from_the_files_names(folder):
+    for day in (1, 2):
+        folder.put(f"chat-2024-01-0{day}.csv", "account,time,text\na,10:00:00,hi\n")
+    assert folder.rows()["time"].to_list() == [1704103200, 1704103200 + 86400]

@@ -7,9 +7,10 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import values, words
 from playtell.logs.clocks import day_unit, time_unit
+from playtell.logs.dates import day_in_name
 from playtell.logs.names import match_columns, plain
 from playtell.logs.schema import Table
-from playtell.logs.sheets import Sheet
+from playtell.logs.sheets import FILE, Sheet
 from playtell.logs.times import CLOCK, TimeColumn, holds_stamps
 from playtell.logs.values import Cast
 
@@ -114,14 +115,24 @@ class Casts:
         return next((name for name in spare if plain(name) in names), None)
 
     def _join_date_and_clock(self) -> None:
-        date = self._spare("date", "day")
-        if date and "time" in self.raw:
-            clock = self.raw["time"].cast(pl.String)
-            clocks = self.sheet.sample.select(values.folded(clock)).to_series().drop_nulls()
-            if len(clocks) and clocks.head(1).str.contains(f"^{CLOCK}").item():
-                day = pl.col(date).cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
-                self.raw["time"] = pl.concat_str(day, clock, separator=" ")
-                self.sources["time"] = f"{date} + {self.sources['time']}"
+        """A time of day takes its date from a column, or else from its file's name, so that days do not overlap."""
+        if "time" not in self.raw:
+            return
+        clock = self.raw["time"].cast(pl.String)
+        clocks = self.sheet.sample.select(values.folded(clock)).to_series().drop_nulls()
+        if not clocks.head(1).str.contains(f"^{CLOCK}").any():
+            return
+        if date := self._spare("date", "day"):
+            day = pl.col(date).cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
+        elif self.raw.keys().isdisjoint(("session", "match")) and self._files_are_dated():
+            date, day = "the file's name", day_in_name(self.sheet).cast(pl.String)
+        else:
+            return
+        self.raw["time"] = pl.concat_str(day, clock, separator=" ")
+        self.sources["time"] = f"{date} + {self.sources['time']}"
+
+    def _files_are_dated(self) -> bool:
+        return not pl.DataFrame({FILE: list(self.sheet.files)}).select(day_in_name(self.sheet)).to_series().has_nulls()
 
     def _take_match_as_session(self) -> None:
         """Time may start again in each match or round, so rows of two must not mix."""

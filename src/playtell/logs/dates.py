@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from pathlib import PurePath
+
+import polars as pl
 
 from playtell.errors import InputError
+from playtell.logs.sheets import Sheet
 
+DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)(?!\d)")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _FIRST_YEAR_IN_TWO_DIGITS = 1970
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.]|[年년] ?|\. )(\d\d?)(?:[-/.]|[月월] ?|\. )(\d\d?)[日일.]?")
@@ -15,6 +20,17 @@ _NAMED = [
     re.compile(r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?P<month>[a-z]{3,9})\.?,?[- ]?(?P<year>\d{4}|\d\d)"),
     re.compile(r"(?P<month>[a-z]{3,9})\.? +(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})"),
 ]
+
+
+def day_in_name(sheet: Sheet) -> pl.Expr:
+    """The date in each file's name, or in folders such as 2024/03/06."""
+    days = {}
+    for location in sheet.files:
+        path = PurePath(location)
+        if found := DATE_IN_NAME.search(path.name) or DATE_IN_NAME.search("/".join(path.parts[-3:])):
+            with suppress(ValueError):
+                days[location] = date(*map(int, found.groups()))
+    return sheet.per_file(days, pl.Date)
 
 
 def calendar_days(texts: Iterable[str], order: str | None, path: str) -> dict[str, date]:

@@ -22,6 +22,8 @@ _INNOCENT = re.compile(
 )
 _GUILTY = re.compile(r"\b(bots?|ban(s|ned)?)\b")
 _BAN_FLAG = re.compile(r"\b(is)?(ban|banned|suspended)\b")
+_JUDGEMENT = re.compile(r"^(bot )?(score|prob|probability)$")
+_LIFTED = r"^(unban(ned)?|pardon(ed)?|overturned|revoked|lifted|reversed)$"
 _FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zst)")
 FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 """What gains an apostrophe in CSV. Apostrophes before a formula do too, so that exactly one can be taken away."""
@@ -63,6 +65,16 @@ def with_label_column(sheet: Sheet) -> Sheet:
         raw = pl.col(name)
         counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
         words = dict(counts.rows())
+        if _JUDGEMENT.search(words_in(name)) and not words.keys() & {"human", "bot"} and sheet.sample[name].count():
+            raise _no_ban_list(sheet, f"the column {name!r} is no label, which makes it a ban list: add one")
+        if (
+            lifted := sheet.frame.select(folded(raw))
+            .filter(pl.col(name).str.contains(_LIFTED))
+            .head(1)
+            .collect()
+            .rows()
+        ):
+            raise _no_ban_list(sheet, f"the column {name!r} says {lifted[0][0]!r}: leave out the bans that were lifted")
         if ("human" in words or (words and _says_innocent(name))) and words.get(None, 0) < counts["len"].sum() / 2:
             if sheet.frame.select((folded(raw) == "human").any()).collect().item():
                 return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))

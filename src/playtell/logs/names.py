@@ -63,11 +63,13 @@ _USUAL = {
     "statuses_count": "tweetcount postcount postscount",
     "created_at": "created joinedat registeredat",
     "observed_at": "crawledat collectedat",
+    # Beside a target, the user may be the moderator.
+    "labels.account": f"bannedid banneduser bannedplayer | {_IDS} {_ROLES} target targetid | id {_HANDLES}",
     "label": "isbot bot | class | banned isbanned",
-    "reason": "banreason",
+    "reason": "banreason | why cause offence offense violation",
     "group": "groupid",
     "owner": "ownerid person personid mainaccount",
-} | {f"{table}.account": f"{_IDS} {_ROLES} | id {_HANDLES}" for table in ("features", "labels", "owners")}
+} | {f"{table}.account": f"{_IDS} {_ROLES} | id {_HANDLES}" for table in ("features", "owners")}
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
+from playtell.logs.doubts import check_parts
 from playtell.logs.formats import open_files, open_frame
 from playtell.logs.importers import imported
 from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
@@ -39,6 +40,7 @@ def read_logs(
 def _joined(reader: "_Reader") -> Logs:
     if not reader.parts.keys() & TABLES.keys():
         raise reader.nothing_read()
+    check_parts([part for name in TABLES for part in reader.parts.get(name, ())])
     notes, tables = reader.notes(), {}
     for name, table in TABLES.items():
         if parts := reader.parts.get(name):

@@ -12,13 +12,14 @@ from playtell.logs.reading import SPREADSHEET_DAYS, UNITS_PER_SECOND, units_per_
 from playtell.logs.sheets import Sheet
 from playtell.logs.values import Cast, folded, thorough_number
 
-EPOCH_SECONDS = (6e8, 4.2e9)
-"""A number of seconds between 1989 and 2103 is a date. No session lasts that long."""
+EPOCH_SECONDS = (6.5e8, 4.2e9)
+"""Seconds between 1990 and 2103 are a date. No session lasts that long, and the ticks of .NET fall just below."""
 MICRO = 1_000_000
 DAY = 86_400
 _SPREADSHEET_DAY_OF_1970 = 25_569
 _DATED_SHARE = 0.9
 _MOST_DATES = 100_000
+_ROUNDED_EPOCH = r"^\d([.,]\d{1,5})?e\+\d\d$"
 
 _QUICK_DAYS = {
     "%Y-%m-%d": None,
@@ -87,6 +88,8 @@ class TimeColumn:
         for per_second in self._possible_units():
             if EPOCH_SECONDS[0] <= typical / per_second <= EPOCH_SECONDS[1]:
                 fails = raw.is_not_null() & ~_is_date(number, per_second).fill_null(False)
+                if self.dtype == pl.String:
+                    fails |= raw.str.contains("+", literal=True)
                 return Cast(seconds_of(microseconds_of(number, per_second)), fails, dated=True)
         return Cast(self._elapsed(number), raw.is_not_null() & ~self._is_elapsed(number).fill_null(False))
 
@@ -97,8 +100,10 @@ class TimeColumn:
         for pattern, respelling in _RESPELLINGS.items():
             text = text.str.replace(pattern, respelling)
         # Held in a struct, the costly parts are worked out once however often they are used.
+        exact = pl.when(~text.str.contains(_ROUNDED_EPOCH).fill_null(False))
         parts = pl.struct(
-            number=thorough_number(self.raw, self.dtype, decimal_mark).value, written=text.str.extract_groups(_PARTS)
+            number=exact.then(thorough_number(self.raw, self.dtype, decimal_mark).value),
+            written=text.str.extract_groups(_PARTS),
         )
         number = pl.field("number")
         spelt_out = number.is_null() | (_written("hour").is_not_null() & ~self._is_elapsed(number))
@@ -108,12 +113,17 @@ class TimeColumn:
             stamp=self._date_of_number(number),
             elapsed=pl.when(self._is_elapsed(number)).then(self._elapsed(number)),
         )
-        days, dated = self._survey(parts)
+        days, dated, in_minutes = self._survey(parts)
         value = pl.coalesce(pl.field("stamp"), self._date_of_text(days))
         if not dated:
-            value = pl.coalesce(value, pl.field("elapsed"), pl.when(pl.field("day") == "").then(pl.field("clock")))
+            clock = (
+                pl.when(_written("second").is_null() & in_minutes)
+                .then(pl.field("clock") // 60)
+                .otherwise(pl.field("clock"))
+            )
+            value = pl.coalesce(value, pl.field("elapsed"), pl.when(pl.field("day") == "").then(clock))
         value = parts.struct.with_fields(value=value).struct.field("value")
-        return Cast.thorough(self.raw, value, "is not a date or a time that playtell knows", dated)
+        return Cast.thorough(self.raw, value, "is not a date or a time that playtell knows, or was rounded", dated)
 
     def _in_one_pattern(self, sample: pl.Series) -> Cast | None:
         def suits(pattern: str, texts: pl.Series) -> bool:
@@ -131,14 +141,18 @@ class TimeColumn:
         # A year of two digits would land in antiquity.
         return Cast(value, value < 0, dated=True, expected=self.raw.is_not_null())
 
-    def _survey(self, parts: pl.Expr) -> tuple[dict[str, date], bool]:
-        """The days that the column spells out, and whether its times are dated ones."""
+    def _survey(self, parts: pl.Expr) -> tuple[dict[str, date], bool, bool]:
+        """The days that the column spells out, whether its times are dated, and whether 12:30 counts minutes."""
         rows = self.sheet.frame.select(parts.alias("parts")).unnest("parts")
         timed = pl.col("elapsed").is_not_null() | ((pl.col("day") == "") & pl.col("clock").is_not_null())
-        kinds = run(rows.group_by("day").agg(pl.len(), pl.col("stamp").count(), timed=timed.sum()).head(_MOST_DATES))
+        # A match's clock reads 45:10, which no time of day does.
+        past_midnight = (pl.col("clock") > DAY) & pl.col("written").struct.field("second").is_null()
+        totals = pl.len(), pl.col("stamp").count(), timed.sum().alias("timed"), past_midnight.any().alias("minutes")
+        kinds = run(rows.group_by("day").agg(totals).head(_MOST_DATES))
         days = calendar_days(kinds["day"].drop_nulls(), self.sheet.reading.date_order, self.sheet.file.path)
         dates = int(kinds["stamp"].sum()) + int(kinds.filter(pl.col("day").is_in(list(days)))["len"].sum())
-        return days, bool(dates and dates >= _DATED_SHARE * (dates + int(kinds["timed"].sum())))
+        dated = bool(dates and dates >= _DATED_SHARE * (dates + int(kinds["timed"].sum())))
+        return days, dated, kinds["minutes"].any()
 
     def _possible_units(self) -> list[float]:
         return [units_per_second(self.unit)] if self.unit else list(UNITS_PER_SECOND.values())

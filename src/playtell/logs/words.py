@@ -23,7 +23,7 @@ VOCABULARIES: dict[tuple[str, str], dict[str, str]] = {
     ("labels", "label"): _spellings(
         bot=" ".join(TRUE) + " bots isbot robot automated automation botting macro script fake spambot cheater",
         human=" ".join(FALSE) + " humans person player legit legitimate genuine real innocent clean clear notbot"
-        " notabot nonbot",
+        " notabot nonbot ok good normal benign",
         exempt="exempted allowed allowlist allowlisted whitelist whitelisted servicebot",
         banned="ban suspended",
         unknown="unsure unlabelled unlabeled review ?",

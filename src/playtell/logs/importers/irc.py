@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 import polars as pl
 
-from playtell.logs.importers.lines import DATE_IN_NAME, LineFormat, as_chat, day_in_name, with_time
+from playtell.logs.dates import DATE_IN_NAME, day_in_name
+from playtell.logs.importers.lines import LineFormat, as_chat, with_time
 from playtell.logs.sheets import FILE, Sheet
 from playtell.logs.times import CLOCK, clock_seconds
 

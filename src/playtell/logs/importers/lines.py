@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
-from pathlib import PurePath
 
 import polars as pl
 
@@ -13,7 +10,6 @@ from playtell.logs.contents import Contents
 from playtell.logs.sheets import PROBLEM, Piece, Sheet
 from playtell.logs.times import DAY, microseconds_of
 
-DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)(?!\d)")
 _NEXT_DAY = 3900
 """A clock that goes back by more seconds than summer time explains has passed midnight."""
 
@@ -31,17 +27,6 @@ def read_lines(contents: Contents, format: str) -> Piece:
     text = contents.text()
     lines = pl.Series("line", text.split("\n" if "\n" in text else "\r"), pl.String).str.strip_chars_end("\r")
     return Piece.of(contents.file, lines.to_frame(), format=format)
-
-
-def day_in_name(sheet: Sheet) -> pl.Expr:
-    """The date in each file's name, or in folders such as 2024/03/06."""
-    days = {}
-    for location in sheet.files:
-        path = PurePath(location)
-        if found := DATE_IN_NAME.search(path.name) or DATE_IN_NAME.search("/".join(path.parts[-3:])):
-            with suppress(ValueError):
-                days[location] = date(*map(int, found.groups()))
-    return sheet.per_file(days, pl.Date)
 
 
 def with_time(rows: pl.DataFrame, stream: pl.Expr) -> pl.DataFrame:

@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from playtell.logs.casts import PASSWORD_COMMANDS
-from playtell.logs.importers.lines import LineFormat, as_chat, day_in_name, with_time
+from playtell.logs.dates import day_in_name
+from playtell.logs.importers.lines import LineFormat, as_chat, with_time
 from playtell.logs.sheets import FILE, Sheet
 from playtell.logs.times import CLOCK, clock_seconds
 
