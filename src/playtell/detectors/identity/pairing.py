@@ -24,7 +24,7 @@ FEWEST_PEERS, PEER_SHARE = 41, 0.02
 """Peers have about as much play. The more that is, the further apart an account's nearest strangers lie."""
 INHUMANLY_CLOSE = 0.2
 """Of the squared distance that chance alone puts between two samples of one person's play."""
-TOO_STEADY = 0.6
+TOO_STEADY = 0.5
 """Of the usual variation between an account's windows. Few people are steadier, and most programs."""
 LEAST_RELIABILITY = 0.85
 """Correcting for more chance than this would raise strangers with little play too."""

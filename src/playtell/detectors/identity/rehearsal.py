@@ -15,7 +15,7 @@ from playtell.detectors.identity.calibration import (
 )
 from playtell.detectors.identity.layout import FOLDS, Layout, after_handovers
 from playtell.detectors.identity.space import discriminants, scatter_of
-from playtell.detectors.identity.vectors import dots, likeness, pool, runs_of, squares, total, unit
+from playtell.detectors.identity.vectors import averages, dots, likeness, pool, runs_of, squares, total, unit
 from playtell.runner.threads import in_threads
 from playtell.signals.segments import ranges
 
@@ -23,6 +23,9 @@ MOST_PIECES = 4000
 """In each fold."""
 MOST_DOUBTED = 0.15
 """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
+SITTING_EMPHASIS = 2
+"""The extra weight of differences between an owner's sittings, which do not average out as windows do."""
+_WINDOWS_OF_CHANCE = 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,17 @@ def rehearse(points: np.ndarray, layout: Layout, dimensions: int) -> tuple[np.nd
         calibration, doubted = _calibrate(examples, layout)
     doubted &= not layout.clean
     scatter -= scatter_of(points[doubted], layout.weight[doubted])
-    return discriminants(points, layout.account, layout.weight * ~doubted, scatter)[:, :dimensions], calibration
+    return _directions(points, layout, layout.weight * ~doubted, scatter)[:, :dimensions], calibration
+
+
+def _directions(points: np.ndarray, layout: Layout, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+    if layout.clean:  # elsewhere this would teach that intruders do not matter
+        firsts = np.unique(layout.turn, return_index=True)[1]
+        amounts = total(weights, layout.turn, len(firsts))
+        sittings = averages(points, layout.turn, len(firsts), weights)
+        accounts = averages(points, layout.account, layout.accounts, weights)[layout.account[firsts]]
+        scatter = scatter + SITTING_EMPHASIS * scatter_of(sittings - accounts, (amounts - _WINDOWS_OF_CHANCE).clip(0))
+    return discriminants(points, layout.account, weights, scatter)
 
 
 def _calibrate(examples: list[_Examples], layout: Layout) -> tuple[Calibration, np.ndarray]:
@@ -77,7 +90,7 @@ def _examples(points: np.ndarray, layout: Layout, fold: int, scatter: np.ndarray
     held = np.flatnonzero((layout.fold == fold) & (known[layout.account] > 0))
     if np.count_nonzero(known) < FEWEST_ACCOUNTS or not len(held):
         return None
-    vectors = unit(points @ discriminants(points, layout.account, weights, scatter)[:, :dimensions])
+    vectors = unit(points @ _directions(points, layout, weights, scatter)[:, :dimensions])
     rng = np.random.default_rng(fold)
     first, end = _pieces(layout.session[held], layout.account[held], rng)
     sums = np.vstack([np.zeros_like(vectors[:1]), vectors[held] * layout.weight[held, None].astype(np.float32)])

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from playtell.detectors.identity.vectors import pool, total
+from playtell.detectors.identity.vectors import averages, total
 
 MOST_DIMENSIONS = 800
 FEWEST_DIMENSIONS = 30
 DIMENSIONS_A_WINDOW = 0.3
 LEAST_SHRINKAGE = 0.1
 WINDOWS_FOR_HALF_A_SAY = 3
-SPREAD_OF_ANY_DIRECTION = 0.02
+SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
 _POWER_STEPS = 2
@@ -94,8 +94,7 @@ def _means(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray) -> tup
     """Of the accounts that have any weight, and that weight."""
     count = int(accounts.max()) + 1
     amounts = total(weights, accounts, count)
-    means = pool(points, accounts, count, weights)[amounts > 0]
-    return means / amounts[amounts > 0, None].astype(np.float32), amounts[amounts > 0]
+    return averages(points, accounts, count, weights)[amounts > 0], amounts[amounts > 0]
 
 
 def _whitener(covariance: np.ndarray) -> np.ndarray:

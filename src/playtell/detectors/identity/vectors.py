@@ -17,6 +17,11 @@ def pool(vectors: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarra
     return sums
 
 
+def averages(vectors: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray) -> np.ndarray:
+    """Zeros for a group with no weight."""
+    return pool(vectors, groups, count, weights) / total(weights, groups, count).clip(_TINY).astype(np.float32)[:, None]
+
+
 def total(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     """The sum of each group's values. Group -1 is left out."""
     return np.bincount(groups + 1, values, count + 1)[1:].astype(float)
