@@ -50,10 +50,7 @@ class Portraits:
     def of(cls, signal: str, view: View, dimensions: int, stretch: Stretch) -> "Portraits":
         of, weights = stretch.windows["of"].to_numpy(), stretch.windows["weight"].to_numpy()
         count = stretch.sessions.height
-        matrix = np.hstack([view.sketch, view.projection[:, :dimensions]], dtype=float)
-        # In double precision, since a float32 product depends on its row's place in the batch.
-        offset, blocks = view.centre @ matrix, np.array_split(stretch.values, 1 + len(of) // _ROWS_A_BLOCK)
-        projected = np.vstack([(block @ matrix - offset).astype(np.float32) for block in blocks])
+        projected = _projected(stretch.values, view.centre, np.hstack([view.sketch, view.projection[:, :dimensions]]))
         sketches, points = np.hsplit(projected, [view.sketch.shape[1]])
         points = unit(points) * weights.astype(np.float32)[:, None]
 
@@ -103,6 +100,13 @@ class Portraits:
 
 Drawn = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
 """The sessions and the three arrays of `Portraits`, as they leave a pass."""
+
+
+def _projected(values: np.ndarray, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In double precision, since a float32 product depends on its row's place in the batch, and so on partitions."""
+    matrix = matrix.astype(float)
+    offset, blocks = centre @ matrix, np.array_split(values, 1 + len(values) // _ROWS_A_BLOCK)
+    return np.vstack([(block @ matrix - offset).astype(np.float32) for block in blocks])
 
 
 def assembled(signal: str, view: View, parts: Sequence[Drawn]) -> Portraits:

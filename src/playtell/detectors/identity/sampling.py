@@ -138,22 +138,29 @@ def scattered(parts: Sequence[np.ndarray], position: np.ndarray) -> np.ndarray:
 
 def _thinned(rows: pl.DataFrame, quotas: pl.DataFrame) -> pl.DataFrame:
     """About the `most` rows of each account in `quotas`: the openings of sessions spread over all that it has."""
-    offsets = run_offsets(rows, "account")
-    wanted = rows["account"].gather(offsets[:-1]).is_in(quotas["account"].implode()).to_numpy()
-    rows = _runs(rows, offsets[:-1][wanted], np.diff(offsets)[wanted])
-    offsets = run_offsets(rows, *SESSION)
+    accounts = _runs(rows, "account").join(quotas, on="account", maintain_order="left")
+    rows = _kept(rows, accounts)
+    if (accounts["size"] <= accounts["most"]).all():
+        return rows
     size, most_rows = pl.col("size"), pl.col("most")
     longest = (most_rows / pl.len().clip(upper_bound=SESSIONS_AN_ACCOUNT)).ceil().cast(pl.Int64)
     cut = pl.when(size.sum() > most_rows).then(pl.min_horizontal(size, longest)).otherwise(size)
     turn = (pl.int_range(pl.len()) * (most_rows / size.sum()).clip(upper_bound=1)).floor()
     sessions = (
-        pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "first": offsets[:-1], "size": np.diff(offsets)})
+        _runs(rows, *SESSION)
         .join(quotas, on="account", maintain_order="left")
         .with_columns(cut.over("account"))
         .filter(turn.is_first_distinct().over("account"))
     )
-    return _runs(rows, sessions["first"].to_numpy(), sessions["size"].to_numpy())
+    return _kept(rows, sessions)
 
 
-def _runs(rows: pl.DataFrame, firsts: np.ndarray, sizes: np.ndarray) -> pl.DataFrame:
+def _runs(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """The `account`, `first` row and `size` of each run of equal values."""
+    offsets = run_offsets(rows, *columns)
+    return rows.select("account")[offsets[:-1]].with_columns(first=offsets[:-1], size=np.diff(offsets))
+
+
+def _kept(rows: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    firsts, sizes = runs["first"].to_numpy(), runs["size"].to_numpy()
     return rows if sizes.sum() == rows.height else rows[ranges(firsts, sizes)]

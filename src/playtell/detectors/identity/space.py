@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playtell.detectors.identity.vectors import averages, total
+from playtell.runner.threads import in_threads
 
 MOST_DIMENSIONS = 800
 FEWEST_DIMENSIONS = 30
@@ -15,6 +16,7 @@ SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
 _POWER_STEPS = 2
+_PARTS = 4
 _TINY = 1e-9
 
 
@@ -39,7 +41,7 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     rows, width = values.shape
     if width <= count:
         return np.eye(width, dtype=np.float32)
-    covariance = values.T @ values if rows > width else None
+    covariance = sum(in_threads(lambda part: part.T @ part, np.array_split(values, _PARTS))) if rows > width else None
     basis = np.random.default_rng(0).standard_normal((width, count), np.float32)
     for _ in range(_POWER_STEPS):
         grown = (values.T @ (values @ basis) if covariance is None else covariance @ basis).astype(float)
