@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 
 import playtell
 from playtell import api
-from playtell.detectors.identity import neighbours, sampling
+from playtell.detectors.identity import Aliases, neighbours, sampling
 from playtell.detectors.identity.groups import linked_groups
 from playtell.errors import InputError
 from playtell.jobs import open_job
@@ -112,6 +112,40 @@ def test_two_weak_signals_beat_either():
     assert hits(logs) > max(hits(["hands"]), hits(["feet"])) + 5
 
 
+def test_a_signal_that_tells_people_apart_poorly_stops_at_review():
+    blurred = plain(
+        {account: [account] * 12 for account in range(60)} | {3: [3] * 80, 100: [3] * 80}, windows=2, noise=3.2
+    )
+    findings = playtell.scan({"hands": blurred}, only="aliases", false_alarms=0.02)
+    first = findings.aliases.row(0, named=True)
+    assert (first["account_a"], first["account_b"], first["verdict"]) == ("100", "3", "review")
+    assert "Strangers often look alike" in first["reasons"]
+    assert any("hands alone stops at review" in note for note in findings.summary["questions"]["aliases"]["notes"])
+
+
+def test_accounts_steadier_than_people_stop_at_review():
+    steady = plain({100: [77] * 4, 101: [77] * 4}, noise=0.6, first_day=9)
+    first = aliases({"hands": pl.concat([plain(crowd(4), noise=1.2), steady])}).row(0, named=True)
+    assert (first["account_a"], first["account_b"], first["verdict"]) == ("100", "101", "review")
+    assert "may share a program" in first["reasons"]
+
+
+def test_a_new_account_that_follows_an_old_one_is_said_to():
+    rows = dated(pl.concat([plain(crowd(4)), plain({100: [3] * 4}, first_day=10)]))
+    assert "100 was first seen 7 days after 3 was last seen" in aliases({"hands": rows})["reasons"][0]
+
+
+def test_folders_count_equally_in_training(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "LEAST_FROM_A_FOLDER", 100)
+    for name, accounts, level in ("small", range(20), 0), ("large", range(100, 300), 10):
+        (tmp_path / name).mkdir()
+        rows = plain({n: [n] * 4 for n in accounts}).with_columns(habit0=pl.lit(float(level)))
+        rows.write_parquet(tmp_path / name / "hands.parquet")
+    with open_job([tmp_path / "small", tmp_path / "large"], {}, folders_are_sources=True) as job:
+        (view, _) = Aliases("default").fit(job).signals["hands"].views
+    assert view.centre[0] == pytest.approx(5)
+
+
 def test_a_model_from_other_accounts_finds_aliases():
     model = playtell.train({"hands": plain({n: [n] * 4 for n in range(500, 560)})}, only="aliases")
     assert links(aliases({"hands": plain(TWINS)}, model=playtell.Model.from_bytes(model.to_bytes()))) == {("100", "3")}
@@ -157,6 +191,14 @@ def test_neighbours_are_those_of_all_pairs(monkeypatch):
     products = vectors @ vectors.T - np.diag(np.full(300, np.inf))
     expected = np.argsort(-products, axis=1)[:, : neighbours.NEIGHBOURS]
     assert (neighbours.nearest(vectors, np.ones(300), np.ones(2)) == expected).all()
+
+
+def test_neighbours_share_a_view_and_are_scaled_by_which():
+    rng = np.random.default_rng(0)
+    vectors, has, scales = rng.standard_normal((200, 8), np.float32), rng.integers(1, 4, 200), np.array([0, 1, 2, 0.5])
+    shared = has[:, None] & has
+    products = np.where((shared > 0) & ~np.eye(200, dtype=bool), vectors @ vectors.T * scales[shared], -np.inf)
+    assert (neighbours.nearest(vectors, has, scales) == np.argsort(-products)[:, : neighbours.NEIGHBOURS]).all()
 
 
 def test_the_approximate_search_finds_close_pairs(monkeypatch):

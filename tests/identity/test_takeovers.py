@@ -27,6 +27,7 @@ def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
     found = playtell.scan({"actions": now}, history={"actions": played(crowd(6))}, only="takeovers").takeovers
     assert dict(found.filter(verdict="flagged").select("session", "resembles").rows()) == {"1-6": None, "2-6": "9"}
     assert found.height == CROWD
+    assert "of 39 other accounts than like the account's 6 other sessions" in found["reasons"][0]
 
 
 def test_clean_sessions_stay_within_the_budget():
@@ -98,6 +99,12 @@ def test_a_history_vouches_for_both_of_an_owners_ways_of_playing():
 def test_a_history_of_single_sittings_stops_at_review():
     found = takeovers(plain(crowd(1) | {1: [STRANGER]}, first_day=1), plain(crowd(1), windows=24))
     assert found.select("session", "verdict").row(0) == ("1-1", "review")
+
+
+def test_a_signal_that_tells_people_apart_poorly_flags_and_names_nobody():
+    now = plain(crowd(1) | {1: [9]}, first_day=12, windows=30, noise=3.2)
+    found = takeovers(now, plain(crowd(12), windows=2, noise=3.2), false_alarms=0.02)
+    assert found.filter(account="1").select("verdict", "resembles").row(0) == ("review", None)
 
 
 def test_too_little_history_is_unknown():

@@ -27,7 +27,7 @@ class Windows:
 
     index: pl.DataFrame
     """`account`, `session`, `start` and `end` on the log's clock (null without one), and `weight`: the window's size
-    over the nominal one, above 0."""
+    over the nominal one."""
     values: np.ndarray
     """Finite float32, one row a window, with the blocks side by side. Histograms are square roots of shares."""
 

@@ -21,7 +21,6 @@ from playtell.detectors.identity.pairing import Gallery, comparable, positions
 from playtell.detectors.identity.presence import Presence
 from playtell.detectors.identity.resemblance import Resemblance
 from playtell.detectors.verdicts import is_suspect
-from playtell.errors import InputError
 from playtell.pictures import Picture
 
 PAIR = KEYS["aliases"]
@@ -44,7 +43,6 @@ class Aliases(IdentityDetector):
         return self.learn(job.data, job)
 
     def compare(self, fitted: Identity, job: Job) -> Answer:
-        check_like(job)
         data, exempt = job.data, exempt_accounts(job)
         signals, notes = self.examined(fitted, data)
         drawn = {name: portraits_of(data, name, fitted.signals[name], exempt, data) for name in signals}
@@ -63,11 +61,6 @@ class Aliases(IdentityDetector):
 
         rows = listed(links.pairs.filter(~pl.col("known")), accounts, links.person, resemblance.reasons, job)
         return Answer(self.question, rows, signals, notes=notes + _notes(links, job), illustrate=illustrate)
-
-
-def check_like(job: Job) -> None:
-    if (like := job.options.like) is not None and like not in job.data.accounts:
-        raise InputError(f"These logs have no account {like!r}: --like takes an account's ID, not its name.")
 
 
 def listed(

@@ -27,7 +27,7 @@ CLEAR_LEAD = 0.25
 RUNNER_UP = 10
 CHANGED_HABIT = 0.5
 MOST_IN_A_TIMELINE = 120
-MOST_SEARCHED = 10_000
+MOST_SEARCHED = 5000
 """Suspects for which every account is tried as the intruder."""
 _PRODUCTS_A_BLOCK = 4_000_000
 

@@ -23,6 +23,7 @@ LEAST_FROM_A_FOLDER = 2000
 WINDOWS_AN_ACCOUNT = 16
 SESSIONS_AN_ACCOUNT = 6
 VALUES_A_CHUNK = 8_000_000
+_LEAST_WEIGHT = 1e-6
 _PROBES = 24
 _PROBED_ROWS = 4000
 
@@ -71,6 +72,7 @@ class Reader:
             numbered = sessions.select(SESSION).with_row_index("of")
             index = windows.index.join(numbered, on=SESSION, how="left", maintain_order="left")
             typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
+            typed = typed.with_columns(pl.col("weight").clip(_LEAST_WEIGHT))
             yield Stretch(sessions, typed, windows.values)
 
     def sample(self, events: Events, exempt: pl.Series, folders: Sequence[Events] = ()) -> tuple[Stretch, bool]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.detectors.base import Answer, Detector, Job
-from playtell.detectors.identity.aliases import NO_PAIRS, check_like, listed
+from playtell.detectors.identity.aliases import NO_PAIRS, listed
 from playtell.detectors.identity.groups import linked_groups
 from playtell.detectors.identity.links import CANDIDATES, owners_of
 from playtell.detectors.identity.model import exempt_accounts
@@ -73,7 +73,6 @@ class Confusion(Detector[Settings]):
         return Settings().under(job.options)
 
     def score(self, fitted: Settings, job: Job) -> Answer:
-        check_like(job)
         settings = fitted.under(job.options)
         traces = settings.traces(job)
         accounts, labels = traces.games["account"].unique(maintain_order=True), traces.games["account"].rle_id()
