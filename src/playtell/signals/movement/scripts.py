@@ -111,9 +111,13 @@ def glitch(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> 
 
 
 def fidget(steps: np.ndarray, periods: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """No program but a bored player, who drums on two opposite keys and gets nowhere."""
-    phase = np.cumsum(periods * rng.uniform(1.2, 2.8) * rng.lognormal(0, rng.uniform(0.05, 0.4), len(steps)))
-    return np.sin(phase) * rng.uniform(0.15, 0.45) * _headings(rng, 1) * periods
+    """No program but a bored player, who drums on two or four opposite keys and gets nowhere."""
+
+    def drumming() -> np.ndarray:
+        return np.sin(np.cumsum(periods * rng.uniform(1.2, 2.8) * rng.lognormal(0, rng.uniform(0.05, 0.4), len(steps))))
+
+    keys = drumming() * rng.uniform(0.15, 0.4) + 1j * drumming() * rng.uniform(0, 0.25)
+    return keys * _headings(rng, 1) * periods
 
 
 SCRIPTS: dict[str, tuple[Script, ...]] = {

@@ -14,6 +14,7 @@ from playtell.signals.segments import highest, offsets_of, ranges, sums
 
 _ERRATIC_SWERVE = 0.55
 _ONE_LINE = 0.9
+_DRUMMING = 0.25
 _BURST_STEPS = 24
 _CRUISE_STEPS = 40
 _GEAR_MARGIN = 1.5
@@ -82,7 +83,7 @@ def _doubt(scale: Scale, learned: Learned) -> pl.Expr:
         "most players make such jumps": pl.col("excess") <= learned["common_jump"],
         "several other players go as fast": geared & (pl.col("kind") != "teleport"),
         "a blast or a fall can be that brief": walked & too_fast & ~erratic & (steps < _BURST_STEPS),
-        "it stays on one line, as drumming on two keys does": in_line & erratic,
+        "drumming on the keys does that too": erratic & (in_line | (pl.col("speed") < _DRUMMING * scale.speed)),
         "it stays on one line, as holding one key does": in_line & (steps >= _CRUISE_STEPS),
     }
     return pl.coalesce(pl.when(applies).then(pl.lit(doubt)) for doubt, applies in doubts.items())

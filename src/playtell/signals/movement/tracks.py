@@ -30,6 +30,8 @@ _UNDER_WAY = 0.08
 _NEAREST_ROW = 0.75
 _SAME_WAY = 0.8
 """A cosine."""
+_DOUBTFUL_EXCESS = 1.2
+"""For a jump from one standstill to another, which lag could explain but seldom does."""
 _LEAP = 2
 """Players may be thrown upwards this many times as fast as they run."""
 
@@ -215,12 +217,15 @@ def _mark_breaks(
             continue
         since = _frozen_since(row, clock, position, fresh)
         frozen = clock[row] - clock[since] if since < row - 1 else 0.0
-        if not _under_way(since, row, clock, position, fresh, top):
+        under_way = _under_way(since, row, clock, position, fresh, top)
+        if not under_way:
             frozen = min(frozen, _USUAL_LAG)
         if frozen >= _CATCHING_UP * period and step <= _reach(frozen, period, top):
             # The position froze, and now catches up with where the player could have got to.
             for lost in range(since + 1, row + 1):
                 broken[lost] = True
+            if step > reach and not under_way:
+                excess[row] = min(step / reach, _DOUBTFUL_EXCESS)
         elif step > reach:
             broken[row] = True
             seen = elapsed <= max(LONGEST_DROPOUT, GAP_PERIODS * period)
