@@ -1,7 +1,7 @@
 """python -m benchmarks.movement --baselines DIR: training and scoring of `anomalies` beside the plain LSTM.
 
-The figures are CPU seconds from reading the files to the model or the scores. As in the baseline's own figures, starting
-Python and importing libraries are left out.
+The figures are CPU seconds from reading the files to the model or the scores. As in the baseline's own figures,
+starting Python and importing libraries are left out.
 """
 
 import argparse
@@ -26,7 +26,7 @@ _WARM_UP_ROWS = 100_000
 
 
 def tracks(inputs: Inputs, rows: int, seed: int) -> Path:
-    """With the sessions that hold a cheat listed as the baseline reads them. It is only timed, so each is marked whole."""
+    """With the cheats listed as the baseline reads them. It is only timed, so whole sessions are marked."""
 
     def write(folder: Path) -> None:
         logs = pl.read_parquet(inputs.labelled("movement", rows, seed) / "movement.parquet")

@@ -169,6 +169,53 @@ def test_lag_is_legitimate(model, rows, calm, how):
     assert findings.summary["questions"]["anomalies"]["unknown"] == 0
 
 
+def running(speed, steps):
+    """A winding run with a person's uneven pace."""
+    rng = np.random.default_rng(steps)
+    return speed / 8 * (1 + 0.08 * rng.standard_normal(steps)) * np.exp(1j * np.cumsum(rng.normal(0, 0.12, steps)))
+
+
+def faster(first, stop, times):
+    """The player's own moves, sped up."""
+    return lambda position: with_steps(first, times * np.diff(position)[first - 1 : stop - 1])(position)
+
+
+def test_a_mount_that_many_ride_is_natural_and_a_faster_cheat_is_not(rows, calm):
+    for session in calm[1:10]:
+        rows = altered(rows, session, faster(200, 400, 3))
+    found = scan(altered(rows, calm[0], with_steps(200, running(1500, 80))), None).anomalies
+    assert found.filter(verdict="flagged")["session"].to_list() == [calm[0]]
+
+
+def test_a_mount_that_a_few_ride_stops_at_review():
+    rows = honest(60)
+    riders = unbroken(rows)[:6]
+    for session in riders:
+        rows = altered(rows, session, with_steps(200, running(700, 100)))
+    found = scan(rows, None).anomalies.filter(pl.col("session").is_in(riders))
+    assert set(found["verdict"]) == {"review"}
+    assert all("several other players go as fast" in reasons for reasons in found["reasons"])
+
+
+def test_a_held_key_stops_at_review(model, rows, calm):
+    found = verdict(scan(altered(rows, calm[0], with_steps(200, np.full(200, 20 + 9j))), model), calm[0])
+    assert found["verdict"] == "review"
+    assert "holding one key" in found["reasons"]
+
+
+def test_rubber_banding_is_legitimate(model, rows, calm):
+    steps = running(230, 96)
+    steps[8::12] = -2 * steps[7::12]
+    assert verdict(scan(altered(rows, calm[0], with_steps(250, steps)), model), calm[0])["verdict"] == "clear"
+
+
+def test_a_leap_upwards_is_a_teleport_and_a_fall_is_not(model, rows, calm):
+    shift = pl.when(during(calm[0], 300, 600)).then(2000).when(during(calm[1], 300, 600)).then(-2000).otherwise(0)
+    findings = scan(rows.with_columns(pl.col("z") + shift), model)
+    assert teleporters(findings) == {calm[0]}
+    assert verdict(findings, calm[0])["reasons"].startswith("Jumps 2,0")
+
+
 def test_a_clock_that_hardly_ticks_accuses_nobody(model, rows):
     for tick in (60, 3600):
         coarse = rows.with_columns(time=(pl.col("time") / tick).floor() * tick)

@@ -118,6 +118,7 @@ def _raised(learner: Learner | None, points: Points, review: float) -> tuple[np.
     last, session = np.append(first[1:], len(high)) - 1, points.session[first]
     surprise = learner.surprise(learner.strengths(scores, first), np.bincount(points.session)[session])
     # With a lax budget the play between stretches could reach review, but it has no stretch to show.
-    reached = high[first] & (surprise >= review)
+    # Nor has a single point, which is too brief for anyone to check.
+    reached = high[first] & (surprise >= review) & (last > first)
     np.fmax.at(rest, session, np.where(reached, 0, surprise.clip(max=_SHORT_OF_REVIEW * review)))
     return rest, first[reached], last[reached], surprise[reached]

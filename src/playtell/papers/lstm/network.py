@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 LAYERS = 4
-HIDDEN = 32
+HIDDEN = 16
 DENSE = 16
 DROPOUT = 0.1
 MOST_EPOCHS = 8
 PATIENCE = 2
 
 _BATCH = 64
-_LEARNING_RATE = 5e-3
+_LEARNING_RATE = 1e-2
 _DECAY = 0.8
 _SCORED_AT_ONCE = 1024
 

@@ -16,6 +16,7 @@ from playtell.signals.movement.points import MOVING
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.view import Compass
 from playtell.signals.movement.windows import Cut
+from playtell.signals.segments import bins_of
 
 _MOST_AXES = 3
 _RAREST_SHARE = 2e-4
@@ -84,9 +85,7 @@ def _histograms(
 
 def _binned(axis: Axis, edges: list[float], gait: dict[str, np.ndarray]) -> np.ndarray:
     values = axis.values(gait)
-    bins = np.zeros(len(values), np.uint8)
-    for edge in edges:
-        bins += (values > edge).view(np.uint8)
+    bins = bins_of(values, np.array(edges, np.float32)).view(np.uint8)
     bins[np.isnan(values)] = _UNSEEN
     return bins
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.stretches import stretches_between
+from playtell.signals.movement.stretches import stretches_between, surprise_of
 from playtell.signals.movement.tracks import Tracks
 from playtell.signals.segments import offsets_of, ranges, sums
 
@@ -13,10 +13,6 @@ _FLURRY = 4
 _ONWARD = 0.5
 _HOME_SECONDS = 0.25
 _AWAY_SECONDS = 2.0
-
-_SURPRISE_AT_THE_LIMIT = 2.0
-_STEEPNESS = 6
-"""One innocent session in a hundred is taken to reach the limit, and the share falls with this power of the excess."""
 
 
 def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
@@ -40,7 +36,7 @@ def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
         kind=pl.Series(np.select([counts < _FLURRY, onward], ["teleport", "scripted"], "erratic"), dtype=pl.String),
         covered=covered,
         excess=excess,
-        surprise=_SURPRISE_AT_THE_LIMIT + _STEEPNESS * np.log10(excess) + np.log10(counts),
+        surprise=surprise_of(pl.lit(excess)) + np.log10(counts),
     )
     return jumps.filter(~(home & (counts == 1)))
 

@@ -20,6 +20,14 @@ _CRUISE_STEPS = 40
 _GEAR_MARGIN = 1.5
 _MOSTLY_HELD = 0.6
 
+_SURPRISE_AT_THE_LIMIT = 2.0
+_STEEPNESS = 6
+
+
+def surprise_of(excess: pl.Expr) -> pl.Expr:
+    """One innocent session in a hundred is taken to reach a limit, and the share falls with a power of the excess."""
+    return _SURPRISE_AT_THE_LIMIT + _STEEPNESS * excess.log10()
+
 
 def stretches_between(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> pl.DataFrame:
     """From each first row (`x0`, `y0`) to each last one (`x1`, `y1`), on the map `area`."""

@@ -17,7 +17,7 @@ from playtell.signals.movement.places import PLACE, places_of, unexcused, withou
 from playtell.signals.movement.points import BLOCK, MOVING, points_of
 from playtell.signals.movement.scale import FASTER, Scale, kept_up
 from playtell.signals.movement.scripts import Script, fidget, glitch
-from playtell.signals.movement.stretches import described, explained, figures_of
+from playtell.signals.movement.stretches import described, explained, figures_of, surprise_of
 from playtell.signals.movement.tracks import Tracks
 from playtell.signals.tracker import Points, Survey, Tracker
 
@@ -104,7 +104,10 @@ class MovementTracker(Tracker):
             stretches = without_resets(stretches, landmarks, scale)
             places = pl.concat([pl.DataFrame(learned["places"], PLACE), places_of(stretches, landmarks, scale)])
             stretches = unexcused(stretches, places, scale)
-        return explained(stretches.filter(pl.col("excess").fill_null(np.inf) > learned["ordinary_jump"]), learned)
+        stretches = stretches.filter(pl.col("excess").fill_null(np.inf) > learned["ordinary_jump"])
+        # Trees give bounded scores, however far a speed lies beyond the top one.
+        surprise = pl.max_horizontal("surprise", surprise_of(pl.col("speed") / scale.top))
+        return explained(stretches.with_columns(surprise), learned)
 
     def illustrate(self, events: Events, learned: Learned, stretches: pl.DataFrame) -> list[Picture]:
         return replays(events, Scale.of(learned), stretches, learned["usual_speeds"])

@@ -31,7 +31,7 @@ _NEAREST_ROW = 0.75
 _SAME_WAY = 0.8
 """A cosine."""
 _DOUBTFUL_EXCESS = 1.2
-"""For a jump from one standstill to another, which lag could explain but seldom does."""
+"""For a long jump from one standstill to another, which lag could explain but seldom does."""
 _LEAP = 2
 """Players may be thrown upwards this many times as fast as they run."""
 
@@ -224,7 +224,7 @@ def _mark_breaks(
             # The position froze, and now catches up with where the player could have got to.
             for lost in range(since + 1, row + 1):
                 broken[lost] = True
-            if step > reach and not under_way:
+            if not under_way and step > max(reach, _reach(frozen, period, top) / 2):
                 excess[row] = min(step / reach, _DOUBTFUL_EXCESS)
         elif step > reach:
             broken[row] = True
