@@ -30,6 +30,8 @@ LEAST_RELIABILITY = 0.85
 """Correcting for more chance than this would raise strangers with little play too."""
 HEADROOM = 0.95
 """A corrected cosine can pass 1."""
+SHARPNESS = 9
+"""This power of a cosine passes the headroom only above 0.99, where it keeps the very closest pairs apart."""
 SEARCH_PRODUCTS = 10**12
 FEWEST_SEARCH_DIMENSIONS = 32
 _ROUNDING = 1e-5
@@ -90,7 +92,8 @@ class Gallery:
         a, b = self.row[left], self.row[right]
         dot = dots(self.means, a, self.means, b)
         corrected = HEADROOM * cosine(dot, self._true_squares[a], self._true_squares[b])
-        return likeness(np.maximum(corrected, cosine(dot, self._squares[a], self._squares[b])))
+        plain = cosine(dot, self._squares[a], self._squares[b])
+        return likeness(np.where(plain > 0, np.maximum(corrected, plain**SHARPNESS), corrected))
 
 
 @dataclass(frozen=True)
