@@ -156,8 +156,6 @@ def _beside_baselines(inputs: Inputs) -> Iterator[Case]:
         return inputs.made("games", write)
 
     yield versus("actions", 10 * MILLION, games, "aliases", "actions.py", ..., "--theta", "5", "--classifier", "tree")
-    tracks = partial(inputs.labelled, "movement", 3 * MILLION)
-    yield versus("movement", 3 * MILLION, tracks, "anomalies", "movement.py", "bots", ..., ...)
 
 
 def _scale(inputs: Inputs) -> Iterator[Case]:

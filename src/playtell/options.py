@@ -16,7 +16,7 @@ class Options:
     only: tuple[str, ...] = ()
     """The questions to ask. Empty asks every question that the logs can answer."""
     method: str | None = None
-    """A published method. Unset, `scan` and `train` use playtell's own and `evaluate` compares them all."""
+    """A published method. Unset, `scan` and `train` use playtell's own and `evaluate` compares all but `lstm`."""
     false_alarms: float = 0.001
     like: str | None = None
     """List the accounts that play most like this one."""

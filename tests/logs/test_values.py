@@ -224,3 +224,9 @@ def test_times_of_day_take_their_dates_from_the_files_names(folder):
     for day in (1, 2):
         folder.put(f"chat-2024-01-0{day}.csv", "account,time,text\na,10:00:00,hi\n")
     assert folder.rows()["time"].to_list() == [1704103200, 1704103200 + 86400]
+
+
+def test_a_match_in_milliseconds_is_not_taken_for_days_without_rest(folder):
+    folder.put("movement.csv", "account,time,x,y\n" + "".join(f"a,{125 * step},{step},0\n" for step in range(50)))
+    assert "--time-unit ms" in folder.refusal()
+    assert folder.rows("movement", time_unit="ms")["time"].max() == 6.125

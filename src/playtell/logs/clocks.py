@@ -12,8 +12,8 @@ from playtell.logs.sheets import Sheet
 _UNIT_IN_NAME = re.compile(r"(?:time|timestamp|ts|t|epoch|elapsed)(ms|millis|us|ns|sec|seconds)$")
 _UNIT_SPELLINGS = {"millis": "ms", "sec": "s", "seconds": "s"}
 _TICKS = ("tick", "ticks", "frame")
-_SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0}
-"""Seconds between events that no hand keeps up as its usual pace."""
+_SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0, "movement": 7.0, "actions": 10.0}
+"""A usual step between events, in seconds, from which milliseconds are the likelier reading."""
 _FEWEST_STEPS = 20
 _NEARLY_ALL = 0.9
 _RECENT_DAYS = (36_000, 50_000)
