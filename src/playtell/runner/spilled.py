@@ -22,13 +22,19 @@ class Piece(NamedTuple):
 @contextmanager
 def mapped(pieces: list[Piece], columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     """The rows, in one chunk. They stay valid afterwards, but the pages that were touched leave memory."""
-    files = [pa.memory_map(str(piece.path)).read_buffer() for piece in pieces]
+    files = [_map(piece.path) for piece in pieces]
     tables = [pa.ipc.open_file(file).read_all().slice(*piece[1:]) for file, piece in zip(files, pieces, strict=True)]
     table = pa.concat_tables(tables, promote_options="permissive")
     yield pl.DataFrame(table.select(columns) if columns else table)
     if hasattr(mmap, "MADV_DONTNEED"):  # or one string in a result would keep all of them there
+        madvise = ctypes.CDLL(None).madvise
         for file in files:
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(file.address), ctypes.c_size_t(file.size), mmap.MADV_DONTNEED)
+            madvise(ctypes.c_void_p(file.address), ctypes.c_size_t(file.size), mmap.MADV_DONTNEED)
+
+
+def _map(path: Path) -> pa.Buffer:
+    with pa.memory_map(str(path)) as file:  # the mapping outlasts the descriptor, of which a process has few
+        return file.read_buffer()
 
 
 def delete(paths: Iterable[Path]) -> None:
