@@ -85,7 +85,7 @@ class _Lesson:
         # Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn again without them.
         half = np.zeros(len(training), int)
         half[training] = fold_numbers(self.known.groups[training], 2, bots[training])
-        few = max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum())
+        few = max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum()) if bots.sum() <= MANY else len(bots)
         first = [
             self._grow(bots & (half != side), some_of(others & (half != side), few), number, 0.4) for side in (0, 1)
         ]
