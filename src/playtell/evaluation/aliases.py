@@ -87,9 +87,8 @@ def _as_in_the_slides(job: Job) -> Comparison | None:
         return None
     split = active.head(max(round(gamma * len(accounts)), 1))["account"]
     stage, rows = Stage.of(job, accounts, [SIGNAL]), []
-    truths = {"surrogates": "account"} | (
-        {"surrogates and known alts": "owner"} if job.data.logs.owners is not None else {}
-    )
+    has_alts = games["owner"].n_unique() < len(accounts)
+    truths = {"surrogates": "account"} | ({"surrogates and known alts": "owner"} if has_alts else {})
     for repeat in range(repeats):
         draw = pl.Series(np.random.default_rng(repeat).random(games.height))
         half = (pl.col("draw").rank() <= pl.len() // 2).over("account") & pl.col("account").is_in(split.implode())
