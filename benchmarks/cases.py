@@ -148,10 +148,11 @@ def _beside_baselines(inputs: Inputs) -> Iterator[Case]:
         def write(folder: Path) -> None:
             rows = pl.read_parquet(world / "actions.parquet")
             seconds = (pl.col("time") - pl.col("time").min().over("session")).dt.total_microseconds() / 1e6
-            rows.with_columns(time=seconds, faction=pl.lit("a"), outcome=pl.lit("win")).write_parquet(
-                folder / "actions.parquet"
-            )
-            pl.read_csv(world / "truth" / "owners.csv", infer_schema=False).write_parquet(folder / "owners.parquet")
+            # The baseline counts only StarCraft's hotkeys, and needs a faction, an outcome and every account's owner.
+            hotkeys = pl.col("action").str.replace("skill", "hotkey")
+            rows = rows.with_columns(hotkeys, time=seconds, faction=pl.lit("a"), outcome=pl.lit("win"))
+            rows.write_parquet(folder / "actions.parquet")
+            rows.select("account", owner="account").unique().write_parquet(folder / "owners.parquet")
 
         return inputs.made("games", write)
 
