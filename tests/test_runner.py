@@ -29,6 +29,35 @@ def test_rekeyed_rows_meet_by_the_new_key(runner):
     assert totals["n"].to_list() == [1683, 1617, 1650]
 
 
+def test_spilled_rows_are_deleted_with_their_partitions(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with LocalRunner(10, 0) as runner:
+        accounts = runner.partition(ROWS.lazy(), ROWS.height, "account")
+        before = set(tmp_path.rglob("*"))
+        rooms = accounts.rekey(lambda part: part, "room")
+        assert set(tmp_path.rglob("*")) > before
+        kept = rooms.gather(lambda part: part)
+        del rooms
+        assert set(tmp_path.rglob("*")) == before
+    assert kept.sort("n").equals(ROWS)
+
+
+def test_a_pass_may_return_no_rows_to_rekey(runner):
+    none = runner.partition(ROWS.lazy(), ROWS.height, "account").rekey(lambda part: part.clear(), "room")
+    assert none.gather(lambda part: part).equals(ROWS.clear())
+
+
+def test_a_table_alone_on_its_clock_is_cut_like_one_in_company(runner):
+    times = [5000.0, None, 0.0, 1800.0, 5000.0, None, 7.0, 7.0]
+    chat = pl.DataFrame({"account": list("aaaaabcd"), "time": times, "text": "hi"})
+    tables = {"chat": Source(chat.lazy(), chat.height)}
+    company = {"actions": Source(pl.LazyFrame({"account": ["z"], "time": [0.0], "action": "jump"}), 1)}
+    alone, among = (Dataset(Logs(t), runner).events("chat").of_accounts("abcd") for t in (tables, tables | company))
+    assert alone["row"].to_list() == [1, 2, 3, 0, 4, 5, 6, 7]
+    assert alone["session"].to_list() == ["", "from 0", "from 0", "from 5000", "from 5000", "", "from 7", "from 7"]
+    assert alone.equals(among)
+
+
 def test_sessions_are_cut_once_across_tables_on_one_clock(runner):
     chat = pl.DataFrame({"account": "a", "time": [3000.0, 0.0, 9000.0], "text": "hi"})
     actions = pl.DataFrame({"account": "a", "time": [1500.0], "action": "jump"})

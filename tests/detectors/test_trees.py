@@ -43,6 +43,13 @@ def test_contributions_add_up_and_credit_the_telling_feature(sample):
     assert np.abs(moved).mean(axis=0).argmax() == 0
 
 
+def test_one_stray_gap_does_not_teach_what_a_gap_means():
+    x = np.random.default_rng(0).normal(size=(2000, 1))
+    y = x[:, 0] > 1
+    x[y.argmax()] = np.nan
+    assert trees.boost(x, y, trees=30, columns=1).predict(np.array([[np.nan]])) < 0
+
+
 def test_nothing_to_learn_gives_a_constant():
     model = trees.boost(np.zeros((8, 2)), np.arange(8) % 2)
     assert model.predict(np.ones((2, 2))).tolist() == [0, 0]

@@ -3,6 +3,7 @@
 import ctypes
 from contextlib import ExitStack
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -53,9 +54,7 @@ def _library() -> ctypes.CDLL:
     assert package
     assert package.origin
     found = list(Path(package.origin).parent.glob("*/lib_lightgbm.*"))
-    if found:
-        library = ctypes.CDLL(str(found[0]))
-    else:  # Conda and system packages keep it elsewhere
-        from lightgbm.basic import _LIB as library
+    # Conda and system packages keep it elsewhere.
+    library = ctypes.CDLL(str(found[0])) if found else import_module("lightgbm.basic")._LIB
     library.LGBM_GetLastError.restype = ctypes.c_char_p
     return library

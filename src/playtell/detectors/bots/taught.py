@@ -28,7 +28,8 @@ MOST_DOCUMENT_BYTES = 1_500_000
 FORGED_SHARE = 1.0
 FEWEST_SOURCES_TO_DOUBT_ONE = 4
 FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
-"""Beside a short ban list, more unlisted accounts than these teach next to nothing."""
+APART_FROM = 0.9
+"""Where most of a short ban list outscores this share of the unlisted, a sample of those teaches as much as all."""
 
 
 def learn_taught(examples: Examples, known: Known, forged: Forged | None) -> tuple[Opinion, np.ndarray]:
@@ -85,11 +86,13 @@ class _Lesson:
         # Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn again without them.
         half = np.zeros(len(training), int)
         half[training] = fold_numbers(self.known.groups[training], 2, bots[training])
-        few = max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum()) if bots.sum() <= MANY else len(bots)
-        first = [
-            self._grow(bots & (half != side), some_of(others & (half != side), few), number, 0.4) for side in (0, 1)
-        ]
-        scores = held_out(first, half, self.examples)
+        everyone = len(training)
+        for few in (max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum()) if bots.sum() <= MANY else everyone, everyone):
+            sides = [(bots & (half != side), some_of(others & (half != side), few)) for side in (0, 1)]
+            first = [self._grow(*side, number, 0.4) for side in sides]
+            scores = held_out(first, half, self.examples)
+            if few >= others.sum() or np.quantile(scores[bots], 0.25) > np.quantile(scores[others], APART_FROM):
+                break
         doubted = scores > max(np.quantile(scores[bots], 0.25), np.quantile(scores[others], 0.75))
         stands_for = _standing_in(others & (self.known.human | ~doubted), scores, few)
         again = self._grow(bots, stands_for > 0, number, stands_for=stands_for)

@@ -96,7 +96,7 @@ def _count(text: np.ndarray, ends: np.ndarray, rarity: np.ndarray) -> tuple[np.n
                     counts[bucket] += 1
         own, found, squares = values[starts[document] : filled], buckets[starts[document] : filled], 0.0
         for place in range(len(own)):
-            bucket = np.uint32(found[place])
+            bucket = np.uint64(found[place])
             own[place] = np.sqrt(np.sqrt(np.float32(counts[bucket]))) * rarity[bucket]
             squares += own[place] * own[place]
             counts[bucket] = 0
