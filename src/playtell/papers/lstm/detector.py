@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -136,7 +137,7 @@ def _examine_part(fitted: FittedLstm, review: float, rows: pl.DataFrame) -> tupl
     tracks = segments.tracks
     deviations = fitted.deviations(fitted.scores(segments))
     # No run crosses into the next piece, whose first steps have no score.
-    raised, stop = runs_of(_surprise(deviations) >= review).T
+    raised, stop = runs_of(deviations >= -NormalDist().inv_cdf(10**-review)).T
     first, peaks = raised - SMOOTHING + 1, _highest_between(deviations, raised, stop)
     jumps = _highest_between(np.abs(tracks.steps.velocity), first, stop) > _JUMP_SPEED * scale.top
     stretches = described(tracks, scale, first, stop)

@@ -63,10 +63,11 @@ class Scaler:
         position = (tracks.position[steps.last] - complex(*self.centre)) / self.spread
         columns = [position.real, position.imag]
         if self.inputs == "velocities":
-            now = steps.velocity / self.scale.speed
-            before = np.where(place % SEGMENT == 0, now, np.roll(now, 1))
-            changes = _CHANGE_GAIN * (np.abs(now) - np.abs(before)), _CHANGE_GAIN * np.abs(now - before)
-            columns += [np.arcsinh(values) for values in (now.real, now.imag, np.abs(now), *changes)]
+            now = (steps.velocity / self.scale.speed).astype(np.complex64)
+            speed, going = np.abs(now), place % SEGMENT > 0
+            changes = (speed - np.roll(speed, 1), np.abs(now - np.roll(now, 1)))
+            columns += [np.arcsinh(values) for values in (now.real, now.imag, speed)]
+            columns += [np.arcsinh(_CHANGE_GAIN * values) * going for values in changes]
         x = np.zeros((padded.sum(), len(columns)), np.float32)
-        x[place] = np.column_stack(columns)
+        x[place] = np.stack(columns, axis=1, dtype=np.float32)
         return Segments(tracks, x.reshape(-1, SEGMENT, len(columns)), place)

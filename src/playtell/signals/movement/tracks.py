@@ -161,7 +161,7 @@ def _steady(
     clock: np.ndarray, even: np.ndarray, position: np.ndarray, fresh: np.ndarray, interval: float, period: float
 ) -> None:
     """Evenly sent rows may be stamped as they arrive. An evened clock is taken where it makes speeds smoother."""
-    first = np.int64(0)
+    first = 0
     while first < len(clock):
         last, uneven = first, False
         while last + 1 < len(clock) and not fresh[last + 1] and clock[last + 1] - clock[last] <= GAP_PERIODS * period:
@@ -173,17 +173,19 @@ def _steady(
                 for other in range(row - reach, row + reach + 1):
                     total += clock[other] - clock[row]
                 even[row] += total / (2 * reach + 1)
-            if _wobble(even, position, first, last, interval) < _wobble(clock, position, first, last, interval):
+            stop = last + 1
+            way = position[first:stop]
+            if _wobble(even[first:stop], way, interval) < _wobble(clock[first:stop], way, interval):
                 for row in range(first, last):
                     clock[row] = even[row]
         first = last + 1
 
 
 @kernel
-def _wobble(clock: np.ndarray, position: np.ndarray, first: int, last: int, interval: float) -> float:
+def _wobble(clock: np.ndarray, position: np.ndarray, interval: float) -> float:
     """The sum of the relative changes of speed, so that no single jump decides."""
     total, before = 0.0, 0.0
-    for row in range(first + 1, last + 1):
+    for row in range(1, len(clock)):
         speed = length(position[row] - position[row - 1]) / max(clock[row] - clock[row - 1], _EVEN * interval)
         if speed + before > 0:
             total += abs(speed - before) / (speed + before)
