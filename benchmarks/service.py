@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +36,7 @@ READS_A_SECOND = 20
 WATCHERS = 4
 POLL_SECONDS = 0.2
 LONGEST_WAIT = 60
+SETTLING_SECONDS = 2
 CROWD = b"@crowd@"
 
 
@@ -122,16 +124,16 @@ def crowd_batches(table: str, accounts: int) -> list[tuple[bytes, list[str]]]:
 
 
 def measure(load: Load, server: psutil.Process) -> None:
-    cpu, memory = sum(server.cpu_times()[:2]), []
+    cpu, memory = cpu_seconds(server), []
     with ThreadPoolExecutor(SENDERS + WATCHERS + 1) as pool:
         senders = [pool.submit(load.send) for _ in range(SENDERS)]
         reader, watchers = pool.submit(load.read), [pool.submit(load.watch) for _ in range(WATCHERS)]
         while load.running():
-            memory.append(server.memory_info().rss / 2**20)
+            memory.append(mebibytes(server))
             time.sleep(POLL_SECONDS)
         for sender in senders:
             sender.result()
-        elapsed, cpu = time.monotonic() - load.started, sum(server.cpu_times()[:2]) - cpu
+        elapsed, cpu = time.monotonic() - load.started, cpu_seconds(server) - cpu
     events = len(load.acknowledged) * BATCH
     verdicts, reads = np.concatenate([each.result() for each in watchers]), np.array(reader.result()) * 1000
     print(
@@ -139,8 +141,26 @@ def measure(load: Load, server: psutil.Process) -> None:
     )
     print(f"verdict after        {spread(verdicts, 's')}")
     print(f"account read         {spread(reads, 'ms')}")
-    print(f"memory by fifths     {', '.join(f'{part.max():,.0f}' for part in np.array_split(np.array(memory), 5))} MiB")
-    print(f"server's CPU         {cpu / events * 1e6:.1f} s a million events")
+    fifths = np.array([part.max(axis=0) for part in np.array_split(np.array(memory), 5)])
+    for name, peaks in zip(("server's memory", "scoring's memory"), fifths.T, strict=True):
+        print(f"{name:<21}{', '.join(f'{peak:,.0f}' for peak in peaks)} MiB at most in each fifth of the run")
+    print(f"CPU of both          {cpu / events * 1e6:.1f} s a million events, {cpu / elapsed:.2f} cores")
+
+
+def cpu_seconds(server: psutil.Process) -> float:
+    """With its children's, running or ended."""
+    return sum(server.cpu_times()[:4]) + of_children(server, lambda child: sum(child.cpu_times()[:2]))
+
+
+def mebibytes(server: psutil.Process) -> tuple[float, float]:
+    return server.memory_info().rss / 2**20, of_children(server, lambda child: child.memory_info().rss) / 2**20
+
+
+def of_children(server: psutil.Process, figure: Callable[[psutil.Process], float]) -> float:
+    try:
+        return sum(map(figure, server.children()))
+    except psutil.NoSuchProcess:
+        return 0
 
 
 def spread(values: np.ndarray, unit: str) -> str:
@@ -149,11 +169,16 @@ def spread(values: np.ndarray, unit: str) -> str:
 
 
 def warm_up(client: Client, table: str, logs: dict[str, pl.DataFrame]) -> None:
-    """A first refresh compiles the kernels, which a running service has long done."""
+    """A first refresh and rescoring compile and load the kernels, which a running service has long done."""
     body = io.BytesIO()
     logs[table].write_parquet(body)
     client.call("POST", f"/v1/events/{table}", body.getvalue())
     client.call("POST", "/v1/refresh")
+    one = logs[table].filter(pl.col("account") == pl.col("account").first()).with_columns(account=pl.lit("warm"))
+    client.call("POST", f"/v1/events/{table}", one.write_json().encode())
+    while client.call("GET", "/v1/accounts/warm")["unscored"]:
+        time.sleep(POLL_SECONDS)
+    time.sleep(SETTLING_SECONDS)
 
 
 @click.command()

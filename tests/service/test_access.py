@@ -87,6 +87,7 @@ def test_a_token_speaks_for_one_account_for_a_while(studio, wait):
     mine, theirs = (studio.client.post("/v1/tokens", json={"account": name}).json()["token"] for name in "ab")
     assert collect(mine, {"pointer": [MOVE]}) == 200
     assert collect(mine, {"pointer": [MOVE | {"account": "b"}]}) == 422
+    assert collect(mine, {"pointer": [MOVE | {"time": day * 86_400} for day in range(40)]}) == 422
     assert collect(mine, {"keys": [{"time": 1.8e9, "event": "down", "key": "q"}]}) == 422
     assert collect(f"{theirs.split('.')[0]}.{mine.split('.')[1]}", {"pointer": [MOVE]}) == 401
     assert studio.client.post("/v1/events/chat", json=said("b"), headers=bearer(mine)).status_code == 401

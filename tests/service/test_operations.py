@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import httpx2
+import psutil
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -74,6 +75,22 @@ def test_killing_the_server_loses_nothing_acknowledged_and_counts_nothing_twice(
             counts = [client.get(f"/v1/accounts/{number}").json()["events"] for number in range(10)]
     assert counts == [{"chat": 20 * len(acknowledged)}] * 10
     assert "/login/" not in server.greeting
+
+
+def test_the_scoring_process_is_replaced_if_it_dies_and_ends_with_the_server(tmp_path):
+    def has_ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    with served(str(tmp_path / "playtell.db")) as server:
+        children = psutil.Process(server.pid).children
+        [first] = eventually(children)
+        first.kill()
+        [second] = eventually(lambda: [child for child in children() if child != first])
+        eventually(lambda: second.nice() > psutil.Process(server.pid).nice())
+    eventually(lambda: has_ended(second))
 
 
 def test_a_full_disk_gives_503_and_then_recovery(tmp_path):

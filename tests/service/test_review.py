@@ -8,6 +8,8 @@ from service.harness import said
 
 from playtell.pictures import Card
 from playtell.service.cases import CLAIM_SECONDS, iso
+from playtell.service.scoring.publishing import publish
+from playtell.service.scoring.rounds import Round
 from playtell.service.store import schema
 
 CLEAR = {"verdict": "clear", "score": 0.1, "reasons": []}
@@ -27,6 +29,11 @@ def accounts_in(queue):
 
 def exported(studio, name):
     return pl.read_csv(io.StringIO(studio.client.get(f"/v1/exports/{name}.csv").text))
+
+
+def test_a_case_leaves_the_queue_when_its_question_is_no_longer_answered(studio, case):
+    publish(studio.db, Round(studio.held(), "second", time.time(), 0, provisional=False), "bots", None)
+    assert (studio.queue(), studio.account(case["account"])["bots"]["verdict"]) == ([], "unknown")
 
 
 def test_the_queue_follows_the_scores(studio, case):

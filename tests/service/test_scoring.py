@@ -5,7 +5,7 @@ import pytest
 from service.harness import said
 
 import playtell
-from playtell.service.scoring import models, refresh, rescore, retrain
+from playtell.service.scoring import jobs, models, refresh, rescore, retrain
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
@@ -52,7 +52,8 @@ def world():
     return cuts, model, playtell.scan(arrived, model=model)
 
 
-def test_a_refresh_equals_a_scan_despite_duplicates_and_late_arrivals(studio, world, tmp_path):
+def test_a_refresh_equals_a_scan_despite_duplicates_and_late_arrivals(studio, world, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "ROWS_WORTH_A_PROCESS", 0)
     batches, model, scanned = world
     install(studio, model, tmp_path)
     for table, each in batches.items():

@@ -21,6 +21,8 @@ from playtell.service.store.schema import keys, passes
 
 LIFETIMES = {"link": 24 * 3600, "session": 12 * 3600}
 _SIGNING_SECRET = "signing secret"
+_ACTORS = sa.select(keys.c.id, keys.c.name, keys.c.role).where(keys.c.revoked.is_(None))
+_BY_DIGEST = _ACTORS.where(keys.c.digest == sa.bindparam("digest"))
 
 Pass = Literal["link", "session"]
 
@@ -68,12 +70,12 @@ def list_keys(connection: Connection) -> list[Any]:
 
 
 def holder_of_key(connection: Connection, secret: str) -> Actor:
-    return _actor(connection, keys.c.digest == _digest(secret))
+    return _actor(connection, _BY_DIGEST, digest=_digest(secret))
 
 
 def holder_of_pass(connection: Connection, kind: Pass, secret: str) -> Actor:
     valid = (passes.c.digest == _digest(secret)) & (passes.c.kind == kind) & (passes.c.expires > time.time())
-    return _actor(connection, keys.c.id == sa.select(passes.c.key_id).where(valid).scalar_subquery())
+    return _actor(connection, _ACTORS.where(keys.c.id == sa.select(passes.c.key_id).where(valid).scalar_subquery()))
 
 
 def issue_pass(connection: Connection, kind: Pass, key_id: int) -> str:
@@ -108,13 +110,12 @@ def holder_of_token(connection: Connection, token: str) -> Visitor:
     visitor = msgspec.msgpack.decode(base64.urlsafe_b64decode(claim), type=Visitor)
     if visitor.expires < time.time():
         raise Unauthorized("The collector token has expired.")
-    _actor(connection, keys.c.id == visitor.key_id)
+    _actor(connection, _ACTORS.where(keys.c.id == visitor.key_id))
     return visitor
 
 
-def _actor(connection: Connection, matches: sa.ColumnElement[bool]) -> Actor:
-    query = sa.select(keys.c.id, keys.c.name, keys.c.role).where(matches, keys.c.revoked.is_(None))
-    found = connection.execute(query).first()
+def _actor(connection: Connection, query: sa.Executable, **parameters: Any) -> Actor:
+    found = connection.execute(query, parameters).first()
     if found is None:
         raise Unauthorized("The credential is unknown, used up or revoked.")
     return Actor(*found)

@@ -22,25 +22,29 @@ UNKNOWN: dict[str, Any] = {
 }
 _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
 
+# Built once: building a query takes longer than running it.
+_NUMBER: sa.BindParameter[int] = sa.bindparam("number")
+_KNOWN = sa.select(accounts).where(accounts.c.account == sa.bindparam("account"))
+_NAMES = sa.select(names.c.name).where(names.c.account_id == _NUMBER).order_by(names.c.seen.desc())
+_CASES = case_book.CASES.where((cases.c.account_id == _NUMBER) | (cases.c.other_id == _NUMBER)).order_by(cases.c.id)
+_FINDINGS = sa.select(findings).where(findings.c.account_id == _NUMBER)
+
 
 def describe(connection: Connection, account: str) -> dict[str, Any]:
-    known = connection.execute(sa.select(accounts).where(accounts.c.account == storable(account))).first()
+    known = connection.execute(_KNOWN, {"account": storable(account)}).first()
     account_id = known.id if known else 0
     events, unscored = count_events(connection, account, account_id)
     if not known and not events:
         raise NotFound("This account has not been seen.")
-    past_names = sa.select(names.c.name).where(names.c.account_id == account_id).order_by(names.c.seen.desc())
-    own_cases = case_book.listed(
-        connection, case_book.CASES.where(case_book.involving(account_id)).order_by(cases.c.id)
-    )
+    this = {"number": account_id}
+    own_cases = case_book.listed(connection, _CASES, **this)
     answers = dict.fromkeys(QUESTIONS, UNKNOWN) | {
-        finding.question: _answer(finding)
-        for finding in connection.execute(sa.select(findings).where(findings.c.account_id == account_id))
+        finding.question: _answer(finding) for finding in connection.execute(_FINDINGS, this)
     }
     return {
         "account": account,
         "name": known and known.name,
-        "names": sorted(connection.scalars(past_names), key=lambda name: not known or name != known.name),
+        "names": sorted(connection.scalars(_NAMES, this), key=lambda name: not known or name != known.name),
         "events": events,
         "unscored": unscored,
         "label": case_book.labels(connection, account_id).get(account) if own_cases else None,

@@ -50,11 +50,7 @@ def is_claimed(claimed: float | None) -> bool:
     return claimed is not None and claimed > time.time() - CLAIM_SECONDS
 
 
-def involving(account_id: int) -> sa.ColumnElement[bool]:
-    return (cases.c.account_id == account_id) | (cases.c.other_id == account_id)
-
-
-def listed(connection: Connection, query: sa.Select[Any]) -> list[Case]:
+def listed(connection: Connection, query: sa.Select[Any], **parameters: Any) -> list[Case]:
     """The rows of a narrowed `CASES`."""
     return [
         case._asdict()
@@ -62,7 +58,7 @@ def listed(connection: Connection, query: sa.Select[Any]) -> list[Case]:
             "reasons": case.suspects[0]["reasons"] if case.suspects else [],
             "claimed": case.state == "open" and is_claimed(case.claimed),
         }
-        for case in connection.execute(query)
+        for case in connection.execute(query, parameters)
     ]
 
 

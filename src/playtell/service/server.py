@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import logging
 import shutil
 import signal
 import socket
@@ -18,6 +17,7 @@ import uvicorn
 from playtell.errors import InputError
 from playtell.service import access
 from playtell.service.scoring import models
+from playtell.service.scoring.apart import start_log
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
 from playtell.service.web.app import create_app
@@ -30,8 +30,7 @@ KEEP_ALIVE_SECONDS = 75
 
 
 def serve(db: Database, settings: Settings, host: str, port: int) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("playtell").setLevel(logging.INFO)
+    start_log()
     sys.setswitchinterval(SWITCH_SECONDS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _listening(host, port) as listener, _scratch_folder(db, listener), suppress(KeyboardInterrupt):

@@ -9,6 +9,7 @@ from functools import partial
 
 from playtell.service import privacy, webhooks
 from playtell.service.errors import Unavailable
+from playtell.service.scoring.apart import RESCORING_NICENESS, Apart
 from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Database
 from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
@@ -27,13 +28,13 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def working(db: Database, settings: Settings) -> Iterator[None]:
-    stop = threading.Event()
+    stop, rescorer = threading.Event(), Apart(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
         "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
     if settings.scoring:
-        tasks["rescoring"] = partial(_rescore, db, settings), SCORING_PAUSE
+        tasks["rescoring"] = partial(_rescore, db, settings, rescorer), SCORING_PAUSE
         tasks["refreshing"] = partial(_refresh, db, settings), SCORING_PAUSE
     if settings.webhook:
         tasks["sending"] = partial(_send, db, settings, stop), SENDING_PAUSE
@@ -46,6 +47,7 @@ def working(db: Database, settings: Settings) -> Iterator[None]:
         stop.set()
         for thread in threads:
             thread.join(STOP_SECONDS)  # Unfinished work is done again at the next start.
+        rescorer.close()
 
 
 def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading.Event) -> None:
@@ -76,10 +78,10 @@ def _file(db: Database, stop: threading.Event) -> None:
         stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
 
 
-def _rescore(db: Database, settings: Settings) -> None:
+def _rescore(db: Database, settings: Settings, rescorer: Apart) -> None:
     from playtell.service.scoring.rescore import rescore_changed
 
-    rescore_changed(db, settings)
+    rescore_changed(db, settings, rescorer.run)
 
 
 def _refresh(db: Database, settings: Settings) -> None:

@@ -1,10 +1,11 @@
 """Stored events as a job for the detectors."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from playtell.detectors.base import Job
 from playtell.logs import Logs, Source
 from playtell.options import Options
 from playtell.runner import LocalRunner
+from playtell.service.scoring.apart import REFRESH_NICENESS, Apart
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
@@ -21,6 +23,16 @@ from playtell.signals import Dataset
 
 ROWS_IN_MEMORY = 500_000
 """Lower than a scan's, so that the service's memory does not follow the size of its window."""
+ROWS_WORTH_A_PROCESS = 200_000
+
+
+def run_on(held: pl.DataFrame, task: Callable[..., None], db: Database, *arguments: Any) -> None:
+    """`task(db, held, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
+    if held["size"].sum() > ROWS_WORTH_A_PROCESS:
+        with Apart(REFRESH_NICENESS) as child:
+            child.run(task, db, held, *arguments)
+    else:
+        task(db, held, *arguments)
 
 
 def active_since(since: float) -> "sa.Select[int]":

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from playtell.detectors.base import Answer
 from playtell.detectors.verdicts import VERDICTS, is_suspect
-from playtell.service.scoring.queueing import update_queue
+from playtell.service.scoring.queueing import lapse_cases, raise_cases
 from playtell.service.scoring.rounds import PLACE, Round, Row
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database
 from playtell.service.store.schema import THE_HOLDING, findings, holdings
@@ -36,8 +36,8 @@ def publish(db: Database, scored: Round, question: str, answer: Answer | None) -
             if question == "bots" and not scored.provisional:
                 _rescore_newer(connection, ids, scored.at)
         published |= ids
-    if answer:
-        update_queue(db, scored, answer, suspects, published)
+    standing = raise_cases(db, scored, answer, suspects, published) if answer else set()
+    lapse_cases(db, scored, question, published, standing)
 
 
 def mark_scored(db: Database, held: pl.DataFrame) -> None:

@@ -19,13 +19,15 @@ Subject = tuple[int, int | None]
 """An account, and the other one if the case is about a pair."""
 
 
-def update_queue(db: Database, scored: Round, answer: Answer, suspects: dict[int, list[Row]], judged: set[int]) -> None:
-    """`judged` are the accounts that this round speaks for."""
+def raise_cases(
+    db: Database, scored: Round, answer: Answer, suspects: dict[int, list[Row]], judged: set[int]
+) -> set[Subject]:
+    """Return the subjects whose cases stand. `judged` are the accounts that this round speaks for."""
     leads = _leads({account_id: rows for account_id, rows in suspects.items() if account_id in judged}, scored.ids)
     standing: set[Subject] = set()
     for some in chunks(list(leads), CASES_AT_ONCE):
-        standing |= _raise_cases(db, scored, answer, {subject: leads[subject] for subject in some})
-    _lapse(db, scored, answer.question, judged, standing)
+        standing |= _raise_some(db, scored, answer, {subject: leads[subject] for subject in some})
+    return standing
 
 
 def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, list[Row]]:
@@ -42,7 +44,7 @@ def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, l
     return pairs
 
 
-def _raise_cases(db: Database, scored: Round, answer: Answer, leads: dict[Subject, list[Row]]) -> set[Subject]:
+def _raise_some(db: Database, scored: Round, answer: Answer, leads: dict[Subject, list[Row]]) -> set[Subject]:
     """Open or update a case for each lead that no decision has settled, and return those leads."""
     with db.read() as connection:
         _, changes = _plan(connection, scored, answer.question, leads)
@@ -101,7 +103,7 @@ def _is_outdated(case: Any, scored: Round, rows: list[Row]) -> bool:
     return case.provisional or case.model != scored.model or case.suspects != scored.columns(rows[0], rows)["suspects"]
 
 
-def _lapse(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:
+def lapse_cases(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:
     """Take out of the queue the unclaimed cases that this round no longer supports."""
     waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
         cases.c.state == "open", cases.c.question == question, cases.c.provisional if scored.provisional else sa.true()

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from playtell import api
 from playtell.detectors.base import Job
 from playtell.detectors.verdicts import is_suspect
@@ -14,7 +16,7 @@ from playtell.model import Model, Trained
 from playtell.options import QUESTIONS
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
-from playtell.service.scoring.jobs import active_since, asking, stored_job
+from playtell.service.scoring.jobs import active_since, asking, run_on, stored_job
 from playtell.service.scoring.publishing import mark_scored, publish
 from playtell.service.scoring.rounds import Round
 from playtell.service.settings import DAY, Settings
@@ -47,6 +49,11 @@ def refresh(db: Database, settings: Settings) -> None:
         file_everything(db)
         with db.read() as connection:
             filed, held = recall(connection, FILED_ROWS, {}), holdings_of(connection, active_since(since))
+    run_on(held, _score, db, settings, started, {"request": request, "filed": filed})
+
+
+def _score(db: Database, held: pl.DataFrame, settings: Settings, started: float, covers: dict[str, Any]) -> None:
+    since = started - settings.window * DAY
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
     with stored_job(db, settings, held, since) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
@@ -56,7 +63,7 @@ def refresh(db: Database, settings: Settings) -> None:
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}
     with db.write() as connection:
-        remember(connection, LAST_REFRESH, summary | timing | {"request": request, "filed": filed})
+        remember(connection, LAST_REFRESH, summary | timing | covers)
 
 
 def _is_due(connection: Connection, settings: Settings) -> bool:

@@ -1,7 +1,9 @@
 """Scoring a few accounts for `bots`, apart from the population: those with new events, or one login."""
 
 import logging
+import operator
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -33,27 +35,31 @@ PATIENCE_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def rescore_changed(db: Database, settings: Settings) -> bool:
+def rescore_changed(db: Database, settings: Settings, run: Callable[..., bool] = operator.call) -> bool:
     """Rescore the accounts that need it most, and say whether there were any."""
     with db.alone(RESCORING, wait=False) as mine:
-        with db.read() as connection:
-            stored = models.live(connection)
-            held = _most_urgent(connection) if mine and stored else pl.DataFrame()
-            if held.is_empty():
-                return False
-            model, drifted = models.load(connection, stored), _has_drifted(connection)
-        now = time.time()
-        scored = Round(held, stored.version, now, now - settings.window * DAY, provisional=True)
-        try:
-            with stored_job(db, settings, held, scored.since, partial=True) as job:
-                if answer := _answer(job, model, drifted):
-                    capped = pl.col("verdict").replace("flagged", "review")
-                    publish(db, scored, "bots", replace(answer, rows=answer.rows.with_columns(capped)))
-        except Unavailable:
-            raise
-        except Exception:
-            log.exception("Rescoring failed: these accounts wait for the next refresh.")
-        mark_scored(db, held)
+        return mine and run(_rescore, db, settings)
+
+
+def _rescore(db: Database, settings: Settings) -> bool:
+    with db.read() as connection:
+        stored = models.live(connection)
+        held = _most_urgent(connection) if stored else pl.DataFrame()
+        if held.is_empty():
+            return False
+        model, drifted = models.load(connection, stored), _has_drifted(connection)
+    now = time.time()
+    scored = Round(held, stored.version, now, now - settings.window * DAY, provisional=True)
+    try:
+        with stored_job(db, settings, held, scored.since, partial=True) as job:
+            if answer := _answer(job, model, drifted):
+                capped = pl.col("verdict").replace("flagged", "review")
+                publish(db, scored, "bots", replace(answer, rows=answer.rows.with_columns(capped)))
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("Rescoring failed: these accounts wait for the next refresh.")
+    mark_scored(db, held)
     return True
 
 

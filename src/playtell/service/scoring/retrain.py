@@ -16,7 +16,7 @@ from playtell.logs import Labels
 from playtell.model import Model
 from playtell.service import cases
 from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
-from playtell.service.scoring.jobs import active_since, asking, stored_job
+from playtell.service.scoring.jobs import active_since, asking, run_on, stored_job
 from playtell.service.settings import DAY, Settings
 from playtell.service.store import schema
 from playtell.service.store.database import Database, recall
@@ -31,27 +31,37 @@ def retrain_if_wanted(db: Database, settings: Settings) -> bool:
             if not mine or recall(connection, RETRAINING, {}).get("state") != "wanted":
                 return False
         try:
-            candidate, about = _retrain(db, settings)
+            run_on(_taking_part(db, settings), _retrain, db, settings)
         except Exception as error:
-            if not isinstance(error, InputError):
-                log.exception("Retraining failed.")
-            why = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: see the service's log."
+            log.exception("Retraining failed.")
             with db.write() as connection:
-                note_retraining(connection, "failed", why)
-            return True
-        with db.write() as connection:
-            models.add(connection, candidate, "decisions", about)
-            note_retraining(connection, "done")
+                note_retraining(connection, "failed", f"{type(error).__name__}: see the service's log.")
     return True
 
 
-def _retrain(db: Database, settings: Settings) -> tuple[Model, dict[str, Any]]:
+def _taking_part(db: Database, settings: Settings) -> pl.DataFrame:
     """The decided accounts take part even if they have left the window, as banned ones soon do."""
     decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
     with db.read() as connection:
-        known = pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row")
         everyone = active_since(time.time() - settings.window * DAY).union(decided)
-        held = holdings_of(connection, sa.select(everyone.subquery()))
+        return holdings_of(connection, sa.select(everyone.subquery()))
+
+
+def _retrain(db: Database, held: pl.DataFrame, settings: Settings) -> None:
+    try:
+        candidate, about = _candidate(db, held, settings)
+    except InputError as error:
+        with db.write() as connection:
+            note_retraining(connection, "failed", str(error))
+    else:
+        with db.write() as connection:
+            models.add(connection, candidate, "decisions", about)
+            note_retraining(connection, "done")
+
+
+def _candidate(db: Database, held: pl.DataFrame, settings: Settings) -> tuple[Model, dict[str, Any]]:
+    with db.read() as connection:
+        known = pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row")
         stored = models.live(connection)
         current = models.load(connection, stored) if stored else Model({})
     with stored_job(db, settings, held, since=0) as window:

@@ -37,12 +37,14 @@ _PRAGMAS = (
 class Database:
     """Opening one brings its tables up to date. Only `create` makes an SQLite file that is not there."""
 
-    def __init__(self, address: str, create: bool = True) -> None:
+    def __init__(self, address: str, create: bool = True, migrate: bool = True) -> None:
         self.url = _url(address)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
         self._engine = _sqlite_engine(self.url, create) if self.file else _postgresql_engine(self.url)
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.write_failed = False
+        if not migrate:
+            return
         try:
             with self.write() as connection:
                 _migrate(connection)

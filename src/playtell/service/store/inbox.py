@@ -21,6 +21,13 @@ MOST_ROWS = 1 << 20
 MOST_WAITING_ROWS = 2_000_000
 LONGEST_ACCOUNT = 255
 
+_WAITING_ROWS = sa.select(sa.func.sum(batches.c.height))
+_TALLIES = sa.select(batches.c.table_name, batches.c.tally, sa.case((batches.c.identified, batches.c.data)))
+_HOLDING_ENTRY = {
+    dialect: _TALLIES.where(find(batches.c.tally, sa.bindparam("entry", type_=sa.LargeBinary)) > 0)
+    for dialect, find in (("sqlite", sa.func.instr), ("postgresql", sa.func.pg_catalog.position))
+}
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -31,7 +38,7 @@ class Batch:
 
     @classmethod
     def of(cls, source: Source) -> "Batch":
-        return cls(source.frame.collect(), source.dated)
+        return cls(source.frame.collect(engine="in-memory"), source.dated)
 
 
 @dataclass(frozen=True)
@@ -58,18 +65,15 @@ def accept(db: Database, posted: Mapping[str, Batch], receipt: Receipt | None = 
 
 
 def waiting_rows(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.sum(batches.c.height))) or 0
+    return connection.scalar(_WAITING_ROWS) or 0
 
 
 def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, int, pa.Table | None]]:
     """For each unfiled batch that holds the account: its table, how many rows, and those rows if they have IDs."""
     if "\0" in account:
         return
-    find = sa.func.instr if connection.dialect.name == "sqlite" else sa.func.pg_catalog.position
     entry = f"\0\0{account}\0".encode()
-    query = sa.select(batches.c.table_name, batches.c.tally, sa.case((batches.c.identified, batches.c.data)))
-    holding = find(batches.c.tally, sa.literal(entry, sa.LargeBinary)) > 0
-    for table, tally, data in connection.execute(query.where(holding)).all():
+    for table, tally, data in connection.execute(_HOLDING_ENTRY[connection.dialect.name], {"entry": entry}).all():
         rows = blobs.decode([data]) if data else None
         own = None if rows is None else rows.filter(pc.equal(rows["account"], pa.scalar(account, pa.large_string())))
         yield table, int(tally.partition(entry)[2].partition(b"\0")[0]), own

@@ -24,6 +24,8 @@ ROWS_IN_MEMORY = 400_000
 _SAMPLE_STEP = 100
 _ROWS_A_GROUP = 20_000
 
+_HELD = sa.select(holdings).where(holdings.c.account_id == sa.bindparam("number"))
+_HEADERS = sa.select(layouts.c.header).where(layouts.c.table_name == sa.bindparam("of"))
 _HOLDINGS = {
     "account_id": pl.Int64,
     "account": pl.String,
@@ -69,7 +71,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
 
     An event that is repeated within the window, by its `event_id`, counts once.
     """
-    held = connection.execute(sa.select(holdings).where(holdings.c.account_id == account_id)).all()
+    held = connection.execute(_HELD, {"number": account_id}).all()
     counts = Counter({holding.table_name: holding.kept for holding in held})
     unscored = sum(holding.filed - holding.scored for holding in held)
     parts: defaultdict[str, list[pa.Table]] = defaultdict(list)
@@ -97,7 +99,7 @@ def _repeats(table: str, parts: list[pa.Table]) -> int:
 
 
 def _has_event_ids(connection: Connection, table: str) -> bool:
-    headers = connection.scalars(sa.select(layouts.c.header).where(layouts.c.table_name == table)).all()
+    headers = connection.scalars(_HEADERS, {"of": table}).all()
     return any("event_id" in blobs.schema_of(header).names for header in headers)
 
 

@@ -12,6 +12,7 @@ from pydantic import Field
 from playtell.errors import InputError
 from playtell.service import access
 from playtell.service.errors import Unauthorized
+from playtell.service.settings import DAY
 from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
 from playtell.service.web.context import Bearer, Sender, Service
 from playtell.service.web.envelope import COLLECT_PATH
@@ -20,6 +21,7 @@ from playtell.service.web.ingest import IdempotencyKey, store
 TOKEN_SECONDS = 15 * 60
 LONGEST_TOKEN_SECONDS = 3600
 MOST_EVENTS = 5_000
+MOST_DAYS = 31
 
 router = APIRouter(tags=["Collector"])
 
@@ -96,5 +98,8 @@ async def collect(request: Request, service: Service, bearer: Bearer, key: Idemp
 def _batch(events: list[msgspec.Struct], visitor: access.Visitor) -> Batch:
     columns = {name: pl.Float64 if name in ("time", "x", "y") else pl.String for name in events[0].__struct_fields__}
     rows = pl.DataFrame([msgspec.structs.astuple(event) for event in events], columns, orient="row")
+    # Each day's events are stored apart, so scattered times would let one visitor hold up the filing.
+    if len({moment // DAY for moment in rows["time"]}) > MOST_DAYS:
+        raise InputError(f"This is not what the collector sends: its events fall on more than {MOST_DAYS} days.")
     session = {"session": pl.lit(visitor.session)} if visitor.session else {}
     return Batch(rows.with_columns(account=pl.lit(visitor.account), **session), dated=True)

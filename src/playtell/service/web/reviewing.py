@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, Field
 
 from playtell.service import accounts, audit, cases, privacy, review
 from playtell.service.errors import NotFound
+from playtell.service.store.database import to_json
 from playtell.service.web.context import LARGEST_NUMBER, Admin, Number, Reviewer, Service
 
 LONGEST_NOTE = 5_000
@@ -35,10 +36,11 @@ def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any
 
 
 @router.get("/accounts/{account:path}")
-def read_account(account: str, service: Service, _: Reviewer) -> dict[str, Any]:
+def read_account(account: str, service: Service, _: Reviewer) -> Response:
     """The answers to all four questions with their reasons, and `events`: a count for each table."""
     with service.db.read() as connection:
-        return accounts.describe(connection, account)
+        # Encoded here, which saves FastAPI's second trip to a thread.
+        return Response(to_json(accounts.describe(connection, account)), media_type="application/json")
 
 
 @router.delete("/accounts/{account:path}", status_code=204)
