@@ -28,7 +28,7 @@ MOST_DOCUMENT_BYTES = 1_500_000
 FORGED_SHARE = 1.0
 FEWEST_SOURCES_TO_DOUBT_ONE = 4
 FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
-APART_FROM = 0.9
+APART_FROM = 0.95
 """Where most of a short ban list outscores this share of the unlisted, a sample of those teaches as much as all."""
 
 
