@@ -61,6 +61,12 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     assert sorted(message["account"] for message in receiver.messages) == ["friend", "friend", "third"]
 
 
+def test_erasing_a_namesake_leaves_the_other_players_messages_whole(studio, tmp_path):
+    studio.post("chat", said(GONE, name="third") + said("third") + said("friend", receiver="third"))
+    assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+    assert studio.window(tmp_path)["chat"].filter(account="friend")["receiver"].to_list() == ["third"]
+
+
 def test_an_id_or_name_that_is_also_a_word_leaves_our_own_sentences_whole():
     reasons = ["Repeats 7 lines (typical player: 1): “hi player”", "It plays like the account 7"]
     row = {"reasons": reasons, "resembles": "7", "session": "7", "other_name": "typical player"}

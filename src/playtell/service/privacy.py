@@ -31,7 +31,7 @@ def erase(db: Database, key_id: int, account: str) -> None:
         filing.file_everything(db)
         with db.read() as connection:
             account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
-            past_names = connection.scalars(sa.select(names.c.name).where(names.c.account_id == account_id)).all()
+            past_names = connection.scalars(_names_of_its_own(account_id)).all()
         traces = Traces(account, tuple(past_names))
         _forget_as_receiver(db, traces)
         with db.write() as connection:
@@ -63,6 +63,13 @@ def expire(db: Database, retain_days: float | None) -> None:
         _expire_records(connection, cutoff)
     if rounds:
         _overwrite_free_space(db)
+
+
+def _names_of_its_own(account_id: int | None) -> sa.Select[Any]:
+    """Without those that another account goes by now, or has as its ID: their mentions are that player's."""
+    shared = (accounts.c.name == names.c.name) | (accounts.c.account == names.c.name)
+    taken = sa.exists().where(shared, accounts.c.id != account_id)
+    return sa.select(names.c.name).where(names.c.account_id == account_id, ~taken)
 
 
 @contextmanager
