@@ -12,6 +12,7 @@ from playtell import methods, modelfile
 from playtell.detectors.base import Detector, Job
 from playtell.errors import InputError
 from playtell.files import PathLike, staged_file
+from playtell.prose import enumerated
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Model:
     def chosen(self, job: Job) -> list[tuple[Detector[Any], Any]]:
         """The detector and what it learned, for each question that is asked and that the job's logs can answer."""
         asked = job.options.asked
-        known = " and ".join(self.questions)
+        known = enumerated(self.questions)
         if missing := [question for question in asked if question not in self.questions]:
             raise InputError(f"The model was trained for {known}, not for {missing[0]}.")
         parts = [part for question, part in self.questions.items() if not asked or question in asked]

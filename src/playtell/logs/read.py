@@ -24,6 +24,7 @@ from playtell.logs.recognise import named_tables, recognise
 from playtell.logs.schema import LABELS, OWNERS, TABLES, table_named
 from playtell.logs.sheets import File, NoTableError, Piece, Sheet, gather
 from playtell.logs.typed import Part, left_out, type_sheet
+from playtell.prose import enumerated
 
 Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
@@ -105,7 +106,7 @@ class _Reader:
     def nothing_read(self) -> InputError:
         if self.parts:
             such = f" ({self.skipped[0]['path']} was skipped: {self.skipped[0]['why']})" if self.skipped else ""
-            held = " and ".join(self.parts)
+            held = enumerated(self.parts)
             return InputError(f"The logs hold only {held}: also give the logs that they are about{such}.")
         if not self.skipped:
             return InputError(f"There are no files in {', '.join(self._given) or 'the logs'}.")

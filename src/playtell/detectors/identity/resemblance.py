@@ -10,6 +10,7 @@ from playtell.detectors.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.detectors.identity.links import Links
 from playtell.detectors.identity.pairing import Gallery
 from playtell.pictures import Card, Network, Picture
+from playtell.prose import enumerated
 from playtell.signals.meter import duration
 
 RARE_HABIT = 0.2
@@ -70,7 +71,7 @@ class Resemblance:
 
     def _closeness(self, a: int, b: int) -> str:
         links = self._links
-        signals = " and ".join(gallery.portraits.signal for gallery, _ in self._shared(a, b))
+        signals = enumerated(gallery.portraits.signal for gallery, _ in self._shared(a, b))
         # A pair is listed because one end at least has the other among its neighbours.
         ranks = [np.append(links.around.others[one] == other, True).argmax() + 1 for one, other in ((a, b), (b, a))]
         if max(ranks) == 1:
