@@ -45,7 +45,7 @@ class Inputs:
         def write(folder: Path) -> None:
             shutil.copy(world / f"{table}.parquet", folder)
             pl.read_csv(world / "truth" / "labels.csv", infer_schema=False).write_parquet(folder / "labels.parquet")
-            if table not in ("chat", "profiles"):
+            if TABLES[table].events and table != "chat":
                 logs = pl.read_parquet(folder / f"{table}.parquet")
                 start = pl.col("time").min().over("session")
                 logs = logs.with_columns(time=(pl.col("time") - start).dt.total_microseconds() / 1e6)
