@@ -6,6 +6,7 @@ from typing import Any
 from playtell.detectors.base import Detector
 from playtell.errors import InputError
 from playtell.options import DEFAULT_METHOD, QUESTIONS, Options
+from playtell.prose import enumerated
 from playtell.signals import Dataset
 
 _BOT_METHODS = ("forest", "logistic", "knn", "svm", "bayes", "tree", "rules", "kmeans", "best")
@@ -40,7 +41,7 @@ def chosen(options: Options, data: Dataset) -> list[Detector[Any]]:
         known = dict.fromkeys(name for methods in DETECTORS.values() for name in methods)
         raise InputError(f"There is no method {method!r}: choose from {', '.join(known)}.")
     if refused := [question for question in asked if question not in offered]:
-        raise InputError(f"The method {method} answers {' and '.join(offered)}, not {refused[0]}.")
+        raise InputError(f"The method {method} answers {enumerated(offered)}, not {refused[0]}.")
     detectors = [detector(question, method) for question in offered if not asked or question in asked]
     unable = [each for each in detectors if not each.signals(data)]
     if unable and (asked or len(unable) == len(detectors)):

@@ -6,7 +6,6 @@ A surprise of 3 is one innocent in a thousand.
 
 import math
 
-import numpy as np
 import polars as pl
 
 from playtell.options import REVIEW_FACTOR
@@ -50,9 +49,3 @@ def decide(rows: pl.DataFrame, key: list[str], false_alarms: float) -> pl.DataFr
 
 def is_suspect() -> pl.Expr:
     return pl.col("verdict").is_in(["flagged", "review"])
-
-
-def surprise_among(scores: np.ndarray, innocents: np.ndarray) -> np.ndarray:
-    """Surprise by rank among known innocents' scores. Outscoring all n of them supports 1 / (n + 1)."""
-    at_least = len(innocents) - np.searchsorted(np.sort(innocents), scores, side="left")
-    return np.where(np.isnan(scores), np.nan, -np.log10((at_least + 1) / (len(innocents) + 1)))
