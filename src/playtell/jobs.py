@@ -13,10 +13,9 @@ from playtell import progress
 from playtell.detectors.base import Job
 from playtell.errors import InputError, import_extra
 from playtell.files import PathLike, check_writable, refuse_to_replace
-from playtell.logs import Input, Labels, Logs, Reading, read_labels, read_logs
-from playtell.logs.label_sources import unused_labels
-from playtell.logs.names import listed
+from playtell.logs import Input, Labels, Logs, Reading, read_labels, read_logs, unused_labels
 from playtell.options import Options
+from playtell.prose import listed
 from playtell.runner import LocalRunner, Runner
 from playtell.signals import Dataset
 from playtell.signals.registry import register_installed
@@ -86,7 +85,7 @@ def _split(settings: Mapping[str, Any]) -> tuple[Options, Reading]:
 def _with_labels(logs: Logs, given: Labels | None) -> Logs:
     """Labels that are given take the place of those among the logs, whose exempt accounts stay exempt."""
     if given is None:
-        return logs if logs.labels else replace(logs, notes=[*logs.notes, *unused_labels(logs)])
+        return logs if logs.labels else replace(logs, notes=[*logs.notes, *unused_labels(logs.tables)])
     files = [file for file in logs.files if file["table"] != "labels"] + given.files
     if logs.labels is None:
         return replace(logs, labels=given, files=files)

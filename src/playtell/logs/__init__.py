@@ -2,15 +2,17 @@
 
 from playtell.logs.batch import read_batch
 from playtell.logs.convert import convert_logs
-from playtell.logs.labels import Labels
-from playtell.logs.loaded import Logs, Source
-from playtell.logs.read import Input, read_labels, read_logs
-from playtell.logs.reading import Reading
-from playtell.logs.schema import TABLES, Table
+from playtell.logs.labels import FORMULA, Labels, unused_labels
+from playtell.logs.read import Input, Logs, read_labels, read_logs
+from playtell.logs.schema import DTYPES, TABLES, Kind, Source, Table
+from playtell.logs.settings import Reading
 
 __all__ = [
+    "DTYPES",
+    "FORMULA",
     "TABLES",
     "Input",
+    "Kind",
     "Labels",
     "Logs",
     "Reading",
@@ -20,4 +22,5 @@ __all__ = [
     "read_batch",
     "read_labels",
     "read_logs",
+    "unused_labels",
 ]

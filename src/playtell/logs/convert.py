@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from playtell.files import PathLike, refuse_to_replace, staged_folder
-from playtell.logs.loaded import Logs, Source
-from playtell.logs.schema import TABLES
-from playtell.logs.times import EPOCH_SECONDS, microseconds_of
+from playtell.logs.read import Logs
+from playtell.logs.schema import TABLES, Source
+from playtell.logs.values.times import EPOCH_SECONDS, microseconds_of
 
 
 def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:

@@ -1,13 +1,19 @@
-"""What a team already knows about its accounts."""
+"""What a team already knows about its accounts, in the forms in which people hand it over."""
 
-from dataclasses import dataclass, field
+import os
+import re
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
-from playtell.logs.names import listed
-from playtell.logs.values import folded, is_blank
-from playtell.logs.words import meaning
+from playtell.errors import InputError
+from playtell.logs.schema import LABELS, TABLES, Source
+from playtell.logs.sheets import SAMPLE_ROWS, Sheet
+from playtell.logs.tables.names import candidates, plain, words_in
+from playtell.logs.values.scalars import FALSE, TRUE, folded, is_blank, meaning
+from playtell.prose import listed
 
 _AUTOMATION = (
     r"(^|[^a-z])((ro|aim|spam|farm|chat|trigger|self|fish)?bot(s|ting|ted|ters?|nets?|like)?|macro[a-z]*|script[a-z]*"
@@ -15,6 +21,18 @@ _AUTOMATION = (
     r"([^a-z]|$)|^automated$"
 )
 _DENIED = r"\b(not|no|non)[ -](an? )?(bot|macro|script|automat)|\bby (the |an? )?(\w+ )?bot\b"
+
+_INNOCENT = re.compile(
+    r"\b((white|allow) ?list(ed)?|humans?|legit(imate)?|genuine|innocents?|exempt(ed)?|trusted|staff"
+    r"|(not|non|un) ?(bots?|ban(s|ned)?))\b"
+)
+_GUILTY = re.compile(r"\b(bots?|ban(s|ned)?)\b")
+_BAN_FLAG = re.compile(r"\b(is)?(ban|banned|suspended)\b")
+_JUDGEMENT = re.compile(r"^(bot )?(score|prob|probability)$")
+_LIFTED = r"^(unban(ned)?|pardon(ed)?|overturned|revoked|lifted|reversed)$"
+_FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zst)")
+FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
+"""What gains an apostrophe in CSV. Apostrophes before a formula do too, so that exactly one can be taken away."""
 
 
 @dataclass(frozen=True)
@@ -80,3 +98,96 @@ class Labels:
         other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
         rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned"))
         return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned")
+
+
+def labels_as_input(item: Any) -> Any:
+    """A table in place of a collection of banned IDs, or of a mapping from IDs to labels. Other inputs stay."""
+    if isinstance(item, Mapping) and item.keys() != {LABELS.name}:
+        return pl.DataFrame({"account": list(item), "label": list(map(str, item.values()))}, strict=False)
+    if isinstance(item, Set) or (isinstance(item, list | tuple) and not (item and all(map(_is_source, item)))):
+        item = pl.Series(sorted(item, key=str), strict=False)
+    elif getattr(item, "ndim", None) == 1:
+        item = pl.Series(item, strict=False)
+    if not isinstance(item, pl.Series):
+        return item
+    accounts = item.to_frame("account")
+    if item.n_unique() < len(item) and accounts.select(meaning(pl.first(), "labels", "label").count()).item() == len(
+        item
+    ):
+        raise InputError("These labels name no accounts: give the banned IDs, or a table with account and label.")
+    return accounts
+
+
+def _is_source(item: object) -> bool:
+    if isinstance(item, str):
+        return os.path.exists(item) or _FILE_NAME.fullmatch(item) is not None  # noqa: PTH110 (never raises)
+    return isinstance(item, os.PathLike | Mapping | pl.LazyFrame) or hasattr(item, "__len__")
+
+
+def with_label_column(sheet: Sheet) -> Sheet:
+    """The sheet with its labels found, under whatever header, and their yes and no put into words."""
+    if ("label", "") in sheet.reading.chosen_columns:
+        return sheet
+    found = candidates(sheet.columns, LABELS, sheet.reading)
+    if "label" in found:
+        return _in_words(sheet, found["label"][0])
+    used = {name for names in found.values() for name in names}
+    for name in (name for name in sheet.columns if name not in used and not sheet.schema[name].is_nested()):
+        raw = pl.col(name)
+        counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
+        words = dict(counts.rows())
+        if _JUDGEMENT.search(words_in(name)) and not words.keys() & {"human", "bot"} and sheet.sample[name].count():
+            raise _no_ban_list(sheet, f"the column {name!r} is no label, which makes it a ban list: add one")
+        if (
+            lifted := sheet.frame.select(folded(raw))
+            .filter(pl.col(name).str.contains(_LIFTED))
+            .head(1)
+            .collect()
+            .rows()
+        ):
+            raise _no_ban_list(sheet, f"the column {name!r} says {lifted[0][0]!r}: leave out the bans that were lifted")
+        if ("human" in words or (words and _says_innocent(name))) and words.get(None, 0) < counts["len"].sum() / 2:
+            if sheet.frame.select((folded(raw) == "human").any()).collect().item():
+                return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))
+            raise _no_ban_list(sheet, f"the column {name!r} may hold the labels: give --column label={name}")
+    if _says_innocent(sheet.pieces[0].title or sheet.file.stem):
+        raise _no_ban_list(sheet, "there is no label column, which makes it a ban list: add one (human or exempt)")
+    return sheet
+
+
+def _says_innocent(name: str) -> bool:
+    rest, count = _INNOCENT.subn("", words_in(name))
+    return bool(count) and not _GUILTY.search(rest)
+
+
+def _no_ban_list(sheet: Sheet, why: str) -> InputError:
+    return InputError(f"In {sheet.file.path}, {why}, or give --column label= if every account in it is banned.")
+
+
+def _in_words(sheet: Sheet, name: str) -> Sheet:
+    """Yes under `is_human` is no bot, and no under `banned` is not yet a human."""
+    if _says_innocent(name):
+        yes, no = "human", "bot" if re.search("human|legit|genuine|bot", name.lower()) else "unknown"
+    elif _BAN_FLAG.search(words_in(name)):
+        yes, no = "banned", "unknown"
+    else:
+        return sheet
+    words = dict.fromkeys(TRUE, yes) | dict.fromkeys(FALSE, no)
+    return sheet.then(lambda rows: rows.with_columns(folded(pl.col(name)).replace(words)))
+
+
+def unused_labels(tables: Mapping[str, Source]) -> list[str]:
+    """Notes on labels that stand beside the accounts' totals, where nothing learns from them."""
+    notes = []
+    for table in (table for table in tables if TABLES[table].open):
+        rows = tables[table].frame.head(SAMPLE_ROWS).collect()
+        for column in rows.drop("account"):
+            worded = column.dtype == pl.String and column.str.contains("(?i)^(bot|human)$").all() and column.count()
+            if worded or plain(column.name) in ("label", "isbot", "bot"):
+                notes.append(f"To learn from the column {column.name!r} of {table}, also give its file as --labels.")
+    return notes
+
+
+def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
+    return rows.with_columns(pl.col("account").str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))

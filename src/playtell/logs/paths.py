@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from playtell.errors import InputError
 from playtell.files import earlier_outputs
 from playtell.logs import limits
-from playtell.logs.reading import SETTINGS_FILE, FolderSettings, Reading
+from playtell.logs.settings import SETTINGS_FILE, FolderSettings, Reading
 from playtell.logs.sheets import OWN_FINDINGS, URL, File
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"

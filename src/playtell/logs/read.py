@@ -3,31 +3,57 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.doubts import check_parts
-from playtell.logs.formats import open_files, open_frame
+from playtell.logs.formats.parquet import open_frame
 from playtell.logs.importers import imported
-from playtell.logs.join import join_accounts, join_events, join_labels, join_owners
-from playtell.logs.label_sources import labels_as_input, with_label_column
-from playtell.logs.labels import Labels
-from playtell.logs.loaded import Logs
+from playtell.logs.labels import Labels, labels_as_input, with_label_column
+from playtell.logs.opening import open_files
 from playtell.logs.paths import Finder
-from playtell.logs.queries import REFUSALS, Collect, blaming, running_with, runs_here
-from playtell.logs.reading import Reading
-from playtell.logs.recognise import named_tables, recognise
-from playtell.logs.schema import LABELS, OWNERS, TABLES, table_named
-from playtell.logs.sheets import File, NoTableError, Piece, Sheet, gather
-from playtell.logs.typed import Part, left_out, type_sheet
+from playtell.logs.schema import LABELS, OWNERS, TABLES, Source, table_named
+from playtell.logs.settings import Reading
+from playtell.logs.sheets import (
+    REFUSALS,
+    Collect,
+    File,
+    NoTableError,
+    Piece,
+    Sheet,
+    blaming,
+    gather,
+    running_with,
+    runs_here,
+)
+from playtell.logs.tables.doubts import check_parts
+from playtell.logs.tables.join import join_accounts, join_events, join_labels, join_owners
+from playtell.logs.tables.recognise import named_tables, recognise
+from playtell.logs.tables.typed import Part, left_out, type_sheet
 from playtell.prose import enumerated
 
 Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
+
+
+@dataclass(frozen=True)
+class Logs:
+    tables: dict[str, Source]
+    labels: Labels | None = None
+    owners: pl.DataFrame | None = None
+    files: list[dict[str, Any]] = field(default_factory=list)
+    """What was read: `path`, `table`, `rows`, and `columns` (playtell's name for each renamed column)."""
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    """What was not: `path` and `why`."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        """Every file that was given, whether read or skipped."""
+        return [file["path"] for file in (*self.files, *self.skipped)]
 
 
 def read_logs(

@@ -48,6 +48,20 @@ class Table:
         return ["account", "event_id", *(column for column in same if column in columns)]
 
 
+@dataclass(frozen=True)
+class Source:
+    """One table, in the files' order, with the types of `schema.DTYPES`.
+
+    Required columns hold no nulls, and optional columns that the logs lack are absent.
+    A table of accounts has one row an account.
+    """
+
+    frame: pl.LazyFrame
+    height: int
+    dated: bool = False
+    """`time` is calendar time, in seconds since 1970, and not some other count of seconds."""
+
+
 def _all(kind: Kind, names: str) -> dict[str, Kind]:
     return dict.fromkeys(names.split(), kind)
 

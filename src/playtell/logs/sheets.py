@@ -1,7 +1,9 @@
 """Rows as a file gives them, before anything is known about their meaning."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -9,7 +11,7 @@ from pathlib import Path, PurePath
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.reading import Reading
+from playtell.logs.settings import Reading
 
 OURS = "__playtell_"
 """Starts the name of each column that is not the user's data."""
@@ -22,6 +24,12 @@ SAMPLE_ROWS = 1_000
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 URL = re.compile(r"[a-z][a-z0-9]+://")
 OWN_FINDINGS = "it holds playtell's own findings"
+
+Collect = Callable[[pl.LazyFrame], pl.DataFrame]
+REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
+"""What Polars and Arrow raise for a file that it cannot read."""
+
+_collect: ContextVar[Collect] = ContextVar("collect", default=pl.LazyFrame.collect)
 
 
 class NoTableError(InputError):
@@ -219,3 +227,29 @@ def _traits(piece: Piece) -> tuple[object, ...]:
     # A caller's lazy frame stays lazy, and a URL may stand for many files.
     apart = file.location if file.remote or isinstance(piece.rows, pl.LazyFrame) else None
     return piece.layout, file.reading, file.table, tuple(file.partitions), piece.title, apart
+
+
+def runs_here() -> bool:
+    return _collect.get() is pl.LazyFrame.collect
+
+
+def run(query: pl.LazyFrame) -> pl.DataFrame:
+    return _collect.get()(query)
+
+
+@contextmanager
+def running_with(collect: Collect) -> Iterator[None]:
+    token = _collect.set(collect)
+    try:
+        yield
+    finally:
+        _collect.reset(token)
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except REFUSALS as error:
+        cause = str(error).partition("\n")[0][:200].rstrip(".")
+        raise InputError(f"Cannot read {path}: {cause}.") from error

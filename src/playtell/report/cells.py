@@ -3,7 +3,7 @@
 import polars as pl
 import polars.selectors as cs
 
-from playtell.logs.label_sources import FORMULA
+from playtell.logs import FORMULA
 from playtell.report.text import HIDDEN, visible
 
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from playtell.evaluation import Comparison
 from playtell.findings import Findings
-from playtell.logs.label_sources import FORMULA
+from playtell.logs import FORMULA
 from playtell.report.figures import columns
 from playtell.report.markup import asset, render_page
 from playtell.report.overview import overview

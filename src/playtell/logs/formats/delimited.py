@@ -10,11 +10,10 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.contents import Contents
+from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.headers import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row
-from playtell.logs.names import known_names
-from playtell.logs.queries import blaming
-from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece
+from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece, blaming
+from playtell.logs.tables.names import known_names
 
 _SEPARATORS = ",\t;|"
 _SURPLUS = f"{OURS}surplus"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from playtell.logs.names import plain
 from playtell.logs.sheets import OURS
+from playtell.logs.tables.names import plain
 
 ROWS_SEARCHED = 30
 _NUMBER = re.compile(r"[+-]?\d[\d.,:T/ -]*")

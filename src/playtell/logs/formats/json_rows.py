@@ -12,11 +12,10 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.contents import Contents
-from playtell.logs.formats.frames import flattened
+from playtell.logs.formats.contents import Contents
+from playtell.logs.formats.parquet import flattened
 from playtell.logs.importers.discord import declared_bots, discord_messages
-from playtell.logs.queries import REFUSALS
-from playtell.logs.sheets import FILE, LINE, PROBLEM, File, Layout, NoTableError, Piece
+from playtell.logs.sheets import FILE, LINE, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
 
 LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""

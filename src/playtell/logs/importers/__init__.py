@@ -1,12 +1,12 @@
 """One small importer for each game's or platform's own format."""
 
-from playtell.logs.contents import Contents
-from playtell.logs.importers import discord, irc, minecraft, mouse, presses, twitter, warcraft
+from playtell.logs.formats.contents import Contents
+from playtell.logs.importers import devices, discord, irc, minecraft, twitter, warcraft
 from playtell.logs.importers.lines import LineFormat, read_lines
 from playtell.logs.sheets import Piece, Sheet
 
 _LINE_FORMATS: list[LineFormat] = [minecraft.FORMAT, warcraft.FORMAT, irc.FORMAT]
-_TABLE_IMPORTERS = [twitter.import_users, discord.import_csv, mouse.import_session, presses.import_presses]
+_TABLE_IMPORTERS = [twitter.import_users, discord.import_csv, devices.import_session, devices.import_presses]
 
 
 def open_lines(contents: Contents) -> Piece | None:

@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.contents import Contents
+from playtell.logs.formats.contents import Contents
 from playtell.logs.sheets import File
 
 _CS2_TICK_RATE = 64

@@ -5,10 +5,10 @@ from pathlib import PurePath
 
 import polars as pl
 
-from playtell.logs.dates import DATE_IN_NAME, day_in_name
 from playtell.logs.importers.lines import LineFormat, as_chat, with_time
 from playtell.logs.sheets import FILE, Sheet
-from playtell.logs.times import CLOCK, clock_seconds
+from playtell.logs.values.dates import DATE_IN_NAME, day_in_name
+from playtell.logs.values.times import CLOCK, clock_seconds
 
 _STAMP = rf"^\[?(?:(?<date>\d{{4}}-\d\d-\d\d)[T ])?(?i:{CLOCK})Z?\]?"
 _NICK = r"[^\s<>*:=\-@+%~&][^\s<>:]*"

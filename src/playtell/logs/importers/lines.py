@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from playtell.logs.contents import Contents
+from playtell.logs.formats.contents import Contents
 from playtell.logs.sheets import PROBLEM, Piece, Sheet
-from playtell.logs.times import DAY, microseconds_of
+from playtell.logs.values.times import DAY, microseconds_of
 
 _NEXT_DAY = 3900
 """A clock that goes back by more seconds than summer time explains has passed midnight."""

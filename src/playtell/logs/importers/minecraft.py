@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
-from playtell.logs.casts import PASSWORD_COMMANDS
-from playtell.logs.dates import day_in_name
 from playtell.logs.importers.lines import LineFormat, as_chat, with_time
 from playtell.logs.sheets import FILE, Sheet
-from playtell.logs.times import CLOCK, clock_seconds
+from playtell.logs.values.columns import PASSWORD_COMMANDS
+from playtell.logs.values.dates import day_in_name
+from playtell.logs.values.times import CLOCK, clock_seconds
 
 _ENTRY = (
     rf"^\[(?:(?<date>\d\d[A-Za-z]{{3}}\d{{4}}) )?{CLOCK}(?: INFO\]|\] \[(?<thread>[^\]]*)/INFO\](?: \[[^\]]*\])?):"

@@ -7,9 +7,9 @@ import polars as pl
 
 from playtell import progress
 from playtell.errors import import_extra
-from playtell.logs.contents import Contents
+from playtell.logs.formats.contents import Contents
 from playtell.logs.importers import counter_strike, starcraft
-from playtell.logs.reading import Reading
+from playtell.logs.settings import Reading
 from playtell.logs.sheets import File, Piece
 
 Parser = Callable[[File], tuple[str, pl.DataFrame]]

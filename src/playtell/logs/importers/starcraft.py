@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from playtell.logs.contents import Contents
+from playtell.logs.formats.contents import Contents
 from playtell.logs.sheets import File
 
 _FRAMES_PER_GAME_SECOND = 16

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from playtell.logs.names import plain
 from playtell.logs.schema import TABLES
 from playtell.logs.sheets import Sheet
-from playtell.logs.values import ROUNDED
+from playtell.logs.tables.names import plain
+from playtell.logs.values.scalars import ROUNDED
 
 _FORMAT = "Twitter users"
 _SIGNS = ("id_str", "profile_image_url", "profile_image_url_https", "public_metrics.followers_count")

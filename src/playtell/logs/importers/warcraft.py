@@ -9,7 +9,7 @@ import polars as pl
 
 from playtell.logs.importers.lines import LineFormat, as_chat, with_time
 from playtell.logs.sheets import FILE, File, Sheet
-from playtell.logs.times import CLOCK, clock_seconds
+from playtell.logs.values.times import CLOCK, clock_seconds
 
 _SIGN = re.compile(r"^\d\d?/\d\d?(?:/\d{4})? \d\d:\d\d:\d\d\.\d+(?:[+-]\d+)?  ", re.MULTILINE)
 _SPEAKER = r"\[?(?<account>[^\s\[\]:-]+(?<realm>-[^\s\[\]:]+)?)\]?"

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.extras import is_total, settle_types
-from playtell.logs.label_sources import unguarded
-from playtell.logs.labels import Labels
-from playtell.logs.loaded import Source
-from playtell.logs.overlap import without_copies
+from playtell.logs.labels import Labels, unguarded
+from playtell.logs.schema import Source
 from playtell.logs.sheets import OURS, Piece, Sheet
-from playtell.logs.typed import Part
+from playtell.logs.tables.overlap import without_copies
+from playtell.logs.tables.typed import Part
+from playtell.logs.values.extras import is_total, settle_types
 
 _FILE_NUMBER = f"{OURS}file_number"
 

@@ -6,11 +6,10 @@ from functools import lru_cache
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.names import candidates, missing, plain, why_missing, words_in
 from playtell.logs.schema import LABELS, TABLES, Table, every_table
 from playtell.logs.sheets import OWN_FINDINGS, NoTableError, Piece, Sheet
-from playtell.logs.values import is_blank
-from playtell.logs.words import VOCABULARIES, meaning
+from playtell.logs.tables.names import candidates, missing, plain, why_missing, words_in
+from playtell.logs.values.scalars import VOCABULARIES, is_blank, meaning
 
 _OTHER_NAMES = {
     "chat": "chats chatlog chatlogs",

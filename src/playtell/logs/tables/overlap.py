@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from playtell.logs.queries import run
 from playtell.logs.schema import Table
+from playtell.logs.sheets import run
 
 _FEWEST_DISTINCT_ROWS = 3
 """In a run that two files share at one time. Fewer may be real repeats on either side of a cut."""

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from playtell.errors import InputError
-from playtell.logs.reading import Reading
 from playtell.logs.schema import Table, every_table
+from playtell.logs.settings import Reading
+from playtell.prose import listed
 
 _ROLES = "user player sender author from speaker character actor subject participant member"
 _IDS = " ".join(f"{role}id" for role in _ROLES.split()) + (
@@ -141,11 +142,6 @@ def match_columns(path: str, columns: Sequence[str], table: Table, reading: Read
                 f"say which, as in --column {ours}={theirs[0]}."
             )
     return {ours: theirs for ours, (theirs,) in found.items()}
-
-
-def listed(values: Sequence[str], most: int = 12, width: int = 40) -> str:
-    shown = ", ".join(value[:width] for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
 def _among(columns: Sequence[str], names: Sequence[str]) -> list[str]:

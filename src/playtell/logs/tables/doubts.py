@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.names import plain
-from playtell.logs.typed import Part
+from playtell.logs.tables.names import plain
+from playtell.logs.tables.typed import Part
 
 _ROWS_LOOKED_AT = 50_000
 _FEWEST_STEPS = 200

@@ -1,16 +1,18 @@
 """Times as seconds: since 1970 where they name a date, and from any start where they do not."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
 import polars as pl
 
-from playtell.logs.dates import calendar_days
-from playtell.logs.queries import run
-from playtell.logs.reading import SPREADSHEET_DAYS, UNITS_PER_SECOND, units_per_second
-from playtell.logs.sheets import Sheet
-from playtell.logs.values import Cast, folded, thorough_number
+from playtell.errors import InputError
+from playtell.logs.settings import SPREADSHEET_DAYS, UNITS_PER_SECOND, units_per_second
+from playtell.logs.sheets import Sheet, run
+from playtell.logs.tables.names import plain
+from playtell.logs.values.dates import calendar_days
+from playtell.logs.values.scalars import Cast, folded, thorough_number
 
 EPOCH_SECONDS = (6.5e8, 4.2e9)
 """Seconds between 1990 and 2103 are a date. No session lasts that long, and the ticks of .NET fall just below."""
@@ -35,6 +37,16 @@ _RESPELLINGS = {
     r"^[a-z]{3} ([a-z]{3}) +(\d+) ([\d:]+(?: \S+)?) (\d{4})$": "$2 $1 $4 $3",  # Wed Oct 07 03:19:21 +0000 2009
     r"^(20\d\d)(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)(z?)$": "$1-$2-$3 $4:$5:$6$7",  # 20091007031921
 }
+
+_UNIT_IN_NAME = re.compile(r"(?:time|timestamp|ts|t|epoch|elapsed)(ms|millis|us|ns|sec|seconds)$")
+_UNIT_SPELLINGS = {"millis": "ms", "sec": "s", "seconds": "s"}
+_TICKS = ("tick", "ticks", "frame")
+_SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0, "movement": 7.0, "actions": 10.0}
+"""A usual step between events, in seconds, from which milliseconds are the likelier reading."""
+_FEWEST_STEPS = 20
+_NEARLY_ALL = 0.9
+_RECENT_DAYS = (36_000, 50_000)
+"""1998 to 2036, as a spreadsheet counts."""
 
 
 def seconds_of(microseconds: pl.Expr) -> pl.Expr:
@@ -199,3 +211,41 @@ def _written(part: str) -> pl.Expr:
 
 def _is_date(number: pl.Expr, per_second: float = 1.0) -> pl.Expr:
     return number.is_between(EPOCH_SECONDS[0] * per_second, EPOCH_SECONDS[1] * per_second)
+
+
+def time_unit(sheet: Sheet, column: str) -> str | None:
+    if sheet.reading.time_unit:
+        return sheet.reading.time_unit
+    if plain(column) in _TICKS:
+        raise InputError(
+            f"{sheet.file.path} counts time in the column {column!r}: give its rate, as in --time-unit 64hz."
+        )
+    named = _UNIT_IN_NAME.search(plain(column))
+    return _UNIT_SPELLINGS.get(named[1], named[1]) if named else None
+
+
+def day_unit(sample: pl.DataFrame, raw: pl.Expr) -> str | None:
+    """For the dates of accounts, which unlike the times of events are never seconds into a session."""
+    numbers = sample.select(raw.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+    return SPREADSHEET_DAYS if numbers.count() and numbers.is_between(*_RECENT_DAYS).all() else None
+
+
+def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
+    """Refuse the typed `sample` of a table if its bare times, taken as seconds, are not believable."""
+    time = pl.col("time")
+    if table in _SLOWEST_STEP:
+        step = time.sort().diff().over(column for column in ("account", "session") if column in sample.columns)
+        steps = sample.select(step.filter(step > 0)).to_series()
+        if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).sum() > _NEARLY_ALL * len(steps):
+            usual = steps.sort()[len(steps) // 2]
+            raise InputError(
+                f"In {path}, {table} events would be {usual:g} seconds apart, so its times may be milliseconds: "
+                "give --time-unit ms or --time-unit s."
+            )
+    times = sample["time"].drop_nulls()
+    # Chat is timed to the millisecond at best, and the ticks of a game have up to seven decimals.
+    if times.is_between(*_RECENT_DAYS).all() and (times != times.round(3 if table == "chat" else 7)).any():
+        raise InputError(
+            f"In {path}, times such as {times[0]} may be a spreadsheet's count of days: "
+            "give --time-unit days or --time-unit s."
+        )

@@ -7,13 +7,12 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.casts import Casts
-from playtell.logs.clocks import check_seconds
-from playtell.logs.extras import extra_columns
-from playtell.logs.queries import run
 from playtell.logs.schema import Table
-from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, Sheet
-from playtell.logs.values import Cast, is_blank
+from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, Sheet, run
+from playtell.logs.values.columns import Casts
+from playtell.logs.values.extras import extra_columns
+from playtell.logs.values.scalars import Cast, is_blank
+from playtell.logs.values.times import check_seconds
 
 _EXAMPLES = 3
 _SHOWN_CHARACTERS = 40

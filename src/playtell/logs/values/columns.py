@@ -5,14 +5,13 @@ from functools import cached_property
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs import values, words
-from playtell.logs.clocks import day_unit, time_unit
-from playtell.logs.dates import day_in_name
-from playtell.logs.names import match_columns, plain
 from playtell.logs.schema import Table
 from playtell.logs.sheets import FILE, Sheet
-from playtell.logs.times import CLOCK, TimeColumn, holds_stamps
-from playtell.logs.values import Cast
+from playtell.logs.tables.names import match_columns, plain
+from playtell.logs.values import scalars
+from playtell.logs.values.dates import day_in_name
+from playtell.logs.values.scalars import Cast
+from playtell.logs.values.times import CLOCK, TimeColumn, day_unit, holds_stamps, time_unit
 
 _IDS = ("account", "receiver", "session", "match", "event_id", "owner", "group")
 _UUID_BYTES = 16
@@ -42,33 +41,33 @@ class Casts:
         if kind == "time":
             return self._time(column).quick()
         if kind == "number":
-            return values.quick_number(raw)
+            return scalars.quick_number(raw)
         if kind == "flag":
-            return values.flag(raw)
-        text = values.as_text(raw, self.dtypes[column])
+            return scalars.flag(raw)
+        text = scalars.as_text(raw, self.dtypes[column])
         if kind == "word":
-            return words.quick_word(text, self.table.name, column)
+            return scalars.quick_word(text, self.table.name, column)
         if column == "text":
             command = pl.when(text.str.starts_with("/")).then(text)
             return Cast(text, (text == "") | command.str.contains(_WITH_PASSWORD).fill_null(False))
-        return (values.quick_id if column in _IDS else values.quick_text)(text, self._blanks(column))
+        return (scalars.quick_id if column in _IDS else scalars.quick_text)(text, self._blanks(column))
 
     def thorough(self, column: str) -> Cast:
         raw, kind = self.raw[column], self.table.columns[column]
         if kind == "time":
             return self._time(column).thorough(self._decimal_mark)
         if kind == "number":
-            return values.thorough_number(raw, self.dtypes[column], self._decimal_mark)
+            return scalars.thorough_number(raw, self.dtypes[column], self._decimal_mark)
         if kind == "flag":
-            return values.flag(raw)
-        text = values.as_text(raw, self.dtypes[column])
+            return scalars.flag(raw)
+        text = scalars.as_text(raw, self.dtypes[column])
         if kind == "word":
-            return words.thorough_word(text, self.table.name, column)
+            return scalars.thorough_word(text, self.table.name, column)
         if column == "text":
-            return values.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
+            return scalars.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
         if column in _IDS:
-            return values.thorough_id(self.sheet, text, self._blanks(column))
-        return values.thorough_text(text, self._blanks(column))
+            return scalars.thorough_id(self.sheet, text, self._blanks(column))
+        return scalars.thorough_text(text, self._blanks(column))
 
     def unused_clock(self) -> list[str]:
         """A note, where events have no times although a column holds dates."""
@@ -84,7 +83,7 @@ class Casts:
         """A player may be called NULL, but nobody is whispered to by that name in every row."""
         if self.required(column):
             return [""]
-        return values.MISSING_IDS if column in _IDS else values.DATABASE_NULLS
+        return scalars.MISSING_IDS if column in _IDS else scalars.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
         raw = self.raw[column]
@@ -95,7 +94,7 @@ class Casts:
     def _decimal_mark(self) -> str:
         kinds = self.table.columns
         numeric = [name for column, name in self.sources.items() if kinds[column] in ("number", "time")]
-        return values.decimal_mark(self.sheet, [name for name in numeric if name in self.sheet.schema])
+        return scalars.decimal_mark(self.sheet, [name for name in numeric if name in self.sheet.schema])
 
     def _scalar(self, name: str) -> pl.Expr:
         dtype = self.sheet.schema[name]
@@ -119,7 +118,7 @@ class Casts:
         if "time" not in self.raw:
             return
         clock = self.raw["time"].cast(pl.String)
-        clocks = self.sheet.sample.select(values.folded(clock)).to_series().drop_nulls()
+        clocks = self.sheet.sample.select(scalars.folded(clock)).to_series().drop_nulls()
         if not clocks.head(1).str.contains(f"^{CLOCK}").any():
             return
         if date := self._spare("date", "day"):
@@ -138,6 +137,6 @@ class Casts:
         """Time may start again in each match or round, so rows of two must not mix."""
         if "match" in self.raw and "session" not in self.raw:
             names = [self.sources["match"], *filter(None, [self._spare("round", "roundid", "roundnum", "roundnumber")])]
-            texts = [values.as_text(pl.col(name), self.sheet.schema[name]) for name in names]
+            texts = [scalars.as_text(pl.col(name), self.sheet.schema[name]) for name in names]
             self.raw["session"] = pl.concat_str(texts, separator="/")
             self.sources["session"] = " + ".join(names)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from playtell.logs import values
 from playtell.logs.schema import Table
 from playtell.logs.sheets import Sheet
-from playtell.logs.times import TimeColumn
+from playtell.logs.values import scalars
+from playtell.logs.values.times import TimeColumn
 
 _NUMERIC_SHARE = 0.8
 """A column with at least this share of numbers is numeric, and its other values are mistakes."""
@@ -31,7 +31,7 @@ def extra_columns(sheet: Sheet, used: Iterable[str], table: Table) -> dict[str, 
         if dtype.is_temporal():
             columns[name] = TimeColumn(sheet, raw, dtype, None).thorough("point").value
         elif dtype.is_numeric():
-            columns[name] = values.thorough_number(raw, dtype, "point").value
+            columns[name] = scalars.thorough_number(raw, dtype, "point").value
         else:
             columns[name] = raw if dtype == pl.Boolean else raw.cast(pl.String)
     return columns
@@ -41,21 +41,21 @@ def settle_types(sheet: Sheet, table: Table) -> tuple[pl.DataFrame, list[str]]:
     """Type the text columns of a whole table, held in `sheet`, by what they hold. Also return notes on mistakes."""
     rows = sheet.frame.select(sheet.columns).collect()
     texts = [name for name, dtype in rows.schema.items() if dtype == pl.String and name not in table.columns]
-    clean = [name for name in texts if not rows.select(values.quick_number(pl.col(name)).fails.any()).item()]
+    clean = [name for name in texts if not rows.select(scalars.quick_number(pl.col(name)).fails.any()).item()]
     looks = {name: _looks_like(rows[name]) for name in texts if name not in clean}
     numeric = [name for name, kind in looks.items() if kind == "number"]
-    mark = values.decimal_mark(sheet, [*clean, *numeric] if numeric else [])
+    mark = scalars.decimal_mark(sheet, [*clean, *numeric] if numeric else [])
     notes = []
     for name in texts:
         raw, kind = pl.col(name), looks.get(name, "number")
         if name in clean and mark == "point":
-            cast = values.quick_number(raw)
+            cast = scalars.quick_number(raw)
         elif kind == "number":
-            cast = values.thorough_number(raw, pl.String(), mark)
+            cast = scalars.thorough_number(raw, pl.String(), mark)
         elif kind == "date":
             cast = TimeColumn(sheet, raw, pl.String(), None).thorough(mark)
         else:
-            cast = values.flag(raw) if kind == "flag" else values.thorough_text(raw, values.DATABASE_NULLS)
+            cast = scalars.flag(raw) if kind == "flag" else scalars.thorough_text(raw, scalars.DATABASE_NULLS)
         if len(wrong := rows.filter(cast.fails)):
             notes.append(
                 f"In {table.name}, {name} is left empty for {len(wrong):,} of {len(rows):,} rows: "
@@ -68,19 +68,19 @@ def settle_types(sheet: Sheet, table: Table) -> tuple[pl.DataFrame, list[str]]:
 def is_total() -> pl.Expr:
     """The row of sums under a spreadsheet, which would otherwise be the most suspicious account of all."""
     numbers = pl.col(pl.Float64)
-    named = values.folded(pl.col("account")).is_in(["total", "totals", "grand total", "sum"])
+    named = scalars.folded(pl.col("account")).is_in(["total", "totals", "grand total", "sum"])
     return named & pl.any_horizontal(False, (numbers != 0) & (numbers * 2).is_close(numbers.sum())).fill_null(False)
 
 
 def _looks_like(texts: pl.Series) -> str:
     raw = pl.col(texts.name)
-    numbers = [values.thorough_number(raw, pl.String(), mark).value.is_not_null() for mark in ("point", "comma")]
+    numbers = [scalars.thorough_number(raw, pl.String(), mark).value.is_not_null() for mark in ("point", "comma")]
     shares = (
         texts.to_frame()
-        .filter(~values.is_blank(raw))
+        .filter(~scalars.is_blank(raw))
         .select(
             number=pl.any_horizontal(numbers).mean() >= _NUMERIC_SHARE,
-            flag=values.flag(raw).value.is_not_null().all(),
+            flag=scalars.flag(raw).value.is_not_null().all(),
             date=raw.str.contains(_DATE).mean() >= _NUMERIC_SHARE,
         )
     )
