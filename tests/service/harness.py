@@ -22,7 +22,7 @@ import psycopg
 from fastapi.testclient import TestClient
 
 from playtell.detectors.base import Answer
-from playtell.service import access, webhooks
+from playtell.service import access, waves, webhooks
 from playtell.service.scoring.jobs import active_since
 from playtell.service.scoring.publishing import publish
 from playtell.service.scoring.rounds import Round
@@ -143,7 +143,8 @@ class Studio:
         publish(self.db, Round(self.held(), model, time.time(), since, provisional), question, answer)
 
     def send(self):
-        while webhooks.send_next(self.db, self.settings.webhook, SECRET):
+        waves.depart_due(self.db, bool(self.settings.webhook))
+        while self.settings.webhook and webhooks.send_next(self.db, self.settings.webhook, SECRET):
             pass
 
 

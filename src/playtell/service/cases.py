@@ -30,6 +30,7 @@ CASES = (
         _other.c.name.label("other_name"),
         keys.c.name.label("reviewer"),
         waves.c.due.label("wave_due"),
+        waves.c.departed.label("wave_departed"),
     )
     .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
     .outerjoin(_other, _other.c.id == cases.c.other_id)
@@ -50,6 +51,14 @@ def is_claimed(claimed: float | None) -> bool:
     return claimed is not None and claimed > time.time() - CLAIM_SECONDS
 
 
+def is_about(account_id: int) -> sa.ColumnElement[bool]:
+    return (cases.c.account_id == account_id) | (cases.c.other_id == account_id)
+
+
+def is_about_sessions(case: Case) -> bool:
+    return any("session" in row for row in case["suspects"])
+
+
 def listed(connection: Connection, query: sa.Select[Any], **parameters: Any) -> list[Case]:
     """The rows of a narrowed `CASES`."""
     return [
@@ -57,6 +66,7 @@ def listed(connection: Connection, query: sa.Select[Any], **parameters: Any) -> 
         | {
             "reasons": case.suspects[0]["reasons"] if case.suspects else [],
             "claimed": case.state == "open" and is_claimed(case.claimed),
+            "waiting": case.state == "confirmed" and case.wave_id is not None and case.wave_departed is None,
         }
         for case in connection.execute(query, parameters)
     ]
@@ -75,6 +85,24 @@ def queue(connection: Connection, state: str = "open", question: str | None = No
     order = flagged_first if state in UNDECIDED else (cases.c.decided.desc(),)
     query = CASES.where(cases.c.state == state, cases.c.question == question if question else sa.true())
     return listed(connection, query.order_by(*order, cases.c.id).limit(PAGE).offset(page * PAGE))
+
+
+def released(connection: Connection) -> list[Case]:
+    """The confirmed cases that are not being held for a wave."""
+    has_left = cases.c.wave_id.is_(None) | waves.c.departed.is_not(None)
+    return listed(connection, CASES.where(cases.c.state == "confirmed", has_left).order_by(cases.c.decided))
+
+
+def outgoing(case: Case) -> dict[str, Any]:
+    """A confirmed case as the studio's own systems receive it."""
+    return {
+        "case": case["id"],
+        **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons", "model")},
+        "sessions": [row["session"] for row in case["suspects"] if "session" in row],
+        "reviewer": case["reviewer"],
+        "decided": iso(case["decided"]),
+        "wave": case["wave_id"],
+    }
 
 
 def open_counts(connection: Connection) -> dict[str, int]:

@@ -9,129 +9,158 @@ import sqlalchemy as sa
 from playtell.errors import InputError
 from playtell.service import audit, webhooks
 from playtell.service.access import Actor
-from playtell.service.cases import CASES, DECIDED, UNDECIDED, Case, iso, listed, one
+from playtell.service.cases import CASES, DECIDED, UNDECIDED, Case, is_about, is_about_sessions, listed, one, outgoing
 from playtell.service.errors import Conflict, NotFound
 from playtell.service.scoring import want_refresh
+from playtell.service.store import schema
 from playtell.service.store.database import Connection, insert_one, storable
 from playtell.service.store.schema import accounts, cases, notes, waves
 
-
-@dataclass(frozen=True)
-class Step:
-    starts: tuple[str, ...]
-    ends: str
-
-
 STEPS = {
-    "claim": Step(UNDECIDED, "open"),
-    "release": Step(("open",), "open"),
-    "confirm": Step(("open",), "confirmed"),
-    "clear": Step(UNDECIDED, "cleared"),
-    "exempt": Step(UNDECIDED, "exempt"),
-    "undo": Step(DECIDED, "open"),
-    "withdraw": Step(("confirmed",), "open"),
-    "overturn": Step(("confirmed",), "overturned"),
+    "claim": dict.fromkeys(UNDECIDED, "open"),
+    "release": {"open": "open"},
+    "confirm": {"open": "confirmed"},
+    "clear": dict.fromkeys(UNDECIDED, "cleared"),
+    "exempt": dict.fromkeys(UNDECIDED, "exempt"),
+    "undo": dict.fromkeys(DECIDED, "open") | {"overturned": "confirmed"},
+    "withdraw": {"confirmed": "open"},
+    "overturn": {"confirmed": "overturned"},
+    "note": {state: state for state in (*UNDECIDED, *DECIDED)},
 }
-"""For a pair of accounts, confirming means the same person and clearing means different people."""
+"""For each action, the state that it leads to from each that allows it."""
+SET_ASIDE = "set aside"
+"""What the audit log calls it when an exemption takes another case out of the queue or its wave."""
+
+_UNHELD = {"reviewer_id": None, "claimed": None, "decided": None, "wave_id": None}
+_IS_WAITING = (cases.c.state == "confirmed") & cases.c.wave_id.in_(sa.select(waves.c.id).filter_by(departed=None))
+_EXEMPT = sa.select(cases.c.account_id).filter_by(state="exempt").correlate(None)
+_IS_ON_EXEMPT = cases.c.account_id.in_(_EXEMPT) | cases.c.other_id.in_(_EXEMPT)
 
 
 @dataclass(frozen=True)
 class Remarks:
-    """`wave` holds a confirmation back until that wave is due. With `seen`, the case's `scored` time, the step is
-    refused if the evidence has changed since."""
+    """`wave` holds a confirmation back until that wave is due. `seen` and `decided` are the case's `scored` and
+    `decided` times as the reviewer saw them: the step is refused if either has changed."""
 
     note: str = ""
     wave: int | None = None
     seen: float | None = None
+    decided: float | None = None
 
 
 def act(connection: Connection, actor: Actor, case_id: int, action: str, remarks: Remarks, announce: bool) -> Case:
-    """With `announce`, a confirmation is queued as a webhook."""
-    case, step, now = one(connection, case_id), STEPS[action], time.time()
-    _check(case, actor, action)
-    if action == "confirm" and remarks.seen not in (None, case["scored"]):
-        raise Conflict("The evidence has changed since you opened the case. Claim it to hold it still, and look again.")
-    note, wave_id = remarks.note, remarks.wave
-    wave_due = _wave_due(connection, wave_id) if action == "confirm" and wave_id is not None else None
-    changes = {
-        "state": step.ends,
-        "reviewer_id": None if action == "release" else actor.id,
-        "claimed": now if step.ends == "open" and action != "release" else None,
-        "decided": now if step.ends in DECIDED else None,
-        "wave_id": wave_id if wave_due else None,
-    }
-    connection.execute(cases.update().where(cases.c.id == case_id).values(changes))
-    note_id = insert_one(connection, notes, case_id=case_id, text=storable(note)) if note.strip() else None
-    about = {"account_id": case["account_id"], "case_id": case_id, "note_id": note_id, "detail": case["model"]}
-    audit.record(connection, action, actor.id, **about)
+    """With `announce`, a confirmation that waits for no wave is queued as a webhook."""
+    case = one(connection, case_id)
+    _check_is_as_seen(case, action, remarks)
+    note = storable(remarks.note) if remarks.note.strip() else None
+    if action == "note" and note is None:
+        raise InputError("The note is empty.")
+    note_id = insert_one(connection, notes, case_id=case_id, text=note) if note else None
+    _record(connection, action, actor.id, case, note_id)
+    if action == "note":
+        return case
+    _check_is_allowed(connection, actor, case, action)
+    _update(connection, case, _changes(connection, actor, case, action, remarks.wave))
+    if case["state"] == "exempt":
+        _restore_set_aside(connection, case)
+        want_refresh(connection)
+    set_aside_exempt(connection, actor.id, is_about(case["account_id"]))
     changed = one(connection, case_id)
-    if "exempt" in (action, case["state"]):
-        want_refresh(connection)  # It closes or opens the account's other cases.
     if case["state"] == "confirmed":
         webhooks.retract(connection, case_id, action)
-    elif action == "confirm" and announce:
-        webhooks.announce(connection, case_id, outgoing(changed), wave_due or now)
+    elif changed["state"] == "confirmed" and announce and not changed["waiting"]:
+        webhooks.announce(connection, case_id, outgoing(changed))
     return changed
 
 
-def open_by_hand(connection: Connection, actor: Actor, account: str) -> Case:
-    """Open and claim a `bots` case on an account that was not suspected, say after a player's report."""
+def open_by_hand(connection: Connection, actor: Actor, account: str, note: str = "") -> Case:
+    """Claim the account's open `bots` case, or a new one with no evidence: say, after a player's report."""
     account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
     if account_id is None:
         raise NotFound("This account has not been seen.")
-    own = cases.c.account_id == account_id, cases.c.question == "bots", cases.c.state.in_(UNDECIDED)
+    subject = {"account_id": account_id, "question": "bots"}
     now = time.time()
     blank = {"verdict": "unknown", "provisional": False, "scored": now, "suspects": [], "evidence": []}
-    case_id = connection.scalar(sa.select(cases.c.id).where(*own)) or insert_one(
-        connection, cases, account_id=account_id, question="bots", state="open", opened=now, **blank
+    case_id = connection.scalar(sa.select(cases.c.id).filter_by(state="open", **subject)) or insert_one(
+        connection, cases, state="open", opened=now, **subject, **blank
     )
-    return act(connection, actor, case_id, "claim", Remarks(), announce=False)
+    connection.execute(cases.update().filter_by(id=case_id).values(by_hand=True))
+    return act(connection, actor, case_id, "claim", Remarks(note), announce=False)
 
 
-def outgoing(case: Case) -> dict[str, Any]:
-    """A confirmed case as the studio's own systems receive it."""
-    return {
-        "case": case["id"],
-        **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons", "model")},
-        "sessions": [row["session"] for row in case["suspects"] if "session" in row],
-        "reviewer": case["reviewer"],
-        "decided": iso(case["decided"]),
-        "wave": case["wave_id"],
-    }
+def set_aside_exempt(connection: Connection, key_id: int | None, among: sa.ColumnElement[bool]) -> None:
+    """Take the cases on exempt accounts out of the queue, and out of the waves that have not left."""
+    for case in listed(connection, CASES.where(among, _IS_ON_EXEMPT, (cases.c.state == "open") | _IS_WAITING)):
+        _update(connection, case, _UNHELD | {"state": "lapsed"})
+        _record(connection, SET_ASIDE, key_id, case)
 
 
-def released(connection: Connection) -> list[Case]:
-    """The confirmed cases that are not being held for a wave."""
-    due = waves.c.due.is_(None) | (waves.c.due <= time.time())
-    return listed(connection, CASES.where(cases.c.state == "confirmed", due).order_by(cases.c.decided))
+def _restore_set_aside(connection: Connection, exemption: Case) -> None:
+    """They go back to the queue. A confirmation that was stopped has to be made again."""
+    log = schema.audit.c
+    set_aside = sa.select(log.case_id).where(log.action == SET_ASIDE, log.at >= exemption["decided"])
+    own = is_about(exemption["account_id"]), cases.c.state == "lapsed", cases.c.id.in_(set_aside)
+    connection.execute(cases.update().where(*own).values(state="open"))
 
 
-def schedule_wave(connection: Connection, actor: Actor, due: float) -> int:
-    if due <= time.time():
-        raise InputError("A wave must be due in the future.")
-    wave_id = insert_one(connection, waves, due=due)
-    audit.record(connection, "schedule wave", actor.id, detail=f"{wave_id} at {iso(due)}")
-    return wave_id
+def _changes(connection: Connection, actor: Actor, case: Case, action: str, wave_id: int | None) -> dict[str, Any]:
+    state, now = STEPS[action][case["state"]], time.time()
+    changes: dict[str, Any] = _UNHELD | {"state": state}
+    if action in ("release", "withdraw"):
+        return changes
+    if state == "open":
+        return changes | {"reviewer_id": actor.id, "claimed": now}
+    if action == "undo":
+        log = schema.audit.c
+        confirmations = sa.select(log.key_id, log.at).where(log.case_id == case["id"], log.action == "confirm")
+        key_id, at = connection.execute(confirmations.order_by(log.id.desc()).limit(1)).one()
+        return changes | {"reviewer_id": key_id, "decided": at, "wave_id": case["wave_id"]}
+    if action != "confirm":
+        wave_id = case["wave_id"]  # Undoing an overturn puts the case back in its wave.
+    elif wave_id and not connection.scalar(sa.select(waves.c.id).filter_by(id=wave_id, departed=None)):
+        raise Conflict(f"Wave {wave_id} has left, was cancelled, or was never scheduled.")
+    return changes | {"reviewer_id": actor.id, "decided": now, "wave_id": wave_id}
 
 
-def coming_waves(connection: Connection) -> list[dict[str, Any]]:
-    coming = connection.execute(sa.select(waves).where(waves.c.due > time.time()).order_by(waves.c.due)).all()
-    return [wave._asdict() | {"cases": listed(connection, CASES.where(cases.c.wave_id == wave.id))} for wave in coming]
+def _check_is_as_seen(case: Case, action: str, remarks: Remarks) -> None:
+    if case["state"] not in STEPS[action]:
+        by = f" by {case['reviewer']}" if case["decided"] else ""
+        raise Conflict(f"Case {case['id']} is {case['state']}{by}, so there is nothing to {action}.")
+    if remarks.decided not in (None, case["decided"]):
+        raise Conflict(f"That decision on case {case['id']} no longer stands: the case is now {case['state']}.")
+    if remarks.seen not in (None, case["scored"]):
+        raise Conflict("The evidence has changed since you opened the case: look again, and claim it to hold it still.")
 
 
-def _check(case: Case, actor: Actor, action: str) -> None:
-    if case["state"] not in STEPS[action].starts:
-        raise Conflict(f"Case {case['id']} is {case['state']}, so there is nothing to {action}.")
+def _check_is_allowed(connection: Connection, actor: Actor, case: Case, action: str) -> None:
     if case["claimed"] and case["reviewer_id"] != actor.id and not (action == "release" and actor.may()):
         raise Conflict(f"Case {case['id']} is claimed by {case['reviewer']}.")
-    if action == "withdraw" and (case["wave_due"] or 0) <= time.time():
+    if action == "withdraw" and not case["waiting"]:
         raise Conflict(f"Case {case['id']} is not waiting in a wave: overturn it instead.")
     if action == "exempt" and case["other_id"]:
         raise InputError("A pair cannot be exempt: confirm it as one person, or clear it as two.")
+    if action == "release" or case["state"] in ("confirmed", "exempt"):
+        return  # Nothing stands in the way of letting go, of taking back a ban, or of ending an exemption.
+    accounts_in_it = [case["account_id"], case["other_id"]]
+    exemptions = sa.select(cases.c.id).where(cases.c.state == "exempt", cases.c.account_id.in_(accounts_in_it))
+    if exemption := connection.scalar(exemptions):
+        raise Conflict(f"The account is exempt: undo case {exemption} first.")
+    if rival := _rival(connection, case):
+        raise Conflict(f"Case {rival['id']} asks the same and is {rival['state']}: go on there.")
 
 
-def _wave_due(connection: Connection, wave_id: int) -> float:
-    due = connection.scalar(sa.select(waves.c.due).where(waves.c.id == wave_id, waves.c.due > time.time()))
-    if due is None:
-        raise Conflict(f"Wave {wave_id} has already left, or was never scheduled.")
-    return due
+def _rival(connection: Connection, case: Case) -> Case | None:
+    """Another case that this one could end up contradicting. Cases about sessions each have their own."""
+    subject = [cases.c[name] == case[name] for name in ("account_id", "other_id", "question")]
+    standing = cases.c.state.in_(["confirmed"] if case["state"] == "open" else ["confirmed", "open"])
+    others = listed(connection, CASES.where(*subject, standing, cases.c.id != case["id"]))
+    return next((other for other in others if not is_about_sessions(case) and not is_about_sessions(other)), None)
+
+
+def _update(connection: Connection, case: Case, changes: dict[str, Any]) -> None:
+    connection.execute(cases.update().filter_by(id=case["id"]).values(changes))
+
+
+def _record(connection: Connection, action: str, key_id: int | None, case: Case, note_id: int | None = None) -> None:
+    about = {"account_id": case["account_id"], "case_id": case["id"], "note_id": note_id, "detail": case["model"]}
+    audit.record(connection, action, key_id, **about)

@@ -26,8 +26,8 @@ _LEASE_SECONDS = 3 * TIMEOUT_SECONDS
 _pending = deliveries.c.state == "pending"
 
 
-def announce(connection: Connection, case_id: int, payload: dict[str, Any], due: float) -> None:
-    _enqueue(connection, case_id, CONFIRMED, payload, due)
+def announce(connection: Connection, case_id: int, payload: dict[str, Any]) -> None:
+    _enqueue(connection, case_id, CONFIRMED, payload)
 
 
 def retract(connection: Connection, case_id: int, why: str) -> None:
@@ -39,7 +39,7 @@ def retract(connection: Connection, case_id: int, why: str) -> None:
     connection.execute(deliveries.update().where(deliveries.c.id == message.id, _pending).values(state="cancelled"))
     if message.attempts:
         payload = message.payload | {"reverses": message.message_id, "why": why}
-        _enqueue(connection, case_id, REVERSED, payload, time.time())
+        _enqueue(connection, case_id, REVERSED, payload)
 
 
 def send_next(db: Database, address: str, secret: str) -> bool:
@@ -73,9 +73,9 @@ def overdue(connection: Connection) -> Any:
     return connection.execute(sa.select(*columns).where(_pending, deliveries.c.failure.is_not(None))).one()
 
 
-def _enqueue(connection: Connection, case_id: int, kind: str, payload: dict[str, Any], due: float) -> None:
-    message = {"message_id": f"msg_{uuid.uuid4().hex}", "kind": kind, "payload": payload}
-    connection.execute(deliveries.insert().values(case_id=case_id, state="pending", due=due, attempts=0, **message))
+def _enqueue(connection: Connection, case_id: int, kind: str, payload: dict[str, Any]) -> None:
+    message = {"message_id": f"msg_{uuid.uuid4().hex}", "kind": kind, "payload": payload, "due": time.time()}
+    connection.execute(deliveries.insert().values(case_id=case_id, state="pending", attempts=0, **message))
 
 
 def _next_due(connection: Connection) -> Any:

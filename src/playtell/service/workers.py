@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from playtell.service import privacy, webhooks
+from playtell.service import privacy, waves, webhooks
 from playtell.service.errors import Unavailable
 from playtell.service.scoring.apart import RESCORING_NICENESS, Apart
 from playtell.service.settings import DAY, Settings
@@ -31,6 +31,7 @@ def working(db: Database, settings: Settings) -> Iterator[None]:
     stop, rescorer = threading.Event(), Apart(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
+        "departure of waves": (partial(waves.depart_due, db, bool(settings.webhook)), SENDING_PAUSE),
         "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
     if settings.scoring:

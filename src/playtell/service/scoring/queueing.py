@@ -83,15 +83,27 @@ def _plan(
         if not rows or exempt.intersection(subject):
             continue
         unsettled.add(subject)
-        current = next((case for case in history[subject] if case.state in UNDECIDED), None)
-        if current is None or current.state == "lapsed" or _is_outdated(current, scored, rows):
+        current = _undecided(history[subject])
+        # An undo can reopen a case beside a later one. No session is then put in both.
+        beside = [case for case in history[subject] if case.state == "open" and case is not current]
+        rows = [row for row in rows if not any(_holds_session(case, row) for case in beside)]
+        if rows and (current is None or current.state == "lapsed" or _is_outdated(current, scored, rows)):
             changes[subject] = (current.id if current else None, rows)
     return unsettled, changes
 
 
+def _undecided(history: list[Any]) -> Any:
+    """The latest open case, or else the latest lapsed one."""
+    return next((case for state in UNDECIDED for case in reversed(history) if case.state == state), None)
+
+
+def _holds_session(case: Any, row: Row) -> bool:
+    return "session" in row and any(row["session"] == held["session"] for held in case.suspects)
+
+
 def _settles(case: Any, row: Row, since: float) -> bool:
     if "session" in row:
-        return any(row["session"] == settled["session"] for settled in case.suspects)
+        return _holds_session(case, row)
     # An account that was cleared as a bot is raised again only once all the events behind that have left the window.
     return case.question != "bots" or case.state not in INNOCENT or case.decided >= since
 
@@ -111,7 +123,7 @@ def lapse_cases(db: Database, scored: Round, question: str, judged: set[int], st
     with db.write() as connection:
         lapsed = [
             case.id
-            for case in connection.execute(waiting)
+            for case in connection.execute(waiting.where(~cases.c.by_hand))
             if {case.account_id, case.other_id or case.account_id} <= judged
             and (case.account_id, case.other_id) not in standing
             and not is_claimed(case.claimed)

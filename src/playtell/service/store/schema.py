@@ -146,7 +146,7 @@ passes = sa.Table(
     _column("expires", sa.Double),
 )
 
-waves = _numbered("waves", _column("due", sa.Double))
+waves = _numbered("waves", _column("due", sa.Double), _column("departed", sa.Double, nullable=True))
 cases = _numbered(
     "cases",
     _owned_by("account_id", "accounts", index=True),
@@ -154,6 +154,7 @@ cases = _numbered(
     _column("question", sa.Text),
     _column("state", sa.Text, index=True, doc="open, lapsed, confirmed, cleared, exempt or overturned."),
     _column("opened", sa.Double),
+    _column("by_hand", sa.Boolean, server_default=sa.false(), doc="A person opened it, so scoring never closes it."),
     _column("reviewer_id", Id, sa.ForeignKey("keys.id"), nullable=True),
     _column("claimed", sa.Double, nullable=True),
     _column("decided", sa.Double, nullable=True),

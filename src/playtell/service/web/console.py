@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from playtell.options import QUESTIONS
-from playtell.service import accounts, audit, cases, review, webhooks
+from playtell.service import accounts, audit, cases, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
 from playtell.service.store.database import Connection
@@ -76,8 +76,8 @@ def search_page(service: Service, actor: Reviewer, q: str = "") -> Response:
 @router.get("/waves")
 def waves_page(service: Service, actor: Reviewer) -> Response:
     with service.db.read() as connection:
-        waves = review.coming_waves(connection)
-    return _page(service, actor, "waves.html", 0, waves=waves)
+        listed = waves.unfinished(connection)
+    return _page(service, actor, "waves.html", 0, waves=listed)
 
 
 @router.get("/quality")
@@ -107,7 +107,7 @@ def _case_in_full(connection: Connection, case_id: int) -> dict[str, Any]:
     return {
         "case": case,
         "history": audit.entries(connection, case_id=case_id),
-        "waves": review.coming_waves(connection),
+        "waves": waves.coming(connection),
         "other_label": case["other_id"] and cases.labels(connection, case["other_id"]).get(case["other"]),
     }
 

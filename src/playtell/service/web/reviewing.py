@@ -7,8 +7,9 @@ import polars as pl
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import AwareDatetime, Field
 
-from playtell.service import accounts, audit, cases, privacy, review
+from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
+from playtell.service.store import filing
 from playtell.service.store.database import to_json
 from playtell.service.web.context import LARGEST_NUMBER, Admin, Number, Reviewer, Service
 
@@ -61,10 +62,17 @@ def list_cases(
 
 
 @router.post("/cases")
-def open_case(account: Annotated[str, Body(embed=True)], service: Service, actor: Reviewer) -> cases.Case:
+def open_case(
+    account: Annotated[str, Body()],
+    service: Service,
+    actor: Reviewer,
+    note: Annotated[str, Body(max_length=LONGEST_NOTE)] = "",
+) -> cases.Case:
     """Open and claim a `bots` case on an account that playtell does not suspect."""
+    with service.db.alone(filing.FILING):
+        filing.file_everything(service.db)  # An account is enrolled when its first events are filed.
     with service.db.write() as connection:
-        return review.open_by_hand(connection, actor, account)
+        return review.open_by_hand(connection, actor, account, note)
 
 
 @router.get("/cases/{case_id}")
@@ -92,14 +100,14 @@ def act_on_case(
 def schedule_wave(due: Annotated[AwareDatetime, Body(embed=True)], service: Service, actor: Admin) -> dict[str, int]:
     """Schedule a ban wave. The cases that are confirmed into it leave together when it is due."""
     with service.db.write() as connection:
-        return {"id": review.schedule_wave(connection, actor, due.timestamp())}
+        return {"id": waves.schedule(connection, actor, due)}
 
 
 @router.get("/waves")
 def list_waves(service: Service, _: Reviewer) -> list[dict[str, Any]]:
     """The waves that have yet to leave, with their cases."""
     with service.db.read() as connection:
-        return review.coming_waves(connection)
+        return waves.unfinished(connection)
 
 
 @router.get("/audit")
@@ -113,7 +121,7 @@ def read_audit_log(service: Service, _: Admin, before: Count = 0) -> list[dict[s
 def export_confirmed(service: Service, _: Reviewer) -> Response:
     """The confirmed cases, except those that wait for their wave."""
     with service.db.read() as connection:
-        confirmed = [review.outgoing(case) for case in review.released(connection)]
+        confirmed = [cases.outgoing(case) for case in cases.released(connection)]
     for case in confirmed:
         case |= {"reasons": " ".join(f"{each}." for each in case["reasons"]), "sessions": " ".join(case["sessions"])}
     return _csv(pl.DataFrame(confirmed, [*_CONFIRMED_COLUMNS, "decided", "wave"], infer_schema_length=None))
