@@ -1,10 +1,12 @@
 import shutil
+import threading
 import time
 
 import pytest
-from service.harness import SECRET, Cluster, Receiver, Studio, serving
+from service.harness import SECRET, Cluster, Receiver, Studio, eventually, free_port, serving
 
 import playtell
+from playtell.service.server import web_server
 from playtell.service.store.database import Database
 from playtell.simulation import World
 
@@ -59,3 +61,30 @@ def wait(monkeypatch):
         monkeypatch.setattr(time, "time", lambda: now() + seconds)
 
     return move_on
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must end without a script error or a breach of its content security policy."""
+    with browser.new_context() as context:
+        page, problems = context.new_page(), []
+        page.set_default_timeout(120_000)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
+        yield page
+    assert problems == []
+
+
+@pytest.fixture
+def console(tmp_path):
+    with Database(str(tmp_path / "playtell.db")) as db:
+        studio = Studio(db)
+        server = web_server(db, studio.settings)
+        server.config.port = free_port()
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        eventually(lambda: server.started)
+        studio.url = f"http://127.0.0.1:{server.config.port}"
+        yield studio
+        server.should_exit = True
+        thread.join()

@@ -193,3 +193,25 @@ class Receiver(BaseHTTPRequestHandler):
             self.server.messages.append(json.loads(body) | {"id": self.headers["webhook-id"]})
         self.send_response(self.server.status)
         self.end_headers()
+
+
+class Site(BaseHTTPRequestHandler):
+    """A studio's own site, on another origin: `server.pages` by path. A number stands for a bare status."""
+
+    def do_GET(self):
+        found = self.server.pages.get(self.path, "")
+        self.server.asked.append(self.path)
+        self.send_response(found if isinstance(found, int) else 200)
+        self.send_header("Content-Type", "text/html")
+        self.end_headers()
+        self.wfile.write(str(found).encode())
+
+
+@contextmanager
+def site_with_collector(page, service_url, attributes="", renewal=None, body="<input id=text>"):
+    with serving(Site) as site:
+        script = f'<script src="{service_url}/collector.js" {attributes}></script>'
+        site.asked = []
+        site.pages = {"/": f"<!doctype html>{body}{script}", "/renew": json.dumps(renewal)}
+        page.goto(site.url)
+        yield site

@@ -1,67 +1,14 @@
-import json
 import re
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler
 
-import pytest
 from playwright.sync_api import expect
-from service.harness import Studio, client_of, eventually, free_port, new_key, said, served, serving
+from service.harness import client_of, eventually, new_key, said, served, site_with_collector
 
 from playtell.pictures import Bars, Quote, Quotes
-from playtell.service.server import web_server
 from playtell.service.store.database import Database
 
 HOSTILE = "<img src=x onerror=alert(1)>"
-FORM = "<input id=text><input id=secret type=password>"
 
 expect.set_options(timeout=60_000)
-
-
-class Site(BaseHTTPRequestHandler):
-    """A studio's own site, on another origin: `server.pages` by path."""
-
-    def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html")
-        self.end_headers()
-        self.wfile.write(self.server.pages.get(self.path, "").encode())
-
-
-@pytest.fixture
-def page(browser):
-    """A page that must end without a script error or a breach of its content security policy."""
-    with browser.new_context() as context:
-        page, problems = context.new_page(), []
-        page.set_default_timeout(120_000)
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
-        yield page
-    assert problems == []
-
-
-@pytest.fixture
-def console(tmp_path):
-    with Database(str(tmp_path / "playtell.db")) as db:
-        studio = Studio(db)
-        server = web_server(db, studio.settings)
-        server.config.port = free_port()
-        thread = threading.Thread(target=server.run)
-        thread.start()
-        eventually(lambda: server.started)
-        studio.url = f"http://127.0.0.1:{server.config.port}"
-        yield studio
-        server.should_exit = True
-        thread.join()
-
-
-@contextmanager
-def site_with_collector(page, service_url, attributes, renewal=None):
-    with serving(Site) as site:
-        script = f'<script src="{service_url}/collector.js" {attributes}></script>'
-        site.pages = {"/": f"<!doctype html>{FORM}{script}", "/renew": json.dumps(renewal)}
-        page.goto(site.url)
-        yield
 
 
 def press(page, *keys):
@@ -97,31 +44,6 @@ def test_a_scripted_visitor_is_caught_confirmed_and_sent(page, receiver, inputs_
         eventually(lambda: receiver.messages)
         assert backend.post("/v1/refresh").status_code == 200
     assert [(message["type"], message["account"]) for message in receiver.messages] == [("case.confirmed", "visitor")]
-
-
-def test_the_collector_sends_timing_and_nothing_typed(page, console, tmp_path):
-    renewal = console.client.post("/v1/tokens", json={"account": "a", "session": "visit"}).json()
-    with site_with_collector(page, console.url, 'data-token="expired" data-token-url="/renew"', renewal):
-        page.evaluate(
-            "stamps = []; addEventListener('keydown', (e) => stamps.push(performance.timeOrigin + e.timeStamp))"
-        )
-        page.evaluate("dispatchEvent(new KeyboardEvent('keydown', {key: 'z'})); stamps = []")
-        page.focus("#text")
-        page.keyboard.type("ab c")
-        page.focus("#secret")
-        for step, key in (("down", "Shift"), ("down", "KeyX"), ("down", "KeyX"), ("up", "Shift"), ("up", "KeyX")):
-            getattr(page.keyboard, step)(key)
-        stamps = page.evaluate("stamps")
-        eventually(lambda: console.client.get("/v1/accounts/a").json().get("events") == {"keys": 12})
-        page.mouse.click(30, 40)
-        page.goto("about:blank")
-        eventually(lambda: console.account("a")["events"].get("pointer") == 3)
-    stored = console.window(tmp_path)
-    assert " ".join(stored["keys"]["key"]) == "k0 k0 k0 k0 space space k0 k0 k0 k1 k0 k1"
-    assert stored["keys"].filter(event="down")["time"].to_list() == pytest.approx(
-        [ms / 1000 for ms in stamps[:6]], abs=2e-4
-    )
-    assert stored["pointer"].select("event", "x", "button", "session").row(1) == ("down", 30, "left", "visit")
 
 
 def test_a_reviewer_works_by_keyboard(page, console):

@@ -15,12 +15,14 @@ import msgspec
 import sqlalchemy as sa
 
 from playtell.service import audit
-from playtell.service.errors import NotFound, Unauthorized
-from playtell.service.store.database import Connection, Database, insert_one, recall, remember, storable
-from playtell.service.store.schema import keys, passes
+from playtell.service.errors import Forbidden, NotFound, Unauthorized
+from playtell.service.store.database import Connection, Database, chunks, insert_one, recall, remember, storable
+from playtell.service.store.schema import keys, passes, state
 
 LIFETIMES = {"link": 24 * 3600, "session": 12 * 3600}
+LONGEST_TOKEN_SECONDS = 3600
 _SIGNING_SECRET = "signing secret"
+_REVOKED = "tokens revoked "
 _ACTORS = sa.select(keys.c.id, keys.c.name, keys.c.role).where(keys.c.revoked.is_(None))
 _BY_DIGEST = _ACTORS.where(keys.c.digest == sa.bindparam("digest"))
 
@@ -40,11 +42,15 @@ class Actor:
 
 
 class Visitor(msgspec.Struct, array_like=True):
-    """What a collector's token says: whose events these are, and which key vouches for that until when."""
+    """What a collector's token says: whose events these are, and which key vouches for that until when.
+
+    The collector reads the account, to know when a renewed token is somebody else's.
+    """
 
     account: str
     session: str | None
     key_id: int
+    issued: float
     expires: int
 
 
@@ -99,7 +105,7 @@ def first_start(db: Database) -> str | None:
 
 
 def sign_token(connection: Connection, visitor: Visitor) -> str:
-    claim = base64.urlsafe_b64encode(msgspec.msgpack.encode(visitor)).decode()
+    claim = base64.urlsafe_b64encode(msgspec.json.encode(visitor)).decode()
     return f"{claim}.{_signature(connection, claim)}"
 
 
@@ -107,11 +113,28 @@ def holder_of_token(connection: Connection, token: str) -> Visitor:
     claim, _, signature = token.partition(".")
     if not hmac.compare_digest(signature.encode(), _signature(connection, claim).encode()):
         raise Unauthorized("This is not a collector token.")
-    visitor = msgspec.msgpack.decode(base64.urlsafe_b64decode(claim), type=Visitor)
+    visitor = msgspec.json.decode(base64.urlsafe_b64decode(claim), type=Visitor)
     if visitor.expires < time.time():
         raise Unauthorized("The collector token has expired.")
     _actor(connection, _ACTORS.where(keys.c.id == visitor.key_id))
+    if visitor.issued <= recall(connection, _revocation_of(connection, visitor.account), 0):
+        raise Forbidden("The account was erased after this token was issued.")
     return visitor
+
+
+def revoke_tokens(connection: Connection, account: str) -> None:
+    """End the collector tokens issued so far. What is kept is a keyed hash, until they would have expired."""
+    remember(connection, _revocation_of(connection, account), time.time())
+
+
+def forget_revocations(connection: Connection) -> None:
+    revocations = connection.execute(sa.select(state).where(state.c.name.startswith(_REVOKED)))
+    for names in chunks([name for name, at in revocations if at < time.time() - LONGEST_TOKEN_SECONDS]):
+        connection.execute(state.delete().where(state.c.name.in_(names)))
+
+
+def _revocation_of(connection: Connection, account: str) -> str:
+    return _REVOKED + _signature(connection, _REVOKED + account)
 
 
 def _actor(connection: Connection, query: sa.Executable, **parameters: Any) -> Actor:
@@ -130,4 +153,5 @@ def _digest(secret: str) -> bytes:
 
 
 def _signature(connection: Connection, claim: str) -> str:
-    return hmac.new(recall(connection, _SIGNING_SECRET).encode(), claim.encode(), "sha256").hexdigest()
+    # The 2 is the claims' version: a token of another fails here, and its collector renews it.
+    return hmac.new(recall(connection, _SIGNING_SECRET).encode(), f"2 {claim}".encode(), "sha256").hexdigest()

@@ -19,7 +19,6 @@ from playtell.service.web.envelope import COLLECT_PATH
 from playtell.service.web.ingest import IdempotencyKey, store
 
 TOKEN_SECONDS = 15 * 60
-LONGEST_TOKEN_SECONDS = 3600
 MOST_EVENTS = 5_000
 MOST_DAYS = 31
 
@@ -57,13 +56,14 @@ class _Collected(msgspec.Struct, forbid_unknown_fields=True):
 class TokenRequest:
     account: _Name
     session: _Name | None = None
-    seconds: Annotated[int, Field(ge=1, le=LONGEST_TOKEN_SECONDS)] = TOKEN_SECONDS
+    seconds: Annotated[int, Field(ge=1, le=access.LONGEST_TOKEN_SECONDS)] = TOKEN_SECONDS
 
 
 @router.post("/v1/tokens")
 def issue_token(wanted: TokenRequest, service: Service, actor: Sender) -> dict[str, Any]:
     """A short-lived token with which one visitor's browser can post that account's events, and nothing else."""
-    visitor = access.Visitor(wanted.account, wanted.session, actor.id, int(time.time()) + wanted.seconds)
+    now = time.time()
+    visitor = access.Visitor(wanted.account, wanted.session, actor.id, now, int(now) + wanted.seconds)
     with service.db.connect() as connection:
         return {"token": access.sign_token(connection, visitor), "expires": visitor.expires}
 
