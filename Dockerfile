@@ -1,8 +1,11 @@
-FROM python:3.11-slim-trixie
+ARG DEBIAN=bookworm
+FROM python:3.11-slim-${DEBIAN}
 
-# LightGBM needs libgomp, and `playtell backup` needs pg_dump.
+# LightGBM needs libgomp. `playtell backup` needs pg_dump of the server's own major version, which is set in
+# compose.yaml: a newer one writes archives that the server's pg_restore cannot read. Debian trixie has 17.
+ARG POSTGRES=15
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 postgresql-client \
+    && apt-get install --yes --no-install-recommends libgomp1 postgresql-client-${POSTGRES} \
     && rm -rf /var/lib/apt/lists/*
 
 COPY pyproject.toml README.md LICENSE requirements-dev.txt /build/

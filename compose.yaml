@@ -9,6 +9,7 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
       PLAYTELL_WEBHOOK: ${PLAYTELL_WEBHOOK:-}
       PLAYTELL_WEBHOOK_SECRET: ${PLAYTELL_WEBHOOK_SECRET:-}
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
     volumes:
       - playtell:/data
     depends_on:
@@ -16,7 +17,7 @@ services:
         condition: service_healthy
 
   database:
-    image: postgres:15
+    image: postgres:15  # The same as POSTGRES in the Dockerfile.
     restart: unless-stopped
     environment:
       POSTGRES_USER: playtell

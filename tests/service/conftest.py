@@ -3,7 +3,8 @@ import threading
 import time
 
 import pytest
-from service.harness import SECRET, Cluster, Receiver, Studio, eventually, free_port, serving
+from service.harness import SECRET, Cluster, Studio, eventually, free_port, receiving
+from service.proxies import make_certificate
 
 import playtell
 from playtell.service.server import web_server
@@ -42,9 +43,13 @@ def db(address):
 
 @pytest.fixture
 def receiver():
-    with serving(Receiver) as server:
-        server.messages, server.status = [], 204
+    with receiving() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("tls") / "loopback.pem")
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -168,18 +169,29 @@ def client_of(process, secret):
 
 
 @contextmanager
-def serving(handler):
+def serving(handler, certificate=None):
     class Quiet(handler):
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Quiet) as server:
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate)
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url = f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
         try:
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def receiving(certificate=None):
+    with serving(Receiver, certificate) as server:
+        server.messages, server.status = [], 204
+        yield server
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -187,6 +199,7 @@ class Receiver(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.latest = body, dict(self.headers)
         signed = f"{self.headers['webhook-id']}.{self.headers['webhook-timestamp']}.".encode() + body
         signature = base64.b64encode(hmac.digest(SECRET.encode(), signed, "sha256")).decode()
         if self.headers["webhook-signature"] == f"v1,{signature}":

@@ -1,10 +1,12 @@
 import itertools
 import random
 import resource
+import sqlite3
 import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 
 import httpx2
@@ -20,7 +22,7 @@ from playtell.cli import main
 from playtell.errors import InputError
 from playtell.service.scoring import REFRESHING, refresh, want_refresh
 from playtell.service.settings import Settings
-from playtell.service.store import filing, schema
+from playtell.service.store import filing, installation, schema
 from playtell.service.store.database import Database
 from playtell.service.workers import working
 
@@ -34,8 +36,10 @@ def run(*arguments):
 
 def test_the_migrations_build_the_schema_and_refuse_a_newer_one(db, address):
     with db.write() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
-        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+        table = installation.version_table(connection, db.place)
+        built = MigrationContext.configure(connection, opts={"version_table": table})
+        assert compare_metadata(built, schema.metadata) == []
+        connection.execute(sa.text(f"UPDATE {table} SET version_num = '9999'"))
     with pytest.raises(InputError, match="newer playtell"):
         Database(address)
 
@@ -180,12 +184,15 @@ def test_mistakes_get_one_sentence(tmp_path):
     (tmp_path / "notes").write_text("This is not a database, though it is long enough to be one. " * 9)
     database = tmp_path / "playtell.db"
     Database(str(database)).close()
+    with closing(sqlite3.connect(tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE alembic_version AS SELECT '3f2a9c1d07be' AS version_num")
     for arguments, words in (
         (["backup", "--db", tmp_path / "missing.db", "--out", tmp_path / "copy"], "no database"),
         (["backup", "--db", database, "--out", database], "the database itself"),
         (["keys", "list", "--db", tmp_path / "notes"], "not a database"),
         (["keys", "list", "--db", "mysql://host/name"], "--db must be"),
         (["keys", "list", "--db", f"postgresql://me:hidden@127.0.0.1:{free_port()}/name"], "me:***@"),
+        (["keys", "list", "--db", tmp_path / "theirs.db"], "another application's table alembic_version"),
         (["serve", "--db", database, "--webhook", "http://127.0.0.1/hook"], "PLAYTELL_WEBHOOK_SECRET"),
         (["serve", "--db", database, "--webhook", "file:///hook"], "http://"),
     ):

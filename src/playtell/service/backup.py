@@ -27,10 +27,14 @@ def back_up(db: Database, out: PathLike) -> None:
 def _dump(db: Database, path: str) -> None:
     if not shutil.which("pg_dump"):
         raise InputError("Backing up PostgreSQL needs pg_dump, which is not on PATH.")
+    from psycopg.conninfo import make_conninfo
+
+    address = db.url.get_dialect()().create_connect_args(db.url)[1]
     # The password goes in the environment, since any user can read a command line.
-    address = db.url._replace(drivername="postgresql", password=None).render_as_string()
-    environment = os.environ | ({"PGPASSWORD": db.url.password} if db.url.password else {})
-    command = ["pg_dump", "--format=custom", "--no-password", f"--file={path}", f"--dbname={address}"]
+    environment = os.environ | ({"PGPASSWORD": address.pop("password")} if "password" in address else {})
+    command = ["pg_dump", "--format=custom", "--no-password", f"--file={path}", f"--dbname={make_conninfo(**address)}"]
+    if db.place.schema != "public":  # An archive that names `public` fails to restore: every database has it.
+        command.append('--schema="{}"'.format(str(db.place.schema).replace('"', '""')))
     dumped = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if dumped.returncode:
         raise PlaytellError(f"The backup failed: {dumped.stderr.strip().splitlines()[0]}")

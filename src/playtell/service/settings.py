@@ -1,5 +1,6 @@
 """The options of `playtell serve`."""
 
+import base64
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ from playtell.options import Options
 
 DAY = 86_400
 SHORTEST_SECRET = 16
+ENCODED_SECRET = "whsec_"
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,35 @@ class Settings:
         Options(false_alarms=self.false_alarms)
         if self.webhook is None:
             return
-        address = urlsplit(self.webhook)
-        if address.scheme not in ("http", "https") or not address.hostname or address.username:
-            raise InputError("--webhook must be an http:// or https:// address, with no user name in it.")
+        if not _is_web_address(self.webhook):
+            raise InputError("--webhook must be an http:// or https:// address, with no user name or space in it.")
         if len(self.webhook_secret or "") < SHORTEST_SECRET:
             raise InputError(f"--webhook needs PLAYTELL_WEBHOOK_SECRET, of {SHORTEST_SECRET} characters or more.")
+        signing_key(self.webhook_secret or "")
+
+
+def signing_key(secret: str) -> bytes:
+    """Standard Webhooks writes a key as whsec_ and base64. Any other secret is its own key."""
+    if not secret.startswith(ENCODED_SECRET):
+        return secret.encode()
+    encoded = secret.removeprefix(ENCODED_SECRET).strip()
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError as error:
+        raise InputError(
+            f"A PLAYTELL_WEBHOOK_SECRET that starts with {ENCODED_SECRET} must go on in base64."
+        ) from error
+
+
+def _is_web_address(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return (
+            url.scheme in ("http", "https")
+            and bool(url.hostname)
+            and url.port != 0
+            and not url.username
+            and " " not in text
+        )
+    except ValueError:
+        return False

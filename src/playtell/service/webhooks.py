@@ -6,14 +6,19 @@ Requests are signed as Standard Webhooks describes: an HMAC-SHA256 of the messag
 import base64
 import hmac
 import http.client
+import socket
+import ssl
+import threading
 import time
 import uuid
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
+from playtell.service.settings import signing_key
 from playtell.service.store.database import Connection, Database, to_json
 from playtell.service.store.schema import deliveries
 
@@ -88,7 +93,7 @@ def _next_due(connection: Connection) -> Any:
 def _post(address: str, secret: str, message_id: str, body: bytes) -> str | None:
     """Why the receiver did not take it, or None. Redirects are not followed."""
     now = str(int(time.time()))
-    signature = hmac.digest(secret.encode(), f"{message_id}.{now}.".encode() + body, "sha256")
+    signature = hmac.digest(signing_key(secret), f"{message_id}.{now}.".encode() + body, "sha256")
     headers = {
         "Content-Type": "application/json",
         "Webhook-Id": message_id,
@@ -97,10 +102,38 @@ def _post(address: str, secret: str, message_id: str, body: bytes) -> str | None
     }
     url = urlsplit(address)
     kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     try:
-        with closing(kind(url.netloc, timeout=TIMEOUT_SECONDS)) as receiver:
+        with closing(kind(url.netloc, timeout=TIMEOUT_SECONDS)) as receiver, _until(deadline, receiver):
             receiver.request("POST", url._replace(scheme="", netloc="", path=url.path or "/").geturl(), body, headers)
             status = receiver.getresponse().status
     except (OSError, ValueError, http.client.HTTPException) as error:
-        return type(error).__name__
+        late = time.monotonic() >= deadline
+        return f"no answer in {TIMEOUT_SECONDS} seconds" if late else _in_words(error)
     return None if 200 <= status < 300 else f"HTTP {status}"
+
+
+@contextmanager
+def _until(deadline: float, receiver: http.client.HTTPConnection) -> Iterator[None]:
+    """Connect, and hang up at the deadline. A socket's own timeout starts again with every byte."""
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    receiver.connect()
+    line = receiver.sock
+    timer = threading.Timer(deadline - time.monotonic(), hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def _in_words(error: Exception) -> str:
+    """Never the receiver's own words, which may quote the message and would be stored."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate was refused: {error.verify_message}"
+    return getattr(error, "strerror", None) or "no valid HTTP reply"

@@ -14,7 +14,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from playtell.errors import InputError, import_extra
 from playtell.service.errors import Unavailable
-from playtell.service.store import schema
+from playtell.service.store import installation, schema
 
 Connection = sa.Connection
 Item = TypeVar("Item")
@@ -43,15 +43,27 @@ class Database:
         self._engine = _sqlite_engine(self.url, create) if self.file else _postgresql_engine(self.url)
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self.write_failed = False
-        if not migrate:
-            return
+        self.place = installation.Place()
         try:
-            with self.write() as connection:
-                _migrate(connection)
+            self._open(migrate)
         except (Unavailable, sa.exc.DatabaseError) as error:
             self.close()
             cause = str(getattr(error.__cause__, "orig", error.__cause__)).splitlines()[0]
-            raise InputError(f"Cannot open the database {self.file or self.url}: {cause}.") from error
+            shown = self.file or self.url.difference_update_query(["password", "sslpassword"])
+            raise InputError(f"Cannot open the database {shown}: {cause}.") from error
+        except InputError:
+            self.close()
+            raise
+
+    def _open(self, migrate: bool) -> None:
+        if not self.file:
+            with self.connect() as connection:
+                self.place = installation.locate(connection)
+            # Queries name the schema, since a pooler does not keep a search path from one transaction to the next.
+            self._engine = self._engine.execution_options(schema_translate_map={None: self.place.schema})
+        if migrate:
+            with self.write() as connection:
+                installation.migrate(connection, self.place)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -88,8 +100,10 @@ class Database:
             with self._locks["write"] if self.file else nullcontext(), self.connect() as connection:
                 if self.file:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
-                elif not appending:
-                    _advisory_lock(connection, "write", wait=True)
+                else:
+                    connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
+                    if not appending:
+                        self._advisory_lock(connection, "write", wait=True)
                 yield connection
                 connection.commit()
         except Unavailable:
@@ -109,7 +123,8 @@ class Database:
                 yield True
             else:
                 with self.connect() as connection:
-                    yield _advisory_lock(connection, task, wait)
+                    connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+                    yield self._advisory_lock(connection, task, wait)
         finally:
             lock.release()
 
@@ -118,6 +133,12 @@ class Database:
         """For SQLite's upkeep, which runs outside any transaction."""
         with self._locks["write"], self.connect() as connection:
             yield connection
+
+    def _advisory_lock(self, connection: Connection, task: str, wait: bool) -> bool:
+        """A lock spans the whole database, so installations in schemas of their own each name theirs."""
+        lock = sa.func.pg_advisory_xact_lock if wait else sa.func.pg_try_advisory_xact_lock
+        name = f"playtell {task}" if self.place.schema == "public" else f"playtell {task} in {self.place.schema}"
+        return connection.scalar(sa.select(lock(sa.literal(zlib.crc32(name.encode()), sa.BigInteger)))) is not False
 
 
 def insert(connection: Connection, table: sa.Table) -> Any:
@@ -151,12 +172,6 @@ def to_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _advisory_lock(connection: Connection, task: str, wait: bool) -> bool:
-    lock = sa.func.pg_advisory_xact_lock if wait else sa.func.pg_try_advisory_xact_lock
-    number = sa.literal(zlib.crc32(f"playtell {task}".encode()), sa.BigInteger)
-    return connection.scalar(sa.select(lock(number))) is not False
-
-
 def _url(address: str) -> sa.URL:
     try:
         url = sa.make_url(address) if "://" in address else sa.URL.create("sqlite", database=address)
@@ -177,8 +192,9 @@ def _engine(url: sa.URL, **options: Any) -> sa.Engine:
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
     import_extra("psycopg", "postgres")
-    arguments = {"connect_timeout": CONNECT_SECONDS, "options": "-c synchronous_commit=on"}
-    return _engine(url, pool_pre_ping=True, connect_args=arguments)
+    # Nothing here outlasts a transaction, not even a prepared statement: a pooler may change the connection then.
+    arguments = {"connect_timeout": url.query.get("connect_timeout", CONNECT_SECONDS), "prepare_threshold": None}
+    return _engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED", connect_args=arguments)
 
 
 def _sqlite_engine(url: sa.URL, create: bool) -> sa.Engine:
@@ -198,14 +214,3 @@ def _sqlite_engine(url: sa.URL, create: bool) -> sa.Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
-
-
-def _migrate(connection: Connection) -> None:
-    from alembic import command, config, util
-
-    settings = config.Config(attributes={"connection": connection})
-    settings.set_main_option("script_location", "playtell.service.store:migrations")
-    try:
-        command.upgrade(settings, "head")
-    except util.CommandError as error:
-        raise InputError("The database was written by a newer playtell: upgrade playtell to use it.") from error
