@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 from playwright.sync_api import expect
 from report.samples import answer, findings, suspects, track
@@ -47,6 +48,50 @@ def test_a_mark_can_be_taken_back_and_belongs_to_its_own_scan(page, show):
     expect(page.locator(".list .mark")).to_have_text(["✓ human"])
     show(findings(answer("bots", suspects(["a", "b", "c"]))))
     expect(page.locator("#marked")).to_be_empty()
+
+
+def test_a_note_needs_no_mark_and_outlasts_one(page, show):
+    show(findings(answer("bots", suspects(["a", "b", "c"]))))
+    note, bot = page.get_by_label("Note"), page.get_by_role("button", name="a bot")
+    note.click()
+    page.keyboard.type("he joked, he left")
+    expect(page.locator(".list .mark")).to_have_text(["note"])
+    bot.click()
+    bot.dispatch_event("click", {"detail": 2})  # The second half of a double click.
+    expect(page.locator(".list .mark")).to_have_text(["✓ bot"])
+    bot.click()
+    expect(page.locator("#marked")).to_have_text("1 noted")
+    page.reload()
+    expect(note).to_have_value("he joked, he left")
+
+    page.keyboard.type("the joker sells gold")
+    expect(page.locator(".who")).to_have_text("a")
+    expect(page.locator("#marked")).to_have_text("1 noted")
+
+
+def test_notes_come_back_unchanged_in_every_later_report(page, show, download):
+    marks = {"a": ("b", "=sum"), "b": ("h", "-5 fps"), "c": ("e", "'@home"), "d": ("", "+ look"), "rude": ("h", "met")}
+    bots = answer("bots", suspects(list(marks)))
+    show(findings(bots, labels={"account": ["rude"], "reason": ["- harassment"]}))
+    for account, (key, note) in marks.items():
+        page.get_by_role("searchbox").fill(account)
+        page.keyboard.press("Enter")
+        page.keyboard.type(key)
+        page.get_by_label("Note").fill(note)
+    first = (path := download("Download labels")).read_text()
+    for _ in range(2):
+        show(replace(findings(bots), labels=read_labels(path, Reading()).rows))
+        for account, (_, note) in marks.items():
+            page.get_by_role("searchbox").fill(account)
+            expect(page.get_by_label("Note")).to_have_value(note)
+        assert sorted(download("Download labels").read_text().splitlines()) == sorted(first.splitlines())
+        page.evaluate("localStorage.clear()")
+
+    page.get_by_role("searchbox").fill("a")
+    page.get_by_label("Note").fill("not a bot?")
+    labels = read_labels(download("Download labels"), Reading()).rows
+    assert labels.filter(account="a").select("label", "reason").row(0) == ("bot", "bot: not a bot?")
+    assert labels.filter(account="d").select("label", "banned").row(0) == (None, False)
 
 
 def test_marks_that_were_never_downloaded_outlive_a_new_scan(page, show, download):

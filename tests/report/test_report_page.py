@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
 from playtell.detectors.beyond_chance import accounts_beyond_chance
+from playtell.pictures import Card
 
 STEAM = ["76561198000000001", "76561198000000002", "76561198000000003"]
 
@@ -58,6 +59,46 @@ def test_the_keyboard_moves_between_cases_and_a_reload_keeps_the_place(page, sho
     page.keyboard.type("/b")
     expect(listed(page)).to_have_text(["b2"])
     expect(page.locator("#marked")).to_be_empty()
+
+
+def test_back_returns_to_the_player_who_was_shown(page, show):
+    rows = suspects(["ann", "bob", "cyd", "dee"], ring=[1, None, None, 1])
+    show(findings(answer("bots", rows), answer("takeovers", suspects(["cyd"], session=["s"]))))
+    who = page.locator(".view:visible .who")
+    page.keyboard.press("j")
+    page.get_by_role("searchbox").fill("dee")
+    page.get_by_role("link", name="2 accounts").click()
+    expect(who).to_have_text("ann")
+    page.get_by_role("link", name="Takeovers 1").click()
+    page.locator(".view:visible .elsewhere").get_by_role("link", name="bots").click()
+    expect(listed(page)).to_have_text(["cyd"])
+    for player, others in (("cyd", ["cyd"]), ("ann", ["ann", "dee"]), ("dee", ["dee"])):
+        page.evaluate("history.back()")
+        expect(listed(page)).to_have_text(others)
+        expect(who).to_have_text(player)
+    expect(page.get_by_role("searchbox")).to_have_value("dee")
+
+
+def test_an_unknown_verdict_gives_its_reason(page, show):
+    show(findings(answer("bots", suspects(["a"], "unknown", reasons=[["It is exempt"]]))))
+    expect(page.locator(".standing")).to_have_text("unknown")
+    expect(page.locator(".reasons")).to_have_text("It is exempt.")
+
+
+def test_a_phone_keeps_numbers_whole_and_goes_back_to_the_list(page, show):
+    header = ["Signal", *(f"Sessions of {account}" for account in STEAM[:2]), "Likeness", "Nearest strangers"]
+    cards = [
+        Card(title="Wide", header=header, rows=[["movement", "1,204", "12", "0.87", "-0.05"]]),
+        Card(title="Profile", rows=[["Bio", "w" * 200, ""], ["Followers", "1,234,567", "10,432"]]),
+    ]
+    page.set_viewport_size({"width": 390, "height": 700})
+    show(findings(answer("bots", suspects(["a"]), cards)))
+    listed(page).click()
+    lines = page.locator(".case td bdi").evaluate_all("(all) => all.map((cell) => cell.getClientRects().length)")
+    assert [count > 1 for count in lines] == [False] * 6 + [True] + [False] * 4
+    assert page.evaluate("document.documentElement.scrollWidth - innerWidth") <= 0
+    page.evaluate("history.back()")
+    expect(listed(page)).to_be_visible()
 
 
 def test_the_slider_replays_a_track(page, show):

@@ -39,7 +39,8 @@ FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 class Labels:
     rows: pl.DataFrame
     """One row an account: `account`, `label` (bot, human, exempt, or null where it teaches `bots` nothing),
-    `banned` (for whatever reason), `group` (the account itself where none is given) and a `reason`."""
+    `banned` (for whatever reason), `group` (the account itself where none is given), a `reason`, and the `remark`
+    of a row that is no ban."""
     notes: list[str] = field(default_factory=list)
     files: list[dict[str, Any]] = field(default_factory=list)
     """As in `Logs`, where the labels were read apart from the logs."""
@@ -68,7 +69,7 @@ class Labels:
             pl.col("group").min(),
             bot_reason=pl.when("bot").then("reason").min(),
             other_reason=pl.when("other_ban").then("reason").min(),
-            remark=pl.when(pl.col("human") | pl.col("exempt")).then("reason").min(),
+            remark=pl.when(~pl.col("bot") & ~pl.col("other_ban")).then("reason").min(),
         )
         bot, human, exempt, other_ban = map(pl.col, ("bot", "human", "exempt", "other_ban"))
         settled = pl.when(exempt).then(pl.lit("exempt")).when(bot != human)
@@ -82,6 +83,7 @@ class Labels:
             .when(other_ban)
             .then("other_reason")
             .otherwise("remark"),
+            remark="remark",
         )
         remarks = {
             "Labelled both bot and human, so not learned from": bot & human & ~exempt,
@@ -96,8 +98,9 @@ class Labels:
     def as_table(self) -> pl.DataFrame:
         """Rows from which `of` makes these labels again."""
         other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
-        rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned"))
-        return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned")
+        rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned") | pl.col("remark").is_not_null())
+        rest = rest.with_columns(reason=pl.when(label="bot").then("reason").otherwise("remark"))
+        return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned", "remark")
 
 
 def labels_as_input(item: Any) -> Any:
@@ -189,5 +192,5 @@ def unused_labels(tables: Mapping[str, Source]) -> list[str]:
 
 
 def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
-    """Undo the apostrophe that keeps a spreadsheet from running an account's name as a formula."""
-    return rows.with_columns(pl.col("account").str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))
+    """Undo the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return rows.with_columns(pl.col("^(account|reason|group)$").str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))

@@ -1,5 +1,6 @@
 """The templates, and the parts of a page that the report and the console share."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -11,6 +12,9 @@ from markupsafe import Markup
 from playtell.pictures import Picture
 from playtell.report import drawing
 from playtell.report.text import counted, shortened, visible
+
+_LONG_WORD = re.compile(r"\S{21}")
+"""Longer than any count or Steam ID."""
 
 
 def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str]) -> Markup:
@@ -42,4 +46,5 @@ def environment() -> Environment:
     )
     shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
     shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
+    shared.tests.update(unbroken=_LONG_WORD.search)
     return shared

@@ -2,9 +2,11 @@
 class CasePanel {
   constructor(element, question, listing, pictures) {
     Object.assign(this, { element, question, listing, pictures, row: null });
-    element.addEventListener("click", ({ target }) => this.mark(target.closest("[data-label]")?.dataset.label));
+    element.addEventListener("click", ({ target, detail: clicks }) => {
+      if (clicks < 2) this.mark(target.closest("[data-label]")?.dataset.label);
+    });
     element.addEventListener("input", ({ target }) => {
-      if (target.matches(".marking input")) setMark(this.account, { ...marks.get(this.account), note: target.value });
+      if (target.matches(".marking input")) changeMark(this.account, { note: target.value });
     });
     document.addEventListener("marks", () => this.#showMark());
   }
@@ -71,10 +73,10 @@ class CasePanel {
     const { listing, row } = this;
     const score = listing.value("score", row);
     this.#part(".standing .verdict").replaceWith(badge(listing.value("verdict", row)));
+    const reasons = listing.value("reasons", row) ?? [];
     if (score !== null) this.#part(".score").textContent = `score ${score.toFixed(3)}`;
-    this.#part(".reasons").append(
-      ...(listing.value("reasons", row) ?? []).map((reason) => make("li", {}, `${reason}.`)),
-    );
+    else if (reasons.length) this.#part(".score").remove();
+    this.#part(".reasons").append(...reasons.map((reason) => make("li", {}, `${reason}.`)));
     const blank = this.#part(".signals div");
     const signals = listing.columns
       .filter(({ kind }) => kind === "signal")
@@ -103,10 +105,6 @@ class CasePanel {
     const mark = marks.get(this.account);
     for (const button of this.element.querySelectorAll("[data-label]"))
       button.ariaPressed = button.dataset.label === mark?.label;
-    Object.assign(note, {
-      value: mark?.note ?? "",
-      disabled: !mark,
-      placeholder: "Note",
-    });
+    note.value = noteOn(this.account);
   }
 }

@@ -17,9 +17,10 @@ class ListView {
     this.search = section.querySelector("input[type=search]");
     this.columns = panel ? this.#briefColumns() : listing.columns.filter(({ kind }) => kind !== "reasons");
     section.querySelector("thead").append(make("tr", {}, ...this.columns.map((column) => this.#heading(column))));
-    this.search.addEventListener("input", () =>
-      this.choose({ query: this.search.value.trim(), standing: "", narrowed: null }),
-    );
+    this.search.addEventListener("input", () => {
+      this.choose({ query: this.search.value.trim(), standing: "", narrowed: null, sort: null });
+      this.#remember();
+    });
     section.addEventListener("click", (event) => this.#clicked(event));
     document.addEventListener("marks", () => this.#showMarks());
     this.choice = {
@@ -41,6 +42,23 @@ class ListView {
       this.#pick(row);
     }
     this.section.classList.toggle("reading", Boolean(wanted));
+    this.#remember();
+  }
+
+  /** Come back to what an entry of the browser's history showed. */
+  restore({ choice, row, reading }) {
+    this.choose(choice);
+    if (this.panel) this.#pick(row);
+    this.section.classList.toggle("reading", reading);
+  }
+
+  /** Keep what is shown in the browser's history, for Back and for a reload. */
+  #remember(inNewEntry = false) {
+    const { choice, section } = this;
+    const [row, reading] = [this.panel?.row ?? null, section.classList.contains("reading")];
+    const query = choice.narrowed ? `?${new URLSearchParams([choice.narrowed])}` : "";
+    const address = `#${section.id}${reading && row !== null ? `/${row}` : ""}${query}`;
+    history[inNewEntry ? "pushState" : "replaceState"]({ report: settings.identity, choice, row, reading }, "", address);
   }
 
   choose(change) {
@@ -53,7 +71,7 @@ class ListView {
     Object.assign(only, { hidden: !narrowed, textContent: narrowed ? visible(`Only ${narrowed.join(" ")} ×`) : "" });
     const direction = sort?.descending ? "descending" : "ascending";
     for (const heading of this.section.querySelectorAll(".list th"))
-      heading.ariaSort = heading.column === sort?.column ? direction : null;
+      heading.ariaSort = heading.column.key === sort?.column.key ? direction : null;
     this.body.replaceChildren();
     this.section.querySelector(".scrolls").scrollTop = 0;
     this.#showRows(0);
@@ -90,8 +108,9 @@ class ListView {
     const onclick = () => {
       const { sort } = this.choice;
       const descending =
-        sort?.column === column ? !sort.descending : ["score", "signal", "number"].includes(column.kind);
+        sort?.column.key === column.key ? !sort.descending : ["score", "signal", "number"].includes(column.kind);
       this.choose({ sort: { column, descending } });
+      this.#remember();
     };
     return make(
       "th",
@@ -136,8 +155,8 @@ class ListView {
     for (const line of this.body.rows) {
       const mark = marks.get(this.listing.value("account", line.row));
       if (!mark) continue;
-      const account = line.querySelector(".account");
-      account.insertBefore(make("span", { className: "tag mark" }, `✓ ${mark.label}`), account.querySelector(".tag"));
+      const [account, text] = [line.querySelector(".account"), mark.label ? `✓ ${mark.label}` : "note"];
+      account.insertBefore(make("span", { className: "tag mark" }, text), account.querySelector(".tag"));
     }
   }
 
@@ -154,11 +173,12 @@ class ListView {
     if (at > 0) this.body.rows[at]?.scrollIntoView({ block: "nearest" });
   }
 
-  /** Open a case, and keep its address so that a reload returns to it. */
+  /** Open a case. Where it takes the place of the list, Back leads to the list. */
   #read(row) {
+    const coversList = !this.panel.element.checkVisibility();
     this.#pick(row);
     this.section.classList.add("reading");
-    history.replaceState(null, "", `#${this.section.id}/${row}`);
+    this.#remember(coversList);
     scrollTo(0, 0);
   }
 
@@ -173,13 +193,14 @@ class ListView {
       location.hash = line.querySelector("a").hash;
     } else if (button?.matches("[data-standing], .narrowed")) {
       this.choose({ standing: button.dataset.standing ?? "", narrowed: null });
-      history.replaceState(null, "", `#${this.section.id}`);
+      this.#remember();
     } else if (button?.matches(".more")) {
       this.#showRows(this.body.rows.length);
     } else if (button?.matches("[data-step]")) {
       this.step(Number(button.dataset.step));
     } else if (button?.matches(".back")) {
       this.section.classList.remove("reading");
+      this.#remember();
       this.body.querySelector("[aria-current=true] a")?.focus();
     }
   }

@@ -4,8 +4,22 @@ const STORE = `playtell-marks-${settings.identity}`;
 const PENDING = `playtell-pending-${location.pathname}`;
 const FORMULA = new RegExp(settings.formula);
 
-/** Each marked account's `label` and `note`. */
+// Only a ban whose reason names automation teaches the next scan what a bot is.
+const BOT_REASON = "bot: ";
+
+/** Each account's `label` and `note`. The label is null where there is only a note. */
 let marks = new Map();
+/** The labels that the scan was given, by column, or null if they were too many for the report. */
+const given = await unpack("labels");
+/** The same in the form of marks, without bans for something other than automation. */
+const givenMarks = new Map();
+given?.account.forEach((account, at) => {
+  const [label, reason] = [given.label[at], given.reason[at] ?? ""];
+  const note = label === "bot" && reason.startsWith(BOT_REASON) ? reason.slice(BOT_REASON.length) : reason;
+  if (label !== "banned") givenMarks.set(account, { label, note });
+});
+
+const noteOn = (account) => (marks.get(account) ?? givenMarks.get(account))?.note ?? "";
 
 function usingStorage(action) {
   try {
@@ -16,7 +30,9 @@ function usingStorage(action) {
 }
 
 function announceMarks() {
-  document.getElementById("marked").textContent = marks.size ? `${grouped(marks.size)} marked` : "";
+  const marked = [...marks.values()].filter(({ label }) => label).length;
+  const counts = [marked && `${grouped(marked)} marked`, marks.size > marked && `${grouped(marks.size - marked)} noted`];
+  document.getElementById("marked").textContent = counts.filter(Boolean).join(", ");
   document.dispatchEvent(new Event("marks"));
 }
 
@@ -32,9 +48,10 @@ function loadMarks() {
   announceMarks();
 }
 
-/** A null `mark` takes the account's mark away. */
-function setMark(account, mark) {
-  if (mark) marks.set(account, mark);
+/** Change the account's `label` or its `note`, and keep the other. */
+function changeMark(account, change) {
+  const mark = { label: null, note: noteOn(account), ...marks.get(account), ...change };
+  if (mark.label || mark.note !== (givenMarks.get(account)?.note ?? "")) marks.set(account, mark);
   else marks.delete(account);
   saveMarks();
 }
@@ -56,8 +73,7 @@ function settleLeftovers({ target }) {
 }
 
 function toggleMark(account, label) {
-  const earlier = marks.get(account);
-  setMark(account, earlier?.label === label ? null : { label, note: earlier?.note ?? "" });
+  changeMark(account, { label: marks.get(account)?.label === label ? null : label });
 }
 
 function csvCell(value) {
@@ -65,16 +81,15 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
-async function downloadLabels() {
-  const given = await unpack("labels");
+function downloadLabels() {
   const header = ["account", "label", "reason", ...(given?.group ? ["group"] : [])];
   const earlier = given?.account.map((_, at) => header.map((column) => given[column][at])) ?? [];
   const groups = new Map(earlier.map(([account, , , group]) => [account, group]));
   // A mark replaces a label, but does not lift a ban for something other than automation.
   const rows = earlier.filter(([account, label]) => label === "banned" || !marks.has(account));
-  for (const [account, { label, note }] of marks) {
-    // Only a ban whose reason names automation teaches the next scan what a bot is.
-    const reason = label === "bot" && note ? `bot: ${note}` : note;
+  for (const [account, mark] of marks) {
+    const label = mark.label ?? givenMarks.get(account)?.label;
+    const reason = label === "bot" && mark.note ? BOT_REASON + mark.note : mark.note;
     rows.push([account, label, reason, groups.get(account)].slice(0, header.length));
   }
   const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`);

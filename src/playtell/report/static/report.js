@@ -2,13 +2,24 @@
 const MARK_KEYS = { b: "bot", h: "human", e: "exempt" };
 const STEP_KEYS = { j: 1, k: -1 };
 const ARROW_KEYS = { ArrowDown: 1, ArrowUp: -1 };
+const TYPING_PAUSE_MS = 1000;
+
+/** Once a letter has been typed that is no shortcut, the rest of that burst is text meant for somewhere else. */
+function isStrayText({ key, timeStamp }) {
+  const isLetter = /^\p{L}$/u.test(key);
+  const goesOn = timeStamp - typedAstray < TYPING_PAUSE_MS && [...key].length === 1;
+  if (!goesOn && (!isLetter || key in MARK_KEYS || key in STEP_KEYS)) return false;
+  typedAstray = timeStamp;
+  return true;
+}
 
 const sections = [...document.querySelectorAll(".view")];
 const views = new Map();
 let current = null;
+let typedAstray = -Infinity;
 
 async function route() {
-  const address = location.hash;
+  const [address, shown] = [location.hash, history.state];
   const [, id, row, query] = address.match(/^#(\w*)(?:\/(\d+))?(?:\?(.*))?/) ?? [];
   const section = sections.find((each) => each.id === id) ?? sections[0];
   const question = section.dataset.question;
@@ -20,7 +31,9 @@ async function route() {
   for (const tab of document.querySelectorAll(".bar nav a"))
     tab.ariaCurrent = tab.hash === `#${question ?? section.id}`;
   scrollTo(0, 0);
-  view?.visit(row === undefined ? null : Number(row), [...new URLSearchParams(query)][0]);
+  if (shown?.report === settings.identity) view?.restore(shown);
+  // Once a new scan has replaced the file, that row is somebody else's.
+  else view?.visit(row === undefined || shown ? null : Number(row), [...new URLSearchParams(query)][0]);
 }
 
 document.addEventListener("keydown", (event) => {
@@ -30,6 +43,7 @@ document.addEventListener("keydown", (event) => {
     if (key !== "Enter" || event.isComposing) return;
     (target === current.search ? current.body.querySelector("a") : current.panel.element)?.focus();
   } else if (key === "/") current.search.focus();
+  else if (isStrayText(event)) return;
   else if (key in STEP_KEYS) current.step(STEP_KEYS[key]);
   else if (key in ARROW_KEYS && current.panel && current.body.contains(target)) current.step(ARROW_KEYS[key]);
   else if (key in MARK_KEYS && !event.repeat && current.panel?.element.checkVisibility())
@@ -38,5 +52,5 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-addEventListener("hashchange", route);
+addEventListener("popstate", route);
 route();
