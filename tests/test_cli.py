@@ -84,7 +84,6 @@ def test_frames_of_every_library_give_the_same_findings_as_the_file(logs):
         ({"chat.csv": ""}, [], "empty"),
         ({"chat.csv": "account,time\na,1\n"}, [], "text"),
         ({}, [], "chat.csv"),
-        ({"chat.csv": "account,text\na,hi\n", "bans.txt.csv": "account\nb\n"}, ["--labels", "bans.txt.csv"], "no bot"),
         ({"chat.csv": "account,text\na,hi\n", "m": "junk"}, ["--model", "m"], "damaged"),
         ({"chat.csv": "account,text\na,hi\n"}, ["--only", "anomalies"], "needs movement"),
         ({"chat.csv": "account,text\na,hi\n"}, ["--only", "wallhacks"], "no question 'wallhacks'"),

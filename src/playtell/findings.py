@@ -77,8 +77,7 @@ def _summary(job: Job, answers: list[Answer]) -> dict[str, Any]:
     return {
         "accounts": len(job.data.accounts),
         "tables": {name: source.height for name, source in logs.tables.items()},
-        "files": logs.files,
-        "skipped": logs.skipped,
+        **logs.summary,
         "notes": list(dict.fromkeys([*logs.notes, *job.data.notes, *(job.labels.notes if job.labels else [])])),
         "false_alarms": job.options.false_alarms,
         "like": job.options.like,

@@ -13,9 +13,8 @@ from playtell import progress
 from playtell.detectors.base import Job
 from playtell.errors import InputError, import_extra
 from playtell.files import PathLike, check_writable, refuse_to_replace
-from playtell.logs import Input, Labels, Logs, Reading, read_labels, read_logs, unused_labels
+from playtell.logs import Input, Labels, Logs, Reading, account_called, announce, read_labels, read_logs, unused_labels
 from playtell.options import Options
-from playtell.prose import listed
 from playtell.runner import LocalRunner, Runner
 from playtell.signals import Dataset
 from playtell.signals.registry import register_installed
@@ -57,9 +56,12 @@ def open_job(
         earlier = Dataset(read(_listed([history]), data.logs.paths), runner) if _listed([history]) else None
         data.notes.extend(_history_notes(earlier.logs) if earlier else [])
         several = folders_are_sources and len(inputs) > 1 and all(_is_folder(item) for item in inputs)
+        announce(data.logs.summary)
+        if options.like is not None:
+            options = replace(options, like=account_called(str(options.like), data.logs, data.accounts, data.names))
         yield Job(
             data,
-            options if options.like is None else replace(options, like=_account_called(str(options.like), data)),
+            options,
             labels=data.logs.labels,
             history=earlier,
             sources=[Dataset(read([folder]), runner) for folder in inputs] if several else (),
@@ -106,6 +108,8 @@ def _check_labels(labels: Labels, data: Dataset) -> None:
             raise InputError(
                 f"The labels hold display names, which anyone can take: give IDs instead, such as {account} for {name}."
             )
+        if len(labels.rows):
+            data.notes.append("No account of the labels is in these logs, so nothing is learned from them.")
     elif here["banned"].all() and len(here) >= max(_NEARLY_EVERYONE * len(data.accounts), _FEWEST_TO_DOUBT):
         raise InputError(
             f"The labels ban {len(here):,} of the logs' {len(data.accounts):,} accounts: "
@@ -116,19 +120,11 @@ def _check_labels(labels: Labels, data: Dataset) -> None:
 def _history_notes(history: Logs) -> list[str]:
     read = ", ".join(f"{source.height:,} rows of {table}" for table, source in history.tables.items())
     skipped = [f"Skipped in the history: {file['path']}, as {file['why']}." for file in history.skipped]
-    return [f"The history holds {read}.", *skipped, *(f"In the history: {note}" for note in history.notes)]
-
-
-def _account_called(text: str, data: Dataset) -> str:
-    """The account with this ID, or else the only one with this display name."""
-    if text in data.accounts:
-        return text
-    accounts = data.names.filter(pl.col("name").str.to_lowercase() == text.lower())["account"].sort().to_list()
-    if len(accounts) > 1:
-        raise InputError(f"Several accounts are called {text!r}: give --like one of {listed(accounts)}.")
-    if not accounts:
-        raise InputError(f"These logs have no account {text!r}, by ID or by name.")
-    return accounts[0]
+    return [
+        f"The history holds {read}.",
+        *skipped,
+        *(f"In the history: {note}" for note in (*history.lines.notes, *history.notes)),
+    ]
 
 
 def _listed(items: Sequence[Input]) -> list[Input]:

@@ -9,6 +9,6 @@ def enumerated(words: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def listed(values: Sequence[str], most: int = 12, width: int = 40) -> str:
+def listed(values: Sequence[str], most: int = 12, width: int | None = 40) -> str:
     shown = ", ".join(value[:width] for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")

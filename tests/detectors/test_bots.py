@@ -94,9 +94,9 @@ def test_doubtful_labels_are_listed_and_exempt_accounts_are_not_judged():
     assert findings.bots.filter(account="a0-0000").select("verdict", "label").row(0) == ("unknown", "exempt")
 
 
-def test_labels_with_no_bot_in_the_logs_are_refused():
-    with pytest.raises(playtell.InputError, match="no bot among the logs' accounts"):
-        scan(totals(50, 5)[0], labels=pl.DataFrame({"account": ["somebody else"]}))
+def test_labels_with_no_bot_in_the_logs_are_a_note():
+    findings = scan(totals(50, 5)[0], labels=pl.DataFrame({"account": ["somebody else"]}))
+    assert "No account of the labels is in these logs" in findings.summary["notes"][0]
 
 
 def test_the_fused_ranking_beats_every_single_signal():

@@ -154,14 +154,15 @@ def test_passwords_are_cut_from_any_chat(folder):
         ("a,1,1,2,m,surplus", "more values than there are columns"),
     ],
 )
-def test_unusable_rows_are_named_by_line_and_refused_above_one_in_a_hundred(folder, bad, why):
+def test_unusable_rows_are_named_by_line_and_refused_from_one_in_ten(folder, bad, why):
     start = f'Title\naccount,time,x,y,map\na,0,0,0,"two\nlines"\n\n{bad}\n'
     path = folder.put("movement.csv", start + "".join(f"a,{step},1,2,\n" for step in range(2, 100)))
-    logs = folder.read()
-    assert logs.tables["movement"].height == len(folder.rows("movement")) == 99
-    assert f"1 of 100 movement rows cannot be used and are left out: {path}, line 6: {why}" in logs.notes[0]
+    lines = folder.read().lines
+    assert (lines.read, lines.not_understood, len(folder.rows("movement"))) == (99, 1, 99)
+    assert lines.examples[0].startswith(f"{path}, line 6: {why}")
     folder.put("movement.csv", start)
-    assert f"more than 1%: {path}, line 6: {why}" in folder.refusal()
+    assert f"10% or more: {path}, line 6: {why}" in folder.refusal()
+    assert folder.read(lenient=True).lines.not_understood == 1
 
 
 def test_messages_without_text_are_no_fault(folder):

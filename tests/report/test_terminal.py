@@ -33,7 +33,7 @@ def test_the_summary_says_what_was_read_skipped_and_found(capsys):
         "chat: 270 rows from 30 files, day00.csv to day29.csv",
         "uid → account",
         "labels: 1 row",
-        "README.md: It is no table.\n  And 5 more",
+        "README.md and 22 more: It is no table.",
         "1 new suspect account, besides 1 already banned",
         "review  0.900 Ann (new)\n    Repeats itself.",
         "1 innocent account in 1,000",

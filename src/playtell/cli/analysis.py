@@ -1,6 +1,7 @@
 """The commands that work on files."""
 
 import json
+import logging
 import signal
 import sys
 import webbrowser
@@ -21,8 +22,24 @@ def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if "labels" in given:
         given["labels"] = {"labels": given["labels"]}  # Always paths here, and never the banned IDs themselves.
+    context, logger = click.get_current_context(), logging.getLogger("playtell.logs")
+
+    def shows_reading(record: logging.LogRecord) -> bool:
+        """How the reading went is printed here, unless the result will tell it."""
+        context.meta["reading"] = getattr(record, "summary", {})
+        if context.params.get("as_json"):
+            return verb == "evaluate" and record.levelno >= logging.WARNING
+        return verb not in ("scan", "demo")
+
+    logger.addFilter(shows_reading)
+    context.call_on_close(lambda: logger.removeFilter(shows_reading))
     with progress_bar():
         return getattr(playtell, verb)(*arguments, **given)
+
+
+def _show(result: dict[str, Any], sentence: str, as_json: bool) -> None:
+    reading = click.get_current_context().meta.get("reading", {})
+    click.echo(json.dumps(result | reading, indent=2) if as_json else sentence)
 
 
 def _show_findings(findings: "playtell.Findings", as_json: bool) -> None:
@@ -36,7 +53,7 @@ def _show_findings(findings: "playtell.Findings", as_json: bool) -> None:
 
 def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
     listed = ", ".join(f"{table} ({rows:,} rows)" for table, rows in heights.items())
-    click.echo(json.dumps({"out": out, "tables": heights}, indent=2) if as_json else f"Wrote {listed} to {out}")
+    _show({"out": out, "tables": heights}, f"Wrote {listed} to {out}", as_json)
 
 
 @click.command(cls=options.SectionedCommand)
@@ -70,7 +87,8 @@ def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Rank and explain the suspects in LOGS: files, folders or globs.
 
     LOGS may be CSV, JSON, Parquet or Excel exports of chat, profiles, pointer, keys, movement, actions or per-account
-    totals; Minecraft, Discord, IRC or World of Warcraft logs; or StarCraft II and Counter-Strike replays.
+    totals; Minecraft, Discord, Telegram, Twitch, IRC or World of Warcraft logs; or StarCraft II and Counter-Strike
+    replays.
     """
     _show_findings(_run("scan", *logs, **settings), as_json)
 
@@ -86,7 +104,7 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
     """Learn a model from LOGS. Several folders are several sources, which count equally."""
     model = _run("train", *logs, out=out, **settings)
     summary = {"model": out, "version": model.version, "questions": list(model.questions)}
-    click.echo(json.dumps(summary, indent=2) if as_json else f"Wrote a model for {', '.join(model.questions)} to {out}")
+    _show(summary, f"Wrote a model for {', '.join(model.questions)} to {out}", as_json)
 
 
 @click.command(cls=options.SectionedCommand)

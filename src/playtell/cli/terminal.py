@@ -10,6 +10,7 @@ from rich.text import Text
 if TYPE_CHECKING:
     from playtell.evaluation import Comparison
     from playtell.findings import Findings
+    from playtell.logs import Lines
     from playtell.report.figures import Column
     from playtell.report.overview import Found
 
@@ -59,11 +60,16 @@ def print_findings(findings: "Findings") -> None:
     out = _Printer()
     if summary.simulated:
         out.prose(summary.simulated, 0, "yellow")
+    if summary.lines.alarming:
+        _print_lines(out, summary.lines, 0, "yellow")
+        out.line()
     out.line(("Read", "bold"), f" the logs of {counted(summary.accounts, 'account')}")
     for read in summary.read:
         out.prose(f"{read.table}: {counted(read.rows, 'row')}" + (f" from {read.files}" if read.files else ""))
         if read.mapping:
             out.prose(f"columns: {read.mapping}", 4, "dim")
+    if not summary.lines.alarming:
+        _print_lines(out, summary.lines, 2)
     not_examined = [f"{what}: {why}" for what, why in summary.not_examined.items()]
     _print_section(out, "Skipped", summary.skipped)
     _print_section(out, "Notes", summary.notes)
@@ -72,6 +78,12 @@ def print_findings(findings: "Findings") -> None:
     _print_section(out, "Not examined", not_examined)
     if report := findings.summary.get("report"):
         out.heading("Report:", f" {report}")
+
+
+def _print_lines(out: _Printer, lines: "Lines", indent: int, style: str = "") -> None:
+    out.prose(lines.sentence, indent, style)
+    for example in lines.examples:
+        out.prose(example, indent + 2, "dim")
 
 
 def _print_section(out: _Printer, title: str, sentences: list[str]) -> None:

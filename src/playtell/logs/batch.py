@@ -10,6 +10,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
+from playtell.logs.accounting import Lines
 from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.parquet import PARQUET_MAGIC, open_frame, open_parquet
@@ -43,7 +44,7 @@ def read_batch(table: str, body: bytes | Any) -> Source:
             return Source(pl.LazyFrame(schema=columns), 0)
         part = type_sheet(Sheet.of([piece]), kind)
         if part.unusable:
-            raise InputError(f"Cannot use {part.examples[0]}.")
+            raise InputError(f"Cannot use {Lines.of([part]).examples[0]}.")
         return join_accounts([part])[0] if kind.open else Source(part.frame.collect().lazy(), part.height, part.dated)
 
 

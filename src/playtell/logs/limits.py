@@ -14,7 +14,6 @@ NESTING = 32
 COLUMNS = 5_000
 WORKSHEET_CELLS = 100_000_000
 BATCH_VALUES = 10_000_000
-UNUSABLE_SHARE = 0.01
 
 
 def check_line(path: str, length: int) -> None:

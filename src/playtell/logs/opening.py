@@ -11,7 +11,7 @@ from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.parquet import PARQUET_MAGIC, open_parquet, open_remote_parquet
 from playtell.logs.importers import open_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
-from playtell.logs.sheets import File, NoTableError, Piece
+from playtell.logs.sheets import EMPTY, File, NoTableError, Piece
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -53,13 +53,13 @@ def _open(file: File) -> list[Piece] | Recording:
         return recording
     contents = Contents(file)
     if not contents.head:
-        raise NoTableError("it is empty")
+        raise NoTableError(EMPTY)
     if suffix in _PARQUET or contents.head.startswith(PARQUET_MAGIC):
         return [open_parquet(contents)]
     if suffix in _WORKBOOKS or (contents.head.startswith(b"PK\3\4") and b"xl/" in contents.head):
         return open_workbook(contents)
     if not contents.head_text.strip():
-        raise NoTableError("it is empty")
+        raise NoTableError(EMPTY)
     if suffix in _JSON or _OPENS_JSON.match(contents.head_text):
         return open_json(contents)
     if suffix not in _DELIMITED and not starts_with_header(contents) and (lines := open_lines(contents)):

@@ -3,13 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
+from playtell.logs.accounting import Lines, check_losses, skipped_sentences
 from playtell.logs.formats.parquet import open_frame
 from playtell.logs.importers import imported
 from playtell.logs.labels import Labels, labels_as_input, with_label_column
@@ -18,6 +19,8 @@ from playtell.logs.paths import Finder
 from playtell.logs.schema import LABELS, OWNERS, TABLES, Source, table_named
 from playtell.logs.settings import Reading
 from playtell.logs.sheets import (
+    EMPTY,
+    NO_ROWS,
     REFUSALS,
     Collect,
     File,
@@ -32,8 +35,8 @@ from playtell.logs.sheets import (
 from playtell.logs.tables.doubts import check_parts
 from playtell.logs.tables.join import join_accounts, join_events, join_labels, join_owners
 from playtell.logs.tables.recognise import named_tables, recognise
-from playtell.logs.tables.typed import Part, left_out, type_sheet
-from playtell.prose import enumerated
+from playtell.logs.tables.typed import Part, type_sheet
+from playtell.prose import enumerated, listed
 
 Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
@@ -49,6 +52,13 @@ class Logs:
     skipped: list[dict[str, str]] = field(default_factory=list)
     """What was not: `path` and `why`."""
     notes: list[str] = field(default_factory=list)
+    lines: Lines = field(default_factory=Lines)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """How the reading went, as plain data."""
+        notes = [*self.notes, *(self.labels.notes if self.labels else [])]
+        return {"lines": asdict(self.lines), "files": self.files, "skipped": self.skipped, "notes": notes}
 
     @property
     def paths(self) -> list[str]:
@@ -75,7 +85,7 @@ def _joined(reader: "_Reader") -> Logs:
             notes += more
     labels = join_labels(parts) if (parts := reader.parts.get(LABELS.name)) else None
     owners = join_owners(parts) if (parts := reader.parts.get(OWNERS.name)) else None
-    return Logs(tables, labels, owners, reader.files(), reader.skipped, notes + reader.unused_choices())
+    return Logs(tables, labels, owners, reader.files(), reader.skipped, notes + reader.unused_choices(), reader.lines)
 
 
 def read_labels(item: Input, reading: Reading) -> Labels:
@@ -84,10 +94,16 @@ def read_labels(item: Input, reading: Reading) -> Labels:
     if others := sorted(reader.parts.keys() - {LABELS.name}):
         raise InputError(f"{reader.parts[others[0]][0].sheet.file.path} holds {others[0]}, not labels.")
     if not reader.parts:
-        raise reader.nothing_read()
+        if not reader.skipped or any(each["why"] not in (EMPTY, NO_ROWS) for each in reader.skipped):
+            raise reader.nothing_read()
+        # A server on which nobody has been banned yet still has its list.
+        empty = listed([each["path"] for each in reader.skipped], width=None)
+        nobody = Labels.of(pl.DataFrame(schema={"account": pl.String}))
+        return replace(nobody, notes=[f"The labels in {empty} name nobody, so nothing is learned from them."])
     labels = join_labels(reader.parts[LABELS.name])
-    skipped = [f"{each['path']} was skipped: {each['why']}." for each in reader.skipped]
-    return replace(labels, notes=[*skipped, *reader.notes(), *labels.notes], files=reader.files())
+    skipped = [f"Skipped among the labels: {sentence}." for sentence in skipped_sentences(reader.skipped)]
+    unread = [f"In the labels: {note}" for note in reader.lines.notes]
+    return replace(labels, notes=[*skipped, *unread, *reader.notes(), *labels.notes], files=reader.files())
 
 
 class _Reader:
@@ -99,6 +115,8 @@ class _Reader:
         self._finder = Finder(reading, self.skipped, scanned)
         self._unnamed: list[Sheet] = []
         self._given: list[str] = []
+        self._typed: list[Part] = []
+        """Also those of which nothing could be used."""
         self._read(open_files(list(self._found(inputs, None)), self.skipped))
         alone = not self.parts.keys() & TABLES.keys()
         for sheet in self._unnamed:
@@ -106,10 +124,14 @@ class _Reader:
                 self._read([replace(piece, file=replace(piece.file, table="features")) for piece in sheet.pieces])
             else:
                 self._skip(sheet, "it may be per-account totals: put 'features' in its name to have it read as such")
+        for table in dict.fromkeys(part.table.name for part in self._typed):
+            check_losses([part for part in self._typed if part.table.name == table])
+        self.lines = Lines.of(self._typed)
 
     def notes(self) -> list[str]:
-        notes = [note for parts in self.parts.values() for part in parts for note in part.notes]
-        return list(dict.fromkeys(notes + [note for parts in self.parts.values() for note in left_out(parts)]))
+        notes = list(dict.fromkeys(note for part in self._typed for note in part.notes))
+        silent = sum(part.silent for part in self._typed)
+        return notes + ([f"Messages without text are left out: {silent:,}."] if silent else [])
 
     def files(self) -> list[dict[str, Any]]:
         return [
@@ -134,6 +156,8 @@ class _Reader:
             such = f" ({self.skipped[0]['path']} was skipped: {self.skipped[0]['why']})" if self.skipped else ""
             held = enumerated(self.parts)
             return InputError(f"The logs hold only {held}: also give the logs that they are about{such}.")
+        if self.lines.not_understood:
+            return InputError(f"Nothing could be read. {self.lines.notes[0]}")
         if not self.skipped:
             return InputError(f"There are no files in {', '.join(self._given) or 'the logs'}.")
         # The last reasons come from files that were opened, and so say the most.
@@ -178,13 +202,15 @@ class _Reader:
         except NoTableError as error:
             self._skip(given, str(error))
             return
-        for part in parts:
-            if part.height or part.unusable:
-                self.parts[part.table.name].append(part)
-        held = {path for part in parts for path, rows in part.files.select("path", "rows").rows() if rows}
-        if parts and not any(part.unusable for part in parts):
-            why = "it has no messages with text" if any(part.silent for part in parts) else "it has no rows"
+        self._typed += parts
+        for part in (part for part in parts if part.height):
+            self.parts[part.table.name].append(part)
+        used = pl.col("rows") + pl.col("unusable") > 0
+        held = {path for part in parts for path in part.files.filter(used)["path"]}
+        if parts:
+            is_chat = any(part.silent or (part.sheet.format and part.table.name == "chat") for part in parts)
             empty = [file for file in given.files.values() if file.path not in held and not (file.remote and held)]
+            why = "it has no messages with text" if is_chat else NO_ROWS
             self.skipped += [{"path": file.path, "why": why} for file in empty]
 
     def _skip(self, sheet: Sheet, why: str) -> None:

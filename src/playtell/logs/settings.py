@@ -32,6 +32,10 @@ class Reading:
     time_zone: str | None = None
     date_order: str | None = None
     decimal: str | None = None
+    pattern: str | None = None
+    """A regular expression for the lines of a text log, whose named groups are columns."""
+    lenient: bool = False
+    """Go on however many lines are not understood."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", _listed(self.column))
@@ -39,6 +43,8 @@ class Reading:
         _check_choice("decimal mark", self.decimal, DECIMAL_MARKS)
         if not _TICK_RATE.fullmatch(self.time_unit or ""):
             _check_choice("time unit", self.time_unit, [*UNITS_PER_SECOND, SPREADSHEET_DAYS, "a tick rate like 64hz"])
+        if self.pattern is not None:
+            _check_pattern(self.pattern)
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError) as error:
@@ -104,7 +110,9 @@ def _from_settings(section: Any) -> Reading:
     columns = _section(settings.pop("columns", {}))
     for name in settings:
         _check_choice("setting", name, [each.name.replace("column", "columns") for each in fields(Reading)])
-    reading = Reading(column=columns, **{name: str(value) for name, value in settings.items()})
+    if not isinstance(lenient := settings.pop("lenient", False), bool):
+        raise InputError(f"lenient is true or false, not {lenient!r}")
+    reading = Reading(column=columns, lenient=lenient, **{name: str(value) for name, value in settings.items()})
     reading.check_names()
     return reading
 
@@ -122,3 +130,13 @@ def _listed(columns: Mapping[str, str] | Iterable[str]) -> tuple[str, ...]:
 def _check_choice(what: str, value: str | None, choices: Iterable[str]) -> None:
     if value is not None and value not in choices:
         raise InputError(f"There is no {what} {value!r}: choose from {', '.join(choices)}.")
+
+
+def _check_pattern(pattern: str) -> None:
+    try:
+        groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
+    except pl.exceptions.PolarsError as error:
+        cause = re.search(r"^error: (.*)", str(error), re.MULTILINE)
+        raise InputError(f"The pattern is no regular expression{f' ({cause[1]})' if cause else ''}.") from error
+    if all(map(str.isdigit, groups)):
+        raise InputError("The pattern names no columns: write its groups as in (?P<account>\\S+).")

@@ -19,10 +19,15 @@ FILE = f"{OURS}file"
 LINE = f"{OURS}line"
 PROBLEM = f"{OURS}problem"
 """Why the row cannot be used, where the parser already knows."""
+NO_EVENT = f"{OURS}no_event"
+"""Not null in a row that an importer knows to hold no event, such as a server's notice."""
 
 SAMPLE_ROWS = 1_000
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 URL = re.compile(r"[a-z][a-z0-9]+://")
+OWN_PATTERN = "your pattern"
+"""The format of a log that is read by the `pattern` of its settings."""
+EMPTY, NO_ROWS = "it is empty", "it has no rows"
 OWN_FINDINGS = "it holds playtell's own findings"
 
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
@@ -179,7 +184,15 @@ class Sheet:
 
     @cached_property
     def sample(self) -> pl.DataFrame:
-        return self.frame.head(SAMPLE_ROWS).collect()
+        rows = self.frame.filter(~self.marked) if self.format else self.frame
+        return rows.head(SAMPLE_ROWS).collect()
+
+    @property
+    def marked(self) -> pl.Expr:
+        """The rows that the parser or the importer has already set aside."""
+        return pl.any_horizontal(
+            False, *(pl.col(name).is_not_null() for name in (PROBLEM, NO_EVENT) if name in self.schema)
+        )
 
     def numbered(self, location: str) -> pl.LazyFrame:
         """The rows of one file, with `LINE`."""

@@ -9,6 +9,7 @@ import polars as pl
 from playtell.detectors.base import KEYS
 from playtell.detectors.verdicts import VERDICTS
 from playtell.findings import Findings
+from playtell.logs import Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
 from playtell.report.suspects import ACCOUNT_COLUMNS, STANDINGS, with_names
 from playtell.report.text import counted, number, shortened
@@ -92,6 +93,7 @@ class Overview:
     accounts: int
     method: str
     read: list[Read]
+    lines: Lines
     skipped: list[str]
     notes: list[str]
     found: list[Found]
@@ -106,7 +108,8 @@ def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
         accounts=summary["accounts"],
         method=summary["method"],
         read=_read(summary, findings.labels),
-        skipped=_bounded([f"{each['path']}: {each['why']}" for each in summary["skipped"]]),
+        lines=Lines(**summary["lines"]),
+        skipped=_bounded(skipped_sentences(summary["skipped"])),
         notes=_bounded(summary["notes"]),
         found=[_found(findings, question, rows) for question, rows in rankings.items()],
         not_examined=summary["not_examined"] | {"wallhacks and X-ray": NEVER_EXAMINED},

@@ -8,7 +8,6 @@ from playtell.detectors.base import Answer, Detector, Job
 from playtell.detectors.bots.answer import bots_answer, fused_surprise
 from playtell.detectors.bots.curves import FLAG, REVIEW, Curve, measured_curve
 from playtell.detectors.bots.examined import Examined
-from playtell.detectors.bots.known import check_labels
 from playtell.detectors.bots.study import SignalModel, Study
 from playtell.errors import InputError
 from playtell.signals import Dataset
@@ -62,7 +61,6 @@ class Bots(Detector[BotsModel]):
         )
 
     def _learn(self, job: Job) -> tuple[BotsModel, list[Examined], list[str]]:
-        check_labels(job)
         models, examined, notes = {}, [], []
         for signal in job.data.signals:
             if signal.meter:

@@ -15,7 +15,7 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, header_row
-from playtell.logs.sheets import LINE, File, NoTableError, Piece
+from playtell.logs.sheets import EMPTY, LINE, File, NoTableError, Piece
 from playtell.logs.tables.names import known_names
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def open_workbook(contents: Contents) -> list[Piece]:
     except damage as error:
         raise InputError(f"Cannot read {file.path}: it is damaged, locked with a password, or no workbook.") from error
     if not pieces:
-        raise NoTableError("it is empty")
+        raise NoTableError(EMPTY)
     return pieces
 
 

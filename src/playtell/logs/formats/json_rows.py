@@ -15,7 +15,7 @@ from playtell.logs import limits
 from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.parquet import flattened
 from playtell.logs.importers.discord import declared_bots, discord_messages
-from playtell.logs.sheets import FILE, LINE, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
+from playtell.logs.sheets import FILE, LINE, NO_ROWS, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
 
 LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""
@@ -78,7 +78,7 @@ def _lists(file: File, document: Any) -> list[Piece]:
         }
         lists = {key: value for key, value in inner.items() if _holds_objects(value)} or {"": [document]}
     elif not _holds_objects(document):
-        raise NoTableError("it has no rows" if document == [] else "it holds no list of JSON objects")
+        raise NoTableError(NO_ROWS if document == [] else "it holds no list of JSON objects")
     return [
         replace(Piece.of(file, _frame(file, enumerate(records, 1)), "item"), title=title)
         for title, records in lists.items()

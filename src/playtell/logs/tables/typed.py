@@ -2,22 +2,33 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.schema import Table
-from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, Sheet, run
+from playtell.logs.sheets import FILE, LINE, NO_EVENT, OURS, OWN_PATTERN, PROBLEM, Sheet, run
 from playtell.logs.values.columns import Casts
 from playtell.logs.values.extras import extra_columns
 from playtell.logs.values.scalars import Cast, is_blank
 from playtell.logs.values.times import check_seconds
 
-_EXAMPLES = 3
+EXAMPLES = 3
 _SHOWN_CHARACTERS = 40
 _ZERO_PADDED_IDS = 5
-_ROW, _LONGEST, _UNUSABLE, _KEPT = (f"{OURS}{name}" for name in ("row", "longest", "unusable", "kept"))
+_ROW, _LONGEST, _MARKED, _IDLE, _UNUSABLE, _KEPT = (
+    f"{OURS}{name}" for name in ("row", "longest", "marked", "idle", "unusable", "kept")
+)
+
+
+class Example(NamedTuple):
+    """A row that cannot be used."""
+
+    place: str
+    words: str
+    among: int
+    """How many such rows its file has."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +42,10 @@ class Part:
     sources: Mapping[str, str]
     """The file's name for each column."""
     files: pl.DataFrame
-    """In order: `path`, usable `rows`, and the `first`, `earliest` and `latest` time."""
+    """In order: `path`, all `lines`, usable `rows`, `unusable` ones, those of them that are `lost` and not merely
+    unmatched by the user's own pattern, and the `first`, `earliest` and `latest` time."""
     notes: Sequence[str]
-    unusable: int = 0
-    examples: Sequence[str] = ()
+    examples: Sequence[Example] = ()
     silent: int = 0
     """Messages without text, such as pictures, which are left out and are no fault."""
 
@@ -42,23 +53,25 @@ class Part:
     def height(self) -> int:
         return int(self.files["rows"].sum())
 
+    @property
+    def unusable(self) -> int:
+        return int(self.files["unusable"].sum())
+
 
 def type_sheet(sheet: Sheet, table: Table) -> Part:
     """Clean rows cost one pass, and their columns one cast each. Only a column that needs more gets more."""
     casts = Casts(sheet, table)
     chosen = {column: cast for column in casts.raw if (cast := casts.quick(column))}
     quick = _Typing(casts, chosen, _proven(casts, chosen))
-    fails = {column: quick.fails(column) for column in chosen if column not in quick.proven}
-    if PROBLEM in sheet.schema:
-        fails[PROBLEM] = pl.col(PROBLEM).is_not_null()
-    files = quick.tally(quick.sheet.frame.with_columns(pl.lit(True).alias(_KEPT)), fails)
+    fails = {column: quick.fails(column) & ~sheet.marked for column in chosen if column not in quick.proven}
+    files = quick.tally(quick.sheet.frame.with_columns(pl.lit(True).alias(_KEPT)), fails | {_MARKED: sheet.marked})
     limits.check_line(sheet.file.path, files.select(pl.col(_LONGEST).max()).item() or 0)
     odd = [column for column in casts.raw if column not in chosen or (column in fails and files[column].sum())]
-    if not odd and not (PROBLEM in fails and files[PROBLEM].sum()):
-        return quick.part(quick.sheet.frame, files)
+    if not odd and not files[_MARKED].sum():
+        return quick.part(quick.sheet.frame, files.with_columns(unusable=0, lost=0))
 
     thorough = _Typing(casts, chosen | {column: casts.thorough(column) for column in odd})
-    return _sifted(thorough, odd, int(files["all"].sum()))
+    return _sifted(thorough, odd)
 
 
 def _proven(casts: Casts, chosen: Mapping[str, Cast]) -> set[str]:
@@ -73,19 +86,6 @@ def _proven(casts: Casts, chosen: Mapping[str, Cast]) -> set[str]:
             if not values.to_frame(name).select(fails.any()).item():
                 proven.add(column)
     return proven
-
-
-def left_out(parts: Sequence[Part]) -> list[str]:
-    """Say which of a table's rows were left out, or refuse the table if they are too many."""
-    table = parts[0].table.name
-    unusable, silent = sum(part.unusable for part in parts), sum(part.silent for part in parts)
-    total = unusable + silent + sum(part.height for part in parts)
-    examples = "; ".join([example for part in parts for example in part.examples][:_EXAMPLES])
-    count = f"{unusable:,} of {total:,} {table} rows cannot be used"
-    if unusable > limits.UNUSABLE_SHARE * total:
-        raise InputError(f"{count}, which is more than {limits.UNUSABLE_SHARE:.0%}: {examples}.")
-    notes = [f"{count} and are left out: {examples}."] if unusable else []
-    return notes + ([f"Messages without text are left out: {silent:,}."] if silent else [])
 
 
 class _Typing:
@@ -126,7 +126,7 @@ class _Typing:
             **counted,
         )
         time = pl.col("first")
-        totals = [pl.col("rows", *counted).sum(), pl.len().alias("all"), pl.col(_LONGEST).max()]
+        totals = [pl.col("rows", *counted).sum(), pl.len().alias("lines"), pl.col(_LONGEST).max()]
         totals += [time.first(), time.min().alias("earliest"), time.max().alias("latest")]
         if len(self.sheet.files) == 1 and not file.remote:
             return run(flags.select(*totals, pl.lit(file.location).alias(FILE)))
@@ -144,7 +144,9 @@ class _Typing:
         if table.open:
             columns |= extra_columns(sheet, self.casts.sources.values(), table)
         paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
-        files = files.select(paths, "rows", "first", "earliest", "latest")
+        files = files.select(
+            paths, pl.col("lines", "rows", "unusable", "lost").cast(pl.Int64), "first", "earliest", "latest"
+        )
         notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
         typed = rows.select(**columns) if sheet.parsed is None else rows.select(**columns).collect().lazy()
         return Part(sheet, table, typed, dated, self.casts.sources, files, notes)
@@ -157,22 +159,23 @@ def _filled(column: str) -> str:
     return f"{OURS}filled_{column}"
 
 
-def _sifted(typing: _Typing, odd: Sequence[str], height: int) -> Part:
+def _sifted(typing: _Typing, odd: Sequence[str]) -> Part:
     casts, tests = typing.casts, _tests(typing, odd)
     faulty = pl.any_horizontal(False, *(wrong for wrong, _ in tests))
     textless = typing.value("text").is_null() if "text" in casts.raw else pl.lit(False)
+    idle, unusable = pl.col(_IDLE), pl.col(_UNUSABLE)
     judged = typing.sheet.then(
         lambda rows: (
-            rows.filter(~_idle(casts))
-            .with_columns(faulty.alias(_UNUSABLE))
-            .with_columns((~pl.col(_UNUSABLE) & ~textless).alias(_KEPT))
+            rows.with_columns(_idle(casts).alias(_IDLE))
+            .with_columns((~idle & faulty).alias(_UNUSABLE))
+            .with_columns((~idle & ~unusable & ~textless).alias(_KEPT))
         )
     )
-    files = typing.tally(judged.frame, {_UNUSABLE: pl.col(_UNUSABLE)})
-    kept, unusable, filled = (int(files[column].sum()) for column in ("rows", _UNUSABLE, "all"))
-    part = typing.part(typing.sheet.frame if kept == height else judged.frame.filter(_KEPT), files)
-    examples = _examples(judged, files.filter(pl.col(_UNUSABLE) > 0)[FILE], tests) if unusable else []
-    return replace(part, unusable=unusable, examples=examples, silent=filled - kept - unusable)
+    lost = unusable & ~casts.sheet.marked if casts.sheet.format == OWN_PATTERN else unusable
+    files = typing.tally(judged.frame, {"unusable": unusable, "lost": lost, "silent": ~idle & ~unusable & textless})
+    all_kept = files["rows"].sum() == files["lines"].sum()
+    part = typing.part(typing.sheet.frame if all_kept else judged.frame.filter(_KEPT), files)
+    return replace(part, examples=_examples(judged, files, tests), silent=int(files["silent"].sum()))
 
 
 def _tests(typing: _Typing, odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]:
@@ -190,13 +193,15 @@ def _tests(typing: _Typing, odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]
 
 
 def _idle(casts: Casts) -> pl.Expr:
-    """Empty rows, and the header over again where files were joined end to end."""
+    """What an importer knows to be no event, empty rows, and the header over again where files were joined."""
     texts = {column: raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String}
     empty = pl.all_horizontal(
         *(text.str.strip_chars().fill_null("") == "" for text in texts.values()),
         *(raw.is_null() for column, raw in casts.raw.items() if column not in texts),
         *([pl.col(PROBLEM).is_null()] if PROBLEM in casts.sheet.schema else []),
     )
+    if NO_EVENT in casts.sheet.schema:
+        empty |= pl.col(NO_EVENT).is_not_null()
     if len(texts) < max(len(casts.raw), 2):
         return empty
     # Each of the joined files may have begun with a byte-order mark.
@@ -205,12 +210,13 @@ def _idle(casts: Casts) -> pl.Expr:
     )
 
 
-def _examples(sheet: Sheet, files: pl.Series, tests: list[tuple[pl.Expr, pl.Expr]]) -> list[str]:
-    why = pl.coalesce(pl.when(wrong).then(words) for wrong, words in tests)
+def _examples(sheet: Sheet, files: pl.DataFrame, tests: list[tuple[pl.Expr, pl.Expr]]) -> list[Example]:
+    worst = files.filter(pl.col("unusable") > 0).sort("unusable", descending=True, maintain_order=True)
+    why = pl.coalesce(None, *(pl.when(wrong).then(words) for wrong, words in tests))
     return [
-        f"{sheet.path(location)}, {sheet.layout.counted_in} {line}: {words}"
-        for location in files.head(_EXAMPLES)
-        for line, words in run(sheet.numbered(location).filter(_UNUSABLE).select(LINE, why=why).head(_EXAMPLES)).rows()
+        Example(f"{sheet.path(location)}, {sheet.layout.counted_in} {line}", words, count)
+        for location, count in worst.select(FILE, "unusable").head(EXAMPLES).rows()
+        for line, words in run(sheet.numbered(location).filter(_UNUSABLE).select(LINE, why=why).head(EXAMPLES)).rows()
     ]
 
 
