@@ -1,14 +1,15 @@
 """Write results so that a failed or interrupted run leaves the earlier ones as they were."""
 
+import hashlib
 import os
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from playtell.errors import InputError
+from playtell.scratch import ScratchFolder
 
 PathLike = str | os.PathLike[str]
 SUMMARY_FILE = "summary.json"
@@ -16,14 +17,41 @@ SUMMARY_FILE = "summary.json"
 
 class _Summary(msgspec.Struct):
     outputs: list[str]
+    checksums: dict[str, str] = {}
+
+
+def _summary_in(folder: Path) -> _Summary:
+    try:
+        return msgspec.json.decode((folder / SUMMARY_FILE).read_bytes(), type=_Summary)
+    except (OSError, msgspec.DecodeError, RecursionError, UnicodeError):
+        return _Summary([])
 
 
 def earlier_outputs(folder: Path) -> set[str]:
     """The names of the files that a scan has written into the folder, as its summary lists them."""
-    try:
-        return set(msgspec.json.decode((folder / SUMMARY_FILE).read_bytes(), type=_Summary).outputs)
-    except (OSError, msgspec.DecodeError, RecursionError, UnicodeError):
-        return set()
+    return set(_summary_in(folder).outputs)
+
+
+def is_scan_output(path: Path) -> bool:
+    """Whether the file is as a scan left it. A summary of version 0.1.0 has only the names."""
+    summary = _summary_in(path.parent)
+    if path.name not in summary.outputs or not path.is_file():
+        return False
+    return path.name not in summary.checksums or summary.checksums[path.name] == checksum(path)
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def refuse_foreign(targets: Iterable[Path], is_ours: Callable[[Path], bool]) -> None:
+    """For files whose names playtell chooses: somebody's own may have the same."""
+    for target in targets:
+        if target.exists() and not (target.is_file() and is_ours(target)):
+            raise InputError(
+                f"{target} was not written by playtell, or has been changed since: move it, or choose another --out."
+            )
 
 
 def refuse_to_replace(targets: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
@@ -49,9 +77,9 @@ def staged_folder(folder: PathLike) -> Iterator[Path]:
     target = Path(folder)
     try:
         target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".playtell-", dir=target) as scratch:
-            yield Path(scratch)
-            for path in sorted(Path(scratch).iterdir()):
+        with ScratchFolder(target) as scratch:
+            yield scratch
+            for path in sorted(scratch.iterdir()):
                 path.replace(target / path.name)
     except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
         raise InputError(f"Cannot write to {error.filename2 or target}: {error.strerror}.") from error

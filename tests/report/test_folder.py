@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 from report.samples import answer, every_picture, findings, suspects
 
+import playtell
+from playtell.errors import InputError
 from playtell.evaluation import Comparison
 from playtell.report import write_evaluation, write_findings
 
@@ -46,16 +48,55 @@ def test_an_earlier_scans_tables_go_and_other_files_stay(tmp_path):
     assert set(contents(tmp_path)) == {*written.summary["outputs"], "aliases.csv"}
 
 
-@pytest.mark.parametrize("summary", ['{"outputs": ["../kept.csv", "notes.txt"]}', '{"outputs": 3}', "[]", "{"])
-def test_a_foreign_summary_deletes_nothing(tmp_path, summary):
+def test_a_summary_deletes_nothing_but_tables_in_its_folder(tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    (out / "summary.json").write_text(summary)
+    (out / "summary.json").write_text('{"outputs": ["summary.json", "../kept.csv", "notes.txt"]}')
     kept = [tmp_path / "kept.csv", out / "notes.txt"]
     for path in kept:
         path.touch()
     write_findings(findings(BOTS), out)
     assert all(path.exists() for path in kept)
+
+
+@pytest.mark.parametrize("name", ["bots.csv", "bots.parquet", "report.html", "summary.json"])
+@pytest.mark.parametrize("scanned_before", [False, True])
+def test_a_file_that_playtell_did_not_write_is_never_replaced(tmp_path, name, scanned_before):
+    if scanned_before:
+        write_findings(findings(BOTS), tmp_path)
+    (tmp_path / name).write_text('{"outputs": 3}')
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match="was not written by playtell"):
+        write_findings(findings(BOTS), tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_an_outdated_table_that_somebody_has_edited_stays(tmp_path):
+    write_findings(findings(BOTS, ANOMALIES), tmp_path)
+    (tmp_path / "anomalies.csv").write_text("my remarks")
+    write_findings(findings(BOTS), tmp_path)
+    assert [path.name for path in tmp_path.glob("anomalies.*")] == ["anomalies.csv"]
+
+
+def test_the_first_releases_folder_is_replaced(tmp_path):
+    (tmp_path / "summary.json").write_text('{"outputs": ["summary.json", "bots.csv", "aliases.csv"]}')
+    for name in ("bots.csv", "aliases.csv"):
+        (tmp_path / name).touch()
+    assert set(write_findings(findings(BOTS), tmp_path).summary["outputs"]) == set(contents(tmp_path))
+
+
+def test_an_evaluation_and_a_conversion_replace_only_their_own_files(tmp_path):
+    comparisons = [Comparison("bots", "Bots", pl.DataFrame({"auc": [0.9]}), [], [])] * 2
+    chat = {"chat": pl.DataFrame({"account": ["a"], "text": ["hi"]})}
+    for _ in range(2):
+        write_evaluation(comparisons[:1], tmp_path)
+        playtell.convert(chat, out=tmp_path)
+    (tmp_path / "bots-2.csv").write_text("mine")
+    chat["chat"].write_parquet(tmp_path / "chat.parquet")
+    with pytest.raises(InputError, match=r"bots-2\.csv was not written by playtell"):
+        write_evaluation(comparisons, tmp_path)
+    with pytest.raises(InputError, match=r"chat\.parquet was not written by playtell"):
+        playtell.convert(chat, out=tmp_path)
 
 
 def test_an_interrupted_run_leaves_the_earlier_folder(tmp_path):

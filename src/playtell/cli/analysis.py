@@ -2,7 +2,6 @@
 
 import json
 import logging
-import signal
 import sys
 import webbrowser
 from pathlib import Path
@@ -16,9 +15,9 @@ from playtell.cli import options
 
 def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
     from playtell.cli.progress_bar import progress_bar
+    from playtell.scratch import stop_as_if_interrupted
 
-    # As an interrupt, so that spilled logs and half-written results are removed on the way out.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stop_as_if_interrupted()
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if "labels" in given:
         given["labels"] = {"labels": given["labels"]}  # Always paths here, and never the banned IDs themselves.

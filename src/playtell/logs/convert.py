@@ -4,10 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
-from playtell.files import PathLike, refuse_to_replace, staged_folder
+from playtell.files import PathLike, refuse_foreign, refuse_to_replace, staged_folder
 from playtell.logs.read import Logs
 from playtell.logs.schema import TABLES, Source
 from playtell.logs.values.times import EPOCH_SECONDS, microseconds_of
+
+_STAMP = {"written by": "playtell convert"}
 
 
 def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
@@ -16,11 +18,21 @@ def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
     for name, rows in (("labels", logs.labels.as_table() if logs.labels else None), ("owners", logs.owners)):
         if rows is not None:
             tables[name] = Source(rows.lazy(), len(rows))
-    refuse_to_replace((Path(out) / f"{name}.parquet" for name in tables), logs.paths)
+    targets = [Path(out) / f"{name}.parquet" for name in tables]
+    refuse_to_replace(targets, logs.paths)
+    refuse_foreign(targets, _was_converted)
     with staged_folder(out) as scratch:
         for name, source in tables.items():
-            source.frame.sink_parquet(scratch / f"{name}.parquet")
+            source.frame.sink_parquet(scratch / f"{name}.parquet", metadata=_STAMP)
     return {name: source.height for name, source in tables.items()}
+
+
+def _was_converted(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return _STAMP.items() <= pl.read_parquet_metadata(file).items()
+    except pl.exceptions.PolarsError:
+        return False
 
 
 def _with_timestamps(table: str, source: Source) -> pl.LazyFrame:

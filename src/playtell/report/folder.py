@@ -9,45 +9,65 @@ import polars as pl
 import polars.selectors as cs
 
 from playtell.evaluation import Comparison
-from playtell.files import SUMMARY_FILE, PathLike, earlier_outputs, refuse_to_replace, staged_folder
+from playtell.files import (
+    SUMMARY_FILE,
+    PathLike,
+    checksum,
+    earlier_outputs,
+    is_scan_output,
+    refuse_foreign,
+    refuse_to_replace,
+    staged_folder,
+)
 from playtell.findings import Findings
 from playtell.report.cells import iso_times, spreadsheet_safe
 from playtell.report.pages import evaluation_page, report_page
 
-_REPORT = "report.html"
+_REPORT, _EVALUATION = "report.html", "evaluation.html"
 _TABLE_FILE = re.compile(r"\w+\.(csv|parquet)")
 
 
 def write_findings(findings: Findings, out: PathLike) -> Findings:
-    """Replace an earlier scan's files, and return the findings with `report` and `outputs` in their summary."""
+    """Replace an earlier scan's files, and return the findings with `report`, `outputs` and `checksums`."""
     folder = Path(out)
     frames = {question: rows for question in findings.answers if (rows := findings.frame(question)) is not None}
     tables = frames | findings.tables
     outputs = [_REPORT, SUMMARY_FILE, *(f"{name}.{kind}" for name in tables for kind in ("csv", "parquet"))]
-    findings = replace(findings, summary=findings.summary | {"report": str(folder / _REPORT), "outputs": outputs})
-    earlier = earlier_outputs(folder)
-    inputs = (file["path"] for file in (*findings.summary["files"], *findings.summary["skipped"]))
-    refuse_to_replace((folder / name for name in outputs if name not in earlier), inputs)
+    others = [folder / name for name in outputs if not is_scan_output(folder / name)]
+    refuse_to_replace(others, (file["path"] for file in (*findings.summary["files"], *findings.summary["skipped"])))
+    refuse_foreign(others, is_scan_output)
+    # A name that leads anywhere else is not one of ours.
+    left_over = (folder / name for name in earlier_outputs(folder).difference(outputs) if _TABLE_FILE.fullmatch(name))
+    outdated = list(filter(is_scan_output, left_over))
     with staged_folder(folder) as scratch:
         for name, rows in tables.items():
             _write_csv(rows, scratch / f"{name}.csv")
             rows.write_parquet(scratch / f"{name}.parquet")
         (scratch / _REPORT).write_text(report_page(findings), encoding="utf-8", errors="replace", newline="\n")
-        (scratch / SUMMARY_FILE).write_text(json.dumps(findings.summary, indent=2) + "\n", encoding="utf-8")
-    # A name that leads anywhere else is not one of ours.
-    for name in filter(_TABLE_FILE.fullmatch, earlier.difference(outputs)):
-        if (folder / name).is_file():
-            (folder / name).unlink()
-    return findings
+        checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
+        summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}
+        (scratch / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    for path in outdated:
+        path.unlink(missing_ok=True)
+    return replace(findings, summary=summary)
 
 
 def write_evaluation(comparisons: list[Comparison], out: PathLike) -> None:
     """A CSV file for each table, and `evaluation.html` with all of them and their pictures."""
     by_file = {f"{each.question}-{number}.csv": each for number, each in enumerate(comparisons, 1)}
+    refuse_foreign((Path(out) / name for name in (_EVALUATION, *by_file)), _is_evaluation_output)
     with staged_folder(out) as scratch:
         for name, comparison in by_file.items():
             _write_csv(comparison.rows, scratch / name)
-        (scratch / "evaluation.html").write_text(evaluation_page(by_file), encoding="utf-8")
+        (scratch / _EVALUATION).write_text(evaluation_page(by_file), encoding="utf-8")
+
+
+def _is_evaluation_output(path: Path) -> bool:
+    """An evaluation's page names each of its tables."""
+    page = path.with_name(_EVALUATION)
+    text = page.read_bytes() if page.is_file() else b""
+    is_named = path == page or f"<code>{path.name}</code>".encode() in text
+    return is_named and b"<title>playtell evaluation</title>" in text
 
 
 def _write_csv(rows: pl.DataFrame, path: Path) -> None:

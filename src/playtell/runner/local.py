@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import tempfile
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from playtell import progress
 from playtell.runner.base import Partitions, Pass, Result, Runner
 from playtell.runner.spilled import Piece, delete, mapped
 from playtell.runner.threads import in_threads, thread_count
+from playtell.scratch import ScratchFolder
 
 ROWS_PER_PART = 400_000
 ROWS_IN_MEMORY = 3_000_000
@@ -89,7 +89,7 @@ class LocalRunner(Runner):
     def __init__(self, rows_per_part: int = ROWS_PER_PART, rows_in_memory: int = ROWS_IN_MEMORY) -> None:
         self.rows_per_part = rows_per_part
         self.rows_in_memory = rows_in_memory
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+        self._scratch: ScratchFolder | None = None
         self._file_numbers = itertools.count()
 
     def partition(self, rows: pl.LazyFrame, height: int, key: str, prepare: Pass | None = None) -> Partitions:
@@ -134,5 +134,5 @@ class LocalRunner(Runner):
         return [[Piece(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
     def _new_path(self) -> Path:
-        self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="playtell-")
-        return Path(self._scratch.name) / str(next(self._file_numbers))
+        self._scratch = self._scratch or ScratchFolder()
+        return self._scratch.path / str(next(self._file_numbers))

@@ -1,20 +1,17 @@
 """Running the service in this process until it is stopped."""
 
 import gc
-import hashlib
-import shutil
-import signal
 import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from pathlib import Path
 
 import uvicorn
 
 from playtell.errors import InputError
+from playtell.scratch import ScratchFolder, stop_as_if_interrupted
 from playtell.service import access
 from playtell.service.scoring import models
 from playtell.service.scoring.apart import start_log
@@ -32,8 +29,8 @@ KEEP_ALIVE_SECONDS = 75
 def serve(db: Database, settings: Settings, host: str, port: int) -> None:
     start_log()
     sys.setswitchinterval(SWITCH_SECONDS)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with _listening(host, port) as listener, _scratch_folder(db, listener), suppress(KeyboardInterrupt):
+    stop_as_if_interrupted()
+    with _listening(host, port) as listener, _temporary_files(), suppress(KeyboardInterrupt):
         if settings.model:
             models.install(db, settings.model)
         if settings.scoring:
@@ -62,18 +59,14 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def _scratch_folder(db: Database, listener: socket.socket) -> Iterator[None]:
-    """Scoring spills events to temporary files. Their folder has a fixed name, so a start clears what a crash left."""
-    identity = hashlib.sha256(f"{db.file.resolve() if db.file else db.url} {listener.getsockname()}".encode())
-    folder = Path(tempfile.gettempdir()) / f"playtell-serve-{identity.hexdigest()[:16]}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(mode=0o700)
-    earlier, tempfile.tempdir = tempfile.tempdir, str(folder)
-    try:
-        yield
-    finally:
-        tempfile.tempdir = earlier
-        shutil.rmtree(folder, ignore_errors=True)
+def _temporary_files() -> Iterator[None]:
+    """Scoring spills events to temporary files. All go in one folder, which does not outlive the service."""
+    with ScratchFolder() as folder:
+        earlier, tempfile.tempdir = tempfile.tempdir, str(folder)
+        try:
+            yield
+        finally:
+            tempfile.tempdir = earlier
 
 
 def _greet(db: Database, settings: Settings, listener: socket.socket) -> None:

@@ -108,7 +108,7 @@ def write_world(world: World, out: PathLike) -> dict[str, int]:
                     for batch in batches:
                         writer.write_table(batch)
             heights[table] = pq.read_metadata(scratch / f"{table}.parquet").num_rows
-        with staged_folder(scratch.parent / "truth") as truth:
+        with staged_folder(Path(out) / "truth") as truth:
             for name, rows in world.truth().items():
                 rows.write_csv(truth / f"{name}.csv")
     return heights
