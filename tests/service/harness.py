@@ -128,6 +128,11 @@ class Studio:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def refusal(self, path, **body):
+        reply = self.client.post(path, json=body)
+        assert "error" in reply.json()
+        return reply.status_code
+
     def held(self):
         self.file()
         with self.db.read() as connection:

@@ -30,7 +30,7 @@ defaults
 listen playtell
     bind 127.0.0.1:{port} ssl crt {certificate}
     http-request set-header X-Forwarded-Proto https
-    option redispatch
+    retries 0
     balance roundrobin
 {servers}
 """

@@ -1,11 +1,13 @@
 import re
+import socket
 
 import sqlalchemy as sa
 from click.testing import CliRunner
 from service.harness import bearer, said
 
 from playtell.cli import main
-from playtell.service import access
+from playtell.service import access, server
+from playtell.service.settings import Settings
 from playtell.service.store import schema
 from playtell.service.web import app, collector, console, ingest, login, managing, reviewing
 
@@ -29,6 +31,7 @@ def test_who_may_call_what(studio):
     sending = {"POST /v1/events/1", "POST /v1/check", "POST /v1/tokens"}
     admin = {"DELETE /v1/accounts/1", "POST /v1/waves", "POST /v1/refresh", "GET /v1/audit", "GET /audit"}
     admin |= {"POST /v1/models/retrain", "POST /v1/models/1/promote", "POST /v1/models/rollback"}
+    admin |= {"POST /v1/waves/1/move", "POST /v1/waves/1/cancel"}
     assert passing(studio.client_for(None)) == public
     assert passing(studio.client_for("ingest")) == public | shared | sending
     refused = {f"{method} {path}" for method, path in routes()} - passing(studio.client_for("reviewer"))
@@ -64,6 +67,14 @@ def test_the_first_link_works_once_and_sessions_end(studio, wait):
     assert studio.client_for(None).get(f"/login/{studio.link}").status_code == 401
     wait(13 * 3600)
     assert browser.get("/", headers={"Accept": "text/html"}).url.path == "/login"
+
+
+def test_the_demo_prints_a_key_to_log_in_again_and_a_real_service_none(studio, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        for simulated in (False, True):
+            server.greet(studio.db, Settings(simulated=simulated), listener)
+    [key] = re.findall(r"pt_\S+", capsys.readouterr().out)
+    assert studio.client_for(None).post("/login", json={"key": key}, headers=SAME_ORIGIN).status_code == 200
 
 
 def test_a_cookie_acts_only_from_the_console(studio):

@@ -115,3 +115,11 @@ def test_search_by_id_or_any_past_name(studio):
     assert studio.account("a%2F1")["names"] == ["100%_new\ufffd", "Ærwyn"]
     found = {q: [each["account"] for each in studio.get("/v1/accounts", q=q)] for q in ("ærw", "%", "A/1", "\0x")}
     assert found == {"ærw": ["a/1"], "%": ["a/1"], "A/1": ["a/1", "a/12"], "\0x": []}
+
+
+def test_an_exact_past_name_comes_before_any_number_of_partial_matches(studio):
+    studio.post("chat", [row for number in range(60) for row in said(str(number), name=f"ann{number}")])
+    studio.post("chat", said("wanted", name="Ann") + said("wanted", name="A much longer name"))
+    studio.file()
+    assert studio.get("/v1/accounts", q="ann")[0]["account"] == "wanted"
+    assert "Only the closest 50" in studio.client.get("/search?q=ann").text

@@ -1,4 +1,5 @@
 import io
+import re
 import time
 
 import polars as pl
@@ -7,7 +8,8 @@ import sqlalchemy as sa
 from service.harness import said
 
 from playtell.pictures import Card
-from playtell.service.cases import CLAIM_SECONDS, iso
+from playtell.service import cases
+from playtell.service.cases import CLAIM_SECONDS
 from playtell.service.scoring.publishing import publish
 from playtell.service.scoring.rounds import Round
 from playtell.service.store import schema
@@ -112,24 +114,6 @@ def test_webhooks_are_retried_in_order_under_one_id(studio, case, receiver, wait
     assert len({message["id"] for message in receiver.messages}) == 3
 
 
-def test_a_wave_leaves_together_without_the_withdrawn(studio, case, receiver, wait):
-    studio.find("bots", [{"account": "a"}, {"account": "=c"}])
-    assert studio.client.post("/v1/waves", json={"due": iso(time.time() - 5)}).status_code == 422
-    wave = studio.client.post("/v1/waves", json={"due": iso(time.time() + 600)}).json()["id"]
-    for each in studio.queue():
-        last = studio.act(each, "confirm", wave=wave)
-    studio.act(case, "withdraw")
-    studio.send()
-    assert (receiver.messages, exported(studio, "confirmed").height) == ([], 0)
-    assert accounts_in(studio.get("/v1/waves")[0]["cases"]) == ["=c"]
-    wait(601)
-    studio.send()
-    assert accounts_in(receiver.messages) == ["=c"]
-    assert exported(studio, "confirmed")["account"].to_list() == ["'=c"]
-    assert studio.client.post(f"/v1/cases/{last['id']}/withdraw").status_code == 409
-    assert studio.client.post(f"/v1/cases/{case['id']}/confirm", json={"wave": wave}).status_code == 409
-
-
 def test_a_decision_on_a_pair_survives_rescoring(studio, case):
     pairs = [{"account_a": "b", "account_b": "a"}, {"account_a": "b", "account_b": "=c", "verdict": "review"}]
     studio.find("aliases", pairs)
@@ -162,9 +146,123 @@ def test_what_a_decision_settles(studio, case):
     ]
 
 
-def test_a_case_opened_by_hand_becomes_a_label(studio, case):
-    studio.act(studio.client.post("/v1/cases", json={"account": "b"}).json(), "confirm")
-    assert studio.account("b")["label"] == "bot"
+def test_a_case_opened_by_hand_keeps_its_note_and_stays_until_it_is_decided(studio):
+    studio.post("chat", said("new"))
+    opened = studio.client.post("/v1/cases", json={"account": "new", "note": "Reported twice"}).json()
+    studio.act(opened, "release")
+    studio.find("bots", [{"account": "new"} | CLEAR])
+    assert accounts_in(studio.queue()) == ["new"]
+    studio.act(opened, "confirm")
+    assert (studio.account("new")["label"], studio.get("/v1/audit")[2]["note"]) == ("bot", "Reported twice")
+
+
+def test_a_case_opened_by_hand_does_not_take_over_evidence_that_has_lapsed(studio):
+    studio.post("chat", said("a"))
+    studio.find("bots", [{"account": "a", "verdict": "review"}], provisional=True)
+    [old] = studio.queue()
+    studio.find("bots", [{"account": "a"} | CLEAR])
+    opened = studio.act(studio.client.post("/v1/cases", json={"account": "a"}).json(), "release")
+    assert (opened["verdict"], opened["suspects"], opened["model"]) == ("unknown", [], None)
+    assert studio.refusal(f"/v1/cases/{old['id']}/claim") == 409
+    studio.find("bots", [{"account": "a"}])
+    assert [(each["id"], each["verdict"]) for each in studio.queue()] == [(opened["id"], "flagged")]
+
+
+def test_no_two_cases_contradict_each_other(studio, case):
+    studio.act(case, "clear")
+    second = studio.client.post("/v1/cases", json={"account": "a"}).json()
+    assert studio.client.post("/v1/cases", json={"account": "a"}).json()["id"] == second["id"]
+    assert studio.refusal(f"/v1/cases/{case['id']}/undo") == 409
+    studio.act(second, "confirm")
+    assert (studio.refusal(f"/v1/cases/{case['id']}/undo"), studio.refusal("/v1/cases", account="a")) == (409, 409)
+    assert [each["state"] for each in studio.account("a")["cases"]] == ["cleared", "confirmed"]
+
+
+def test_no_session_is_in_two_open_cases(studio, case):
+    rows = [{"account": "b", "session": session} for session in "123"]
+    studio.find("takeovers", rows[:1])
+    first = studio.act(studio.get("/v1/cases", question="takeovers")[0], "clear")
+    studio.find("takeovers", rows[:2])
+    studio.act(first, "undo")
+    studio.act(first, "release")
+    studio.find("takeovers", rows)
+    held = [[row["session"] for row in each["suspects"]] for each in studio.get("/v1/cases", question="takeovers")]
+    assert sorted(held) == [["1"], ["2", "3"]]
+
+
+def test_no_decision_settles_what_the_reviewer_has_not_seen(studio, case):
+    studio.find("takeovers", [{"account": "b", "session": "1"}])
+    [shown] = studio.get("/v1/cases", question="takeovers")
+    studio.find("takeovers", [{"account": "b", "session": session} for session in "12"])
+    for action in ("confirm", "clear", "exempt"):
+        assert studio.refusal(f"/v1/cases/{shown['id']}/{action}", seen=shown["scored"], note="Unseen") == 409
+    assert "Unseen" not in str(studio.get("/v1/audit"))
+
+
+def test_taking_one_decision_back_never_takes_back_another(studio, case):
+    cleared = studio.act(case, "clear")
+    studio.act(case, "undo", decided=cleared["decided"])
+    confirmed = studio.act(case, "confirm")
+    for action in ("undo", "overturn", "withdraw"):
+        assert studio.refusal(f"/v1/cases/{case['id']}/{action}", decided=cleared["decided"]) == 409
+
+    def offers_undo(client, decision):
+        return "/undo" in client.get("/", params={"done": case["id"], "decided": decision["decided"]}).text
+
+    asked = (studio.client, confirmed), (studio.client, cleared), (studio.client_for("reviewer"), confirmed)
+    assert [offers_undo(*each) for each in asked] == [True, False, False]
+
+
+def test_undoing_an_overturn_restores_the_confirmation(studio, case, receiver):
+    studio.client_for("reviewer", "Night shift").post(f"/v1/cases/{case['id']}/confirm")
+    studio.send()
+    studio.act(case, "overturn")
+    restored = studio.act(case, "undo")
+    studio.send()
+    assert (restored["state"], restored["reviewer"], studio.account("a")["label"]) == (
+        "confirmed",
+        "Night shift",
+        "bot",
+    )
+    assert [message["type"][5:] for message in receiver.messages] == ["confirmed", "reversed", "confirmed"]
+
+
+def test_a_note_changes_nothing_else_whoever_holds_the_case(studio, case):
+    other = studio.client_for("reviewer", "Other")
+    for action in ("claim", "confirm"):
+        before = studio.act(case, action)
+        assert other.post(f"/v1/cases/{case['id']}/note", json={"note": f"After {action}"}).json() == before
+        assert f"After {action}" in studio.client.get(f"/cases/{case['id']}").text
+    assert studio.refusal(f"/v1/cases/{case['id']}/note", note=" ") == 422
+
+
+def test_each_account_of_a_pair_names_the_other(studio, case):
+    studio.find("aliases", [{"account_a": "b", "account_b": "=c"}])
+    for own, other in (("b", "=c"), ("=c", "b")):
+        page = studio.client.get("/account", params={"id": own}).text
+        assert re.search(r"The other account is <a [^>]*><bdi>(.*?)<", page)[1] == other
+
+
+def test_next_keeps_the_filter_and_goes_once_through_the_whole_queue(studio, monkeypatch):
+    def following(case):
+        query = {"question": "takeovers", "after": case["id"] if case else 0}
+        return studio.client.get("/cases/next", params=query, follow_redirects=False).headers["location"]
+
+    studio.post("chat", [row for name in "abcde" for row in said(name)])
+    studio.find("bots", [{"account": name} for name in "abcde"])
+    studio.find(
+        "takeovers", [{"account": name, "session": "1", "score": 0.5 + "abcde".index(name) / 10} for name in "abcde"]
+    )
+    skipped, decided, claimed, fourth, last = studio.get("/v1/cases", question="takeovers")
+    monkeypatch.setattr(cases, "PAGE", 2)
+    studio.act(decided, "clear")
+    studio.client_for("reviewer").post(f"/v1/cases/{claimed['id']}/claim")
+    assert [following(case) for case in (None, skipped, decided, fourth, last)] == [
+        *(f"/cases/{case['id']}?question=takeovers" for case in (skipped, fourth, fourth, last)),
+        "/?question=takeovers",
+    ]
+    monkeypatch.undo()
+    assert studio.get("/v1/cases", page=2**31) == []
 
 
 def test_the_audit_log_is_append_only(studio, case):

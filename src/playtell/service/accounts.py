@@ -55,13 +55,17 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
 
 
 def search(connection: Connection, text: str) -> list[dict[str, Any]]:
-    """The account with this ID, then those with the text in an ID or in any name that they have had."""
+    """The account with this ID, then those that have had this name, then those with the text in an ID or a name."""
     text = storable(text.strip())
     named = sa.select(names.c.account_id).where(names.c.folded.contains(text.casefold(), autoescape=True))
+    called = sa.select(names.c.account_id).where(names.c.folded == text.casefold())
+    is_exact = accounts.c.id.in_(called) | (sa.func.lower(accounts.c.account) == text.lower())
     query = (
         sa.select(accounts.c.account, accounts.c.name)
         .where(accounts.c.account.icontains(text, autoescape=True) | accounts.c.id.in_(named))
-        .order_by(accounts.c.account != text, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account)
+        .order_by(
+            accounts.c.account != text, ~is_exact, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account
+        )
     )
     return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
 

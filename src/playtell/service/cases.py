@@ -81,10 +81,27 @@ def one(connection: Connection, case_id: int) -> Case:
 
 def queue(connection: Connection, state: str = "open", question: str | None = None, page: int = 0) -> list[Case]:
     """Open cases by priority: flagged before review, then by score. Decided ones latest first."""
+    query = CASES.where(cases.c.state == state, _asks(question)).order_by(*_order(state))
+    return listed(connection, query.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger)))
+
+
+def following(connection: Connection, state: str, question: str | None, after: int, key_id: int) -> int | None:
+    """The first case of that queue that nobody else has claimed, behind where the case `after` is, or was."""
+    is_free = cases.c.claimed.is_(None) | (cases.c.claimed <= time.time() - CLAIM_SECONDS)
+    wanted = (cases.c.state == state) & _asks(question) & (is_free | (cases.c.reviewer_id == key_id))
+    place = sa.func.row_number().over(order_by=_order(state)).label("place")
+    line = sa.select(cases.c.id, place).where(wanted | (cases.c.id == after)).cte()
+    start = sa.func.coalesce(sa.select(line.c.place).where(line.c.id == after).scalar_subquery(), 0)
+    return connection.scalar(sa.select(line.c.id).where(line.c.place == start + 1))
+
+
+def _asks(question: str | None) -> sa.ColumnElement[bool]:
+    return cases.c.question == question if question else sa.true()
+
+
+def _order(state: str) -> list[Any]:
     flagged_first = sa.case((cases.c.verdict == "flagged", 0), else_=1), cases.c.score.desc().nulls_last()
-    order = flagged_first if state in UNDECIDED else (cases.c.decided.desc(),)
-    query = CASES.where(cases.c.state == state, cases.c.question == question if question else sa.true())
-    return listed(connection, query.order_by(*order, cases.c.id).limit(PAGE).offset(page * PAGE))
+    return [*(flagged_first if state in UNDECIDED else [cases.c.decided.desc().nulls_first()]), cases.c.id]
 
 
 def released(connection: Connection) -> list[Case]:

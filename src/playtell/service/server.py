@@ -37,7 +37,7 @@ def serve(db: Database, settings: Settings, host: str, port: int) -> None:
             import_module("playtell.api")  # Before the threads start, which would otherwise race to import it.
         server = web_server(db, settings)
         gc.freeze()  # Going through the libraries' objects would hold up every request for a tenth of a second.
-        _greet(db, settings, listener)
+        greet(db, settings, listener)
         with working(db, settings):
             server.run([listener])
 
@@ -69,7 +69,7 @@ def _temporary_files() -> Iterator[None]:
             tempfile.tempdir = earlier
 
 
-def _greet(db: Database, settings: Settings, listener: socket.socket) -> None:
+def greet(db: Database, settings: Settings, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     address = (
         f"http://{({'0.0.0.0': '127.0.0.1', '::': '[::1]'}).get(host, f'[{host}]' if ':' in host else host)}:{port}"
@@ -84,4 +84,7 @@ def _greet(db: Database, settings: Settings, listener: socket.socket) -> None:
         lines.append("No model was given, so playtell will fit one from the traffic, without labels.")
     if link:
         lines.append(f"Log in as admin with this link, which works once: {address}/login/{link}")
+    if settings.simulated:
+        with db.write() as connection:
+            lines.append(f"To log in again, use this key: {access.create_key(connection, 'admin', 'demo admin')[1]}")
     print("".join(f"{line}\n" for line in lines), end="", flush=True)

@@ -78,6 +78,13 @@ def overdue(connection: Connection) -> Any:
     return connection.execute(sa.select(*columns).where(_pending, deliveries.c.failure.is_not(None))).one()
 
 
+def failure_of(connection: Connection, case_id: int) -> str | None:
+    """Why a message about the case has not been delivered, if one has been tried."""
+    return connection.scalar(
+        sa.select(sa.func.max(deliveries.c.failure)).where(_pending, deliveries.c.case_id == case_id)
+    )
+
+
 def _enqueue(connection: Connection, case_id: int, kind: str, payload: dict[str, Any]) -> None:
     message = {"message_id": f"msg_{uuid.uuid4().hex}", "kind": kind, "payload": payload, "due": time.time()}
     connection.execute(deliveries.insert().values(case_id=case_id, state="pending", attempts=0, **message))

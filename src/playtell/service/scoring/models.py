@@ -32,6 +32,11 @@ def live(connection: Connection) -> Any:
     return connection.execute(_promoted.limit(1)).first()
 
 
+def previous(connection: Connection) -> str | None:
+    """The version that a rollback would return to."""
+    return connection.scalar(_promoted.with_only_columns(models.c.version).offset(1).limit(1))
+
+
 def load(connection: Connection, stored: Any) -> "Model":
     from playtell.model import Model
 

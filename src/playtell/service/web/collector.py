@@ -14,9 +14,11 @@ from playtell.service import access
 from playtell.service.errors import Unauthorized
 from playtell.service.settings import DAY
 from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
+from playtell.service.web import shapes
 from playtell.service.web.context import Bearer, Sender, Service
 from playtell.service.web.envelope import COLLECT_PATH
 from playtell.service.web.ingest import IdempotencyKey, store
+from playtell.service.web.shapes import replies
 
 TOKEN_SECONDS = 15 * 60
 MOST_EVENTS = 5_000
@@ -54,12 +56,14 @@ class _Collected(msgspec.Struct, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class TokenRequest:
-    account: _Name
-    session: _Name | None = None
-    seconds: Annotated[int, Field(ge=1, le=access.LONGEST_TOKEN_SECONDS)] = TOKEN_SECONDS
+    account: Annotated[_Name, Field(description="Whose events the token may post.")]
+    session: Annotated[_Name | None, Field(description="The session that they are stored under.")] = None
+    seconds: Annotated[int, Field(ge=1, le=access.LONGEST_TOKEN_SECONDS, description="How long it lasts.")] = (
+        TOKEN_SECONDS
+    )
 
 
-@router.post("/v1/tokens")
+@router.post("/v1/tokens", **replies(shapes.Token))
 def issue_token(wanted: TokenRequest, service: Service, actor: Sender) -> dict[str, Any]:
     """A short-lived token with which one visitor's browser can post that account's events, and nothing else."""
     now = time.time()
@@ -73,7 +77,7 @@ async def allow_other_sites() -> Response:
     return Response(status_code=204)
 
 
-@router.post(COLLECT_PATH)
+@router.post(COLLECT_PATH, **replies(shapes.Receipt))
 async def collect(request: Request, service: Service, bearer: Bearer, key: IdempotencyKey = None) -> dict[str, Any]:
     """Where the collector script posts. The bearer is a token, and the events are stored under the token's account."""
     if bearer is None:

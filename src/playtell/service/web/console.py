@@ -1,57 +1,74 @@
 """The console's pages. They only read: their buttons call the API."""
 
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from playtell.options import QUESTIONS
 from playtell.service import accounts, audit, cases, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
+from playtell.service.store import schema
 from playtell.service.store.database import Connection
 from playtell.service.web import managing, pages
 from playtell.service.web.context import Admin, Anyone, Number, Parts, Reviewer, Service
+from playtell.service.web.reference import reference
 from playtell.service.web.reviewing import Count, Question, State
 
 router = APIRouter(include_in_schema=False)
 
 
+@dataclass(frozen=True)
+class Walk:
+    """The list that a reviewer is going through. Its filter follows them from case to case."""
+
+    state: State = "open"
+    question: Question | None = None
+
+    def to(self, path: str, **more: Any) -> str:
+        given = {name: value for name, value in (asdict(self) | more).items() if value and value != "open"}
+        return f"{path}?{urlencode(given)}" if given else path
+
+
+@dataclass(frozen=True)
+class Done:
+    """The decision that was just made, which the next page offers to undo."""
+
+    done: Count = 0
+    decided: float | None = None
+
+
+InList = Annotated[Walk, Depends()]
+JustDone = Annotated[Done, Depends()]
+
+
 @router.get("/")
-def queue_page(
-    service: Service,
-    actor: Reviewer,
-    state: State = "open",
-    question: Question | None = None,
-    page: Count = 0,
-    done: Count = 0,
-) -> Response:
+def queue_page(service: Service, actor: Reviewer, walk: InList, done: JustDone, page: Count = 0) -> Response:
     with service.db.read() as connection:
-        listed, counts = cases.queue(connection, state, question, page), cases.open_counts(connection)
+        listed, counts = cases.queue(connection, walk.state, walk.question, page), cases.open_counts(connection)
         status = {"model": models.live(connection), "failing": webhooks.overdue(connection)}
-    chosen = {"state": state, "question": question, "page": page, "more": len(listed) == cases.PAGE}
-    return _page(service, actor, "queue.html", done, cases=listed, counts=counts, **chosen, **status)
+        place = {"walk": walk, "page": page, "done": _still_standing(connection, actor, done)}
+    more = len(listed) == cases.PAGE
+    return _page(service, actor, "queue.html", cases=listed, counts=counts, more=more, **place, **status)
 
 
 @router.get("/cases/next")
-def next_case(service: Service, actor: Reviewer, done: Count = 0, after: Count = 0) -> Response:
-    """The most urgent case that nobody else has claimed, or the one that follows `after` in the queue."""
+def next_case(service: Service, actor: Reviewer, walk: InList, done: JustDone, after: Count = 0) -> Response:
+    """The next case down the list or, at its end, the list itself."""
     with service.db.read() as connection:
-        queue = cases.queue(connection)
-    free = [
-        case["id"] for case in queue if not case["claimed"] or case["reviewer_id"] == actor.id or case["id"] == after
-    ]
-    later = free[free.index(after) + 1 :] if after in free else free
-    return RedirectResponse((f"/cases/{later[0]}" if later else "/") + (f"?done={done}" if done else ""), 303)
+        case_id = cases.following(connection, walk.state, walk.question, after, actor.id)
+    return RedirectResponse(walk.to(f"/cases/{case_id}" if case_id else "/", **asdict(done)), 303)
 
 
 @router.get("/cases/{case_id}")
-def case_page(case_id: Number, service: Service, actor: Reviewer, done: Count = 0) -> Response:
+def case_page(case_id: Number, service: Service, actor: Reviewer, walk: InList, done: JustDone) -> Response:
     with service.db.read() as connection:
         account = accounts.describe(connection, cases.one(connection, case_id)["account"])
-        shown = _case_in_full(connection, case_id)
-    return _page(service, actor, "account.html", done, account=account, **shown)
+        shown = _case_in_full(connection, case_id, account) | {"done": _still_standing(connection, actor, done)}
+    return _page(service, actor, "account.html", account=account, walk=walk, **shown)
 
 
 @router.get("/account")
@@ -59,9 +76,9 @@ def account_page(account_id: Annotated[str, Query(alias="id")], service: Service
     with service.db.read() as connection:
         account = accounts.describe(connection, account_id)
         current = [case for case in account["cases"] if case["state"] != "lapsed"]
-        first = min(current, key=lambda case: case["state"] != "open", default=None)
-        shown = _case_in_full(connection, first["id"]) if first else {"case": None}
-    return _page(service, actor, "account.html", 0, account=account, **shown)
+        latest = max(current, key=lambda case: (case["state"] == "open", case["id"]), default=None)
+        shown = _case_in_full(connection, latest["id"], account) if latest else {"case": None}
+    return _page(service, actor, "account.html", account=account, walk=Walk(), **shown)
 
 
 @router.get("/search")
@@ -70,51 +87,58 @@ def search_page(service: Service, actor: Reviewer, q: str = "") -> Response:
         matches = accounts.search(connection, q)
     if len(matches) == 1:
         return RedirectResponse(f"/account?{urlencode({'id': matches[0]['account']})}", 303)
-    return _page(service, actor, "search.html", 0, matches=matches, sought=q)
+    return _page(service, actor, "search.html", matches=matches, sought=q, more=len(matches) == accounts.MOST_MATCHES)
 
 
 @router.get("/waves")
 def waves_page(service: Service, actor: Reviewer) -> Response:
     with service.db.read() as connection:
-        listed = waves.unfinished(connection)
-    return _page(service, actor, "waves.html", 0, waves=listed)
+        listed, failing = waves.unfinished(connection), webhooks.overdue(connection)
+    return _page(service, actor, "waves.html", waves=listed, failing=failing)
 
 
 @router.get("/quality")
 def quality_page(service: Service, actor: Reviewer) -> Response:
-    return _page(service, actor, "quality.html", 0, **managing.read_quality(service, actor))
+    return _page(service, actor, "quality.html", **managing.read_quality(service, actor))
 
 
 @router.get("/models")
 def models_page(service: Service, actor: Reviewer) -> Response:
-    return _page(service, actor, "models.html", 0, **managing.list_models(service, actor))
+    return _page(service, actor, "models.html", **managing.list_models(service, actor))
 
 
 @router.get("/audit")
 def audit_page(service: Service, actor: Admin, before: Count = 0) -> Response:
     with service.db.read() as connection:
         entries = audit.entries(connection, before)
-    return _page(service, actor, "audit.html", 0, entries=entries, more=len(entries) == audit.PAGE)
+    return _page(service, actor, "audit.html", entries=entries, more=len(entries) == audit.PAGE)
 
 
 @router.get("/docs")
 def docs_page(request: Request, service: Service, actor: Anyone) -> Response:
-    return _page(service, actor, "docs.html", 0, api=request.app.openapi())
+    return _page(service, actor, "docs.html", **reference(request.app.openapi()))
 
 
-def _case_in_full(connection: Connection, case_id: int) -> dict[str, Any]:
+def _case_in_full(connection: Connection, case_id: int, account: dict[str, Any]) -> dict[str, Any]:
+    """The case as the page of `account` shows it. A pair has a page for each of its two."""
     case = cases.one(connection, case_id)
+    other = case["other"] if case["account"] == account["account"] else case["account"]
     return {
         "case": case,
+        "other": other and accounts.describe(connection, other),
         "history": audit.entries(connection, case_id=case_id),
         "waves": waves.coming(connection),
-        "other_label": case["other_id"] and cases.labels(connection, case["other_id"]).get(case["other"]),
+        "undelivered": webhooks.failure_of(connection, case_id),
     }
 
 
-def _page(service: Parts, actor: Actor, template: str, done: int, /, **values: Any) -> Response:
-    """`done` is the case that was just decided, which the page offers to undo."""
-    with service.db.read() as connection:
-        decided = cases.one(connection, done) if done else None
+def _still_standing(connection: Connection, actor: Actor, done: Done) -> cases.Case | None:
+    """An old address, or a colleague's, offers no undo: the case may have been decided again since."""
+    this = schema.cases.c.id == done.done, schema.cases.c.decided == done.decided
+    found = cases.listed(connection, cases.CASES.where(*this, schema.cases.c.reviewer_id == actor.id))
+    return found[0] if found and done.decided else None
+
+
+def _page(service: Parts, actor: Actor, template: str, /, **values: Any) -> Response:
     shared = {"actor": actor, "settings": service.settings, "questions": QUESTIONS, "origins": models.ORIGINS}
-    return pages.render(template, done=decided, **shared, **values)
+    return pages.render(template, **shared, **values)

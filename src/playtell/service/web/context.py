@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from playtell.service import access
@@ -15,10 +15,10 @@ from playtell.service.errors import Forbidden, Overloaded, Unauthorized
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
 from playtell.service.web.metrics import Metrics
+from playtell.service.web.shapes import LARGEST_NUMBER
 
 COOKIE = "playtell_session"
 MOST_WAITING = 32
-LARGEST_NUMBER = 2**31
 
 Result = TypeVar("Result")
 
@@ -84,7 +84,7 @@ def _needs(*roles: str) -> Any:
             raise Forbidden(f"A key with the role {actor.role} may not do this.")
         return actor
 
-    return Depends(caller)
+    return Security(caller, scopes=roles or ["admin"])  # The API page reads these.
 
 
 Sender = Annotated[Actor, _needs("ingest")]

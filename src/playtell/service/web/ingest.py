@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Header, Request
+from fastapi import APIRouter, Header, Path, Request
 
 from playtell.errors import InputError
 from playtell.logs import TABLES, read_batch
+from playtell.prose import enumerated
 from playtell.service.errors import NotFound
 from playtell.service.store import inbox
+from playtell.service.web import shapes
 from playtell.service.web.context import Parts, Sender, Service
+from playtell.service.web.shapes import replies
 
 router = APIRouter(prefix="/v1", tags=["Events"])
 
@@ -22,17 +25,23 @@ _BATCH_BODY = {
     "application/x-ndjson": {"schema": {"type": "string"}},
     "application/vnd.apache.parquet": {"schema": {"type": "string", "format": "binary"}},
 }
-_LOGIN_BODY = {"application/json": {"schema": {"type": "object", "properties": {"pointer": _ROWS, "keys": _ROWS}}}}
+_LOGIN_TABLES = {
+    table: _ROWS | {"description": f"Rows with {enumerated(TABLES[table].required)}."} for table in ("pointer", "keys")
+}
+_LOGIN_BODY = {"application/json": {"schema": {"type": "object", "properties": _LOGIN_TABLES}}}
 
 
-class _Login(msgspec.Struct):
-    pointer: list[dict[str, Any]] = []
-    keys: list[dict[str, Any]] = []
-
-
-@router.post("/events/{table}", openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}})
+@router.post(
+    "/events/{table}",
+    openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}},
+    **replies(shapes.Receipt),
+)
 async def post_events(
-    table: str, request: Request, service: Service, _: Sender, key: IdempotencyKey = None
+    table: Annotated[str, Path(description=f"One of {', '.join(TABLES)}.")],
+    request: Request,
+    service: Service,
+    _: Sender,
+    key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Store a batch of one table: a JSON array, JSON Lines or Parquet. Once acknowledged, it is on disk.
 
@@ -46,7 +55,9 @@ async def post_events(
     )
 
 
-@router.post("/check", openapi_extra={"requestBody": {"required": True, "content": _LOGIN_BODY}})
+@router.post(
+    "/check", openapi_extra={"requestBody": {"required": True, "content": _LOGIN_BODY}}, **replies(shapes.Check)
+)
 async def check_login(request: Request, service: Service, _: Sender) -> dict[str, Any]:
     """Is a program behind this login's `pointer` and `keys` events? They need no account, and are not stored."""
     body = await request.body()
@@ -63,13 +74,24 @@ def store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, bo
 def _check(service: Parts, body: bytes) -> dict[str, Any]:
     from playtell.service.scoring.rescore import check
 
-    try:
-        login = msgspec.json.decode(body, type=_Login)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"Send an object with the arrays pointer and keys: {error}.") from error
     tables = {
         table: read_batch(table, msgspec.json.encode([row | {"account": "login"} for row in rows]))
-        for table, rows in msgspec.structs.asdict(login).items()
+        for table, rows in _login_tables(body).items()
         if rows
     }
     return check(service.db, service.settings, tables)
+
+
+def _login_tables(body: bytes) -> dict[str, list[dict[str, Any]]]:
+    """Events under another name are refused: a verdict on what is left would pass for one on the whole login."""
+    advice = "Send an object with the array pointer, the array keys or both"
+    try:
+        given = msgspec.json.decode(body, type=dict[str, Any])
+        nested = {name: rows for name, rows in given.items() if name in _LOGIN_TABLES or isinstance(rows, dict | list)}
+        if strays := nested.keys() - _LOGIN_TABLES.keys():
+            raise InputError(f"{advice}, and nothing under {min(strays)!r}.")
+        if not nested:
+            raise InputError(f"{advice}.")
+        return msgspec.convert(nested, dict[str, list[dict[str, Any]]])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{advice}, each holding an object for every event.") from error

@@ -1,22 +1,27 @@
 """Signing in to the console, and the files that need no credential."""
 
+import re
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 
 from playtell.service import access, audit
-from playtell.service.errors import Forbidden
+from playtell.service.errors import Forbidden, Unauthorized
 from playtell.service.store.database import Connection
 from playtell.service.web import pages
 from playtell.service.web.context import COOKIE, Reviewer, Service, refuse_cross_site
+
+_OWN_PAGE = re.compile(r"/(?!/)[\w/.?=&%+~*-]*", re.ASCII)
+"""Where a login may lead. Anything else could be another site."""
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/login")
-def login_page() -> Response:
-    return pages.render("login.html")
+def login_page(service: Service, then: Annotated[str, Query(alias="next")] = "/", unsaved: bool = False) -> Response:
+    then = then if _OWN_PAGE.fullmatch(then) else "/"
+    return pages.render("login.html", then=then, unsaved=unsaved, simulated=service.settings.simulated)
 
 
 @router.post("/login")
@@ -33,7 +38,10 @@ def log_in(key: Annotated[str, Body(embed=True)], request: Request, service: Ser
 @router.get("/login/{secret}")
 def follow_link(secret: str, request: Request, service: Service) -> Response:
     with service.db.write() as connection:
-        actor = access.holder_of_pass(connection, "link", secret)
+        try:
+            actor = access.holder_of_pass(connection, "link", secret)
+        except Unauthorized as error:
+            raise Unauthorized("This link has been used, or has expired: log in with a key.") from error
         access.end_pass(connection, secret)
         return _signed_in(connection, actor, request, RedirectResponse("/", 303))
 

@@ -1,6 +1,7 @@
 """Templates and static files. The report's are imported on first use, since they bring the detectors along."""
 
 import math
+import time
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -14,6 +15,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from playtell.pictures import Picture
 from playtell.service.cases import iso, signal_scores
 from playtell.service.errors import NotFound
+from playtell.service.settings import DAY
+from playtell.service.waves import LAST_YEAR
+from playtell.service.web.shapes import LONGEST_NOTE
 
 _SHARED_WITH_REPORT = {"console.css": "evidence.css", "console.js": "evidence.js"}
 _OWN = ("collector.js", "icon.svg")
@@ -21,7 +25,9 @@ _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xm
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> Response:
-    return HTMLResponse(_environment().get_template(template).render({"actor": None, "done": None} | values), status)
+    return HTMLResponse(
+        _environment().get_template(template).render({"actor": None, "done": None, "walk": None} | values), status
+    )
 
 
 def static(name: str) -> Response:
@@ -58,14 +64,22 @@ def _with_nans(value: Any) -> Any:
 def _environment() -> Environment:
     from playtell.report.markup import environment
 
+    def from_now(moment: float) -> str:
+        """A mistyped year or month shows here more plainly than in the date."""
+        seconds = max(moment - time.time(), 0)
+        unit, size = ("day", DAY) if seconds >= 2 * DAY else ("hour", 3600) if seconds >= 7200 else ("minute", 60)
+        return f"in {shared.filters['counted'](round(seconds / size), unit)}"
+
     shared = environment()
     console = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("playtell.report")]))
     console.filters = shared.filters | {
         "pictures": _pictures,
         "signals": signal_scores,
         "moment": lambda seconds: f"{iso(seconds)[:16].replace('T', ' ')} UTC",
+        "from_now": from_now,
         "percent": "{:.0%}".format,
         "path_segment": lambda text: quote(text, safe=""),
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }
+    console.globals = shared.globals | {"longest_note": LONGEST_NOTE, "last_year": LAST_YEAR}
     return console

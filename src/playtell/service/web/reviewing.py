@@ -1,42 +1,35 @@
 """Accounts, cases and what leaves the service once they are decided."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import polars as pl
-from fastapi import APIRouter, Body, Query, Response
-from pydantic import AwareDatetime, Field
+from fastapi import APIRouter, Path, Query, Response
 
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
 from playtell.service.store import filing
 from playtell.service.store.database import to_json
-from playtell.service.web.context import LARGEST_NUMBER, Admin, Number, Reviewer, Service
-
-LONGEST_NOTE = 5_000
+from playtell.service.web import shapes
+from playtell.service.web.context import Admin, Number, Reviewer, Service
+from playtell.service.web.shapes import LARGEST_NUMBER, replies, replies_in
 
 router = APIRouter(prefix="/v1", tags=["Review"])
 
 Count = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
 State = Literal["open", "lapsed", "confirmed", "cleared", "exempt", "overturned"]
 Question = Literal["bots", "aliases", "takeovers", "anomalies"]
+Action = Annotated[str, Path(description="What to do.", json_schema_extra={"enum": list(review.STEPS)})]
 _CONFIRMED_COLUMNS = ("case", "question", "account", "other", "sessions", "score", "reasons", "model", "reviewer")
 
 
-@dataclass(frozen=True)
-class Remarks(review.Remarks):
-    note: Annotated[str, Field(max_length=LONGEST_NOTE)] = ""
-    wave: Annotated[int, Field(ge=1, le=LARGEST_NUMBER)] | None = None
-
-
-@router.get("/accounts")
+@router.get("/accounts", **replies(list[shapes.Match]))
 def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any]]:
-    """The accounts with `q` in their ID or in any name that they have had."""
+    """The accounts with `q` in their ID or in any name that they have had: fifty at most, exact matches first."""
     with service.db.read() as connection:
         return accounts.search(connection, q)
 
 
-@router.get("/accounts/{account:path}")
+@router.get("/accounts/{account:path}", **replies(shapes.Account))
 def read_account(account: str, service: Service, _: Reviewer) -> Response:
     """The answers to all four questions with their reasons, and `events`: a count for each table."""
     with service.db.read() as connection:
@@ -52,7 +45,7 @@ async def erase_account(account: str, service: Service, actor: Admin) -> None:
     await service.erasing.run(lambda: privacy.erase(service.db, actor.id, account))
 
 
-@router.get("/cases")
+@router.get("/cases", **replies(list[shapes.Case]))
 def list_cases(
     service: Service, _: Reviewer, state: State = "open", question: Question | None = None, page: Count = 0
 ) -> list[cases.Case]:
@@ -61,63 +54,74 @@ def list_cases(
         return cases.queue(connection, state, question, page)
 
 
-@router.post("/cases")
-def open_case(
-    account: Annotated[str, Body()],
-    service: Service,
-    actor: Reviewer,
-    note: Annotated[str, Body(max_length=LONGEST_NOTE)] = "",
-) -> cases.Case:
+@router.post("/cases", **replies(shapes.Case))
+def open_case(wanted: shapes.NewCase, service: Service, actor: Reviewer) -> cases.Case:
     """Open and claim a `bots` case on an account that playtell does not suspect."""
     with service.db.alone(filing.FILING):
         filing.file_everything(service.db)  # An account is enrolled when its first events are filed.
     with service.db.write() as connection:
-        return review.open_by_hand(connection, actor, account, note)
+        return review.open_by_hand(connection, actor, wanted.account, wanted.note)
 
 
-@router.get("/cases/{case_id}")
+@router.get("/cases/{case_id}", **replies(shapes.Case))
 def read_case(case_id: Number, service: Service, _: Reviewer) -> cases.Case:
     """One case, with its `evidence`."""
     with service.db.read() as connection:
         return cases.one(connection, case_id)
 
 
-@router.post("/cases/{case_id}/{action}")
+@router.post("/cases/{case_id}/{action}", **replies(shapes.Case))
 def act_on_case(
-    case_id: Number, action: str, service: Service, actor: Reviewer, remarks: Remarks | None = None
+    case_id: Number, action: Action, service: Service, actor: Reviewer, remarks: shapes.Remarks | None = None
 ) -> cases.Case:
-    """`action` is claim, release, confirm, clear, exempt, undo, withdraw (from a wave) or overturn (on appeal).
+    """Decide a case, take a decision back (undo, withdraw from a wave, overturn on appeal), claim it or add a note.
 
     For a pair of accounts, confirm means the same person and clear means different people.
     """
     if action not in review.STEPS:
         raise NotFound(f"There is no action {action!r}: choose from {', '.join(review.STEPS)}.")
+    given = review.Remarks(**dict(remarks or {}))
     with service.db.write() as connection:
-        return review.act(connection, actor, case_id, action, remarks or Remarks(), bool(service.settings.webhook))
+        return review.act(connection, actor, case_id, action, given, bool(service.settings.webhook))
 
 
-@router.post("/waves")
-def schedule_wave(due: Annotated[AwareDatetime, Body(embed=True)], service: Service, actor: Admin) -> dict[str, int]:
+@router.post("/waves", **replies(shapes.WaveNumber))
+def schedule_wave(wave: shapes.NewWave, service: Service, actor: Admin) -> dict[str, int]:
     """Schedule a ban wave. The cases that are confirmed into it leave together when it is due."""
     with service.db.write() as connection:
-        return {"id": waves.schedule(connection, actor, due)}
+        return {"id": waves.schedule(connection, actor, wave.due)}
 
 
-@router.get("/waves")
+@router.post("/waves/{wave_id}/move", status_code=204)
+def move_wave(wave_id: Number, move: shapes.WaveMove, service: Service, actor: Admin) -> None:
+    """Give a wave that has not left another time."""
+    with service.db.write() as connection:
+        waves.move(connection, actor, wave_id, move.due, move.seen)
+
+
+@router.post("/waves/{wave_id}/cancel", status_code=204)
+def cancel_wave(wave_id: Number, service: Service, actor: Admin, wave: shapes.WaveCancellation | None = None) -> None:
+    """Cancel a wave that has not left. Its cases go back to the queue."""
+    wave = wave or shapes.WaveCancellation()
+    with service.db.write() as connection:
+        waves.cancel(connection, actor, wave_id, wave.seen, wave.cases)
+
+
+@router.get("/waves", **replies(list[shapes.Wave]))
 def list_waves(service: Service, _: Reviewer) -> list[dict[str, Any]]:
-    """The waves that have yet to leave, with their cases."""
+    """The waves that have yet to leave, and those that have left with cases that the webhook has not taken."""
     with service.db.read() as connection:
         return waves.unfinished(connection)
 
 
-@router.get("/audit")
+@router.get("/audit", **replies(list[shapes.AuditEntry]))
 def read_audit_log(service: Service, _: Admin, before: Count = 0) -> list[dict[str, Any]]:
     """A hundred entries, latest first. Give the last one's `id` as `before` for the next hundred."""
     with service.db.read() as connection:
         return audit.entries(connection, before)
 
 
-@router.get("/exports/confirmed.csv")
+@router.get("/exports/confirmed.csv", **replies_in("text/csv"))
 def export_confirmed(service: Service, _: Reviewer) -> Response:
     """The confirmed cases, except those that wait for their wave."""
     with service.db.read() as connection:
@@ -127,7 +131,7 @@ def export_confirmed(service: Service, _: Reviewer) -> Response:
     return _csv(pl.DataFrame(confirmed, [*_CONFIRMED_COLUMNS, "decided", "wave"], infer_schema_length=None))
 
 
-@router.get("/exports/labels.csv")
+@router.get("/exports/labels.csv", **replies_in("text/csv"))
 def export_labels(service: Service, _: Reviewer) -> Response:
     """The decisions as a labels file for `scan` and `train`."""
     with service.db.read() as connection:
@@ -137,4 +141,6 @@ def export_labels(service: Service, _: Reviewer) -> Response:
 def _csv(rows: pl.DataFrame) -> Response:
     from playtell.report.cells import spreadsheet_safe
 
-    return Response(spreadsheet_safe(rows).write_csv(), media_type="text/csv")
+    return Response(
+        spreadsheet_safe(rows).write_csv(), media_type="text/csv", headers={"Content-Disposition": "attachment"}
+    )

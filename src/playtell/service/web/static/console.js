@@ -1,78 +1,92 @@
-// The console's buttons and keys. A form is posted to the API as JSON; `data-then` says which page follows.
+// The console's buttons and keys. A button with `data-url` sends its `data-fields`, and the named controls of its form
+// or dialog, to the API as JSON. `data-then` is the page that follows, where {name} stands for a field of the reply.
 (() => {
   "use strict";
   const one = (selector) => document.querySelector(selector);
-  let armed = null;
+  const draft = one("[data-draft]")?.dataset.draft;
+  const UNREACHABLE = "playtell did not answer, so this may not have been saved. Reload the page to see.";
+  let busy = false;
 
-  function fieldsOf(form) {
-    const fields = {};
-    for (const { name, value, type, dataset } of form.elements) {
-      if (!name || !value) continue;
-      if (type === "datetime-local") fields[name] = `${value}Z`;
-      else fields[name] = "number" in dataset ? Number(value) : value;
-    }
-    return fields;
+  // The note is one text in several boxes. It outlasts a refusal, a reload and a new login.
+  function showNote(text) {
+    for (const box of document.querySelectorAll("[data-draft]")) if (box.value !== text) box.value = text;
   }
 
-  async function send(form, button) {
-    const { question, then, method = "POST" } = button.dataset;
-    if (question && !confirm(question)) return;
-    button.disabled = true;
-    try {
-      const headers = { "Content-Type": "application/json" };
-      const reply = await fetch(button.getAttribute("formaction"), { method, headers, body: JSON.stringify(fieldsOf(form)) });
-      if (!reply.ok) throw new Error((await reply.json()).error);
-      if (then) location.assign(then);
-      else location.reload();
-    } catch (error) {
-      Object.assign(one("#problem"), { textContent: error.message, hidden: false });
-      button.disabled = false;
-    }
+  function valueOf({ value, type, dataset }) {
+    if (type === "datetime-local") return `${value}Z`;
+    return "number" in dataset ? Number(value) : value;
   }
 
-  document.addEventListener("submit", (event) => {
-    if (!event.submitter?.hasAttribute("formaction")) return;
+  function complain(sentence, isStale = false) {
+    one("dialog[open]")?.close();
+    one("#problem span").textContent = sentence;
+    one("#problem a").hidden = !isStale;
+    one("#problem").hidden = busy = false;
+  }
+
+  async function send(button) {
+    const { url, fields = "{}", then, method = "POST" } = button.dataset;
+    const controls = [...(button.closest("dialog, form")?.querySelectorAll("[name]") ?? [])];
+    if (busy || !controls.every((control) => control.reportValidity())) return;
+    const body = JSON.parse(fields);
+    for (const control of controls) if (control.value) body[control.name] = valueOf(control);
+    busy = true;
+    const request = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+    const reply = await fetch(url, request).catch(() => null);
+    const answer = (await reply?.json().catch(() => null)) ?? {};
+    if (reply?.status === 401 && url !== "/login") {
+      const back = new URLSearchParams({ next: location.pathname + location.search, unsaved: true });
+      return location.assign(url === "/logout" ? "/login" : `/login?${back}`);
+    }
+    if (!reply?.ok) return complain(answer.error ?? UNREACHABLE, !answer.error || reply.status === 409);
+    if (url === "/logout") sessionStorage.clear();
+    else if (body.note) sessionStorage.removeItem(draft);
+    if (then) location.assign(then.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(answer[name])));
+    else location.reload();
+  }
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-url], [data-opens], [data-closes]");
+    if (!button) return;
     event.preventDefault();
-    send(event.target, event.submitter);
+    // The second half of a double click lands on whatever the first has put there.
+    if (event.detail > 1 || button.closest("dialog:not([open])")) return;
+    if ("opens" in button.dataset) button.nextElementSibling.showModal();
+    else if ("closes" in button.dataset) button.closest("dialog").close();
+    else send(button);
   });
 
-  // A decision by keyboard takes two steps, so that a stray key decides nothing: its key, a note, then Enter.
-  function arm(button) {
-    armed?.classList.remove("armed");
-    armed = button;
-    armed?.classList.add("armed");
-    const note = one("#note");
-    if (!note) return;
-    note.placeholder = armed ? `Note, then Enter to ${armed.dataset.arms}. Esc cancels.` : "Note";
-    if (armed) note.focus();
-  }
+  document.addEventListener("input", ({ target }) => {
+    if (!target.dataset.draft) return;
+    sessionStorage.setItem(draft, target.value);
+    showNote(target.value);
+  });
 
   function step(by) {
     const links = [...document.querySelectorAll("a[data-row]")];
     links[Math.max(0, Math.min(links.length - 1, links.indexOf(document.activeElement) + by))]?.focus();
   }
 
-  function whileTyping(event) {
-    if (event.key === "Escape") {
-      arm(null);
-      event.target.blur();
-    } else if (event.key === "Enter" && event.target.id === "note" && armed && !event.shiftKey && !event.isComposing) {
-      event.preventDefault();
-      armed.click();
-    }
-  }
-
+  // A key only opens a decision's dialog. Deciding takes Ctrl+Enter, which is in no text that anybody types.
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target.matches("input, textarea, select")) return whileTyping(event);
+    const dialog = one("dialog[open]");
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat && !event.isComposing) {
+      const button = (dialog ?? event.target.closest("form"))?.querySelector("[data-url]");
+      if (button) event.preventDefault();
+      return button?.click();
+    }
+    if (dialog || event.ctrlKey || event.metaKey || event.altKey) return;
+    // For a moment after a dialog has closed, the focus can still be inside it.
+    if (event.target.matches(":is(input, textarea, select):not(dialog *)")) return event.key === "Escape" && event.target.blur();
     const target = one(`[data-key="${CSS.escape(event.key)}"]`);
-    if (!target) return "jk".includes(event.key) && step(event.key === "j" ? 1 : -1);
+    if (!target) return ["j", "k"].includes(event.key) && step(event.key === "j" ? 1 : -1);
     event.preventDefault();
     if (event.repeat) return;
-    if (target.dataset.arms) arm(target);
-    else if (target.matches("input")) target.focus();
+    if (target.matches("input")) target.focus();
     else target.click();
   });
 
-  if (one("[data-reload]")) setTimeout(() => location.reload(), 3000);
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+  if (draft) showNote(sessionStorage.getItem(draft) ?? "");
+  if (one("[data-reload]")) setInterval(() => one("dialog[open]") || location.reload(), 3000);
 })();
