@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from playtell.logs.values.times import EPOCH_SECONDS
+
 SESSION_PAUSE = 1800.0
 """Seconds of silence, in every table on one clock, that end a session."""
 
@@ -37,5 +39,7 @@ def _opens(last: pl.Expr) -> pl.Expr:
 
 
 def _name(dated: bool) -> pl.Expr:
+    """From the start alone, so that no other row can rename a session."""
     start = _time.floor().cast(pl.Int64)
-    return pl.from_epoch(start).dt.strftime("%Y-%m-%dT%H:%M:%SZ") if dated else pl.format("from {}", start)
+    date = pl.from_epoch(pl.when(_time.is_between(*EPOCH_SECONDS)).then(start)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return date.fill_null(pl.format("from {}", start))

@@ -12,6 +12,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from playtell.logs import TABLES, Source
+from playtell.logs.values.times import EPOCH_SECONDS
 from playtell.service.store import blobs, inbox
 from playtell.service.store.database import Connection, Database, chunks
 from playtell.service.store.filing import ARRIVAL
@@ -123,11 +124,12 @@ def _runs(connection: Connection, table: str, account_ids: Sequence[int], since:
         yield _Run(blobs.decode(data, layout.header), np.repeat(owners, heights), layout.dated)
 
 
-def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, bool]:
+def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, int]:
+    """The rows, and their accounts' `_votes_for_dates`."""
     with db.read() as connection:
         runs = [run for ids in chunks(held["account_id"].to_list()) for run in _runs(connection, table, ids, since)]
     if not runs:
-        return pl.DataFrame(), True
+        return pl.DataFrame(), 0
     places = [np.searchsorted(held["account_id"].to_numpy(), run.owners) for run in runs]
     frames = [
         pl.DataFrame(run.rows).insert_column(0, held["account"][at]) for run, at in zip(runs, places, strict=True)
@@ -141,27 +143,41 @@ def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tu
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:
         rows = rows.sort("observed_at", maintain_order=True) if "observed_at" in rows.columns else rows
-        return rows.group_by("account").agg(pl.all().drop_nulls().last()).sort(ARRIVAL), False
-    return rows, all(run.dated for run in runs if "time" in run.rows.schema.names)
+        return rows.group_by("account").agg(pl.all().drop_nulls().last()).sort(ARRIVAL), 0
+    return rows, _votes_for_dates(runs)
+
+
+def _votes_for_dates(runs: list[_Run]) -> int:
+    """The accounts whose times are mostly dates, less the others. No one account decides the clock of a whole table."""
+    timed = [
+        pl.DataFrame({"owner": run.owners, "time": run.rows["time"]}).with_columns(dated=run.dated)
+        for run in runs
+        if "time" in run.rows.schema.names
+    ]
+    if not timed:
+        return 0
+    is_date = pl.col("dated") | pl.col("time").is_between(*EPOCH_SECONDS)
+    mostly = pl.concat(timed).drop_nulls().group_by("owner").agg(is_date.mean() >= 0.5)["dated"]
+    return 2 * int(mostly.sum()) - len(mostly)
 
 
 def _read_table(db: Database, table: str, held: pl.DataFrame, since: float, scratch: Path) -> Source:
     if held["size"].sum() <= ROWS_IN_MEMORY:
-        rows, dated = _read_part(db, table, held, since)
-        return Source(rows.drop(ARRIVAL, strict=False).lazy(), rows.height, dated and "time" in rows.columns)
+        rows, votes = _read_part(db, table, held, since)
+        return Source(rows.drop(ARRIVAL, strict=False).lazy(), rows.height, votes >= 0 and "time" in rows.columns)
     parts = held.with_columns(part=pl.col("size").cum_sum() // ROWS_IN_MEMORY).partition_by("part")
-    paths, marks, height, all_dated = [], [], 0, True
+    paths, marks, height, all_votes = [], [], 0, 0
     for number, part in enumerate(parts):
-        rows, dated = _read_part(db, table, part, since)
+        rows, votes = _read_part(db, table, part, since)
         if rows.height:
             paths.append(scratch / f"{table}-accounts-{number}.parquet")
             rows.write_parquet(paths[-1], compression="lz4", row_group_size=_ROWS_A_GROUP)
             marks.append(rows[ARRIVAL].gather_every(_SAMPLE_STEP))
-            height, all_dated = height + rows.height, all_dated and dated
+            height, all_votes = height + rows.height, all_votes + votes
     if not paths:
         return Source(pl.LazyFrame(), 0)
     frame = _in_arrival_order(paths, pl.concat(marks), scratch / table)
-    return Source(frame, height, all_dated and "time" in frame.collect_schema())
+    return Source(frame, height, all_votes >= 0 and "time" in frame.collect_schema())
 
 
 def _in_arrival_order(paths: list[Path], marks: pl.Series, folder: Path) -> pl.LazyFrame:
