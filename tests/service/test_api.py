@@ -36,7 +36,7 @@ def test_replies_have_just_the_fields_that_the_api_page_gives(studio):
     }
     gets = [path for (method, path), replies in described.items() if method == "GET" and "model" in replies[200]]
     for method, path in [*(("POST", path) for path in posts), *(("GET", path) for path in gets)]:
-        url = path.replace(":path", "").format(case_id=1, action="confirm", table="chat", account="a")
+        url = path.replace(":anything", "").format(case_id=1, action="confirm", table="chat", account="a")
         reply = studio.client.request(method, f"{url}?q=a", json=posts.get(path) if method == "POST" else None)
         assert (reply.status_code, bool(reply.json())) == (200, True), path
         TypeAdapter(described[method, path][200]["model"]).validate_json(reply.content, strict=True)

@@ -1,13 +1,15 @@
 import time
+from urllib.parse import quote
 
 import sqlalchemy as sa
-from service.harness import said
+from service.harness import Studio, bearer, said
 
 from playtell.pictures import Bars, Network, Quote, Quotes
 from playtell.service import privacy
 from playtell.service.cases import iso
 from playtell.service.settings import DAY
 from playtell.service.store import blobs, schema
+from playtell.service.store.database import Database
 from playtell.service.traces import ERASED, Traces
 
 GONE, NAMES, WORDS = "player-4711", ("Zerelda", "Quixötic"), "my private words"
@@ -38,9 +40,9 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     studio.find("aliases", [{"account_a": "friend", "account_b": other} for other in (GONE, "third")])
     studio.find("takeovers", [{"account": "third", "session": "1", "resembles": GONE}])
     for case in studio.queue():
-        studio.act(case, "confirm", note=f"Plays with {NAMES[1]}")
+        studio.act(case, "confirm", note=f"Plays with {NAMES[1]}, or {NAMES[1].swapcase()}")
     studio.post("chat", said(GONE, text=WORDS))
-    traces = [word.encode() for word in (GONE, WORDS, *NAMES, NAMES[0].upper())]
+    traces = [word.encode() for word in (GONE, WORDS, *NAMES, NAMES[0].upper(), NAMES[1].swapcase())]
     before, packed = everything(studio.db)
     assert all(trace in before for trace in traces)
     traces += [data[-60:] for data in packed if WORDS.encode() in blobs.unpack([data])]
@@ -72,6 +74,115 @@ def test_an_id_or_name_that_is_also_a_word_leaves_our_own_sentences_whole():
     row = {"reasons": reasons, "resembles": "7", "session": "7", "other_name": "typical player"}
     cleaned = ["Repeats 7 lines (typical player: 1): “hi [erased]”", "It plays like the account [erased]"]
     assert Traces("7", ("Player",)).removed_from([row], "suspects") == [row | {"reasons": cleaned, "resembles": ERASED}]
+
+
+def test_an_erased_account_is_in_no_column_of_anothers_events(studio, tmp_path):
+    gone, rooms = "76561198000000001", ["dm:{}:friend", "dm:{}:friend", "Zerelda's inn", "plaza"]
+    studio.post("chat", said(gone, name="Zerelda") + said("other-erased") + said("ZERELDA2"))
+    for room, receiver in zip(rooms, ["zerelda", gone, f"bob, {gone}", "ZERELDA2"], strict=True):
+        studio.post("chat", said("friend", location=room.format(gone), receiver=receiver, channel=f"to-{gone}"))
+    sessions = [f"{gone}-duel", "other-erased-duel"]
+    studio.post("pointer", [{"account": "friend", "time": 1, "x": 0, "y": 0, "session": name} for name in sessions])
+    studio.post("profiles", [{"account": "friend", "description": "Married to @ZERELDA!", "guild": f"of {gone}"}])
+    studio.post("features", [{"account": "friend", "invited_by": float(gone), "gold": 5}])
+    studio.find("takeovers", [{"account": "friend", "session": sessions[0]}])
+    studio.act(studio.queue()[0], "clear")
+
+    for account in (gone, "other-erased"):
+        assert studio.client.delete(f"/v1/accounts/{account}").status_code == 204
+
+    left = everything(studio.db)[0].lower().replace(b"zerelda2", b"")
+    assert [word for word in (gone, "zerelda", "other-erased") if word.encode() in left] == []
+    window = studio.window(tmp_path)
+    chat = window["chat"].filter(account="friend")
+    assert chat["receiver"].to_list() == [None, None, "bob, [erased 1]", "ZERELDA2"]
+    assert chat["location"].to_list() == [*["dm:[erased 1]:friend"] * 2, "[erased 1]'s inn", "plaza"]
+    assert window["features"].select("invited_by", "gold").row(0) == (None, 5)
+    assert window["pointer"]["session"].n_unique() == 2
+    studio.find("takeovers", [{"account": "friend", "session": window["pointer"]["session"][0]}])
+    assert studio.queue() == []
+
+
+def test_erasure_spares_the_games_words_and_ids_that_look_alike(studio, tmp_path):
+    studio.post("chat", said("kim", name="jump") + said("Kim") + said("kim-2", session="kim-2:1"))
+    studio.post("chat", [row for name in ("Kim", "KIM", "kim-2") for row in said("friend", receiver=name)])
+    studio.post("actions", [{"account": "friend", "time": 1, "action": "long jump"}])
+    assert studio.client.delete("/v1/accounts/kim").status_code == 204
+    window = studio.window(tmp_path)
+    assert window["chat"].filter(account="friend")["receiver"].to_list() == ["Kim", None, "kim-2"]
+    assert window["chat"]["session"].drop_nulls().to_list() == ["kim-2:1"]
+    assert window["actions"]["action"].to_list() == ["long jump"]
+
+
+def test_only_an_account_that_has_been_seen_is_erased(studio, tmp_path):
+    studio.post("chat", said("a", location="plaza", receiver="silent") + said("b", name="Bea", receiver="Bea"))
+    assert studio.client.delete("/v1/accounts/Bea").status_code == 404
+    statuses = [studio.client.delete(f"/v1/accounts/{name}").status_code for name in ("plaza", "silent", "silent")]
+    assert statuses == [404, 204, 404]
+    assert [entry["action"] for entry in studio.get("/v1/audit")].count("erase") == 1
+    assert studio.window(tmp_path)["chat"].select("location", "receiver").row(0) == ("plaza", None)
+
+
+def test_any_id_that_can_be_posted_can_be_read_and_erased(studio):
+    odd = ["bob\n", "\nbob", "b\r\nob", "bob/", "/bob", "bob ", "bob?#"]
+    studio.post("chat", [row for account in ("bob", *odd) for row in said(account)])
+    for account in odd:
+        path = f"/v1/accounts/{quote(account, safe='')}"
+        assert studio.get(path)["account"] == account
+        assert (studio.client.delete(path).status_code, studio.client.get(path).status_code) == (204, 404)
+    assert studio.account("bob")["events"] == {"chat": 1}
+
+
+def test_a_token_from_before_the_erasure_brings_nothing_back(studio, wait):
+    def token(account):
+        return bearer(studio.client.post("/v1/tokens", json={"account": account}).json()["token"])
+
+    def collect(headers):
+        events = {"keys": [{"time": time.time(), "event": "down", "key": "k0"}]}
+        return studio.client.post("/v1/collect", json=events, headers=headers).status_code
+
+    old, anothers = token(GONE), token("friend")
+    assert collect(old) == 200
+    assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+    assert (collect(old), collect(anothers)) == (403, 200)
+    assert studio.client.get(f"/v1/accounts/{GONE}").status_code == 404
+    assert collect(token(GONE)) == 200
+    wait(3601)
+    privacy.expire(studio.db, None)
+    with studio.db.read() as connection:
+        assert not any("revoked" in name for name in connection.scalars(sa.select(schema.state.c.name)))
+
+
+def test_a_reversal_outlives_the_erasure_until_it_is_delivered(studio, receiver, wait):
+    studio.post("chat", said(GONE))
+    studio.find("bots", [{"account": GONE, "reasons": [f"Says {WORDS}"]}])
+    case = studio.act(studio.queue()[0], "confirm")
+    studio.send()
+    studio.act(case, "overturn")
+    assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+    assert WORDS.encode() not in everything(studio.db)[0]
+    for receiver.status in (500, 204):
+        studio.send()
+        wait(10)
+    confirmed, _, reversed_ = receiver.messages
+    assert (reversed_["type"], reversed_["account"], reversed_["reverses"]) == ("case.reversed", GONE, confirmed["id"])
+    privacy.expire(studio.db, None)
+    assert GONE.encode() not in everything(studio.db)[0]
+
+
+def test_a_large_sqlite_file_is_rebuilt_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(privacy, "LARGEST_REWRITE", 0)
+    with Database(str(tmp_path / "playtell.db")) as db:
+        studio = Studio(db)
+        studio.post("chat", said(GONE))
+        with db.between_writes() as connection:  # A stale copy, such as a page keeps of rows that have moved.
+            for statement in ("PRAGMA secure_delete = OFF", "CREATE TABLE moved (text)"):
+                connection.exec_driver_sql(statement)
+            connection.exec_driver_sql("INSERT INTO moved VALUES (?)", (GONE * 50_000,))
+            connection.exec_driver_sql("DROP TABLE moved")
+            connection.exec_driver_sql("PRAGMA secure_delete = ON")
+        assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+        assert GONE.encode() not in everything(db)[0]
 
 
 def test_old_events_expire_and_decisions_stay(studio, wait):

@@ -1,55 +1,68 @@
 """Forgetting: one account on request, and old events as they expire."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import pyarrow as pa
 import sqlalchemy as sa
 
-from playtell.service import audit
+from playtell.service import access, audit, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED
-from playtell.service.errors import Unavailable
+from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY
-from playtell.service.store import blobs, filing, schema
-from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, storable
+from playtell.service.store import filing, schema, scrubbing
+from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
 from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, segments
 from playtell.service.traces import Traces
-from playtell.service.webhooks import SENDING
+from playtell.service.webhooks import REBUILD_OWED, SENDING
 
 RECEIPT_SECONDS = 2 * DAY
 LARGEST_REWRITE = 256 << 20
-"""An SQLite file up to this many bytes is rebuilt after an erasure, which takes about a second."""
-_NAMES_OTHERS = "receiver"
+"""Expiry, which goes on all the time, rebuilds an SQLite file of up to this many bytes. That takes about a second."""
+_ROWS_AT_ONCE = 200
+_MAY_NAME_OTHERS = (
+    findings.c.suspects,
+    cases.c.suspects,
+    cases.c.evidence,
+    schema.notes.c.text,
+    schema.deliveries.c.payload,
+    schema.state.c.value,
+    schema.models.c.about,
+)
 
 
 def erase(db: Database, key_id: int, account: str) -> None:
     """Remove every trace of the account. If this fails part of the way, doing it again finishes the job."""
+    with db.write() as connection:
+        access.revoke_tokens(connection, account)
     with _nothing_in_flight(db):
         filing.file_everything(db)
         with db.read() as connection:
-            account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
-            past_names = connection.scalars(_names_of_its_own(account_id)).all()
-        traces = Traces(account, tuple(past_names))
-        _forget_as_receiver(db, traces)
-        with db.write() as connection:
-            connection.execute(accounts.delete().where(accounts.c.id == account_id))
-            _drop_links(connection, traces)
-            for column in (findings.c.suspects, cases.c.suspects, cases.c.evidence, schema.notes.c.text):
-                _scrub(connection, column, traces)
-            _scrub(connection, schema.deliveries.c.payload, traces)
-            audit.record(connection, "erase", key_id, account_id=account_id)
-            want_refresh(connection)
-    if not _overwrite_free_space(db):
+            traces = Traces.of(connection, account)
+        is_known = traces.account_id is not None or scrubbing.is_referred_to(db, traces)
+        if is_known:
+            scrubbing.scrub_events(db, traces)
+            filing.file_everything(db)  # With any batch whose token was checked just before it was revoked.
+            with db.write() as connection:
+                _erase_records(connection, traces)
+                audit.record(connection, "erase", key_id, account_id=traces.account_id)
+                want_refresh(connection)
+                remember(connection, REBUILD_OWED, True)
+    if not _rebuild_if_owed(db):
         raise Unavailable("The account is erased, but a long read keeps SQLite's log from being emptied: try again.")
+    if not is_known:
+        raise NotFound("This account has not been seen, or is already erased.")
 
 
 def expire(db: Database, retain_days: float | None) -> None:
     """Drop old receipts and, with `retain_days`, all that is older. Decisions stay, without their evidence."""
     with db.write() as connection:
         connection.execute(receipts.delete().where(receipts.c.received < time.time() - RECEIPT_SECONDS))
+        access.forget_revocations(connection)
+    _rebuild_if_owed(db)
     if retain_days is None:
         return
     cutoff = time.time() - retain_days * DAY
@@ -62,14 +75,7 @@ def expire(db: Database, retain_days: float | None) -> None:
         connection.execute(holdings.delete().where(holdings.c.kept == 0))
         _expire_records(connection, cutoff)
     if rounds:
-        _overwrite_free_space(db)
-
-
-def _names_of_its_own(account_id: int | None) -> sa.Select[Any]:
-    """Without those that another account goes by now, or has as its ID: their mentions are that player's."""
-    shared = (accounts.c.name == names.c.name) | (accounts.c.account == names.c.name)
-    taken = sa.exists().where(shared, accounts.c.id != account_id)
-    return sa.select(names.c.name).where(names.c.account_id == account_id, ~taken)
+        _overwrite_free_space(db, LARGEST_REWRITE)
 
 
 @contextmanager
@@ -81,36 +87,14 @@ def _nothing_in_flight(db: Database) -> Iterator[None]:
         yield
 
 
-def _forget_as_receiver(db: Database, traces: Traces) -> None:
-    with db.read() as connection:
-        headers = filing.headers(connection)
-    addressed = [layout for layout, header in headers.items() if _NAMES_OTHERS in blobs.schema_of(header).names]
-    last = 0
-    while addressed:
-        query = sa.select(segments).where(segments.c.layout_id.in_(addressed), segments.c.id > last)
-        with db.read() as connection:
-            page = connection.execute(query.order_by(segments.c.id).limit(MOST_PARAMETERS)).all()
-        if not page:
-            return
-        last = page[-1].id
-        rewritten = ((each.id, _without_receiver(each.data, headers[each.layout_id], traces)) for each in page)
-        if changes := [{"number": number, "data": data} for number, data in rewritten if data]:
-            with db.write() as connection:
-                connection.execute(segments.update().where(segments.c.id == sa.bindparam("number")), changes)
-
-
-def _without_receiver(data: bytes, header: bytes, traces: Traces) -> bytes | None:
-    """The segment without the account as a receiver, or None if it never was one."""
-    raw = blobs.unpack([data])
-    if not any(word.encode() in raw for word in traces.words):
-        return None
-    rows = blobs.decode([data], header)
-    receivers = rows[_NAMES_OTHERS].to_pylist()
-    if traces.words.isdisjoint(receivers):
-        return None
-    # Built anew, because marking a value as null leaves its bytes in the buffer.
-    cleaned = pa.array([None if each in traces.words else each for each in receivers], rows[_NAMES_OTHERS].type)
-    return blobs.encode(rows.set_column(rows.schema.get_field_index(_NAMES_OTHERS), _NAMES_OTHERS, cleaned))
+def _erase_records(connection: Connection, traces: Traces) -> None:
+    if traces.account_id:
+        is_in_it = (cases.c.account_id == traces.account_id) | (cases.c.other_id == traces.account_id)
+        webhooks.detach_reversals(connection, sa.select(cases.c.id).where(is_in_it))
+        connection.execute(accounts.delete().where(accounts.c.id == traces.account_id))
+    _drop_links(connection, traces)
+    for column in _MAY_NAME_OTHERS:
+        _scrub(connection, column, traces)
 
 
 def _drop_links(connection: Connection, traces: Traces) -> None:
@@ -127,18 +111,36 @@ def _drop_links(connection: Connection, traces: Traces) -> None:
 
 def _scrub(connection: Connection, column: sa.Column[Any], traces: Traces) -> None:
     key = list(column.table.primary_key)
-    for *identity, value in connection.execute(sa.select(*key, column).where(traces.may_be_in(column))).all():
-        if (cleaned := traces.removed_from(value, column.name)) != value:
-            this = (part == own for part, own in zip(key, identity, strict=True))
-            connection.execute(column.table.update().where(*this).values({column: cleaned}))
+    candidates = sa.select(*key, column).where(traces.may_be_in(column)).execution_options(yield_per=_ROWS_AT_ONCE)
+    changes = [
+        (identity, cleaned)
+        for *identity, value in connection.execute(candidates)
+        if (cleaned := traces.removed_from(value, column.name)) != value
+    ]
+    for identity, cleaned in changes:
+        this = (part == own for part, own in zip(key, identity, strict=True))
+        connection.execute(column.table.update().where(*this).values({column: cleaned}))
 
 
-def _overwrite_free_space(db: Database) -> bool:
+def _rebuild_if_owed(db: Database) -> bool:
+    """False if it is still owed."""
+    with db.read() as connection:
+        if not recall(connection, REBUILD_OWED):
+            return True
+    # Nothing is erased or delivered meanwhile, which would make it owed again.
+    with db.alone(SENDING):
+        if is_done := _overwrite_free_space(db):
+            with db.write() as connection:
+                remember(connection, REBUILD_OWED, False)
+    return is_done
+
+
+def _overwrite_free_space(db: Database, largest_rebuilt: float = math.inf) -> bool:
     """SQLite zeroes what it deletes, but its log holds old pages, and a page may hold stale copies of moved rows."""
     if db.file is None:
         return True
     with db.between_writes() as connection:
-        if db.file.stat().st_size <= LARGEST_REWRITE:
+        if db.file.stat().st_size <= largest_rebuilt:
             connection.exec_driver_sql("VACUUM")
         is_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
     return not is_blocked

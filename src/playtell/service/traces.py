@@ -5,45 +5,86 @@ sentences name an account by its ID, and only people's words use its names.
 """
 
 import re
+import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.service.store.database import storable, to_json
+from playtell.service.store.database import Connection, storable, to_json
+from playtell.service.store.schema import accounts, names
 
 ERASED = "[erased]"
 _NOT_A_NAME = re.compile(r".{0,2}|\d{1,4}", re.DOTALL)
 _QUOTATION = re.compile("“.*”", re.DOTALL)
 _PEOPLES_WORDS = {"text", "redacted", "rows"}
-_SENTENCES = {"reasons", "title", "caption", "header", "axis"}
-_PICTURED_ACCOUNTS = ("nodes", "leaves")
+_SENTENCES = {"reasons", "title", "caption", "header", "axis", "notes"}
+_SESSIONS = {"session", "sessions", "labels"}
+_PICTURED_ACCOUNTS = ("nodes", "leaves", "groups")
 
 
 @dataclass(frozen=True)
 class Traces:
     account: str
     names: tuple[str, ...] = ()
+    account_id: int | None = None
+    others: frozenset[str] = frozenset()
+    """Other players' IDs and names that look like one of these, as "Kim" and "kim-2" do like "kim". They stay."""
+
+    @classmethod
+    def of(cls, connection: Connection, account: str) -> "Traces":
+        """Without the names that another account goes by now, or has as its ID: their mentions are that player's."""
+        account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
+        past_names = connection.scalars(sa.select(names.c.name).where(names.c.account_id == account_id)).all()
+        alone = cls(account, tuple(past_names), account_id)
+        alike = alone.may_be_in(accounts.c.account) | alone.may_be_in(accounts.c.name)
+        found = connection.execute(sa.select(*accounts.c["account", "name"]).where(alike, accounts.c.id != account_id))
+        others = {word for row in found for word in row if word and alone._is_part_of(word)}
+        others -= {account} if account_id else set()
+        return replace(alone, names=tuple(name for name in past_names if name not in others), others=frozenset(others))
 
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset([self.account, *self.names])
 
     @cached_property
+    def number(self) -> float | None:
+        """The ID, where a column of numbers could hold it."""
+        return float(self.account) if re.fullmatch("[1-9][0-9]{4,}", self.account) else None
+
+    @cached_property
+    def _folded(self) -> frozenset[str]:
+        return frozenset(word.casefold() for word in self.words)
+
+    @cached_property
     def _id(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{_whole_words([self.account])})|(?<=the account ){re.escape(self.account)}\Z")
+        return re.compile(rf"{self._whole([self.account])}|(?<=the account ){re.escape(self.account)}\Z")
 
     @cached_property
     def _any_word(self) -> re.Pattern[str]:
-        return re.compile(_whole_words(self.words), re.IGNORECASE)
+        return re.compile(self._whole(self.words), re.IGNORECASE)
 
     def may_be_in(self, column: sa.Column[Any]) -> sa.ColumnElement[bool]:
-        # A database folds only ASCII letters.
-        cased = {case(word) for word in self.words for case in (str, str.lower, str.upper, str.capitalize)}
-        spellings = {spelling for word in cased for spelling in (storable(word), to_json(word)[1:-1])}
-        return sa.or_(*(sa.cast(column, sa.Text).icontains(spelling, autoescape=True) for spelling in spellings))
+        spellings = {spelling for word in self.words for spelling in (storable(word), to_json(word)[1:-1])}
+        patterns = ("".join(map(_like, spelling)) for spelling in spellings)
+        return sa.or_(*(sa.cast(column, sa.Text).ilike(f"%{pattern}%", escape="/") for pattern in patterns))
+
+    def may_be_among(self, raw: bytes) -> bool:
+        """A quick look at the bytes of Arrow buffers."""
+        if self.number and struct.pack("<d", self.number) in raw:
+            return True
+        is_ascii = all(word.isascii() for word in self.words)
+        folded = raw.lower() if is_ascii else raw.decode(errors="ignore").casefold().encode()
+        return any(word.encode() in folded for word in self._folded)
+
+    def is_meant_by(self, reference: str) -> bool:
+        return reference.casefold() in self._folded and reference not in self.others
+
+    def disguised_in(self, value: str, plain_words: bool = True) -> str:
+        """A value such as a session's ID. Values that differed still do, even once other accounts are erased."""
+        return self._replaced(self._any_word, value, f"[erased {self.account_id or 0}]", plain_words)
 
     def removed_from(self, value: Any, field: str) -> Any:
         """`value` is plain data, found under the key or column `field`."""
@@ -54,19 +95,40 @@ class Traces:
         if not isinstance(value, str):
             return value
         if field in _PEOPLES_WORDS:
-            return self._any_word.sub(ERASED, value)
+            return self._replaced(self._any_word, value)
+        if field in _SESSIONS:
+            return self.disguised_in(value)
         if field in _SENTENCES:
-            return self._id.sub(ERASED, _QUOTATION.sub(lambda quoted: self._any_word.sub(ERASED, quoted[0]), value))
+            return self._replaced(self._id, _QUOTATION.sub(lambda said: self._replaced(self._any_word, said[0]), value))
         return ERASED if field == "resembles" and value == self.account else value
+
+    def _replaced(self, pattern: re.Pattern[str], text: str, by: str = ERASED, plain_words: bool = True) -> str:
+        def replacement(found: re.Match[str]) -> str:
+            word = found[0]
+            stays = found["kept"] or not self.is_meant_by(word) or (word.isalpha() and not plain_words)
+            return word if stays else by
+
+        return pattern.sub(replacement, text)
+
+    def _whole(self, words: Iterable[str]) -> str:
+        """A pattern of the words, and of the longer ones that hold them and must be passed over."""
+        telling = [word for word in words if not _NOT_A_NAME.fullmatch(word)]
+        choices = "|".join(map(re.escape, sorted({*telling, *self.others}, key=len, reverse=True))) or "(?!)"
+        return rf"(?P<kept>\[erased(?: \d+)?\])|(?<![a-zA-Z0-9])(?:{choices})(?![a-zA-Z0-9])"
+
+    def _is_part_of(self, word: str) -> bool:
+        return word.casefold() in self._folded or self._any_word.search(word) is not None
 
     def _is_pictured_in(self, item: Any) -> bool:
         """A picture that shows the account holds its links or its habits, so it goes whole."""
         if not isinstance(item, dict):
             return False
         drawn = (each for field in _PICTURED_ACCOUNTS for each in item.get(field, ()))
-        return item.get("other_name") == self.account or not self.words.isdisjoint(drawn)
+        return item.get("other_name") == self.account or self.account in drawn
 
 
-def _whole_words(words: Iterable[str]) -> str:
-    telling = sorted((word for word in words if not _NOT_A_NAME.fullmatch(word)), key=len, reverse=True)
-    return rf"(?<![a-zA-Z0-9])(?:{'|'.join(map(re.escape, telling)) or '(?!)'})(?![a-zA-Z0-9])"
+def _like(character: str) -> str:
+    """A database folds only ASCII letters, so any other letter that has two cases must match anything."""
+    if character in "%_/":
+        return f"/{character}"
+    return character if character.isascii() or character.lower() == character.upper() else "_"

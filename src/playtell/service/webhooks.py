@@ -19,10 +19,12 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from playtell.service.settings import signing_key
-from playtell.service.store.database import Connection, Database, to_json
+from playtell.service.store.database import Connection, Database, remember, to_json
 from playtell.service.store.schema import deliveries
 
 SENDING = "sending"
+REBUILD_OWED = "rebuild owed"
+"""The state that says that something has been erased since SQLite's file was last rebuilt."""
 CONFIRMED, REVERSED = "case.confirmed", "case.reversed"
 TIMEOUT_SECONDS = 10
 LONGEST_PAUSE = 3600
@@ -47,6 +49,14 @@ def retract(connection: Connection, case_id: int, why: str) -> None:
         _enqueue(connection, case_id, REVERSED, payload)
 
 
+def detach_reversals(connection: Connection, case_ids: "sa.Select[int]") -> None:
+    """Keep the undelivered reversals of cases that are being erased, or the game would keep its ban."""
+    waiting = sa.select(deliveries).where(_pending, deliveries.c.kind == REVERSED, deliveries.c.case_id.in_(case_ids))
+    for message in connection.execute(waiting).all():
+        bare = message.payload | {"reasons": []}
+        connection.execute(deliveries.update().filter_by(id=message.id).values(case_id=None, payload=bare))
+
+
 def send_next(db: Database, address: str, secret: str) -> bool:
     """Try the message that has waited longest, and say whether there was one."""
     with db.read() as connection:
@@ -69,6 +79,9 @@ def send_next(db: Database, address: str, secret: str) -> bool:
         with db.write() as connection:
             outcome = {"due": time.time() + pause} if failure else {"state": "sent"}
             connection.execute(this.values(failure=failure, **outcome))
+            if message.case_id is None and not failure:
+                connection.execute(deliveries.delete().filter_by(id=message.id))
+                remember(connection, REBUILD_OWED, True)
     return True
 
 

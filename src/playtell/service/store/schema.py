@@ -165,7 +165,7 @@ cases = _numbered(
 notes = _numbered("notes", _owned_by("case_id", "cases", index=True), _column("text", sa.Text))
 deliveries = _numbered(
     "deliveries",
-    _owned_by("case_id", "cases", index=True),
+    _owned_by("case_id", "cases", index=True, nullable=True, doc="None for the last reversal of an erased case."),
     _column("message_id", sa.Text),
     _column("kind", sa.Text),
     _column("state", sa.Text, index=True, doc="pending, sent or cancelled."),

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Path, Query, Response
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
@@ -13,6 +14,14 @@ from playtell.service.web import shapes
 from playtell.service.web.context import Admin, Number, Reviewer, Service
 from playtell.service.web.shapes import LARGEST_NUMBER, replies, replies_in
 
+
+class _Anything(PathConvertor):
+    """An ID may hold a slash or a newline."""
+
+    regex = r"[\s\S]*"
+
+
+register_url_convertor("anything", _Anything())
 router = APIRouter(prefix="/v1", tags=["Review"])
 
 Count = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
@@ -29,7 +38,7 @@ def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any
         return accounts.search(connection, q)
 
 
-@router.get("/accounts/{account:path}", **replies(shapes.Account))
+@router.get("/accounts/{account:anything}", **replies(shapes.Account))
 def read_account(account: str, service: Service, _: Reviewer) -> Response:
     """The answers to all four questions with their reasons, and `events`: a count for each table."""
     with service.db.read() as connection:
@@ -37,7 +46,7 @@ def read_account(account: str, service: Service, _: Reviewer) -> Response:
         return Response(to_json(accounts.describe(connection, account)), media_type="application/json")
 
 
-@router.delete("/accounts/{account:path}", status_code=204)
+@router.delete("/accounts/{account:anything}", status_code=204)
 async def erase_account(account: str, service: Service, actor: Admin) -> None:
     """Erase the account's events, names, findings, links, cases and webhooks. It waits for a running refresh."""
     if not account:

@@ -23,3 +23,7 @@ def upgrade() -> None:
         "UPDATE deliveries SET state = 'cancelled' WHERE state = 'pending' AND kind = 'case.confirmed' AND case_id IN "
         "(SELECT cases.id FROM cases JOIN waves ON waves.id = cases.wave_id WHERE waves.departed IS NULL)"
     )
+
+    # A reversal outlives its case's erasure. No rows point to this table, so it can be copied.
+    with op.batch_alter_table("deliveries", table_kwargs={"sqlite_autoincrement": True}) as deliveries:
+        deliveries.alter_column("case_id", nullable=True)
