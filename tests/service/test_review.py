@@ -217,6 +217,7 @@ def test_undoing_an_overturn_restores_the_confirmation(studio, case, receiver):
     studio.client_for("reviewer", "Night shift").post(f"/v1/cases/{case['id']}/confirm")
     studio.send()
     studio.act(case, "overturn")
+    studio.act(studio.client.post("/v1/cases", json={"account": "a"}).json(), "clear")
     restored = studio.act(case, "undo")
     studio.send()
     assert (restored["state"], restored["reviewer"], studio.account("a")["label"]) == (
