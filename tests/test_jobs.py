@@ -19,6 +19,14 @@ def test_like_takes_an_id_or_a_name_that_one_account_has():
         job_of(CHAT, like="Bo")
     with pytest.raises(InputError, match="no account 'Zoe'"):
         job_of(CHAT, like="Zoe")
+    with pytest.raises(InputError, match="did you mean 'Ann'"):
+        job_of(CHAT, like="Anne")
+
+
+def test_namesakes_are_told_apart_by_their_match_and_opponent():
+    games = CHAT.head(4).with_columns(session=pl.Series(["final", "final", "semi", "semi"]))
+    with pytest.raises(InputError, match=r"1 \(in final, against Ann\), 2 \(in semi, against c\)"):
+        job_of(games, like="Bo")
 
 
 @pytest.mark.parametrize(("labels", "cause"), [(["Ann"], "such as 0 for Ann"), (CHAT, "ban 12 of the logs' 12")])

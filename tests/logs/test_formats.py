@@ -4,9 +4,15 @@ import io
 import json
 import lzma
 import pickle
+import re
+import sqlite3
 import sys
+import threading
+from contextlib import closing
 from datetime import datetime, time
 from decimal import Decimal
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from uuid import UUID
 
 import pandas as pd
@@ -101,6 +107,73 @@ def test_a_legacy_encoding_must_be_named(folder):
     folder.put("chat.csv", "account,text\na,hello\nb,안녕하세요\n".encode("cp949"))
     assert "chat.csv is not UTF-8 text (line 3)" in folder.refusal()
     assert folder.rows(encoding="cp949")["text"].to_list() == ["hello", "안녕하세요"]
+
+
+def test_files_of_different_encodings_are_named_with_the_setting_for_them(folder):
+    folder.put("new.csv", "account,text\na,привет\n")
+    folder.put("old [1].csv", "account,text\nb,пока\n".encode("cp1251"))
+    why = folder.refusal()
+    assert "old [1].csv is not UTF-8 text (line 2), but " in why
+    assert not re.search("latin|cp12", why)
+    assert "new.csv. Leave out --encoding" in folder.refusal(encoding="cp1251")
+    folder.put("playtell.toml", why.partition("such as ")[2].replace("NAME", "cp1251"))
+    assert folder.rows()["text"].to_list() == ["привет", "пока"]
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "line"),
+    [
+        ("chat.csv", "account,text\n", "a,{}\n"),
+        ("chat.jsonl", "", '{{"account": "a", "text": "{}"}}\n'),
+        ("room.log", "", "[10:00] <a> {}\n"),
+    ],
+)
+@pytest.mark.parametrize("lines", [30, 70_000])
+def test_a_stray_byte_costs_its_line(folder, name, start, line, lines):
+    text = start + line.format("\ufffd") + line.format("hi") * lines + line.format("h?i") + line.format("hi")
+    folder.put(name, text.encode().replace(b"?", b"\xff"))
+    counted = folder.read().lines
+    assert (counted.read, counted.not_understood) == (lines + 2, 1)
+    assert f"line {lines + 2 + bool(start)}: a byte that is no text" in counted.examples[0]
+
+
+def test_parquet_and_sqlite_are_known_by_their_contents(folder):
+    with closing(sqlite3.connect(folder.path / "chat.db")) as database:
+        database.execute("CREATE TABLE chat (account, text)")
+    assert "it is an SQLite database" in folder.refusal()
+    for name in ("chat-1.snappy", "chat-2.csv"):
+        pl.DataFrame({"account": [name], "text": "hi"}).write_parquet(folder.path / name)
+    assert len(folder.rows()) == 2
+
+
+def test_a_signed_url_is_read_and_its_signature_never_shown(folder):
+    class Files(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            data = (folder.path / "chat.csv").read_bytes()
+            first, _, last = self.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")
+            part = data[int(first) : int(last or len(data)) + 1]
+            self.send_response(403 if "sig=secret" not in self.path else 206 if "Range" in self.headers else 200)
+            self.send_header("Content-Range", f"bytes {first}-{int(first) + len(part) - 1}/{len(data)}")
+            self.send_header("Content-Length", str(len(part)))
+            self.end_headers()
+            self.wfile.write(part)
+
+    folder.put("chat.csv", CSV + "a,soon,hi\n" + "b,7,hi\n" * 20)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder.path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}/chat.csv"
+            logs = read_logs([f"{url}?sig=secret&as=x.y"], Reading())
+            assert logs.tables["chat"].frame.collect().rows()[:2] == ROWS
+            with pytest.raises(InputError) as refused:
+                read_logs([f"{url}?key=secret"], Reading())
+        finally:
+            server.shutdown()
+    assert logs.lines.examples[0].startswith(f"{url}, line 4")
+    assert "secret" not in json.dumps(logs.summary) + str(refused.value)
 
 
 def test_stray_quotes_swallow_no_rows(folder):

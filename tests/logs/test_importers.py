@@ -10,6 +10,7 @@ import pytest
 from playtell.logs import Reading, read_logs
 from playtell.logs.importers import recordings
 from playtell.logs.importers.counter_strike import ticks_in_play
+from playtell.logs.importers.starcraft import base_owners
 
 ANN, BOB = "069a79f4-44e9-4726-a5be-fca90e38aaf5", "853c80ef-3c37-49fd-aa49-938b674adae6"
 MINECRAFT = f"""\
@@ -100,6 +101,120 @@ def test_warcraft(folder):
     ]
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("Ann sagt: a", "Ann schreit: b", "Ann flüstert: c", "An Ann: d", "Ann erhält Beute: [Axt]."),
+        ("Ann dit\xa0: a", "Ann crie : b", "Ann chuchote\xa0: c", "À Ann : d"),
+        ("Ann dice: a", "Ann grita: b", "Ann susurra: c", "Para Ann: d"),
+        ("Ann diz: a", "Ann urla: b", "Ann sussurra: c", "A Ann: d"),
+        ("Ann говорит: a", "Ann кричит: b", "Ann шепчет: c", "Смена канала: |Hchannel:7|h[(null)]|h.", "Результат: "),
+        ("Ann说：a", "Ann喊道：b", "Ann悄悄地说：c", "发送给Ann：d"),
+        ("Ann說: a", "<離開>Ann大喊: b", "Ann悄悄地說: c", "發送給Ann: d", "加入頻道:|Hchannel:1|h[綜合]|h"),
+        ("Ann: a", "Ann님의 외침: b", "Ann님의 귓속말: c", "Ann님에게 귓속말: d"),
+    ],
+    ids=lambda lines: ascii(lines[0]),
+)
+def test_warcraft_in_every_language(folder, lines):
+    entries = ["[2. Trade] Ann: z", *lines, "Baradin Grunt yells: Victory!"]
+    folder.put("WoWChatLog 2024.txt", "".join(f"3/1 10:00:00.000  {entry}\n" for entry in entries))
+    expected = [("Ann", "z", "trade"), ("Ann", "a", "say"), ("Ann", "b", "yell"), ("Ann", "c", "whisper")]
+    assert folder.rows().select("account", "text", "channel").rows() == expected
+    assert folder.read().lines.not_understood == 0
+
+
+def test_warcraft_players_of_the_own_realm_have_none_in_their_name(folder):
+    entries = ["[2. Trade] Ann: a", "|Hchannel:PARTY|h[Party]|h Bob-Far: b", "Cy says: c", "Bob-Far mumbles: d"]
+    folder.put("WoWChatLog 2024.txt", "".join(f"3/1 10:00:00.000  {entry}\n" for entry in entries))
+    assert folder.rows()["account"].to_list() == ["Ann", "Bob-Far", "Cy"]
+    assert folder.read().lines.not_understood == 1
+
+
+def test_names_with_spaces_and_rooms_in_which_nobody_joins(folder):
+    folder.put("live/2024-03-01.txt", "[20:00:01] <T. Ann <3 !> hi\n[20:00:04] <bob> @T. Ann <3 !, yes > no\n")
+    folder.put("irc/#room.weechatlog", "2024-03-01 20:00:05\t@cy\thello\n2024-03-01 20:00:06\t *\tcy waves\n")
+    assert folder.rows().select("account", "receiver").rows() == [
+        ("cy", None),
+        ("T. Ann <3 !", None),
+        ("bob", "T. Ann <3 !"),
+    ]
+
+
+TWITCH = {
+    "tags.log": "@display-name=Ann;id=1;tmi-sent-ts=1709287201000;user-id=7 "
+    ":ann!ann@ann.tmi.twitch.tv PRIVMSG #room :a: b\r\n"
+    "@login=cy;msg-id=sub;tmi-sent-ts=1709287202000 :tmi.twitch.tv USERNOTICE #room\r\n"
+    "@id=2;tmi-sent-ts=1709287201000 :9bob!9bob@9bob.tmi.twitch.tv PRIVMSG #room :\x01ACTION @Ann hi\x01\r\n",
+    "logger.log": "2024-03-01_10:00:00 — :tmi.twitch.tv 001 me :Welcome, GLHF!\n\n"
+    "2024-03-01_10:00:01 — :ann!ann@ann.tmi.twitch.tv PRIVMSG #room :a: b\r\n"
+    ":9bob!9bob@9bob.tmi.twitch.tv PRIVMSG #room :@Ann hi\r\n\n2024-03-01_10:05:00 — PING :tmi.twitch.tv\n",
+    "epoch.txt": "1709287201 :ann!ann@ann.tmi.twitch.tv PRIVMSG #room :a: b\n"
+    "[2024-03-01T12:00:01+02:00] :9bob!9bob@9bob.tmi.twitch.tv PRIVMSG #room :@Ann hi\n",
+    "room-2024-03-01.log": "# Start logging at 2024-03-01 10:00:00 UTC\n[10:00:00] connected\n[10:00:01]  ann: a: b\n"
+    "[10:00:01] 밥 9bob: @Ann hi\n[10:00:02] cy has been timed out for 10s.\n[10:00:03] AutoMod: Held a message\n",
+    "vod.json": json.dumps(
+        {
+            "streamer": {"name": "Room", "id": 1},
+            "comments": [
+                {
+                    "_id": text,
+                    "created_at": "2024-03-01T10:00:01Z",
+                    "commenter": {"_id": "7", "name": name, "display_name": name.title()},
+                    "message": {"body": text, "fragments": [{"text": text}]},
+                }
+                for name, text in (("ann", "a: b"), ("cy", "Cy subscribed with Prime. "), ("9bob", "@Ann hi"))
+            ],
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TWITCH)
+def test_twitch_exports_agree(folder, name):
+    folder.put(name, TWITCH[name])
+    assert folder.rows().select("account", "text", "time", "receiver", "location").rows() == [
+        ("ann", "a: b", at("2024-03-01 10:00:01"), None, "room"),
+        ("9bob", "@Ann hi", at("2024-03-01 10:00:01"), "ann", "room"),
+    ]
+    assert folder.read().lines.not_understood == 0
+
+
+@pytest.mark.parametrize("whole_account", [False, True])
+def test_telegram(folder, whole_account):
+    def message(id, author, text, **more):
+        when = {"date": "2024-03-01T13:00:00", "date_unixtime": "1709287200"}
+        return {"id": id, "type": "message", **when, "from": author.title(), "from_id": author, "text": text, **more}
+
+    messages = [
+        {"id": 1, "type": "service", "date": "2024-03-01T13:00:00", "actor_id": "user1", "text": ""},
+        message(2, "user1", "hi"),
+        message(3, "user2", ["at ", {"type": "link", "text": "https://a.example"}, "!"], reply_to_message_id=2),
+        message(4, "user2", "", photo="photos/1.jpg"),
+        message(5, "channel9", "rules", reply_to_message_id=2, reply_to_peer_id="channel8"),
+    ]
+    chat = {"name": "Guild", "type": "private_supergroup", "id": 9, "messages": messages}
+    folder.put("result.json", json.dumps({"about": "", "chats": {"list": [chat]}} if whole_account else chat, indent=1))
+    logs = folder.read()
+    assert folder.rows().select("account", "name", "text", "receiver", "location", "time").rows() == [
+        ("user1", "User1", "hi", None, "Guild", 1709287200),
+        ("user2", "User2", "at https://a.example!", "user1", "Guild", 1709287200),
+        ("channel9", "Channel9", "rules", None, "Guild", 1709287200),
+    ]
+    assert logs.labels.accounts("exempt").to_list() == ["channel9"]
+    assert (logs.lines.read, logs.lines.no_event) == (3, 2)
+
+
+def test_twarc_pages_and_flat_tweets_agree(folder):
+    user = {"id": "7", "username": "ann", "description": "x" * 300_000, "public_metrics": {"followers_count": 3}}
+    tweet = {"id": "50", "author_id": "7", "text": "hi", "created_at": "2024-03-01T10:00:00.000Z"}
+    page = {"data": [tweet], "includes": {"users": [user]}, "meta": {}}
+    for records in ([tweet | {"author": user}], [page], [page, {"meta": {"result_count": 0}}, page | {"data": tweet}]):
+        folder.put("tweets.json", "\n".join(map(json.dumps, records)))
+        assert folder.rows().select("account", "text", "time").rows() == [("7", "hi", at("2024-03-01 10:00"))]
+        assert folder.rows("profiles").select("account", "followers_count").rows() == [("7", 3)]
+        assert folder.read().lines.not_understood == 0
+
+
 def test_discord_json(folder):
     def message(id, type, author, **more):
         stamp = "2024-03-13T23:00:00.5+01:00"
@@ -122,11 +237,13 @@ def test_discord_json(folder):
 
 
 def test_discord_csv(folder):
-    rows = [
-        f'"1","ann","2024-03-13T23:00:00.0000000+01:00","{text}","",""' for text in ("Joined the server.", "hi", "")
-    ]
-    folder.put("Guild - Text - help [99].csv", "\n".join(["AuthorID,Author,Date,Content,Attachments,Reactions", *rows]))
+    texts = ("Joined the server.", "hi", "", "Started a call that lasted 3 minutes.", "Changed the channel name: x")
+    said = [*(("1", text) for text in texts), ("456226577798135808", "of somebody who has gone")]
+    rows = [f'"{author}","ann","2024-03-13T23:00:00.0000000+01:00","{text}","",""' for author, text in said]
+    header = "AuthorID,Author,Date,Content,Attachments,Reactions"
+    folder.put("Guild [EU] - Text - help [99].csv", "\n".join([header, *rows]))
     assert folder.rows().rows() == [("1", "hi", "ann", at("2024-03-13 22:00"), "help")]
+    assert "deleted users" in folder.read().notes[0]
 
 
 def test_twitter_versions_agree(folder):
@@ -230,6 +347,10 @@ def test_real_samples(real_data, path, table, height, column, first):
     assert (len(rows), rows[column][0]) == (height, first)
 
 
+def test_a_replays_players_are_those_with_a_base(real_data):
+    assert base_owners((real_data / "sc2-pro" / "raw" / "2.0.9.SC2Replay").read_bytes()) == {1, 2}
+
+
 def test_real_replays_on_several_cores(real_data, folder, monkeypatch):
     monkeypatch.setattr(recordings, "_BYTES_WORTH_PROCESSES", 0)
     shutil.copytree(real_data / "sc2-pro" / "raw", folder.path, dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -238,6 +359,7 @@ def test_real_replays_on_several_cores(real_data, folder, monkeypatch):
     logs = folder.read()
     rows = logs.tables["actions"].frame.collect()
     assert [each["path"] for each in logs.skipped] == [str(folder.path / "cut.SC2Replay")]
+    assert "it is damaged, cut short" in logs.skipped[0]["why"]
     assert (rows["session"].n_unique(), rows["account"].n_unique()) == (6, 11)
     assert rows["account"].str.contains(r"^\d-S2-\d-\d+$").all()
     assert {"base", "mineral", "right_click", "repeat", "camera_save", "hotkey1_get"} <= set(rows["action"])

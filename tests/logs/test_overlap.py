@@ -58,3 +58,24 @@ def test_the_same_file_under_any_name(folder):
     CHAT.write_parquet(folder.path / "copy.parquet")
     assert len(folder.rows()) == 120
     assert folder.read().notes == ["Rows of chat that were exported twice count once: 120."]
+
+
+@pytest.mark.parametrize("hours", [1, -5.5, 9])
+def test_a_second_export_in_another_zone_is_noticed(folder, hours):
+    def write(name, rows, shift):
+        stamp = pl.from_epoch((pl.col("time") + shift * 3600).cast(pl.Int64)).dt.to_string("%F %T")
+        folder.put(name, rows.with_columns(stamp).write_csv())
+
+    write("chat-1.csv", CHAT[:100], 0)
+    write("chat-2.csv", CHAT[12:], hours)
+    assert "holds the same events as" in (why := folder.refusal())
+    assert f" {abs(hours):g} h " in why
+    if hours == 9:
+        folder.put("playtell.toml", 'files."chat-2.csv".time_zone = "Asia/Tokyo"')
+        assert len(folder.rows()) == 120
+
+
+def test_a_program_that_repeats_itself_every_hour_is_no_second_export():
+    people = CHAT.filter(pl.col("account") != "a0").with_columns(pl.col("text") + " again")
+    later = pl.concat([CHAT.filter(account="a0"), people]).with_columns(pl.col("time") + 3600)
+    assert len(joined(CHAT, later)) == 240

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from logs.test_formats import SAME
-from logs.test_importers import MINECRAFT
+from logs.test_importers import MINECRAFT, TWITCH
 
 import playtell
 from playtell.errors import InputError
@@ -95,7 +95,11 @@ def test_the_short_way_for_batches_agrees_with_the_general_one(records):
 
 SEEDS = {
     **{name: SAME[name] for name in ("titled.csv", "german.csv", "spaced.csv", "chat.jsonl", "nested.json")},
+    **TWITCH,
     "2024-03-13-1.log": MINECRAFT,
+    "debug.log": "[10Mai2024 10:00:00.100] [Server thread/INFO] [x/]: <Ann> hi\n[10:00:01 INFO]: [VIP] Ann: yo\n",
+    "result.json": '{"type": "private_group", "messages": [{"id": 1, "type": "message", "date": "2024-03-01T10:00:00",'
+    ' "from_id": "user1", "text": ["a", {"text": "b"}], "reply_to_message_id": 1}]}',
     "room.log": "--- Day changed Wed Mar 13 2024\n23:59 < ann> hi\n[2024-03-14 00:01:00] <bob> ann: yo\n",
     "WoWChatLog.txt": "2/28 23:59:00.500  [2. Trade] Ann-R: hi\n3/1/2024 00:00:01.000  Bob-R says: yo\n",
     "dates.csv": "user,date,time,text\na,13/03/2024,10:00 PM,hi\nb,1 Mar 2024,22:00:01.5+01:00,yo\n",

@@ -191,3 +191,18 @@ def test_a_y_that_is_the_height_is_not_taken_for_the_ground(folder):
     assert "--column y=z --column z=y" in folder.refusal()
     assert folder.rows("movement", column=["y=z", "z=y"]).select("y", "z").row(1) == (2, 64)
     assert folder.rows("movement", column=["y=y"])["y"][1] == 64
+
+
+def test_a_folder_without_logs_is_searched_through_its_subfolders(folder):
+    others = {"README.txt": "One folder a match.", "bans.txt": "b\n", "day 2/b/old/chat.csv": "account,text\nx,hi\n"}
+    for name, content in others.items():
+        folder.put(name, content)
+    folder.put("day 1/chat.csv", "account,text\na,hi\n")
+    folder.put("day 2/b/chat.csv", "who,text\nb,hi\n")
+    folder.put("day 2/b/playtell.toml", "columns.account = 'who'")
+    logs = folder.read()
+    assert folder.rows()["account"].to_list() == ["a", "b"]
+    assert logs.labels.accounts("bot").to_list() == ["b"]
+    assert {each["path"] for each in logs.skipped} == {
+        str(folder.path / name) for name in ("README.txt", "day 2/b/old")
+    }

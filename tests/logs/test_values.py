@@ -231,3 +231,37 @@ def test_a_match_in_milliseconds_is_not_taken_for_days_without_rest(folder):
     folder.put("movement.csv", "account,time,x,y\n" + "".join(f"a,{125 * step},{step},0\n" for step in range(50)))
     assert "--time-unit ms" in folder.refusal()
     assert folder.rows("movement", time_unit="ms")["time"].max() == 6.125
+
+
+def test_files_with_only_times_of_day_are_not_put_on_one_clock(folder):
+    folder.put("chat-monday.csv", "account,time,text\na,10:00:00,hi\na,23:00:00,bye\n")
+    folder.put("chat-tuesday.csv", "account,time,text\nb,10:00:00,hi\n")
+    rows = folder.rows()
+    assert rows["session"].rle_id().to_list() == [0, 0, 1]
+    assert (rows["time"] % 86400).to_list() == [36000, 82800, 36000]
+    assert rows["time"][2] - rows["time"][1] > 86400
+
+
+@pytest.mark.parametrize("day", ["13 März 2024", "13 de marzo de 2024", "13 марта 2024", "13-mrt-2024"])
+def test_months_in_other_languages(folder, day):
+    chat_at(folder, f"{day} 22:00")
+    assert folder.rows()["time"].to_list() == [MOMENT]
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "note"),
+    [
+        ([MOMENT + step // 30 for step in range(90)], {}, "whole seconds"),
+        ([step * 0.016 for step in range(90)], {"time_unit": "ms"}, "1.6e-05 seconds apart"),
+        ([step * 16 for step in range(90)], {"time_unit": "s"}, "16 seconds apart"),
+        ([step * 0.016 for step in range(90)], {}, None),
+    ],
+)
+def test_a_clock_by_which_nothing_can_be_judged_is_named(folder, times, options, note):
+    folder.put("pointer.csv", "account,time,x,y\n" + "".join(f"a,{time},1,1\n" for time in times))
+    assert [note in each for each in folder.read(**options).notes] == ([True] if note else [])
+
+
+def test_durations_are_seconds(folder):
+    pl.select(account=pl.lit("a"), text=pl.lit("hi"), time=pl.duration(seconds=90)).write_parquet(folder.path / "chat")
+    assert folder.rows()["time"].to_list() == [90]

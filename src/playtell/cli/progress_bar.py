@@ -13,7 +13,7 @@ from playtell import progress
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        print(record.getMessage(), file=sys.stderr, flush=True)
 
 
 _NOTICES = _Notices()

@@ -1,17 +1,24 @@
 """Open each file by its format."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
 
 from playtell import progress
-from playtell.logs.formats.contents import Contents
-from playtell.logs.formats.delimited import open_delimited, open_remote_delimited, starts_with_header
+from playtell.errors import InputError
+from playtell.logs.formats.contents import Contents, EncodingError, check_encodings
+from playtell.logs.formats.delimited import is_table, open_delimited, open_remote_delimited
 from playtell.logs.formats.excel import open_workbook
 from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.parquet import PARQUET_MAGIC, open_parquet, open_remote_parquet
-from playtell.logs.importers import open_lines
+from playtell.logs.importers import line_formats
+from playtell.logs.importers.lines import read_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
-from playtell.logs.sheets import EMPTY, File, NoTableError, Piece
+from playtell.logs.sheets import EMPTY, OWN_PATTERN, File, NoTableError, Piece
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -21,37 +28,54 @@ _RECORDINGS = (".sc2replay", ".dem")
 _TEXT = ("", ".txt", ".log", ".weechatlog")
 _NEVER_LOGS = (".md", ".html", ".toml", ".playtell", ".pdf", ".png", ".py")
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_SQLITE = (
+    "it is an SQLite database, so export a table from it, as in "
+    'sqlite3 -header -csv FILE "SELECT * FROM chat" > chat.csv'
+)
 
 
 def open_files(found: Sequence[File | Piece], skipped: list[dict[str, str]]) -> list[Piece]:
     """The rows of each file, in order. Files that hold none are added to `skipped`."""
     pieces: list[Piece] = []
     recordings: list[Recording] = []
+    decoded: list[Contents] = []
+    undecoded: list[EncodingError] = []
+    known = _line_formats([each for each in found if isinstance(each, File)])
     with progress.stage("Opening the files", len(found)) as advance:
         for each in found:
             try:
                 opened = _open(each) if isinstance(each, File) else [each]
-            except NoTableError as why:
-                skipped.append({"path": (each if isinstance(each, File) else each.file).path, "why": str(why)})
-            else:
-                if isinstance(opened, Recording):
+                if isinstance(opened, Contents):
+                    pieces += _open_text(opened, known.get(opened.file.path))
+                    decoded.append(opened)
+                elif isinstance(opened, Recording):
                     recordings.append(opened)
                 else:
                     pieces += opened
+            except NoTableError as why:
+                skipped.append({"path": (each if isinstance(each, File) else each.file).path, "why": str(why)})
+            except EncodingError as error:
+                undecoded.append(error)
             advance()
+    check_encodings(decoded, undecoded)
     return pieces + open_recordings(recordings, skipped)
 
 
-def _open(file: File) -> list[Piece] | Recording:
+def _open(file: File) -> list[Piece] | Recording | Contents:
+    """Text is left for `_open_text`."""
     suffix = file.suffix
     if file.remote:
         return [open_remote_delimited(file) if suffix in _DELIMITED else open_remote_parquet(file)]
-    known = suffix in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS, *_TEXT) or suffix[1:].isdigit()
+    known = suffix in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS) or _is_plain_text(file)
     if suffix in _NEVER_LOGS or (file.in_folder and not known):
-        raise NoTableError(f"playtell does not read {suffix} files")
-    if recording := recording_of(file):
+        contents = _if_wanted(file)
+    elif recording := recording_of(file):
         return recording
-    contents = Contents(file)
+    else:
+        contents = Contents(file)
+    if contents.head.startswith(_SQLITE_MAGIC):
+        raise NoTableError(_SQLITE)
     if not contents.head:
         raise NoTableError(EMPTY)
     if suffix in _PARQUET or contents.head.startswith(PARQUET_MAGIC):
@@ -60,8 +84,51 @@ def _open(file: File) -> list[Piece] | Recording:
         return open_workbook(contents)
     if not contents.head_text.strip():
         raise NoTableError(EMPTY)
-    if suffix in _JSON or _OPENS_JSON.match(contents.head_text):
+    return contents
+
+
+def _is_plain_text(file: File) -> bool:
+    return file.suffix in _TEXT or file.suffix[1:].isdigit()
+
+
+def _if_wanted(file: File) -> Contents:
+    """A file whose name says that it is no log, if its contents say otherwise."""
+    with suppress(InputError):
+        contents = Contents(file)
+        if contents.start.startswith((PARQUET_MAGIC, _SQLITE_MAGIC)) or _fits_pattern(contents):
+            return contents
+    raise NoTableError(f"playtell does not read {file.suffix} files")
+
+
+def _fits_pattern(contents: Contents) -> bool:
+    pattern = contents.file.reading.pattern
+    return bool(pattern and pl.Series(contents.head_text.splitlines(), dtype=pl.String).str.contains(pattern).any())
+
+
+def _open_text(contents: Contents, line_format: str | None) -> list[Piece]:
+    file = contents.file
+    is_json = file.suffix in _JSON or _OPENS_JSON.match(contents.head_text)
+    # A pattern for a whole folder is not meant for the ban list in it.
+    if file.reading.pattern and (
+        _fits_pattern(contents) or not (is_json or file.suffix in _DELIMITED or is_table(contents))
+    ):
+        return [read_lines(contents, OWN_PATTERN)]
+    if is_json:
         return open_json(contents)
-    if suffix not in _DELIMITED and not starts_with_header(contents) and (lines := open_lines(contents)):
-        return [lines]
-    return [open_delimited(contents, surely=suffix in _DELIMITED or file.table is not None)]
+    if line_format:
+        return [read_lines(contents, line_format)]
+    return [open_delimited(contents, surely=file.suffix in _DELIMITED or file.table is not None)]
+
+
+def _line_formats(files: Sequence[File]) -> dict[str, str | None]:
+    """By path, for the files that may be logs of lines. A folder's are judged together."""
+    heads: dict[Path, dict[str, str]] = defaultdict(dict)
+    for file in files:
+        named = not file.in_folder and file.suffix not in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS)
+        if not file.remote and (named or _is_plain_text(file)) and not is_table(contents := Contents(file)):
+            heads[Path(file.location).parent][file.path] = contents.head_text
+    return {
+        path: format
+        for folder in heads.values()
+        for path, format in zip(folder, line_formats(list(folder.values())), strict=True)
+    }

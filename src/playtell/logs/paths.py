@@ -4,7 +4,9 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +18,18 @@ from playtell.logs import limits
 from playtell.logs.settings import SETTINGS_FILE, FolderSettings, Reading
 from playtell.logs.sheets import OWN_FINDINGS, URL, File
 
+_OF_A_MINECRAFT_SERVER = ("logs", "banned-players.json")
+"""The rest of its folder is worlds, plug-ins and lists that would pass for tables of accounts."""
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass
+class _Folder:
+    root: Path
+    """The folder whose settings hold for it."""
+    table: str | None
+    files: list[File] = field(default_factory=list)
+    subfolders: list[str] = field(default_factory=list)
 
 
 class Finder:
@@ -29,19 +42,36 @@ class Finder:
         self._scanned = {_identity(Path(path)) for path in scanned if Path(path).is_file()}
         self._settings = cache(lambda folder: FolderSettings(folder, reading))
         self._outputs = cache(earlier_outputs)
+        self._folders: list[_Folder] = []
+        """Those whose subfolders are yet to be searched or skipped."""
 
     def files(self, given: str, table: str | None) -> list[File]:
-        try:
+        with _named_in_errors(given):
             return list(self._named(given, table))
-        except OSError as error:
-            raise InputError(f"Cannot read {error.filename or given}: {error.strerror}.") from error
+
+    def deeper(self, logs: Collection[str]) -> list[File]:
+        """The files in the subfolders of each folder that has no logs of its own. `logs` are the files read."""
+        files: list[File] = []
+        while self._folders and not files:
+            folders, self._folders = self._folders, []
+            for folder in folders:
+                has_logs = any(file.path in logs for file in folder.files)
+                for path in folder.subfolders:
+                    if has_logs:
+                        self._skipped.append({"path": path, "why": "a subfolder, which is read only when it is named"})
+                        continue
+                    with _named_in_errors(path):
+                        root = Path(path) if (Path(path) / SETTINGS_FILE).is_file() else folder.root
+                        files += self._folder(path, root, folder.table)
+        return files
 
     def _named(self, given: str, table: str | None) -> Iterator[File]:
         if given == "-":
             yield self._piped("standard input", sys.stdin.buffer, self._reading, table)
         elif URL.match(given):
             if self._is_new(given, table):
-                yield File(given, self._reading, table)
+                path, mark, query = given.partition("?") if given.startswith("http") else (given, "", "")
+                yield File(path, self._reading, table, query=mark + query)
         else:
             expanded = os.path.expanduser(given)  # noqa: PTH111 (a Path would respell what the user typed)
             matches = [given] if os.path.lexists(given) else glob.glob(expanded, recursive=True)  # noqa: PTH207
@@ -53,19 +83,29 @@ class Finder:
                 else:
                     yield from self._file(match, None, table)
 
-    def _folder(self, folder: str, root: Path, table: str | None) -> Iterator[File]:
-        if not self._is_new(Path(folder).resolve(), table):
+    def _folder(self, path: str, root: Path, table: str | None) -> list[File]:
+        folder = _Folder(root, table)
+        self._folders.append(folder)
+        folder.files += self._inside(path, folder)
+        return folder.files
+
+    def _inside(self, path: str, folder: _Folder) -> Iterator[File]:
+        if not self._is_new(Path(path).resolve(), folder.table):
             return
-        for entry in sorted(os.scandir(folder), key=lambda entry: _natural(entry.name)):
+        entries = sorted(os.scandir(path), key=lambda entry: _natural(entry.name))
+        if {"server.properties", "logs"} <= {entry.name for entry in entries}:
+            entries = [entry for entry in entries if entry.name in _OF_A_MINECRAFT_SERVER]
+        for entry in entries:
             if entry.is_dir() and "=" in entry.name:
-                yield from self._folder(entry.path, root, table)
+                yield from self._inside(entry.path, folder)
             elif entry.name.startswith((".", "~$", "_SUCCESS")) or entry.name == SETTINGS_FILE:
                 continue
             elif entry.is_file():
-                yield from self._file(entry.path, root, table)
+                yield from self._file(entry.path, folder.root, folder.table)
+            elif entry.is_dir():
+                folder.subfolders.append(entry.path)
             else:
-                why = "a subfolder, which is read only when it is named" if entry.is_dir() else "not an ordinary file"
-                self._skipped.append({"path": entry.path, "why": why})
+                self._skipped.append({"path": entry.path, "why": "not an ordinary file"})
 
     def _file(self, given: str, root: Path | None, table: str | None) -> Iterator[File]:
         path = Path(given)
@@ -81,7 +121,7 @@ class Finder:
             key, _, value = folder.name.partition("=")
             partitions[key] = None if value == _HIVE_NULL else unquote(value)
             folder = folder.parent
-        reading = self._settings(root or folder).reading(path.name)
+        reading = self._settings(root or folder).reading(path.relative_to(root or folder))
         if path.is_file():
             yield File(given, reading, table, root is not None, partitions)
         else:
@@ -99,6 +139,14 @@ class Finder:
         new = (identity, table) not in self._seen
         self._seen.add((identity, table))
         return new
+
+
+@contextmanager
+def _named_in_errors(given: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or given}: {error.strerror}.") from error
 
 
 def _identity(path: Path) -> object:

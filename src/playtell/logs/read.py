@@ -17,7 +17,7 @@ from playtell.logs.labels import Labels, labels_as_input, with_label_column
 from playtell.logs.opening import open_files
 from playtell.logs.paths import Finder
 from playtell.logs.schema import LABELS, OWNERS, TABLES, Source, table_named
-from playtell.logs.settings import Reading
+from playtell.logs.settings import SETTINGS_FILE, Reading
 from playtell.logs.sheets import (
     EMPTY,
     NO_ROWS,
@@ -118,6 +118,8 @@ class _Reader:
         self._typed: list[Part] = []
         """Also those of which nothing could be used."""
         self._read(open_files(list(self._found(inputs, None)), self.skipped))
+        while deeper := self._finder.deeper(self._logs_found()):
+            self._read(open_files(deeper, self.skipped))
         alone = not self.parts.keys() & TABLES.keys()
         for sheet in self._unnamed:
             if alone or not sheet.file.in_folder:
@@ -161,9 +163,18 @@ class _Reader:
         if not self.skipped:
             return InputError(f"There are no files in {', '.join(self._given) or 'the logs'}.")
         # The last reasons come from files that were opened, and so say the most.
-        *others, last = self.skipped
+        *others, last = sorted(self.skipped, key=lambda each: SETTINGS_FILE in each["why"])
         more = f" ({len(others):,} more skipped, and nothing else to read)" if others else ""
         return InputError(f"Cannot use {last['path']}: {last['why']}{more}.")
+
+    def _logs_found(self) -> set[str]:
+        """The paths of the files that hold what was asked for. A ban list beside the subfolders is not yet a log."""
+        sheets = [
+            part.sheet
+            for part in self._typed
+            if part.height and (part.table.name in TABLES or part.sheet.file.table == part.table.name)
+        ]
+        return {file.path for sheet in (*sheets, *self._unnamed) for file in sheet.files.values()}
 
     def _found(self, item: Input, table: str | None) -> Iterator[File | Piece]:
         if isinstance(item, Mapping):

@@ -1,11 +1,12 @@
 """The options that say how files are to be read, from the caller or from a `playtell.toml` beside the logs."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import polars as pl
@@ -81,6 +82,11 @@ def units_per_second(unit: str) -> float:
     return UNITS_PER_SECOND.get(unit) or float(unit.removesuffix("hz"))
 
 
+def setting_for(name: str, setting: str, value: str) -> str:
+    """A line for the settings file, to show in a message."""
+    return f"files.{json.dumps(name, ensure_ascii=False)}.{setting} = '{value}'"
+
+
 class FolderSettings:
     """The caller's options, over what a folder's settings file says for all its files or for some."""
 
@@ -95,8 +101,11 @@ class FolderSettings:
             raise InputError(f"{path} cannot be used: {str(error).rstrip('.')}.") from error
         self._rest = given.over(shared)
 
-    def reading(self, name: str) -> Reading:
-        return next((reading for glob, reading in self._some.items() if fnmatch(name, glob)), self._rest)
+    def reading(self, path: PurePath) -> Reading:
+        """For a file at this path inside the folder. A section names it by that, or by its name alone."""
+        names = (path.name, path.as_posix())
+        fitting = (glob for glob in self._some if any(name == glob or fnmatch(name, glob) for name in names))
+        return self._some.get(next(fitting, ""), self._rest)
 
 
 def _section(value: Any) -> dict[str, Any]:

@@ -25,6 +25,7 @@ NO_EVENT = f"{OURS}no_event"
 SAMPLE_ROWS = 1_000
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 URL = re.compile(r"[a-z][a-z0-9]+://")
+_QUERY = re.compile(r"\?\S*=\S*")
 OWN_PATTERN = "your pattern"
 """The format of a log that is read by the `pattern` of its settings."""
 EMPTY, NO_ROWS = "it is empty", "it has no rows"
@@ -52,6 +53,8 @@ class File:
     partitions: Mapping[str, str | None] = field(default_factory=dict)
     data: bytes | None = None
     """The contents, where they came through a pipe."""
+    query: str = ""
+    """What follows the path in a URL. It may be a signature that grants access, so it is never shown."""
 
     @property
     def remote(self) -> bool:
@@ -60,7 +63,7 @@ class File:
     @cached_property
     def location(self) -> str:
         """The value of `FILE`: a path that also holds for a worker in another folder."""
-        return self.path if self.remote else str(Path(self.path).absolute())
+        return self.path + self.query if self.remote else str(Path(self.path).absolute())
 
     @cached_property
     def _unpacked_name(self) -> PurePath:
@@ -198,11 +201,11 @@ class Sheet:
         """The rows of one file, with `LINE`."""
         if LINE in self.schema:
             return self.frame.filter(pl.col(FILE) == location)
-        piece = replace(self.pieces[0], file=self.files.get(location) or replace(self.file, path=location))
+        piece = replace(self.pieces[0], file=self.files.get(location) or replace(self.file, path=location, query=""))
         return self._shaped(self.layout.scan([piece], numbered=True))
 
     def path(self, location: str) -> str:
-        return self.files[location].path if location in self.files else location
+        return self.files[location].path if location in self.files else _QUERY.sub("", location)
 
     def per_file(self, values: Mapping[str, object], dtype: type[pl.DataType] = pl.String) -> pl.Expr:
         """A column whose value depends on the file alone."""
@@ -264,5 +267,5 @@ def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except REFUSALS as error:
-        cause = str(error).partition("\n")[0][:200].rstrip(".")
+        cause = _QUERY.sub("", str(error)).partition("\n")[0][:200].rstrip(".")
         raise InputError(f"Cannot read {path}: {cause}.") from error

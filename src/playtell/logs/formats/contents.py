@@ -6,20 +6,39 @@ import gzip
 import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+import polars as pl
+
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.sheets import File
+from playtell.logs.settings import SETTINGS_FILE, setting_for
+from playtell.logs.sheets import PROBLEM, File
+from playtell.prose import listed
 
 Unpacker = Callable[[IO[bytes]], Any]
 
 _HEAD_BYTES = 256 * 1024
 _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+_START_BYTES = 16
+_STRAY = "\ufdd0"
+"""Stands for bytes that are no text. The usual replacement character would not do: players' messages hold it too."""
+_MOST_STRAY_SHARE = 0.01
+
+codecs.register_error("playtell", lambda error: (_STRAY, getattr(error, "end", 0)))
+
+
+class EncodingError(InputError):
+    """No encoding is suggested, since those that people would try decode any bytes into some text or other."""
+
+    def __init__(self, file: File, codec: str, line: int) -> None:
+        self.file, self.codec = file, codec.removesuffix("-sig").upper()
+        self.fault = f"{file.path} is not {self.codec} text (line {line:,})"
+        super().__init__(f"{self.fault}: save it as UTF-8, or give the encoding that it was saved in with --encoding.")
 
 
 def _open_zstd(stream: IO[bytes]) -> Any:
@@ -36,11 +55,11 @@ class Contents:
     def __init__(self, file: File) -> None:
         self.file = file
         with self._stored() as stream:
-            start = stream.read(max(map(len, _UNPACKERS)))
+            self.start = stream.read(_START_BYTES)
             self.size = stream.seek(0, io.SEEK_END)
         self.unpacked_size = self.size
         """Of a packed file, known once `scannable` has gone through it."""
-        self._packing = next((magic for magic in _UNPACKERS if start.startswith(magic)), None)
+        self._packing = next((magic for magic in _UNPACKERS if self.start.startswith(magic)), None)
 
     @cached_property
     def head(self) -> bytes:
@@ -55,7 +74,7 @@ class Contents:
     @cached_property
     def head_text(self) -> str:
         """Enough to tell the format by. Wrong bytes are refused later, if the file is read at all."""
-        return self.head.decode(self.codec, "replace")
+        return self.head.decode(self.codec, "playtell")
 
     @property
     def packed(self) -> bool:
@@ -64,7 +83,8 @@ class Contents:
     def scannable(self) -> bool:
         """Whether Polars can read this text where it lies. Polars has no limits, so they are checked here."""
         plain = self.codec in ("utf-8", "utf-8-sig") and self._packing in (None, *_POLARS_UNPACKS)
-        if self.file.data is not None or not plain:
+        # The head's last character may be cut in two.
+        if self.file.data is not None or not plain or _STRAY in self.head_text[:-1]:
             return False
         if self.packed or self.size > limits.LINE_BYTES:
             self.unpacked_size = sum(map(len, self._blocks(lines=True)))
@@ -79,16 +99,15 @@ class Contents:
         return data.getvalue()
 
     def text(self, lines: bool = True) -> str:
-        data = self.whole(lines)
-        try:
-            return data.decode(self.codec)
-        except UnicodeError as error:
-            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            other = "latin-1" if self.codec == "cp1252" else "cp1252"
-            raise InputError(
-                f"{self.file.path} is not {self.codec.removesuffix('-sig').upper()} text (line {line:,}): "
-                f"name its encoding, as in --encoding {other}."
-            ) from error
+        """Stray bytes are left for `with_stray_bytes_marked`. Text in another encoding is refused."""
+        text = self.whole(lines).decode(self.codec, "playtell")
+        if text.count(_STRAY) > 1:
+            every = text.split("\n")
+            spoilt = [number for number, line in enumerate(every, 1) if _STRAY in line]
+            sound = sum(not line.isascii() for line in every) - len(spoilt)
+            if len(spoilt) > max(sound, _MOST_STRAY_SHARE * len(every), min(2, len(every) / 10)):
+                raise EncodingError(self.file, self.codec, spoilt[0])
+        return text
 
     def _blocks(self, lines: bool) -> Iterator[bytes]:
         total = unbroken = 0
@@ -115,3 +134,34 @@ class Contents:
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             why = getattr(error, "strerror", None) or "it is damaged or cut short"
             raise InputError(f"Cannot read {self.file.path}: {why}.") from error
+
+
+def with_stray_bytes_marked(rows: pl.DataFrame) -> pl.DataFrame:
+    spoilt = pl.any_horizontal(False, pl.col(pl.String).str.contains(_STRAY, literal=True))
+    why = pl.when(spoilt).then(pl.lit("a byte that is no text in this encoding (see --encoding)"))
+    return rows.with_columns(pl.coalesce(why, PROBLEM if PROBLEM in rows.columns else None).alias(PROBLEM))
+
+
+def check_encodings(decoded: Sequence[Contents], undecoded: Sequence[EncodingError]) -> None:
+    """Where files differ in encoding, one `--encoding` would garble some of them without any error."""
+    beyond_ascii = [each for each in decoded if not each.head.isascii()]
+    if undecoded:
+        if not beyond_ascii:
+            raise undecoded[0]
+        first, others = undecoded[0], [error.file.path for error in undecoded[1:]]
+        raise InputError(
+            f"{first.fault}{f', nor is {listed(others, width=None)}' if others else ''}, but "
+            f"{beyond_ascii[0].file.path} is: for each, give the encoding that it was saved in, by a line in "
+            f"{SETTINGS_FILE} such as {setting_for(Path(first.file.path).name, 'encoding', 'NAME')}"
+        )
+    legacy = [each for each in decoded if not each.codec.startswith("utf")]
+    unicode = [
+        each for each in legacy if not each.head.isascii() and _STRAY not in each.head.decode("utf-8", "playtell")[:-1]
+    ]
+    if unicode and len(unicode) < len(legacy):
+        names = listed([each.file.path for each in unicode], width=None)
+        raise InputError(
+            f"These files are UTF-8, and not {unicode[0].codec} like the others: {names}. Leave out --encoding, "
+            f"and put encoding = '{unicode[0].codec}' in {SETTINGS_FILE}, with a line for each such as "
+            f"{setting_for(Path(unicode[0].file.path).name, 'encoding', 'utf-8')}"
+        )

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.formats.contents import Contents
+from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.formats.headers import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row
+from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece, blaming
 from playtell.logs.tables.names import known_names
 
@@ -23,6 +25,9 @@ _QUOTED = re.compile(r'"[^"]*(?:"|$)')
 _BARE_RETURN = re.compile(r"\r[^\n]")
 _COMMENT = r"(^|\s)# .*"
 _ROWS_AT_ONCE = 100_000
+_LISTS = ("ban", "labels")
+_TIMED = re.compile(r".{0,24}\d:\d\d")
+_EXAMPLE_PATTERN = r"^(?P<time>\S+ \S+) (?P<account>\S+): (?P<text>.*)$"
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
@@ -72,7 +77,7 @@ class Delimited(Layout):
         while batch := list(islice(records, _ROWS_AT_ONCE)):
             frames.append(pl.DataFrame(list(zip(*batch, strict=True)), schema, orient="col"))
         rows = pl.concat(frames).lazy().with_columns(pl.col(pl.String).replace("", None))
-        return Piece.of(contents.file, _with_problem(rows).collect())
+        return Piece.of(contents.file, with_stray_bytes_marked(_with_problem(rows).collect()))
 
     def _records(self, lines: list[str]) -> Iterator[list[object]]:
         place, width = self.lines_above, len(self.schema)
@@ -108,12 +113,15 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
     """`surely` says that the file is meant as a table, and is not just any text."""
     file, head = contents.file, contents.head_text
     if head.count("\0") > len(head) // 10 or head.startswith("PK\3\4"):
-        why = "it is not UTF-8 text: unpack it, or name its encoding, as in --encoding utf-16-le"
+        is_wide = head.count("\0") > len(head) // 3 and "\0\0" not in head
+        why = "it is not text, nor any format that playtell knows: if it is an archive, unpack it"
+        if is_wide:
+            why = f"it is UTF-16 without a mark: give --encoding utf-16-{'be' if head[0] == chr(0) else 'le'}"
         raise InputError(f"Cannot read {file.path}: {why}.") if surely else NoTableError(why)
     if _is_bare_list(file, head):
         lines = pl.DataFrame({"account": contents.text().splitlines()}).with_row_index(LINE, 1)
         account = pl.col("account").str.replace(_COMMENT, "").str.strip_chars().str.replace('^"(.*)"$', "$1")
-        return Piece.of(file, lines.with_columns(account))
+        return Piece.of(file, with_stray_bytes_marked(lines.with_columns(account)))
     layout = _layout(file, head, surely)
     old_mac_lines = _BARE_RETURN.search(head) and _BARE_RETURN.search(_QUOTED.sub("-", head))
     if layout.spaced or old_mac_lines or not contents.scannable():
@@ -123,16 +131,20 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
 
 def _is_bare_list(file: File, head: str) -> bool:
     """A ban list of one ID a line, under no header."""
-    if file.table != "labels" and not file.stem.lower().startswith(("ban", "labels")):
+    if file.table != "labels" and not file.stem.lower().startswith(_LISTS):
         return False
     known, lines = known_names(file.reading), head.splitlines()[:ROWS_SEARCHED]
     rows = [_split(re.sub(_COMMENT, "", line), known)[1] for line in lines]
     return max(map(len, rows)) == 1 and header_row(rows, known) is None
 
 
-def starts_with_header(contents: Contents) -> bool:
+def is_table(contents: Contents) -> bool:
+    """Whether text starts with a header, or is a bare list of accounts."""
     known, first = known_names(contents.file.reading), _LINE.match(contents.head_text)
-    return first is not None and familiar(_split(first[0], known)[1], known) >= CONVINCING
+    if first is None or "\0" in first[0]:
+        return False
+    is_list = contents.file.stem.lower().startswith(_LISTS) and not _TIMED.match(first[0])
+    return is_list or familiar(_split(first[0], known)[1], known) >= CONVINCING
 
 
 def open_remote_delimited(file: File) -> Piece:
@@ -148,7 +160,7 @@ def _layout(file: File, head: str, surely: bool) -> Delimited:
     if place is None:
         widths = [len(_split(line, known)[1]) for line in lines] or [0]
         if not surely or not max(widths):
-            raise NoTableError("it is text in no format that playtell knows")
+            raise unknown_text(file)
         place = widths.index(max(widths))
     separator, cells = _split(lines[place], known)
     # Polars makes a column for each value of the first row.
@@ -166,3 +178,11 @@ def _split(line: str, known: frozenset[str]) -> tuple[str, list[str]]:
         for separator in [each for each in _SEPARATORS if each in line] or ","
     }
     return max(ways.items(), key=lambda way: (familiar(way[1], known), len(way[1])))
+
+
+def unknown_text(file: File) -> NoTableError:
+    example = setting_for(f"*{Path(file.path).suffix}", "pattern", _EXAMPLE_PATTERN)
+    return NoTableError(
+        f"it is text in no format that playtell knows; to read it, describe its lines in {SETTINGS_FILE} beside it, "
+        f"as in {example}"
+    )

@@ -1,6 +1,7 @@
 """JSON and JSON Lines. Numbers are taken as the text that they were written in, so long IDs stay exact."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,15 +13,16 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import limits
-from playtell.logs.formats.contents import Contents
+from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.formats.parquet import flattened
-from playtell.logs.importers.discord import declared_bots, discord_messages
-from playtell.logs.sheets import FILE, LINE, NO_ROWS, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
+from playtell.logs.importers import exported
+from playtell.logs.importers.twitter import is_page, tweets_of
+from playtell.logs.sheets import FILE, LINE, NO_EVENT, NO_ROWS, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
 
 LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""
 _ROWS_AT_ONCE = 50_000
-_PAGE_KEYS = {"data", "meta", "includes", "errors", "__twarc"}
+_OPENS_PAGE = re.compile(r'\s*\{\s*"(data|includes|meta)"\s*:\s*[\[{]')
 _FEW_KEYS = 200
 _SPARSEST = 20
 _ONE_A_LINE = bytes.maketrans(b"\0\r\n", b"\n  ")
@@ -55,6 +57,9 @@ def open_json(contents: Contents) -> list[Piece]:
             return [Piece.of(file, rows, "item")]
         document = _decode(contents.text(lines=False))
     except json.JSONDecodeError as error:
+        # A first line may be too long for the head to show that others follow.
+        if error.msg == "Extra data" and error.colno == 1 and first.startswith("{") and not rest:
+            return [_open_lines(contents)]
         raise InputError(
             f"{file.path} is not valid JSON (line {error.lineno:,}, column {error.colno:,}): {error.msg}."
         ) from error
@@ -64,19 +69,20 @@ def open_json(contents: Contents) -> list[Piece]:
 
 
 def _lists(file: File, document: Any) -> list[Piece]:
-    if (messages := discord_messages(document)) is not None:
-        tables = [(file, messages), (replace(file, table="labels"), declared_bots(document))]
+    if export := exported(document):
+        if not export.rows:
+            raise NoTableError(NO_ROWS)
+        exempt = [{"account": account, "label": "exempt"} for account in dict.fromkeys(export.exempt) if account]
         return [
-            Piece.of(each, _frame(file, enumerate(rows, 1)), "message", "DiscordChatExporter")
-            for each, rows in tables
-            if rows or each is file
+            Piece.of(replace(file, table=table), _frame(file, enumerate(rows, 1)), "message", export.format)
+            for table, rows in (("chat", export.rows), ("labels", exempt))
+            if rows
         ]
+    if is_page(document) and "data" in document:
+        document = tweets_of(document)
     lists = {"": document}
     if isinstance(document, dict):
-        inner = {
-            key: [value] if key == "data" and isinstance(value, dict) else value for key, value in document.items()
-        }
-        lists = {key: value for key, value in inner.items() if _holds_objects(value)} or {"": [document]}
+        lists = {key: value for key, value in document.items() if _holds_objects(value)} or {"": [document]}
     elif not _holds_objects(document):
         raise NoTableError(NO_ROWS if document == [] else "it holds no list of JSON objects")
     return [
@@ -91,7 +97,7 @@ def _holds_objects(value: Any) -> bool:
 
 def _open_lines(contents: Contents) -> Piece:
     file = contents.file
-    if contents.size >= LAZY_BYTES and contents.scannable():
+    if contents.size >= LAZY_BYTES and not _OPENS_PAGE.match(contents.head_text) and contents.scannable():
         with suppress(*REFUSALS):
             if schema := _inferred(file, file.location):
                 return Piece(file, JsonLines(tuple(schema.items())), text_bytes=contents.unpacked_size)
@@ -142,8 +148,7 @@ def _parsed(line: str) -> Any:
 
 def _unwrapped(record: Any) -> list[Any]:
     """A line may be a whole page of an API's answers."""
-    is_page = isinstance(record, dict) and "data" in record and record.keys() <= _PAGE_KEYS
-    return record["data"] if is_page and _holds_objects(record["data"]) else [record]
+    return (tweets_of(record) or [{NO_EVENT: "an empty page"}]) if is_page(record) else [record]
 
 
 def _read_lines(contents: Contents) -> Piece:
@@ -170,7 +175,7 @@ def _frame(file: File, records: Iterable[tuple[int, Any]]) -> pl.DataFrame:
     rows = pl.concat(frames, how="diagonal")
     if rows.columns == [LINE, PROBLEM]:
         raise InputError(f"{file.path} is not valid JSON Lines: line {rows[LINE][0]} is not a JSON object.")
-    return rows
+    return with_stray_bytes_marked(rows)
 
 
 def _columns(file: File, objects: Sequence[dict[str, Any]], prefix: str, depth: int) -> Iterator[tuple[str, list[Any]]]:

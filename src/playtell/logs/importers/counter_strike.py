@@ -8,8 +8,9 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.formats.contents import Contents
-from playtell.logs.sheets import File
+from playtell.logs.sheets import File, NoTableError
 
+_CS2_MAGIC, _SOURCE_1_MAGIC, _HEADER_BYTES = b"PBDEMS2", b"HL2DEMO", 16
 _CS2_TICK_RATE = 64
 _SIDES = {2: "t", 3: "ct"}
 _PROPERTIES = ["X", "Y", "Z", "yaw", "pitch", "team_num", "is_alive", "is_warmup_period", "is_freeze_period"]
@@ -19,6 +20,10 @@ _PLACE = ("x", "y", "z", "yaw", "pitch")
 def parse_demo(file: File) -> tuple[str, pl.DataFrame]:
     from demoparser2 import DemoParser
 
+    start = Contents(file).start
+    if not start.startswith(_CS2_MAGIC) or len(start) < _HEADER_BYTES:
+        is_older = start.startswith(_SOURCE_1_MAGIC)
+        raise NoTableError("it is from CS:GO or another older game" if is_older else "it is no Counter-Strike 2 demo")
     parser = DemoParser(file.location)
     map_name = parser.parse_header().get("map_name")
     ticks = pl.from_pandas(parser.parse_ticks(_PROPERTIES)).rename(str.lower)

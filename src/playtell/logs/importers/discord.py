@@ -1,68 +1,79 @@
 """Channels saved by DiscordChatExporter, as JSON or CSV."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from playtell.logs.sheets import Sheet
+from playtell.logs.importers.documents import NO_MESSAGE, NOTICE, Export, Row, inside, list_in, text_in
+from playtell.logs.sheets import NO_EVENT, Sheet
 
+FORMAT = "DiscordChatExporter"
 _CSV_COLUMNS = {"AuthorID", "Author", "Date", "Content", "Attachments"}
 _TYPED = ("Default", "Reply", "0", "19")
-_NOTICES = ["Joined the server.", "Pinned a message.", "Started a thread.", "Left the group."]
+_NOTICES = (
+    r"^(?:Changed the channel name: .*|(?:Joined the server|Pinned a message|Started a thread|Left the group"
+    r"|Started a call that lasted [\d,]+ minutes|Changed the channel (?:name|icon)|(?:Added|Removed) a recipient"
+    r"|Added .+ to the group|Removed .+ from the group)\.)$"
+)
 """The CSV export writes these as if the member had typed them."""
+_DELETED_USER = "456226577798135808"
+"""Discord gives every deleted account this one ID."""
+_NAMED_CHANNEL = re.compile(r"(?:.* - )?(.+?) \[\d+\]")
+"""Exports are named "Server - Category - channel [123] (dates).csv"."""
 
 
-def discord_messages(document: Any) -> list[dict[str, Any]] | None:
-    """The messages that members typed, with playtell's column names, if the document is an export."""
-    if not isinstance(document, dict) or "guild" not in document or not isinstance(document.get("messages"), list):
+def import_json(document: Any) -> Export | None:
+    if inside(document, "guild") is None or not isinstance(inside(document, "messages"), list):
         return None
-    messages = [each for each in document["messages"] if _inside(each, "type") in _TYPED]
-    authors = {_inside(each, "id"): _inside(each, "author", "id") for each in messages}
-    return [
-        {
-            "account": _inside(each, "author", "id"),
-            "name": _inside(each, "author", "nickname") or _inside(each, "author", "name"),
-            "time": _inside(each, "timestamp"),
-            "text": _inside(each, "content"),
-            "receiver": _receiver(each, authors),
-            "location": _inside(document, "channel", "name"),
-            "event_id": _inside(each, "id"),
+    messages = document["messages"]
+    typed = [each for each in messages if text_in(each, "type") in _TYPED]
+    authors = {text_in(each, "id"): text_in(each, "author", "id") for each in typed}
+
+    def row(message: Any) -> Row:
+        if (kind := text_in(message, "type")) not in _TYPED:
+            return NOTICE if kind else NO_MESSAGE
+        return {
+            "account": text_in(message, "author", "id"),
+            "name": text_in(message, "author", "nickname") or text_in(message, "author", "name"),
+            "time": text_in(message, "timestamp"),
+            "text": text_in(message, "content"),
+            "receiver": _receiver(message, authors),
+            "location": text_in(document, "channel", "name"),
+            "event_id": text_in(message, "id"),
         }
-        for each in messages
-    ]
+
+    bots = [each for each in typed if inside(each, "author", "isBot") is True and text_in(each, "content")]
+    return Export(FORMAT, list(map(row, messages)), [text_in(each, "author", "id") for each in bots])
 
 
-def declared_bots(document: Any) -> list[dict[str, Any]]:
-    """Labels for the authors that Discord itself marks as bots, such as a server's own moderation bot."""
-    authors = (
-        each.get("author")
-        for each in document["messages"]
-        if _inside(each, "type") in _TYPED and _inside(each, "content")
-    )
-    bots = {_inside(each, "id"): None for each in authors if isinstance(each, dict) and each.get("isBot") is True}
-    return [{"account": account, "label": "exempt"} for account in bots]
+def _receiver(message: Any, authors: dict[str | None, str | None]) -> str | None:
+    replied_to, mentions = text_in(message, "reference", "messageId"), list_in(message, "mentions")
+    receiver = (replied_to and authors.get(replied_to)) or (text_in(mentions[0], "id") if len(mentions) == 1 else None)
+    return None if receiver == _DELETED_USER else receiver
 
 
-def _receiver(message: dict[str, Any], authors: dict[str | None, str | None]) -> str | None:
-    replied_to, mentions = _inside(message, "reference", "messageId"), message.get("mentions")
-    only_mention = _inside(mentions[0], "id") if isinstance(mentions, list) and len(mentions) == 1 else None
-    return (replied_to and authors.get(replied_to)) or only_mention
-
-
-def _inside(value: Any, *keys: str) -> str | None:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else None
-
-
-def import_csv(sheet: Sheet) -> list[Sheet]:
+def import_table(sheet: Sheet) -> list[Sheet]:
+    if sheet.format == FORMAT:
+        return [_without_deleted_users(sheet)]
     if not _CSV_COLUMNS.issubset(sheet.columns):
         return []
-    # Exports are named "Server - Category - channel [123] (dates).csv".
-    rooms = {location: file.stem.split(" [")[0].split(" - ")[-1] for location, file in sheet.files.items()}
-    typed = sheet.then(lambda rows: rows.filter(~pl.col("Content").cast(pl.String).is_in(_NOTICES).fill_null(False)))
+    is_notice = pl.when(pl.col("Content").cast(pl.String).str.contains(_NOTICES)).then(True)
     columns = {"account": "AuthorID", "name": "Author", "time": "Date", "text": "Content"}
     named = {ours: pl.col(theirs) for ours, theirs in columns.items()}
-    if all(" [" in file.stem for file in sheet.files.values()):
+    rooms = {place: found[1] for place, file in sheet.files.items() if (found := _NAMED_CHANNEL.match(file.stem))}
+    if rooms:
         named["location"] = sheet.per_file(rooms)
-    return [typed.imported("DiscordChatExporter", "chat", **named)]
+    marked = sheet.then(lambda rows: rows.with_columns(is_notice.alias(NO_EVENT)))
+    return [_without_deleted_users(marked.imported(FORMAT, "chat", **named))]
+
+
+def _without_deleted_users(sheet: Sheet) -> Sheet:
+    deleted = pl.col("account").cast(pl.String).eq_missing(_DELETED_USER)
+    if not (count := sheet.frame.select(deleted.sum()).collect().item()):
+        return sheet
+    marks: pl.Expr = pl.when(deleted).then(pl.lit("deleted"))
+    marks = pl.coalesce(marks, pl.col(NO_EVENT).cast(pl.String)) if NO_EVENT in sheet.schema else marks
+    note = f"Messages of deleted users, to all of whom Discord gives one ID, are left out: {count:,}."
+    return replace(sheet.then(lambda rows: rows.with_columns(marks.alias(NO_EVENT))), notes=(note,))

@@ -1,5 +1,7 @@
 """Replays and demos: one match a file, slow to parse, and so parsed on all cores."""
 
+import os
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +12,7 @@ from playtell.errors import import_extra
 from playtell.logs.formats.contents import Contents
 from playtell.logs.importers import counter_strike, starcraft
 from playtell.logs.settings import Reading
-from playtell.logs.sheets import File, Piece
+from playtell.logs.sheets import File, NoTableError, Piece
 
 Parser = Callable[[File], tuple[str, pl.DataFrame]]
 """Gives a key that all recordings of the match share, and its rows."""
@@ -76,7 +78,10 @@ def _parse(recording: Recording) -> tuple[str, pl.DataFrame] | str:
         key, rows = recording.parse(recording.file)
     except (KeyboardInterrupt, SystemExit):
         raise
-    except BaseException as error:  # The parsers raise anything, and a panic in Rust is no Exception.
-        cause = (str(error) or type(error).__name__).partition("\n")[0][:120].rstrip(".")
-        return f"it cannot be read ({recording.format}: {cause})"
+    except NoTableError as why:
+        return f"it cannot be read: {why}"
+    except BaseException:  # The parsers raise anything, and a panic in Rust is no Exception.
+        if os.environ.get("PLAYTELL_DEBUG"):
+            traceback.print_exc()
+        return "it cannot be read: it is damaged, cut short, or from a version of the game that is too old or too new"
     return (key, rows) if len(rows) else "nobody plays in it"

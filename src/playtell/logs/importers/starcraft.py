@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from playtell.logs.formats.contents import Contents
-from playtell.logs.sheets import File
+from playtell.logs.sheets import File, NoTableError
 
 _FRAMES_PER_GAME_SECOND = 16
 _GAME_SPEEDS = {"Slower": 0.6, "Slow": 0.8, "Normal": 1.0, "Fast": 1.2, "Faster": 1.4}
@@ -58,10 +58,14 @@ def _replay_class() -> Any:
 def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
     from sc2reader.factories import SC2Factory
 
-    data = io.BytesIO(Contents(file).whole())
-    replay = SC2Factory().load(_replay_class(), data, load_level=4, engine=None, do_tracker_events=False)
+    data = Contents(file).whole()
+    if not data.startswith(b"MPQ"):
+        raise NoTableError("it is no StarCraft II replay")
+    replay = SC2Factory().load(_replay_class(), io.BytesIO(data), load_level=4, engine=None, do_tracker_events=False)
     by_user = replay.build >= _FIRST_BUILD_WITH_USER_IDS
     players = {player.uid if by_user else player.pid: player for player in replay.players if player.is_human}
+    if len(players) > 2 and (owners := base_owners(data)):
+        players = {number: player for number, player in players.items() if player.pid in owners}
     events = list(zip(*replay.game_events, strict=True)) or None
     seed = replay.raw_data["replay.initData"]["game_description"]["random_value"]
     handles = sorted(player.toon_handle for player in players.values())
@@ -82,6 +86,18 @@ def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
         faction=of_player("play_race"),
         outcome=of_player("result").str.to_lowercase(),
     ).drop_nulls(["account", "action"])
+
+
+def base_owners(data: bytes) -> set[int]:
+    """The players who ever had a town hall. On tournament maps with their own lobby, observers sit as players.
+
+    Replays from before 2013 do not say, and give nobody.
+    """
+    from sc2reader.factories import SC2Factory
+
+    events = SC2Factory().load_replay(io.BytesIO(data), load_level=3, engine=None).tracker_events
+    born = (event for event in events if event.name == "UnitBornEvent")
+    return {event.control_pid for event in born if event.unit_type_name in _TOWN_HALLS} - {0}
 
 
 def _plain(action: str) -> Callable[[int, int, Any], Event]:

@@ -1,15 +1,18 @@
 """User objects of the Twitter API, versions 1.1 and 2, alone or inside tweets, and research CSV files made of them."""
 
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
+from playtell.logs.importers.documents import inside, list_in, text_in
 from playtell.logs.schema import TABLES
 from playtell.logs.sheets import Sheet
 from playtell.logs.tables.names import plain
 from playtell.logs.values.scalars import ROUNDED
 
 _FORMAT = "Twitter users"
+_PAGE_KEYS = {"data", "meta", "includes", "errors", "matching_rules", "__twarc"}
 _SIGNS = ("id_str", "profile_image_url", "profile_image_url_https", "public_metrics.followers_count")
 _FIELDS = {
     "account": "id_str id",
@@ -29,9 +32,30 @@ _TEXT_KEY = r"""(?:["']text["']: ?|\btext=)u?"""
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 
 
+def is_page(record: Any) -> bool:
+    """Whether this is one whole answer of an API, as twarc keeps them unless it is told to flatten them."""
+    if not isinstance(record, dict) or not record.keys() <= _PAGE_KEYS:
+        return False
+    return isinstance(record.get("data"), list | dict) or ("data" not in record and "meta" in record)
+
+
+def tweets_of(page: Any) -> list[Any]:
+    """The page's objects, each with its `author` inside it, as in twarc's flat shape."""
+    users = {text_in(user, "id"): user for user in list_in(page, "includes", "users")}
+    objects = [page["data"]] if isinstance(inside(page, "data"), dict) else list_in(page, "data")
+    return [
+        each | {"author": users.get(author, {"id": author})}
+        if users and (author := text_in(each, "author_id"))
+        else each
+        for each in objects
+    ]
+
+
 def import_users(sheet: Sheet) -> list[Sheet]:
     names = {plain(name): name for name in sheet.columns}
-    prefix = "user." if "userfollowerscount" in names else ""
+    prefix = (
+        "user." if "userfollowerscount" in names else "author." if "authorpublicmetricsfollowerscount" in names else ""
+    )
 
     def field(choices: str, prefix: str = prefix) -> pl.Expr | None:
         found = next((names[key] for each in choices.split() if (key := plain(prefix + each)) in names), None)
@@ -67,7 +91,13 @@ def import_users(sheet: Sheet) -> list[Sheet]:
         columns["observed_at"] = tweeted
     sheets = [sheet.imported(_FORMAT, "profiles", **columns)]
     if tweeted is not None and text is not None:
-        sheets.append(sheet.imported(_FORMAT, "chat", account=columns["account"], time=tweeted, text=text))
+        # A long tweet is cut short, and given whole beside that.
+        whole = field("note_tweet.text extended_tweet.full_text", "")
+        said = {"text": text if whole is None else pl.coalesce(whole, text), "time": tweeted}
+        for ours, theirs in (("event_id", "id_str id"), ("receiver", "in_reply_to_user_id_str in_reply_to_user_id")):
+            if (value := field(theirs, "")) is not None:
+                said[ours] = pl.when(~value.cast(pl.String).str.contains(ROUNDED)).then(value)
+        sheets.append(sheet.imported(_FORMAT, "chat", account=columns["account"], **said))
     if (label := field("bot is_bot label", "")) is not None:
         sheets.append(sheet.imported(_FORMAT, "labels", account=columns["account"], label=label))
     return sheets

@@ -8,11 +8,12 @@ from playtell.errors import InputError
 from playtell.logs.labels import Labels, unguarded
 from playtell.logs.schema import Source
 from playtell.logs.sheets import OURS, Piece, Sheet
-from playtell.logs.tables.overlap import without_copies
+from playtell.logs.tables.overlap import check_zones, copied_rows
 from playtell.logs.tables.typed import Part
 from playtell.logs.values.extras import is_total, settle_types
+from playtell.logs.values.times import DAY
 
-_FILE_NUMBER = f"{OURS}file_number"
+_FILE_NUMBER, _ROW = f"{OURS}file_number", f"{OURS}row"
 
 
 def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
@@ -23,14 +24,32 @@ def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
     rows = rows.select(*columns, pl.exclude(columns))
     files = pl.concat(part.files for part in parts)
     shared = [column for column in columns if all(column in schema for schema in schemas)]
-    rows, copies = without_copies(rows, table, files, shared)
     timed = [part for part, schema in zip(parts, schemas, strict=True) if "time" in schema]
     dated = bool(timed) and all(part.dated for part in timed)
-    notes = [f"Rows of {table.name} that were exported twice count once: {copies:,}."] if copies else []
+    if dated and "time" in shared:
+        check_zones(rows, table, files)
+    copies = copied_rows(rows, table, files, shared)
+    notes = [f"Rows of {table.name} that were exported twice count once: {len(copies):,}."] if len(copies) else []
+    if "session" not in columns and any(part.times_of_day for part in timed) and (files["rows"] > 0).sum() > 1:
+        rows = _on_separate_days(rows, files)
+        notes.append(
+            f"The files of {table.name} have times of day but no dates, so each is a session on a day of its own: "
+            "put the date in each file's name."
+        )
+    if len(copies):
+        rows = rows.with_row_index(_ROW).filter(~pl.col(_ROW).is_in(copies.implode())).drop(_ROW)
     if not dated and any(part.dated for part in timed):
         undated = next(part for part in timed if not part.dated).sheet.file.path
         notes.append(f"The times in {undated} have no dates, so the dates in other {table.name} files are not used.")
-    return Source(rows, sum(part.height for part in parts) - copies, dated), notes
+    return Source(rows, sum(part.height for part in parts) - len(copies), dated), notes
+
+
+def _on_separate_days(rows: pl.LazyFrame, files: pl.DataFrame) -> pl.LazyFrame:
+    """On one clock, people who played on different days would seem to act together."""
+    days = (files["latest"].fill_null(0) // DAY + 2).cum_sum().shift(fill_value=0)
+    file = pl.lit(files["rows"].cum_sum()).search_sorted(pl.col(_ROW).cast(pl.Int64), side="right")
+    time = pl.col("time") + pl.lit(days * DAY).gather(file)
+    return rows.with_row_index(_ROW).with_columns(time, session=pl.lit(files["path"]).gather(file)).drop(_ROW)
 
 
 def join_accounts(parts: Sequence[Part]) -> tuple[Source, list[str]]:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
 
+from playtell.errors import InputError
 from playtell.logs.schema import Table
+from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import run
 
 _FEWEST_DISTINCT_ROWS = 3
@@ -17,13 +20,14 @@ _FEWEST_SHARED_TIMES = 10
 _NEIGHBOURS = 8
 _MOST_STARTS = 100
 _IDS_AT_ONCE = 20_000_000
+_ZONE_STEP, _WIDEST_ZONES = 900, 22 * 3600
+_MOST_SHIFTS = 50
+_NEARLY_ALL = 0.9
 _MAY_DIFFER = {"name", "event_id", "session_start"}
 
 
-def without_copies(
-    rows: pl.LazyFrame, table: Table, files: pl.DataFrame, shared: Sequence[str]
-) -> tuple[pl.LazyFrame, int]:
-    """Drop the later copies, and count them. `files` is as in `Part`; `shared` are the columns that all files have."""
+def copied_rows(rows: pl.LazyFrame, table: Table, files: pl.DataFrame, shared: Sequence[str]) -> pl.Series:
+    """The numbers of the later copies. `files` is as in `Part`; `shared` are the columns that all files have."""
     numbered, columns = rows.with_row_index("row"), rows.collect_schema().names()
     files = files.filter(pl.col("rows") > 0).with_columns(end=pl.col("rows").cum_sum())
     copies = [np.empty(0, np.uint32)]
@@ -31,10 +35,60 @@ def without_copies(
         copies += _by_id(numbered, table, shared, files["end"][-1])
     if len(files) > 1:
         copies += _by_runs(numbered, files, [column for column in shared if column not in _MAY_DIFFER], shared)
-    dropped = pl.Series(np.unique(np.concatenate(copies)), dtype=pl.get_index_type())
-    if dropped.is_empty():
-        return rows, 0
-    return numbered.filter(~pl.col("row").is_in(dropped.implode())).drop("row"), len(dropped)
+    return pl.Series(np.unique(np.concatenate(copies)), dtype=pl.get_index_type())
+
+
+def check_zones(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> None:
+    """Refuse two files that hold the same events some hours apart. Nothing tells which of their clocks is right."""
+    files = files.filter(pl.col("rows") > 0).with_columns(
+        end=pl.col("rows").cum_sum(), start=pl.col("earliest").floor()
+    )
+    if len(files) < 2:
+        return
+    key = pl.struct(column for column in ("account", *table.required) if column != "time").hash()
+    second = pl.col("time").floor()
+
+    def loaded(*which: pl.Expr) -> pl.DataFrame:
+        chosen = rows.with_row_index("row").filter(which)
+        found = run(chosen.select("row", second, key=key, who=pl.col("account").hash()))
+        return found.with_columns(file=files["end"].search_sorted(found["row"], side="right"))
+
+    # Where two exports overlap, one of them holds the other's earliest row.
+    earliest = loaded(second.is_in(files["start"].implode()))
+    earliest = earliest.filter(pl.col("time") == files["start"].gather(earliest["file"])).unique(["key", "file"])
+    shifts = np.arange(-_WIDEST_ZONES, _WIDEST_ZONES + 1, _ZONE_STEP)
+    times = pl.Series(np.unique(files["start"].to_numpy()[:, None] + shifts))
+    near = loaded(second.is_in(times.implode()), key.is_in(earliest["key"].implode()))
+    pairs = earliest.join(near.unique(["key", "time", "file"]), on="key")
+    shift = pl.col("time_right") - pl.col("time")
+    pairs = pairs.filter(
+        pl.col("file") != pl.col("file_right"), shift.is_in(shifts[shifts != 0].astype(float).tolist())
+    )
+    suspects = pairs.select("file", "file_right", shift=shift).unique().sort(pl.all()).head(_MOST_SHIFTS)
+    if suspects.is_empty():
+        return
+    involved = files[pl.concat([suspects["file"], suspects["file_right"]]).unique()]
+    spans = (pl.col("row").is_between(end - size, end - 1) for size, end in involved.select("rows", "end").rows())
+    held = loaded(pl.any_horizontal(spans)).partition_by("file", as_dict=True)
+    for one, other, seconds in suspects.rows():
+        if _are_the_same(held[one,].with_columns(pl.col("time") + seconds), held[other,]):
+            path = files["path"][other]
+            raise InputError(
+                f"{path} holds the same events as {files['path'][one]}, {abs(seconds) / 3600:g} h "
+                f"{'later' if seconds > 0 else 'earlier'}: leave one out, or give each its time zone in "
+                f"{SETTINGS_FILE}, as in {setting_for(PurePath(path).name, 'time_zone', 'Europe/Paris')}"
+            )
+
+
+def _are_the_same(one: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """During the time that both cover. One program that repeats itself every hour does not make two files the same."""
+    time = pl.col("time")
+    spans = pl.concat(rows.select(start=time.min(), end=time.max()) for rows in (one, other))
+    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
+    ours, theirs = (rows.filter(time.is_between(start, end)) for rows in (one, other))
+    common = ours.join(theirs, on=["key", "time"], how="semi")
+    varied = common["time"].n_unique() >= _FEWEST_SHARED_TIMES and common["who"].n_unique() > 1
+    return varied and len(common) >= _NEARLY_ALL * min(len(ours), len(theirs))
 
 
 def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int) -> list[np.ndarray]:

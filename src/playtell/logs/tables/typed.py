@@ -12,7 +12,7 @@ from playtell.logs.sheets import FILE, LINE, NO_EVENT, OURS, OWN_PATTERN, PROBLE
 from playtell.logs.values.columns import Casts
 from playtell.logs.values.extras import extra_columns
 from playtell.logs.values.scalars import Cast, is_blank
-from playtell.logs.values.times import check_seconds
+from playtell.logs.values.times import check_seconds, clock_notes
 
 EXAMPLES = 3
 _SHOWN_CHARACTERS = 40
@@ -39,6 +39,7 @@ class Part:
     table: Table
     frame: pl.LazyFrame
     dated: bool
+    times_of_day: bool
     sources: Mapping[str, str]
     """The file's name for each column."""
     files: pl.DataFrame
@@ -141,15 +142,16 @@ class _Typing:
         dated = "time" in columns and self.chosen["time"].dated
         if "time" in columns and not dated and not self.casts.unit:
             check_seconds(sample, table.name, sheet.file.path)
+        notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
+        notes += clock_notes(sample, table.name, dated) if "time" in columns else []
         if table.open:
             columns |= extra_columns(sheet, self.casts.sources.values(), table)
         paths = pl.Series("path", [sheet.path(location) for location in files[FILE]], pl.String)
         files = files.select(
             paths, pl.col("lines", "rows", "unusable", "lost").cast(pl.Int64), "first", "earliest", "latest"
         )
-        notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
         typed = rows.select(**columns) if sheet.parsed is None else rows.select(**columns).collect().lazy()
-        return Part(sheet, table, typed, dated, self.casts.sources, files, notes)
+        return Part(sheet, table, typed, dated, self.casts.times_of_day, self.casts.sources, files, notes)
 
     def _with_values(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         return rows.with_columns(cast.value.alias(f"{OURS}typed_{column}") for column, cast in self.chosen.items())

@@ -28,6 +28,8 @@ class Casts:
         self.sources = match_columns(sheet.file.path, columns, table, sheet.reading)
         """The file's name for each column."""
         self.raw = {column: self._scalar(name) for column, name in self.sources.items()}
+        self.times_of_day = False
+        """The times are read off a clock, and nothing says on which day."""
         self._join_date_and_clock()
         self._take_match_as_session()
         self.dtypes = sheet.frame.select(**self.raw).collect_schema()
@@ -117,6 +119,9 @@ class Casts:
         """A time of day takes its date from a column, or else from its file's name, so that days do not overlap."""
         if "time" not in self.raw:
             return
+        if self.sheet.schema[self.sources["time"]] == pl.Duration:
+            self.times_of_day = self.sheet.format is not None
+            return
         clock = self.raw["time"].cast(pl.String)
         clocks = self.sheet.sample.select(scalars.folded(clock)).to_series().drop_nulls()
         if not clocks.head(1).str.contains(f"^{CLOCK}").any():
@@ -126,6 +131,7 @@ class Casts:
         elif self.raw.keys().isdisjoint(("session", "match")) and self._files_are_dated():
             date, day = "the file's name", day_in_name(self.sheet).cast(pl.String)
         else:
+            self.times_of_day = True
             return
         self.raw["time"] = pl.concat_str(day, clock, separator=" ")
         self.sources["time"] = f"{date} + {self.sources['time']}"

@@ -1,9 +1,11 @@
 """Calendar days, as people and spreadsheets write them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from pathlib import PurePath
 
 import polars as pl
@@ -12,25 +14,53 @@ from playtell.errors import InputError
 from playtell.logs.sheets import Sheet
 
 DATE_IN_NAME = re.compile(r"((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)(?!\d)")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _FIRST_YEAR_IN_TWO_DIGITS = 1970
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.]|[年년] ?|\. )(\d\d?)(?:[-/.]|[月월] ?|\. )(\d\d?)[日일.]?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _NAMED = [
-    re.compile(r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?P<month>[a-z]{3,9})\.?,?[- ]?(?P<year>\d{4}|\d\d)"),
-    re.compile(r"(?P<month>[a-z]{3,9})\.? +(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})"),
+    re.compile(
+        r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[- ]?(?:de )?(?P<month>[^\W\d]{3,12})\.?,?[- ]?(?:de )?(?P<year>\d{4}|\d\d)"
+    ),
+    re.compile(r"(?P<month>[^\W\d]{3,12})\.? +(?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{4})"),
 ]
 
 
+def day_in_path(location: str) -> date | None:
+    """The date in a file's name, or in folders such as 2024/03/06."""
+    path = PurePath(location)
+    if found := DATE_IN_NAME.search(path.name) or DATE_IN_NAME.search("/".join(path.parts[-3:])):
+        with suppress(ValueError):
+            return date(*map(int, found.groups()))
+    return None
+
+
 def day_in_name(sheet: Sheet) -> pl.Expr:
-    """The date in each file's name, or in folders such as 2024/03/06."""
-    days = {}
-    for location in sheet.files:
-        path = PurePath(location)
-        if found := DATE_IN_NAME.search(path.name) or DATE_IN_NAME.search("/".join(path.parts[-3:])):
-            with suppress(ValueError):
-                days[location] = date(*map(int, found.groups()))
-    return sheet.per_file(days, pl.Date)
+    return sheet.per_file({location: day for location in sheet.files if (day := day_in_path(location))}, pl.Date)
+
+
+def months_called(word: str) -> set[int]:
+    """The months that have this name in English or, failing that, in any language."""
+    name = word.casefold().replace(".", "").strip()
+    english = {number for number, month in enumerate(_MONTHS, 1) if len(name) >= 3 and month.startswith(name)}
+    return english or _months_of_all_languages().get(name, set())
+
+
+@cache
+def _months_of_all_languages() -> dict[str, set[int]]:
+    from babel import Locale, localedata
+
+    months = defaultdict(set)
+    for language in (each for each in localedata.locale_identifiers() if len(each) == 2):
+        for names in Locale(language).months.values():
+            for number, name in (*names["abbreviated"].items(), *names["wide"].items()):
+                months[name.casefold().replace(".", "")].add(number)
+    # Other software abbreviates otherwise.
+    cut: dict[str, set[int]] = defaultdict(set)
+    for name, numbers in months.items():
+        for length in range(3, len(name)):
+            cut[name[:length]] |= numbers
+    return cut | months
 
 
 def calendar_days(texts: Iterable[str], order: str | None, path: str) -> dict[str, date]:
@@ -44,8 +74,9 @@ def calendar_days(texts: Iterable[str], order: str | None, path: str) -> dict[st
             first, mark, second, year = found.groups()
             # Nobody writes the month first with dots.
             either[text] = _day(year, second, first), None if mark == "." and not order else _day(year, first, second)
-        elif (found := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text)) and found["month"][:3] in _MONTHS:
-            days[text] = _day(found["year"], str(_MONTHS.index(found["month"][:3]) + 1), found["day"])
+        elif found := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text):
+            months = months_called(found["month"])
+            days[text] = _day(found["year"], str(min(months)), found["day"]) if len(months) == 1 else None
     days |= _in_order(either, order, path)
     return {text: day for text, day in days.items() if day}
 

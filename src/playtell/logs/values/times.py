@@ -1,5 +1,6 @@
 """Times as seconds: since 1970 where they name a date, and from any start where they do not."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,6 +44,12 @@ _UNIT_SPELLINGS = {"millis": "ms", "sec": "s", "seconds": "s"}
 _TICKS = ("tick", "ticks", "frame")
 _SLOWEST_STEP = {"pointer": 4.0, "keys": 10.0, "movement": 7.0, "actions": 10.0}
 """A usual step between events, in seconds, from which milliseconds are the likelier reading."""
+_QUICKEST_STEP = {"pointer": 1e-4, "keys": 2e-3, "movement": 1e-3, "actions": 2e-3, "chat": 0.1}
+"""A usual step below which no hand or game is at work."""
+_COARSEST_GRAIN = {"pointer": 0.1, "keys": 0.1, "movement": 1.0, "actions": 1.0, "chat": 3600.0}
+"""From this many seconds between ticks, a clock hides the rhythm of such events."""
+_GRAINS = {86_400.0: "days", 3600.0: "hours", 60.0: "minutes", 1.0: "seconds", 0.1: "tenths of a second"}
+_ROUNDING = 1e-5
 _FEWEST_STEPS = 20
 _NEARLY_ALL = 0.9
 _RECENT_DAYS = (36_000, 50_000)
@@ -232,10 +239,8 @@ def day_unit(sample: pl.DataFrame, raw: pl.Expr) -> str | None:
 
 def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
     """Refuse the typed `sample` of a table if its bare times, taken as seconds, are not believable."""
-    time = pl.col("time")
     if table in _SLOWEST_STEP:
-        step = time.sort().diff().over(column for column in ("account", "session") if column in sample.columns)
-        steps = sample.select(step.filter(step > 0)).to_series()
+        steps = _steps(sample)
         if len(steps) >= _FEWEST_STEPS and (steps >= _SLOWEST_STEP[table]).sum() > _NEARLY_ALL * len(steps):
             usual = steps.sort()[len(steps) // 2]
             raise InputError(
@@ -249,3 +254,30 @@ def check_seconds(sample: pl.DataFrame, table: str, path: str) -> None:
             f"In {path}, times such as {times[0]} may be a spreadsheet's count of days: "
             "give --time-unit days or --time-unit s."
         )
+
+
+def clock_notes(sample: pl.DataFrame, table: str, dated: bool) -> list[str]:
+    """Where the clock's grain or unit is why little can be judged, since a finding would only say "too little data"."""
+    times, steps = sample["time"].drop_nulls(), _steps(sample)
+    if table not in _COARSEST_GRAIN or len(times) < _FEWEST_STEPS:
+        return []
+    usual = steps.sort()[len(steps) // 2] if len(steps) >= _FEWEST_STEPS and not dated else None
+    if usual and not _QUICKEST_STEP[table] <= usual < _SLOWEST_STEP.get(table, math.inf):
+        return [
+            f"An account's rows of {table} are {usual:.2g} seconds apart, at which little can be judged: "
+            "if that is not so, give the unit of the times with --time-unit."
+        ]
+    for grain, name in _GRAINS.items():
+        ticks = times / grain
+        # A game that logs a position once a second has an exact clock. A coarse one puts several events on one tick.
+        is_crowded = table not in ("movement", "actions") or len(steps) < _NEARLY_ALL * (
+            len(times) - sample["account"].n_unique()
+        )
+        if grain >= _COARSEST_GRAIN[table] and is_crowded and ((ticks - ticks.round()).abs() * grain < _ROUNDING).all():
+            return [f"The times of {table} are whole {name}, which is too coarse to judge its timing: log finer ones."]
+    return []
+
+
+def _steps(sample: pl.DataFrame) -> pl.Series:
+    step = pl.col("time").sort().diff().over(column for column in ("account", "session") if column in sample.columns)
+    return sample.select(step.filter(step > 0)).to_series()
