@@ -1,8 +1,12 @@
+import os
+import sys
+from pathlib import Path
+
 import polars as pl
 import pytest
 
 from playtell.logs import Logs, Source
-from playtell.runner import LocalRunner
+from playtell.runner import LocalRunner, spilled
 from playtell.signals import Dataset
 
 ROWS = pl.DataFrame(
@@ -78,3 +82,23 @@ def test_an_oversized_account_keeps_whole_stretches_and_is_named(runner, monkeyp
         [10] * n for n in (9, 10, 11)
     )
     assert "big has 1,000 rows" in data.notes[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks in /proc for what is mapped")
+def test_no_spilled_file_is_mapped_when_it_is_deleted_as_windows_demands(monkeypatch):
+    unlink, deleted = os.unlink, []
+
+    def as_on_windows(path, **where):
+        folder = Path(f"/proc/self/fd/{where['dir_fd']}").resolve() if where.get("dir_fd") else Path()
+        deleted.append(f"{folder / path}\n" in Path("/proc/self/maps").read_text())
+        unlink(path, **where)
+
+    monkeypatch.setattr(spilled, "MAPPED_FILES_ARE_LOCKED", True)
+    monkeypatch.setattr(os, "unlink", as_on_windows)
+    rows = pl.select(account=pl.format("an account with a long name {}", pl.int_range(400) % 40), n=pl.int_range(400))
+    with LocalRunner(rows_per_part=100, rows_in_memory=0) as runner:
+        parts = runner.partition(rows.lazy(), len(rows), "account", lambda part: part.sort("n"))
+        kept = parts.rekey(lambda part: part, "n").map(lambda part: part)
+    assert pl.concat(kept).sort("n").equals(rows)
+    assert len(deleted) > 8
+    assert not any(deleted)
