@@ -30,6 +30,8 @@ def _rows(chat: Any) -> list[Row]:
     def row(message: Any) -> Row:
         if (kind := text_in(message, "type")) != "message":
             return NOTICE if kind == "service" else NO_MESSAGE
+        if "rich_message" in message and not message.get("text"):
+            return NO_MESSAGE
         # The ID of a message in another chat means nothing in this one.
         replied_to = None if "reply_to_peer_id" in message else text_in(message, "reply_to_message_id")
         return {

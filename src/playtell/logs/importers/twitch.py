@@ -115,7 +115,7 @@ def import_json(document: Any) -> Export | None:
         )
         is_announced = not kind.endswith("-message") if kind else _is_celebration(comment, text)
         # Twitch keeps the comments of deleted users without their author.
-        if is_announced or inside(comment, "commenter") is None:
+        if is_announced or comment.get("commenter", {}) is None:
             return NOTICE
         mentioned = found[1].lower() if (found := re.match(r"@(\w+)", text)) else None
         return {

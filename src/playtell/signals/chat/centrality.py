@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from playtell.compiled import kernel
 from playtell.signals.segments import offsets_of
 
 LARGEST_EXACT = 1000
@@ -54,25 +55,49 @@ def _batches(sizes: np.ndarray) -> np.ndarray:
 
 def _by_paths(adjacency: Any, estimated: bool) -> tuple[np.ndarray, np.ndarray]:
     """The paths through each node, and its closeness times the number of nodes that it reaches."""
-    import networkit as nk
-    from scipy.sparse import triu
+    size = adjacency.shape[0]
+    # RandomState, because its draws are the same in every version of NumPy.
+    sources = np.random.RandomState(0).permutation(size)[:PIVOTS] if estimated else np.arange(size)
+    through, distances, reached = _search(
+        adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64), sources
+    )
+    others = size - 1 if estimated else reached
+    return through * size / len(sources), others * reached / np.maximum(distances, 1)
 
-    size, edges = adjacency.shape[0], triu(adjacency, format="coo")
-    graph = nk.Graph(size)
-    graph.addEdges((edges.row.astype(np.uint64), edges.col.astype(np.uint64)))
-    threads = nk.getMaxNumberOfThreads()
-    nk.setNumberOfThreads(1)  # sums and samples would differ from run to run
-    nk.setSeed(0, False)
-    try:
-        if estimated:
-            between = nk.centrality.EstimateBetweenness(graph, PIVOTS)
-            close = nk.centrality.ApproxCloseness(graph, PIVOTS, normalized=True)
-        else:
-            between = nk.centrality.Betweenness(graph)
-            close = nk.centrality.Closeness(graph, True, nk.centrality.ClosenessVariant.GENERALIZED)
-        return np.array(between.run().scores()), np.array(close.run().scores()) * (size - 1)
-    finally:
-        nk.setNumberOfThreads(threads)
+
+@kernel
+def _search(
+    starts: np.ndarray, neighbours: np.ndarray, sources: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each node: the shortest paths from `sources` through it, its distance to them, and how many it reaches.
+
+    Brandes' algorithm (2001) with the linear scaling of Geisberger, Sanders and Schultes (2008): a node counts more
+    the further it is along a path, so that a source's neighbours are not overrated. With all sources it is exact.
+    """
+    size = len(starts) - 1
+    through, distances, reached = np.zeros(size), np.zeros(size), np.zeros(size)
+    order = np.empty(size, np.int64)
+    for source in sources:
+        depth, paths, beyond = np.full(size, -1), np.zeros(size), np.zeros(size)
+        order[0], depth[source], paths[source] = source, 0, 1.0
+        done, found = 0, 1
+        while done < found:
+            node = order[done]
+            done += 1
+            for other in neighbours[starts[node] : starts[node + 1]]:
+                if depth[other] < 0:
+                    order[found], depth[other] = other, depth[node] + 1
+                    found += 1
+                if depth[other] == depth[node] + 1:
+                    paths[other] += paths[node]
+        for node in order[1:found][::-1]:
+            for other in neighbours[starts[node] : starts[node + 1]]:
+                if depth[other] == depth[node] + 1:
+                    beyond[node] += paths[node] / paths[other] * (1 / depth[other] + beyond[other])
+            through[node] += 2 * depth[node] * beyond[node]
+            distances[node] += depth[node]
+            reached[node] += 1
+    return through, distances, reached
 
 
 def _eigenvector(graph: Any, component: np.ndarray) -> np.ndarray:
