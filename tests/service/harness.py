@@ -24,11 +24,13 @@ from fastapi.testclient import TestClient
 
 from playtell.detectors.base import Answer
 from playtell.service import access, waves, webhooks
+from playtell.service.scoring import models
 from playtell.service.scoring.jobs import active_since
 from playtell.service.scoring.publishing import publish
 from playtell.service.scoring.rounds import Round
 from playtell.service.settings import Settings
-from playtell.service.store import filing, window
+from playtell.service.store import filing, schema, window
+from playtell.service.store.database import insert_one
 from playtell.service.web.app import create_app
 
 SECRET = "a secret of some length"
@@ -147,6 +149,12 @@ class Studio:
         frame = pl.DataFrame(rows, schema_overrides={"reasons": pl.List(pl.String)})
         answer = Answer(question, frame, ["chat"], illustrate=lambda some: [list(pictures)] * some.height)
         publish(self.db, Round(self.held(), model, time.time(), since, provisional), question, answer)
+
+    def make_live(self, version):
+        """A model's row, for tests that never load it."""
+        stored = {"origin": "file", "created": 0, "about": {"questions": []}, "data": b""}
+        with self.db.write() as connection:
+            models.promote(connection, None, insert_one(connection, schema.models, version=version, **stored))
 
     def send(self):
         waves.depart_due(self.db, bool(self.settings.webhook))

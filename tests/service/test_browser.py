@@ -171,16 +171,11 @@ def test_a_stale_page_is_refused_and_keeps_the_note(page, console, at_first_case
 
 
 def test_rolling_back_names_both_models(page, console):
-    def promote(version):
-        with console.db.write() as connection:
-            stored = {"origin": "file", "created": 0, "about": {"questions": []}, "data": b""}
-            connection.execute(schema.models.insert().values(version=version, promoted=int(version[1]), **stored))
-
-    promote("v1")
-    promote("v2")
+    console.make_live("v1")
+    console.make_live("v2")
     page.goto(f"{console.url}/login/{console.link}")
     page.goto(f"{console.url}/models")
-    promote("v3")
+    console.make_live("v3")
     decide(page, "Roll back")
     expect(page.get_by_role("alert")).to_contain_text("The live model is now v3, not v2")
     assert console.refusal("/v1/models/rollback", live="v3", to="v1") == 409

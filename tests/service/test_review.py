@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from service.harness import said
 
 from playtell.pictures import Card
-from playtell.service import cases
+from playtell.service import cases, privacy
 from playtell.service.cases import CLAIM_SECONDS
 from playtell.service.scoring.publishing import publish
 from playtell.service.scoring.rounds import Round
-from playtell.service.store import schema
+from playtell.service.settings import DAY
+from playtell.service.store import schema, window
 
 CLEAR = {"verdict": "clear", "score": 0.1, "reasons": []}
 
@@ -33,19 +34,62 @@ def exported(studio, name):
     return pl.read_csv(io.StringIO(studio.client.get(f"/v1/exports/{name}.csv").text))
 
 
-def test_a_case_leaves_the_queue_when_its_question_is_no_longer_answered(studio, case):
+def test_the_queue_puts_flagged_first_and_then_higher_scores(studio, case):
+    studio.find("bots", [{"account": "b", "score": 0.9, "verdict": "review"}, {"account": "=c", "score": 0.8}])
+    assert accounts_in(studio.queue()) == ["=c", "a", "b"]
+
+
+def test_a_case_keeps_its_evidence_whatever_later_scoring_finds(studio, case):
+    before = studio.get(f"/v1/cases/{case['id']}")
+    for later in ({"verdict": "review", "score": 0.5}, CLEAR):
+        studio.find("bots", [{"account": "a"} | later], [Card(title="Second", rows=[])], model="second")
+        assert studio.get(f"/v1/cases/{case['id']}") == before
+        assert "The latest scoring finds less" in studio.client.get(f"/cases/{case['id']}").text
     publish(studio.db, Round(studio.held(), "second", time.time(), 0, provisional=False), "bots", None)
-    assert (studio.queue(), studio.account(case["account"])["bots"]["verdict"]) == ([], "unknown")
+    assert (studio.get(f"/v1/cases/{case['id']}"), studio.account("a")["bots"]["verdict"]) == (before, "unknown")
+    studio.find("bots", [{"account": "a", "reasons": ["As grave"]}], model="second")
+    assert [(each["id"], each["reasons"]) for each in studio.queue()] == [(case["id"], ["As grave"])]
 
 
-def test_the_queue_follows_the_scores(studio, case):
-    studio.find(
-        "bots", [{"account": "b", "score": 0.9, "verdict": "review"}, {"account": "=c"}, {"account": "a"} | CLEAR]
-    )
-    assert accounts_in(studio.queue()) == ["=c", "b"]
-    studio.find("bots", [{"account": "a"}])
-    assert [each["id"] for each in studio.queue()] == [case["id"]]
-    assert studio.account("b")["bots"]["verdict"] == "unknown"
+def test_a_session_stays_in_its_case_beside_later_ones_until_retention_ends(studio, wait):
+    def held():
+        case = studio.get(f"/v1/cases/{studio.queue()[0]['id']}")
+        shown = zip(case["suspects"], case["evidence"], strict=True)
+        return case["verdict"], [(row["session"], pictures[0]["title"]) for row, pictures in shown]
+
+    studio.post("chat", said("a"))
+    studio.find("takeovers", [{"account": "a", "session": "1"}], [Card(title="First", rows=[])])
+    wait(20 * DAY)
+    studio.post("chat", said("a"))
+    later = [{"account": "a", "session": "2", "verdict": "review", "score": 0.5}]
+    studio.find("takeovers", later, [Card(title="Second", rows=[])], model="second")
+    [both] = studio.queue()
+    studio.find("takeovers", later, model="second")
+    assert (studio.queue(), held()) == ([both], ("flagged", [("1", "First"), ("2", "Second")]))
+    assert "by model <code>first</code>" in studio.client.get(f"/cases/{both['id']}").text
+    assert cases.outgoing(both | {"decided": 0})["model"] == "first"
+    wait(11 * DAY)
+    privacy.expire(studio.db, 30)
+    assert held() == ("review", [("2", "Second")])
+
+
+def test_a_provisional_case_lapses_unless_its_window_has_overflowed(studio, monkeypatch):
+    monkeypatch.setattr(window, "ROWS_AN_ACCOUNT", 5)
+    studio.post("chat", said("a") + said("flood"))
+    studio.find("bots", [{"account": name, "verdict": "review"} for name in ("a", "flood")], provisional=True)
+    studio.post("chat", said("flood", 5))
+    studio.find("bots", [{"account": name} | CLEAR for name in ("a", "flood")])
+    assert (accounts_in(studio.queue()), accounts_in(studio.queue("lapsed"))) == (["flood"], ["a"])
+
+
+def test_the_cases_of_a_model_that_is_rolled_back_lapse(studio, case):
+    studio.make_live("first")
+    studio.make_live("faulty")
+    studio.find("bots", [{"account": "b"}], model="faulty")
+    assert accounts_in(studio.queue()) == ["a", "b"]
+    studio.client.post("/v1/models/rollback")
+    studio.find("bots", [{"account": name} | CLEAR for name in "ab"])
+    assert accounts_in(studio.queue()) == ["a"]
 
 
 def test_a_claim_keeps_others_out_and_the_evidence_still(studio, case, wait):

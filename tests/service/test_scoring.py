@@ -6,10 +6,16 @@ from service.harness import said
 
 import playtell
 from playtell.service.scoring import jobs, models, refresh, rescore, retrain
+from playtell.service.store import window
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
 TOTALS = World(300, ("features",), shares=Shares(bots=0.1))
+SCRIPT = [
+    {"time": stroke + step / 50, "x": 100 + 30 * abs(20 * (stroke % 2) - step), "y": 50 * stroke + 2 * step}
+    for stroke in range(40)
+    for step in range(21)
+]
 
 
 def post_parquet(studio, table, rows):
@@ -105,6 +111,21 @@ def test_only_changed_accounts_are_rescored_and_provisionally(studio, totals, tm
     assert studio.account("new")["bots"]["verdict"] == "flagged"
 
 
+def test_a_bot_that_floods_its_window_keeps_its_case(studio, inputs_model, monkeypatch):
+    monkeypatch.setattr(window, "ROWS_AN_ACCOUNT", 1000)
+    models.install(studio.db, inputs_model)
+    studio.post("pointer", [row | {"account": "bot"} for row in SCRIPT])
+    refresh.refresh(studio.db, studio.settings)
+    [case] = studio.queue()
+    before = studio.get(f"/v1/cases/{case['id']}")
+    studio.post("pointer", [{"account": "bot", "time": 100 + step, "x": 5, "y": 5} for step in range(1000)])
+    studio.file()
+    rescore.rescore_changed(studio.db, studio.settings)
+    refresh.refresh(studio.db, studio.settings)
+    assert studio.account("bot")["bots"]["suspects"] == []
+    assert studio.get(f"/v1/cases/{case['id']}") == before
+
+
 def test_a_drifted_model_accuses_nobody_between_refreshes(studio, totals, tmp_path):
     rows, model, bot = totals
     install(studio, model, tmp_path)
@@ -172,14 +193,9 @@ def test_a_login_is_checked_in_the_request_and_not_stored(studio, inputs_model):
 
     person = World(1, ("pointer",), seed=5).logs()["pointer"].drop("account")
     person = person.with_columns(pl.col("time").dt.epoch("ms") / 1000).to_dicts()
-    script = [
-        {"time": stroke + step / 50, "x": 100 + 30 * abs(20 * (stroke % 2) - step), "y": 50 * stroke + 2 * step}
-        for stroke in range(40)
-        for step in range(21)
-    ]
-    assert check(script)["verdict"] == "unknown"
+    assert check(SCRIPT)["verdict"] == "unknown"
     models.install(studio.db, inputs_model)
-    assert [check(rows)["verdict"] for rows in (person, script[:3], [])] == ["clear", "unknown", "unknown"]
-    assert check(script)["reasons"]
+    assert [check(rows)["verdict"] for rows in (person, SCRIPT[:3], [])] == ["clear", "unknown", "unknown"]
+    assert check(SCRIPT)["reasons"]
     assert "error" in check([{"x": 1}])
     assert studio.held().is_empty()

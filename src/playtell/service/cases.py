@@ -14,7 +14,7 @@ from playtell.service.store.schema import accounts, cases, keys, waves
 CLAIM_SECONDS = 30 * 60
 PAGE = 100
 UNDECIDED = ("open", "lapsed")
-"""A case lapses when rescoring no longer suspects the account, and opens again if it does."""
+"""A case lapses when tentative evidence is not found again, or its account is made exempt. It can open again."""
 DECIDED = ("confirmed", "cleared", "exempt", "overturned")
 INNOCENT = ("cleared", "overturned")
 
@@ -114,7 +114,8 @@ def outgoing(case: Case) -> dict[str, Any]:
     """A confirmed case as the studio's own systems receive it."""
     return {
         "case": case["id"],
-        **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons", "model")},
+        **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons")},
+        "model": (case["suspects"] or [{}])[0].get("model", case["model"]),  # Its reasons may be an earlier model's.
         "sessions": [row["session"] for row in case["suspects"] if "session" in row],
         "reviewer": case["reviewer"],
         "decided": iso(case["decided"]),

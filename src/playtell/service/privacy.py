@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.service import access, audit, webhooks
+from playtell.service import access, audit, keeping, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
@@ -164,6 +164,7 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
 
     stale = (cases.c.scored < cutoff) | has_nothing(cases.c.account_id)
     connection.execute(cases.delete().where(cases.c.state.in_(UNDECIDED), stale))
+    keeping.expire_carried(connection, cutoff)
     settled = cases.c.state.in_(DECIDED), cases.c.decided < cutoff, sa.cast(cases.c.suspects, sa.Text) != "[]"
     connection.execute(cases.update().where(*settled).values(suspects=[], evidence=[]))
     for message in connection.execute(_old_messages(cutoff)).all():

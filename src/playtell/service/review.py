@@ -145,7 +145,7 @@ def _check_is_allowed(connection: Connection, actor: Actor, case: Case, action: 
     exemptions = sa.select(cases.c.id).where(cases.c.state == "exempt", cases.c.account_id.in_(accounts_in_it))
     if exemption := connection.scalar(exemptions):
         raise Conflict(f"The account is exempt: undo case {exemption} first.")
-    if rival := _rival(connection, case):
+    if (case["state"] != "open" or action != "clear") and (rival := _rival(connection, case)):
         raise Conflict(f"Case {rival['id']} asks the same and is {rival['state']}: go on there.")
 
 

@@ -8,13 +8,11 @@ import sqlalchemy as sa
 
 from playtell.detectors.base import Answer
 from playtell.detectors.verdicts import VERDICTS, is_suspect
+from playtell.service.keeping import MOST_SUSPECTS
 from playtell.service.scoring.queueing import lapse_cases, raise_cases
 from playtell.service.scoring.rounds import PLACE, Round, Row
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database
 from playtell.service.store.schema import THE_HOLDING, findings, holdings
-
-MOST_SUSPECTS = 20
-"""Of one account's sessions or links."""
 
 
 def publish(db: Database, scored: Round, question: str, answer: Answer | None) -> None:

@@ -1,22 +1,37 @@
 """From suspects to cases: opened, brought up to date, or lapsed. What a reviewer has decided is left alone."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
 
 from playtell.detectors.base import Answer
 from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
+from playtell.service.keeping import MOST_SUSPECTS, carried_into, kept_sessions
 from playtell.service.scoring.rounds import PLACE, Round, Row, plain
 from playtell.service.store.database import Connection, Database, chunks
-from playtell.service.store.schema import cases
+from playtell.service.store.schema import cases, models
 
 MOST_ILLUSTRATED = 3
 CASES_AT_ONCE = 200
 
 Subject = tuple[int, int | None]
 """An account, and the other one if the case is about a pair."""
+
+
+class Change(NamedTuple):
+    """The case to write, unless it is new, its new rows, and the sessions on which it keeps what it has."""
+
+    case_id: int | None
+    rows: list[Row]
+    kept: set[str | None]
+
+
+_IN_USE = sa.select(models.c.version).where(models.c.promoted.is_not(None))
+_ROLLED_BACK = sa.select(models.c.version).where(models.c.version.not_in(_IN_USE))
+_IS_TENTATIVE = cases.c.provisional | cases.c.model.in_(_ROLLED_BACK)
+"""Only such evidence gives way to later scoring: it was scored apart, or by a model that an admin has taken back."""
 
 
 def raise_cases(
@@ -48,16 +63,18 @@ def _raise_some(db: Database, scored: Round, answer: Answer, leads: dict[Subject
     """Open or update a case for each lead that no decision has settled, and return those leads."""
     with db.read() as connection:
         _, changes = _plan(connection, scored, answer.question, leads)
-    places = [row[PLACE] for _, rows in changes.values() for row in rows[:MOST_ILLUSTRATED]]
+    places = [row[PLACE] for change in changes.values() for row in change.rows[:MOST_ILLUSTRATED]]
     pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
     with db.write() as connection:
         # Planned again, since reviewers went on working while the pictures were drawn.
         unsettled, changes = _plan(connection, scored, answer.question, leads)
-        for (account_id, other_id), (case_id, rows) in changes.items():
+        for (account_id, other_id), (case_id, rows, kept) in changes.items():
             if rows[0][PLACE] not in pictures:
                 continue
             evidence = [plain(pictures.get(row[PLACE], [])) for row in rows[:MOST_ILLUSTRATED]]
             values = scored.columns(rows[0], rows) | {"state": "open", "evidence": evidence}
+            if case_id and kept:
+                values = carried_into(connection, values, case_id, kept)
             subject = {"account_id": account_id, "other_id": other_id, "question": answer.question, "opened": scored.at}
             statement = cases.update().filter_by(id=case_id) if case_id else cases.insert().values(subject)
             connection.execute(statement.values(values))
@@ -66,10 +83,10 @@ def _raise_some(db: Database, scored: Round, answer: Answer, leads: dict[Subject
 
 def _plan(
     connection: Connection, scored: Round, question: str, leads: dict[Subject, list[Row]]
-) -> tuple[set[Subject], dict[Subject, tuple[int | None, list[Row]]]]:
-    """The unsettled leads, and for those whose case must be written: its ID, if it has one, and its rows."""
+) -> tuple[set[Subject], dict[Subject, Change]]:
+    """The unsettled leads, and the changes to those whose case must be written."""
     involved = {account_id for subject in leads for account_id in subject if account_id}
-    columns = (column for column in cases.c if column.name != "evidence")
+    columns = [*(column for column in cases.c if column.name != "evidence"), _IS_TENTATIVE.label("tentative")]
     history, exempt = defaultdict(list), set()
     for case in connection.execute(sa.select(*columns).where(cases.c.account_id.in_(involved)).order_by(cases.c.id)):
         if case.state == "exempt":
@@ -87,8 +104,11 @@ def _plan(
         # An undo can reopen a case beside a later one. No session is then put in both.
         beside = [case for case in history[subject] if case.state == "open" and case is not current]
         rows = [row for row in rows if not any(_holds_session(case, row) for case in beside)]
-        if rows and (current is None or current.state == "lapsed" or _is_outdated(current, scored, rows)):
-            changes[subject] = (current.id if current else None, rows)
+        is_open = current is not None and current.state == "open"
+        kept = kept_sessions(current.suspects, rows) if is_open and not current.tentative else set()
+        rows = [row for row in rows if row.get("session") not in kept]
+        if rows and (not is_open or _is_outdated(current, scored, rows, kept)):
+            changes[subject] = Change(current and current.id, rows, kept)
     return unsettled, changes
 
 
@@ -108,22 +128,28 @@ def _settles(case: Any, row: Row, since: float) -> bool:
     return case.question != "bots" or case.state not in INNOCENT or case.decided >= since
 
 
-def _is_outdated(case: Any, scored: Round, rows: list[Row]) -> bool:
+def _is_outdated(case: Any, scored: Round, rows: list[Row], kept: set[str | None]) -> bool:
     """A claimed case holds still, so that a reviewer decides on what they saw."""
     if scored.provisional or is_claimed(case.claimed):
         return False
-    return case.provisional or case.model != scored.model or case.suspects != scored.columns(rows[0], rows)["suspects"]
+    held = [row for row in case.suspects if row.get("session") not in kept]
+    found = scored.columns(rows[0], rows)["suspects"][: MOST_SUSPECTS - len(kept)]
+    return case.provisional or case.model != scored.model or held != found
 
 
 def lapse_cases(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:
-    """Take out of the queue the unclaimed cases that this round no longer supports."""
+    """Take out of the queue the unclaimed, tentative cases that this round no longer supports.
+
+    An account whose window is full may have pushed the evidence out of it, so its cases stay.
+    """
+    judged = judged - set(scored.held.filter(pl.col("kept") > pl.col("size"))["account_id"])
     waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
         cases.c.state == "open", cases.c.question == question, cases.c.provisional if scored.provisional else sa.true()
     )
     with db.write() as connection:
         lapsed = [
             case.id
-            for case in connection.execute(waiting.where(~cases.c.by_hand))
+            for case in connection.execute(waiting.where(_IS_TENTATIVE, ~cases.c.by_hand))
             if {case.account_id, case.other_id or case.account_id} <= judged
             and (case.account_id, case.other_id) not in standing
             and not is_claimed(case.claimed)

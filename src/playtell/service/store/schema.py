@@ -154,7 +154,7 @@ cases = _numbered(
     _column("question", sa.Text),
     _column("state", sa.Text, index=True, doc="open, lapsed, confirmed, cleared, exempt or overturned."),
     _column("opened", sa.Double),
-    _column("by_hand", sa.Boolean, server_default=sa.false(), doc="A person opened it, so scoring never closes it."),
+    _column("by_hand", sa.Boolean, server_default=sa.false(), doc="A person opened it, so it never lapses."),
     _column("reviewer_id", Id, sa.ForeignKey("keys.id"), nullable=True),
     _column("claimed", sa.Double, nullable=True),
     _column("decided", sa.Double, nullable=True),
