@@ -1,5 +1,6 @@
 """The checks that a signal passes by existing."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from playtell import Model, api, modelfile
-from playtell.detectors.base import Job
+from playtell import Model, api
 from playtell.logs import TABLES, Logs, Reading, Source, read_logs
+from playtell.model import archive
 from playtell.runner import LocalRunner
+from playtell.scorers import Job
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -53,7 +55,8 @@ def assert_sound(findings):
     for answer in findings.answers.values():
         rows = answer.rows
         assert rows["score"].drop_nulls().is_between(0, 1).all()
-        assert (rows["score"].is_null() == (rows["verdict"] == "unknown")).all()
+        assert rows.filter(pl.col("verdict") != "unknown")["score"].null_count() == 0
+        assert (rows.filter(verdict="unknown")["reasons"].list.len() == 1).all()
         suspects = rows.filter(pl.col("verdict").is_in(["flagged", "review"]))
         assert suspects["reasons"].list.len().is_between(1, 3).all()
         assert len(answer.illustrate(suspects.head(3))) == suspects.head(3).height
@@ -102,7 +105,7 @@ def test_a_coarse_clock_flags_no_more_people(table, rows, tick):
 def test_a_saved_model_gives_the_same_findings_and_holds_no_id(table, rows, model):
     loaded = Model.from_bytes(model.to_bytes())
     assert_same(api.answer(job_of(table, rows), model), api.answer(job_of(table, rows), loaded))
-    stored = b"".join(modelfile.encode(part.fitted) for part in model.questions.values())
+    stored = pickle.dumps(archive.read(model.to_bytes(), "model"))
     assert not any(account.encode() in stored for account in rows["account"].unique())
 
 

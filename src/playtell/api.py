@@ -6,25 +6,27 @@ command line's other options, with underscores: `only`, `method`, `false_alarms`
 
 from dataclasses import fields, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import polars as pl
 
-from playtell import methods, progress
-from playtell.detectors.base import Answer, Job
-from playtell.detectors.verdicts import is_suspect
+from playtell import progress
 from playtell.errors import InputError
-from playtell.evaluation import Comparison, compare
+from playtell.evaluation import Comparison
 from playtell.feature_table import check_feature_file, feature_table, write_feature_table
 from playtell.files import PathLike
 from playtell.findings import Findings
 from playtell.jobs import check_option_names, open_job
 from playtell.logs import Input, convert_logs
-from playtell.model import Model, Trained
+from playtell.model import Model
+from playtell.questions import pipeline
 from playtell.report import write_evaluation, write_findings
+from playtell.scorers import Job
+from playtell.signals import Dataset
 from playtell.simulation import World, write_world
 
-__all__ = ["Findings", "Model", "answer", "convert", "demo", "evaluate", "features", "fit", "scan", "simulate", "train"]
+__all__ = ["Findings", "Model", "convert", "demo", "evaluate", "features", "scan", "simulate", "train"]
 
 
 def scan(
@@ -62,7 +64,9 @@ def evaluate(
 ) -> list[Comparison]:
     """Measure playtell's method and the published ones on these logs."""
     with open_job(logs, settings, labels=labels, cluster=cluster, out_folder=out) as job:
-        comparisons = [table for each in methods.chosen(job.options, job.data) for table in compare(each.question, job)]
+        comparisons = [
+            table for each in pipeline.chosen(job) if each.evaluation for table in resolve_name(each.evaluation)(job)
+        ]
     if not comparisons:
         raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
     if out is not None:
@@ -75,7 +79,7 @@ def features(*logs: Input, out: PathLike | None = None, cluster: str | None = No
     if out is not None:
         check_feature_file(out)
     with open_job(logs, settings, cluster=cluster, out_file=out) as job:
-        table = feature_table(job)
+        table = feature_table(replace(job, data=Dataset(job.data.logs, job.data.runner)))
     if out is not None:
         write_feature_table(table, out)
     return table
@@ -105,28 +109,16 @@ def demo(out: PathLike = "playtell-demo") -> Findings:
 
 
 def fit(job: Job) -> Model:
-    job.options.require_method()
-    questions = {}
-    for detector in methods.chosen(job.options, job.data):
-        with progress.stage(f"Learning {detector.question}"):
-            questions[detector.question] = Trained(detector, detector.fit(job))
-    return Model(questions)
+    return Model(pipeline.fit_all(job))
 
 
 def answer(job: Job, model: Model | None = None) -> Findings:
-    if model is None:
-        job.options.require_method()
-    answers: list[Answer] = []
-    for detector, fitted in model.chosen(job) if model else ((d, None) for d in methods.chosen(job.options, job.data)):
-        with progress.stage(f"Looking for {detector.question}"):
-            answers.append(detector.scan(job) if fitted is None else detector.score(fitted, job))
-        if detector.question == "bots":
-            job = replace(job, programs=answers[-1].rows.filter(is_suspect())["account"])
-    return Findings.of(job, answers)
+    """Its answers can draw their pictures, for as long as the job is open."""
+    return Findings.of(job, list(pipeline.ask_all(job, model.questions if model else None)))
 
 
 def _reported(findings: Findings, out: PathLike | None) -> Findings:
-    if out is None:
-        return findings
-    with progress.stage("Writing the report"):
-        return write_findings(findings, out)
+    if out is not None:
+        with progress.stage("Writing the report"):
+            findings = write_findings(findings, out)
+    return replace(findings, answers={question: each.closed() for question, each in findings.answers.items()})

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from playtell.detectors.base import Job
 from playtell.errors import InputError
 from playtell.files import PathLike, staged_file
 from playtell.report.cells import spreadsheet_safe
+from playtell.scorers import Job
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     ".parquet": pl.DataFrame.write_parquet,

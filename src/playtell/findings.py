@@ -1,14 +1,14 @@
 """What a scan found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from playtell.detectors.base import Answer, Job
-from playtell.detectors.verdicts import VERDICTS
-from playtell.methods import WHAT_TO_LOG
-from playtell.options import DEFAULT_METHOD, QUESTIONS
+from playtell.options import DEFAULT_METHOD
+from playtell.questions import QUESTIONS, VERDICTS, Answer
+from playtell.scorers import Job
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,7 +24,7 @@ class Findings:
     """The labels that were given, as in `Labels.rows`."""
 
     @classmethod
-    def of(cls, job: Job, answers: list[Answer]) -> "Findings":
+    def of(cls, job: Job, answers: Sequence[Answer]) -> "Findings":
         by_question = {answer.question: answer for answer in answers}
         return cls(by_question, _summary(job, answers), job.data.names, job.labels.rows if job.labels else None)
 
@@ -34,7 +34,7 @@ class Findings:
             return None
         reasons = pl.col("reasons")
         sentences = pl.when(reasons.list.len() > 0).then(reasons.list.join(". ") + ".")
-        rows = self.answers[question].rows.with_columns(sentences)
+        rows = self.answers[question].rows.drop("grounds", strict=False).with_columns(sentences)
         if self.names.is_empty():
             return rows
         for column in ("account", "account_a", "account_b"):
@@ -43,21 +43,10 @@ class Findings:
                 rows = rows.join(names, on=column, how="left", maintain_order="left")
         return rows
 
-    @property
-    def bots(self) -> pl.DataFrame | None:
-        return self.frame("bots")
-
-    @property
-    def aliases(self) -> pl.DataFrame | None:
-        return self.frame("aliases")
-
-    @property
-    def takeovers(self) -> pl.DataFrame | None:
-        return self.frame("takeovers")
-
-    @property
-    def anomalies(self) -> pl.DataFrame | None:
-        return self.frame("anomalies")
+    def __getattr__(self, question: str) -> pl.DataFrame | None:
+        if question not in QUESTIONS:
+            raise AttributeError(f"'Findings' object has no attribute {question!r}")
+        return self.frame(question)
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -71,9 +60,14 @@ class Findings:
         return f"Findings({'; '.join(found)})"
 
 
-def _summary(job: Job, answers: list[Answer]) -> dict[str, Any]:
+def summary_of(answer: Answer) -> dict[str, Any]:
+    counts = {verdict: int((answer.rows["verdict"] == verdict).sum()) for verdict in VERDICTS}
+    return counts | {"signals": answer.signals, "basis": answer.basis, "notes": answer.notes}
+
+
+def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:
     logs, answered = job.data.logs, {answer.question for answer in answers}
-    narrowed = job.options.asked or job.options.method not in (None, DEFAULT_METHOD)
+    narrowed = job.options.only or job.options.like or job.options.method not in (None, DEFAULT_METHOD)
     return {
         "accounts": len(job.data.accounts),
         "tables": {name: source.height for name, source in logs.tables.items()},
@@ -82,17 +76,9 @@ def _summary(job: Job, answers: list[Answer]) -> dict[str, Any]:
         "false_alarms": job.options.false_alarms,
         "like": job.options.like,
         "method": job.options.method or DEFAULT_METHOD,
-        "questions": {
-            answer.question: {
-                **{verdict: int((answer.rows["verdict"] == verdict).sum()) for verdict in VERDICTS},
-                "signals": answer.signals,
-                "basis": answer.basis,
-                "notes": answer.notes,
-            }
-            for answer in answers
-        },
+        "questions": {answer.question: summary_of(answer) for answer in answers},
         "not_examined": {
-            question: "It was not asked." if narrowed else f"To answer it, log {WHAT_TO_LOG[question]}."
+            question: "It was not asked." if narrowed else f"To answer it, log {QUESTIONS[question].needs}."
             for question in QUESTIONS
             if question not in answered
         },

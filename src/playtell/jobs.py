@@ -1,4 +1,4 @@
-"""From what a user passes to a job that detectors can work on."""
+"""From what a user passes to a job that scorers can work on."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,14 +10,14 @@ from typing import Any
 import polars as pl
 
 from playtell import progress
-from playtell.detectors.base import Job
 from playtell.errors import InputError, import_extra
 from playtell.files import PathLike, check_writable, refuse_to_replace
 from playtell.logs import Input, Labels, Logs, Reading, account_called, announce, read_labels, read_logs, unused_labels
 from playtell.options import Options
+from playtell.questions import pipeline
 from playtell.runner import LocalRunner, Runner
+from playtell.scorers import Job
 from playtell.signals import Dataset
-from playtell.signals.registry import register_installed
 
 _NEARLY_EVERYONE = 0.95
 _FEWEST_TO_DOUBT = 10
@@ -40,7 +40,8 @@ def open_job(
     options, reading = _split(settings)
     for folder in filter(None, (out_folder, out_file and Path(out_file).parent)):
         check_writable(folder)
-    register_installed()
+    pipeline.register_plugins()
+    pipeline.asked(options)
     given = None if labels is None else read_labels(labels, reading)
     with _runner(cluster) as runner:
 
@@ -49,11 +50,12 @@ def open_job(
                 return read_logs(inputs, reading, runner.collect if cluster else pl.LazyFrame.collect, scanned)
 
         inputs = _listed(logs)
-        data = Dataset(_with_labels(read(inputs), given), runner)
+        data = Dataset.of(_with_labels(read(inputs), given), runner)
         refuse_to_replace([out_file] if out_file else [], [file["path"] for file in data.logs.files])
         if given:
             _check_labels(given, data)
-        earlier = Dataset(read(_listed([history]), data.logs.paths), runner) if _listed([history]) else None
+        past = _listed([history])
+        earlier = Dataset(read(past, data.logs.paths), runner, data.exempt) if past else None
         data.notes.extend(_history_notes(earlier.logs) if earlier else [])
         several = folders_are_sources and len(inputs) > 1 and all(_is_folder(item) for item in inputs)
         announce(data.logs.summary)
@@ -64,7 +66,7 @@ def open_job(
             options,
             labels=data.logs.labels,
             history=earlier,
-            sources=[Dataset(read([folder]), runner) for folder in inputs] if several else (),
+            sources=[Dataset(read([folder]), runner, data.exempt) for folder in inputs] if several else (),
         )
 
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from playtell.errors import InputError
 
-QUESTIONS = ("bots", "aliases", "takeovers", "anomalies")
 DEFAULT_METHOD = "default"
 REVIEW_FACTOR = 10
 """This many times the false-alarm budget may reach `review`."""
@@ -39,8 +38,6 @@ class Options:
             value = getattr(self, name) or ()
             words = value.split(",") if isinstance(value, str) else value
             object.__setattr__(self, name, tuple(word.strip().lower() for word in words if word.strip()))
-        if unknown := [question for question in self.only if question not in QUESTIONS]:
-            raise InputError(f"There is no question {unknown[0]!r}: choose from {', '.join(QUESTIONS)}.")
         if not 0 < self.false_alarms <= 1 / REVIEW_FACTOR:
             raise InputError(f"--false-alarms is a share above 0 and at most 0.1, not {self.false_alarms}.")
 
@@ -49,8 +46,3 @@ class Options:
         given = [name for name in _OF_PUBLISHED_METHODS if getattr(self, name) not in (None, ())]
         if given and self.method in (None, DEFAULT_METHOD):
             raise InputError(f"--{given[0].rstrip('_')} is an option of a published method: name one with --method.")
-
-    @property
-    def asked(self) -> tuple[str, ...]:
-        """The questions that must be answered; empty where any that can be will do."""
-        return self.only or (("aliases",) if self.like else ())

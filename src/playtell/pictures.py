@@ -1,4 +1,4 @@
-"""Evidence as plain data. Signals and detectors fill these in; the report and the console draw them.
+"""Evidence as plain data. Signals and scorers fill these in; the report and the console draw them.
 
 A picture is small: at most a few hundred points or a dozen lines of text. Strings are never markup.
 """

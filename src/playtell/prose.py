@@ -1,6 +1,50 @@
-"""Pieces of the sentences that people read."""
+"""Pieces of the sentences that people read, and reasons, which stay data until somebody is to read them."""
 
+import re
 from collections.abc import Iterable, Sequence
+from typing import TypedDict
+
+import polars as pl
+
+REASON = pl.Struct(
+    {"template": pl.String, "values": pl.List(pl.String), "accounts": pl.List(pl.String), "quote": pl.String}
+)
+_SLOT = re.compile(r"\{\{|\}\}|\{(account)?\}")
+
+
+class Reason(TypedDict):
+    """Whatever belongs to a player stands apart from playtell's own words, so nothing has to parse a sentence."""
+
+    template: str
+    """With `{}` for each of the values and `{account}` for each of the accounts, in order, and no full stop."""
+    values: list[str]
+    accounts: list[str]
+    quote: str | None
+    """Players' words, shown after the sentence."""
+
+
+def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: str | None = None) -> Reason:
+    return Reason(template=template, values=list(map(str, values)), accounts=list(accounts), quote=quote)
+
+
+def sentence(said: Reason) -> str:
+    slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"])}
+    text = _SLOT.sub(lambda slot: next(slots[slot[0]]) if slot[0] in slots else slot[0][0], said["template"])
+    return f"{text}: “{said['quote']}”" if said["quote"] else text
+
+
+def reason_lists(lists: Iterable[Sequence[Reason]]) -> pl.Series:
+    return pl.Series("grounds", list(lists), pl.List(REASON))
+
+
+def stated(template: str, *values: pl.Expr, accounts: Sequence[pl.Expr] = (), quote: pl.Expr | None = None) -> pl.Expr:
+    """`reason` for whole columns."""
+    shown, named = (
+        pl.concat_list(each.cast(pl.String) for each in some) if some else pl.lit([], pl.List(pl.String))
+        for some in (values, accounts)
+    )
+    quote = pl.lit(None, pl.String) if quote is None else quote
+    return pl.struct(template=pl.lit(template), values=shown, accounts=named, quote=quote)
 
 
 def enumerated(words: Iterable[str]) -> str:

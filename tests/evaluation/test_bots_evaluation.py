@@ -3,7 +3,7 @@ import pytest
 
 import playtell
 from playtell.errors import InputError
-from playtell.evaluation import compare
+from playtell.evaluation.bots import evaluate
 from playtell.jobs import open_job
 from playtell.papers.bots import classifiers
 from playtell.signals.profiles import SIGNAL
@@ -81,7 +81,7 @@ def test_methods_with_too_few_labels_are_left_out_and_named():
 def test_without_labels_it_is_silent_unless_asked():
     logs = world("profiles")[0]
     with open_job([logs], {}) as job:
-        assert compare("bots", job) == []
+        assert evaluate(job) == []
     for asked in ({"only": "bots"}, {"method": "kmeans"}):
         with pytest.raises(InputError, match="needs --labels"):
             playtell.evaluate(logs, **asked)

@@ -6,12 +6,14 @@ from polars.testing import assert_frame_equal
 
 import playtell
 from playtell import api
-from playtell.detectors.identity import Aliases, neighbours, sampling
-from playtell.detectors.identity.groups import linked_groups
 from playtell.errors import InputError
 from playtell.jobs import open_job
+from playtell.learning import vectors as neighbours
 from playtell.pictures import Card, Network, Scatter
 from playtell.runner import LocalRunner
+from playtell.scorers.identity import windows as sampling
+from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.presence import linked_groups
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -119,7 +121,7 @@ def test_a_signal_that_tells_people_apart_poorly_stops_at_review():
     findings = playtell.scan({"hands": blurred}, only="aliases", false_alarms=0.02)
     first = findings.aliases.row(0, named=True)
     assert (first["account_a"], first["account_b"], first["verdict"]) == ("100", "3", "review")
-    assert "Strangers often look alike" in first["reasons"]
+    assert "stops at review, because strangers often look alike" in first["reasons"]
     assert any("hands alone stops at review" in note for note in findings.summary["questions"]["aliases"]["notes"])
 
 
@@ -142,7 +144,7 @@ def test_folders_count_equally_in_training(tmp_path, monkeypatch):
         rows = plain({n: [n] * 4 for n in accounts}).with_columns(habit0=pl.lit(float(level)))
         rows.write_parquet(tmp_path / name / "hands.parquet")
     with open_job([tmp_path / "small", tmp_path / "large"], {}, folders_are_sources=True) as job:
-        (view, _) = Aliases("default").fit(job).signals["hands"].views
+        (view, _) = Aliases().fit(job).signals["hands"].projections
     assert view.centre[0] == pytest.approx(5)
 
 

@@ -10,9 +10,8 @@ from identity.players import CROWD, crowd, played, suspects
 
 import playtell
 from playtell.errors import InputError
-from playtell.papers.confusion import traces
-from playtell.papers.confusion.classifiers import CLASSIFIERS
-from playtell.papers.confusion.concepts import Concept, candidate_pairs, concept_scores
+from playtell.papers import confusion as traces
+from playtell.papers.confusion import CLASSIFIERS, Concept, candidate_pairs, concept_scores
 from playtell.pictures import Dendrogram
 
 SLIDES = np.array(

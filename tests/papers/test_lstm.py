@@ -7,8 +7,7 @@ from arena import ROW, altered, honest, unbroken, with_steps
 
 import playtell
 from playtell.papers.lstm import LiveScorer
-from playtell.papers.lstm.detector import smoothed
-from playtell.papers.lstm.segments import Scaler
+from playtell.papers.lstm.scorer import Scaler, smoothed
 
 JITTER = np.random.default_rng(0).normal(0, 20, 128).view(complex)
 

@@ -11,8 +11,7 @@ import playtell
 from playtell.errors import InputError
 from playtell.evaluation.metrics import Ranking
 from playtell.papers.bots import classifiers
-from playtell.papers.bots.cleaning import Cleaning
-from playtell.papers.bots.selection import SELECTIONS
+from playtell.papers.bots.learning import SELECTIONS, Cleaning
 from playtell.pictures import Network, Scatter
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -182,7 +181,9 @@ def test_families_narrow_the_chat_features_and_the_network_is_drawn():
     logs, labels = world(("chat",), accounts=120, rows=4000)
     model = playtell.train(logs, labels=labels, method="logistic", families="network")
     centralities = ["degree", "betweenness", "closeness", "eigenvector"]
-    assert model.questions["bots"].fitted.signals["chat"].features == centralities
+    assert [
+        each.name for each in model.questions["bots"].scorers["published"].signals["chat"].features.inputs
+    ] == centralities
     findings = playtell.scan(logs, labels=labels, method="logistic", families="diversity", threshold=0.5)
     network = findings.answers["bots"].overview[-1]
     assert isinstance(network, Network)

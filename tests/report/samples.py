@@ -7,9 +7,9 @@ from itertools import pairwise
 import polars as pl
 
 from playtell import pictures
-from playtell.detectors.base import Answer
 from playtell.findings import Findings
 from playtell.jobs import open_job
+from playtell.questions import OpenAnswer
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>[/b]\x1b[2J\u202eevil"
 
@@ -54,7 +54,7 @@ def suspects(accounts, verdicts="flagged", **columns):
 
 
 def answer(question, rows, shown=(), **rest):
-    return Answer(question, rows, ["chat"], illustrate=lambda some: [list(shown)] * some.height, **rest)
+    return OpenAnswer(question, rows, ["chat"], illustrate=lambda some: [list(shown)] * some.height, **rest)
 
 
 def findings(*answers, names=None, labels=None, **summary):

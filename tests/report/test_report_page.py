@@ -3,8 +3,8 @@ import polars as pl
 from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
-from playtell.detectors.beyond_chance import accounts_beyond_chance
 from playtell.pictures import Card
+from playtell.questions.decision import accounts_beyond_chance
 
 STEAM = ["76561198000000001", "76561198000000002", "76561198000000003"]
 

@@ -22,7 +22,7 @@ import polars as pl
 import psycopg
 from fastapi.testclient import TestClient
 
-from playtell.detectors.base import Answer
+from playtell.questions import OpenAnswer
 from playtell.service import access, waves, webhooks
 from playtell.service.scoring import models
 from playtell.service.scoring.jobs import active_since
@@ -144,10 +144,10 @@ class Studio:
         return {name: t.frame.collect() for name, t in window.read_window(self.db, self.held(), since, scratch).items()}
 
     def find(self, question, rows, pictures=(), model="first", provisional=False, since=0):
-        """Publish these rows as a detector's answer, so that a test knows its cases."""
+        """Publish these rows as a question's answer, so that a test knows its cases."""
         rows = [{"score": 0.7, "verdict": "flagged", "reasons": ["Repeats itself"]} | row for row in rows]
         frame = pl.DataFrame(rows, schema_overrides={"reasons": pl.List(pl.String)})
-        answer = Answer(question, frame, ["chat"], illustrate=lambda some: [list(pictures)] * some.height)
+        answer = OpenAnswer(question, frame, ["chat"], illustrate=lambda some: [list(pictures)] * some.height)
         publish(self.db, Round(self.held(), model, time.time(), since, provisional), question, answer)
 
     def make_live(self, version):

@@ -89,7 +89,10 @@ def test_the_scoring_process_is_replaced_if_it_dies_and_ends_with_the_server(tmp
             return True
 
     with served(str(tmp_path / "playtell.db")) as server:
-        children = psutil.Process(server.pid).children
+
+        def children():
+            return [child for child in psutil.Process(server.pid).children() if "spawn_main" in str(child.cmdline())]
+
         [first] = eventually(children)
         first.kill()
         [second] = eventually(lambda: [child for child in children() if child != first])

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from innocents import lag_spikes, on_clock
 from polars.testing import assert_frame_equal
 
-from playtell.signals import Events, segments
-from playtell.signals.keys import SIGNAL, scripts
+from playtell.signals import Events
+from playtell.signals.keys import SIGNAL, forgeries
 from playtell.signals.keys.presses import presses_of, typed_presses
+from playtell.signals.shared import segments
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 from playtell.simulation.keys import MACRO
@@ -95,7 +96,7 @@ def test_a_timer_of_100_ms_is_not_taken_for_a_coarse_clock():
 def test_tells_mark_macros_and_timers_only(world, rows):
     accounts = measured(rows).accounts.join(world.cast, on="account")
     assert accounts.filter(program=MACRO)["replayed_typing"].min() > 0.8
-    assert accounts.filter(program=scripts.CONSTANT)["metronome"].min() > 0.9
+    assert accounts.filter(program=forgeries.CONSTANT)["metronome"].min() > 0.9
     people = accounts.filter(program=-1)
     assert people["replayed_typing"].max() == 0
     assert people["metronome"].max() < 0.4

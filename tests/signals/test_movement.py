@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import playtell
 from playtell.signals import Events
 from playtell.signals.movement import SIGNAL
-from playtell.signals.movement.injection import SCHEDULES, SHARES, inject_sessions, scheduled
+from playtell.signals.movement.forgeries import SCHEDULES, SHARES, inject_sessions, scheduled
+from playtell.signals.movement.gait import Compass
 from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.view import Compass
-from playtell.signals.stamina import stamina
+from playtell.signals.shared.tells import stamina
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 

@@ -6,7 +6,7 @@ from innocents import at_rate, declared_touch_screen, lag_spikes, touch_screen
 from playtell.pictures import Bars, Paths
 from playtell.signals import Events
 from playtell.signals.pointer import SIGNAL
-from playtell.signals.pointer.clicks import clicks
+from playtell.signals.pointer.fingerprint import clicks
 from playtell.signals.pointer.shape import shapes
 from playtell.signals.pointer.strokes import Trace
 from playtell.simulation import World

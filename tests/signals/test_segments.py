@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playtell.signals import segments
+from playtell.signals.shared import segments
 
 NAN = np.nan
 sizes = st.lists(st.integers(0, 40), max_size=8).map(lambda each: np.array(each, np.int64))

@@ -1,13 +1,18 @@
 """Honest figures on a user's own logs: one module a question, each with `evaluate(job) -> list[Comparison]`."""
 
-from importlib import import_module
+from dataclasses import dataclass, field
 
-from playtell.detectors.base import Job
-from playtell.evaluation.comparison import Comparison
+import polars as pl
 
-__all__ = ["Comparison", "compare"]
+from playtell.pictures import Picture
 
 
-def compare(question: str, job: Job) -> list[Comparison]:
-    """The tables for one question: the default beside `job.options.method`, or beside every published method."""
-    return import_module(f"playtell.evaluation.{question}").evaluate(job)
+@dataclass(frozen=True)
+class Comparison:
+    """A column `x` with `x_low` and `x_high` beside it is a figure with its 95% interval."""
+
+    question: str
+    title: str
+    rows: pl.DataFrame
+    notes: list[str] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)

@@ -7,20 +7,18 @@ import numpy as np
 import polars as pl
 
 from playtell import progress
-from playtell.detectors.base import Job
-from playtell.detectors.identity import Aliases
-from playtell.detectors.identity.model import all_sessions
-from playtell.detectors.identity.sampling import SESSION
-from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
-from playtell.evaluation.comparison import Comparison
+from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import Confusion, Ranking, share_interval
-from playtell.evaluation.staging import Stage, by_sessions, owner_of
+from playtell.evaluation.staging import Stage, by_default, by_sessions, owner_of
 from playtell.options import DEFAULT_METHOD
-from playtell.papers.confusion.classifiers import CLASSIFIERS
-from playtell.papers.confusion.detector import SIGNAL, Settings
-from playtell.papers.confusion.traces import TooManyGames
-from playtell.signals import Dataset
+from playtell.papers.confusion import CLASSIFIERS, SIGNAL, ConfusionSettings, TooManyGames
+from playtell.questions import QUESTIONS, is_suspect
+from playtell.questions.pipeline import ask
+from playtell.scorers import Job
+from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.embeddings import all_sessions
+from playtell.scorers.identity.windows import SESSION
 from playtell.signals.events import stable_hash
 
 GAMMA = 0.2
@@ -40,7 +38,7 @@ def evaluate(job: Job) -> list[Comparison]:
 
 def _default_pairs(job: Job) -> pl.DataFrame:
     with progress.stage("Measuring aliases"):
-        return Aliases(DEFAULT_METHOD).scan(job).rows
+        return ask(QUESTIONS["aliases"], by_default(job)).rows
 
 
 def _marked(pairs: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
@@ -73,7 +71,7 @@ def _as_in_the_slides(job: Job) -> Comparison | None:
     gamma, repeats = GAMMA if options.gamma is None else options.gamma, options.repeats or REPEATS
     if not 0 < gamma <= 1:
         raise InputError(f"--gamma is a share of the accounts above 0 and at most 1, not {gamma}.")
-    settings = Settings().under(options)
+    settings = ConfusionSettings().under(options)
     try:
         traces = settings.traces(job)
     except TooManyGames:
@@ -145,13 +143,13 @@ def _on_surrogates(job: Job) -> Comparison | None:
 def _on_known_alts(job: Job) -> Comparison | None:
     if job.data.logs.owners is None:
         return None
-    data = Dataset(replace(job.data.logs, owners=None), job.data.runner)
-    played = pl.concat(all_sessions(data, name, []).select(SESSION) for name in Aliases(DEFAULT_METHOD).signals(data))
+    data = replace(job.data, logs=replace(job.data.logs, owners=None))
+    played = pl.concat(all_sessions(data, name).select(SESSION) for name in Aliases().signals(job))
     truth = played.unique().group_by("account").agg(sessions=pl.len())
     truth = truth.with_columns(owner=owner_of(job, truth["account"]))
     if truth["owner"].is_unique().all():
         return None
-    pairs = _marked(_default_pairs(replace(job, data=data, options=replace(job.options, like=None))), truth)
+    pairs = _marked(_default_pairs(replace(job, data=data)), truth)
     return _found_by_sessions("known alts", pairs, truth, "Aliases that owners does not list count as false.")
 
 

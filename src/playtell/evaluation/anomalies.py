@@ -6,29 +6,29 @@ The logs are taken to be clean. Nothing is scored by a model that learned from t
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from playtell import progress
-from playtell.detectors.anomalies import Anomalies
-from playtell.detectors.anomalies.answer import SESSION, without_exempt
-from playtell.detectors.base import Detector, Job
-from playtell.detectors.folds import fold_numbers
-from playtell.detectors.identity import Takeovers
-from playtell.evaluation.comparison import Comparison
+from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import Confusion, Ranking, figures
+from playtell.evaluation.staging import by_default
+from playtell.learning.sampling import fold_numbers, group_numbers
 from playtell.logs import Logs
 from playtell.options import DEFAULT_METHOD
-from playtell.papers.lstm import Lstm
-from playtell.papers.lstm.detector import FOLDS, SIGNAL
+from playtell.papers.lstm.scorer import FOLDS
+from playtell.questions import QUESTIONS, Question
+from playtell.questions.pipeline import QuestionModel, ask, fit
+from playtell.scorers import Job
+from playtell.scorers.identity.windows import SESSION
+from playtell.scorers.stretches import SIGNAL
 from playtell.signals import Dataset, Events
 from playtell.signals.events import run_offsets
-from playtell.signals.movement.injection import SCHEDULES, SHARES, inject_sessions, scheduled, splice
+from playtell.signals.movement.forgeries import SCHEDULES, SHARES, inject_sessions, scheduled, splice
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.tracks import Tracks
-from playtell.signals.segments import each, offsets_of, ranges
+from playtell.signals.shared.segments import each, offsets_of, ranges
 
 REPEATS = 10
 QUICK_FOLDS, QUICK_REPEATS = 2, 1
@@ -50,7 +50,7 @@ Alter = Callable[[Tracks, np.ndarray, np.ndarray], pl.DataFrame]
 
 
 def evaluate(job: Job) -> list[Comparison]:
-    rows = without_exempt(job.data.events(SIGNAL).sample(_SAMPLE_ACCOUNTS, _SAMPLE_ROWS), job)
+    rows = job.data.events(SIGNAL).sample(_SAMPLE_ACCOUNTS, _SAMPLE_ROWS)
     trial = _Trial(job, rows.drop("row", "session_start", strict=False))
     if trial.testable["account"].n_unique() < 2 * trial.folds:
         return []
@@ -82,7 +82,7 @@ class _Trial:
             "account",
             "first",
             "size",
-            fold=fold_numbers(sessions["account"], self.folds),
+            fold=fold_numbers(group_numbers(sessions["account"]), self.folds),
             held_out=match.rank("dense").over("account") % _TESTED_PART == 2,
         )
         fewest, most = (round(steps * self.scale.period / self.scale.interval) for steps in _SESSION_STEPS)
@@ -92,8 +92,7 @@ class _Trial:
         """Each method's scores of the injected sessions and of the spliced ones, with the clean ones."""
         injected, spliced = [], []
         history = self._dataset(self._rows_of(self.sessions.filter(~pl.col("held_out"))))
-        takeovers = Takeovers(DEFAULT_METHOD)
-        identity = takeovers.fit(self._job(history))
+        identity = QUESTIONS["takeovers"], fit(QUESTIONS["takeovers"], self._job(history))
         with progress.stage("Going through the folds", self.folds) as advance:
             for fold in range(self.folds):
                 tested = self.testable.filter(fold=fold)
@@ -103,19 +102,20 @@ class _Trial:
                     self._probes(tested, self._injected),
                     self._probes(tested.filter("held_out"), self._spliced),
                 )
-                for name, (detector, fitted) in methods.items():
-                    injected += self._scored(name, detector, fitted, injections)
-                methods[DEFAULT_METHOD] = takeovers, identity
-                for name, (detector, fitted) in methods.items():
-                    spliced += self._scored(name, detector, fitted, splices, history)
+                for name, (question, fitted) in methods.items():
+                    injected += self._scored(name, question, fitted, injections)
+                methods[DEFAULT_METHOD] = identity
+                for name, (question, fitted) in methods.items():
+                    spliced += self._scored(name, question, fitted, splices, history)
                 advance()
         return injected, spliced
 
-    def _trained(self, training: Dataset) -> dict[str, tuple[Detector[Any], Any]]:
-        detectors: dict[str, Detector[Any]] = {"lstm": Lstm("lstm")} if self.with_lstm else {}
-        detectors[DEFAULT_METHOD] = Anomalies(DEFAULT_METHOD)
-        job = self._job(training, history=training)
-        return {name: (detector, detector.fit(job)) for name, detector in detectors.items()}
+    def _trained(self, training: Dataset) -> dict[str, tuple[Question, QuestionModel]]:
+        question, job = QUESTIONS["anomalies"], self._job(training, history=training)
+        methods = ["lstm"] * self.with_lstm + [DEFAULT_METHOD]
+        return {
+            name: (question, fit(question, replace(job, options=replace(job.options, method=name)))) for name in methods
+        }
 
     def _probes(self, sessions: pl.DataFrame, alter: Alter) -> tuple[Dataset, pl.DataFrame] | None:
         """Clean sessions and altered copies, each under a new name, and the `schedule` and `share` of each."""
@@ -155,15 +155,15 @@ class _Trial:
     def _scored(
         self,
         method: str,
-        detector: Detector[Any],
-        fitted: Any,
+        question: Question,
+        fitted: QuestionModel,
         probes: tuple[Dataset, pl.DataFrame] | None,
         history: Dataset | None = None,
     ) -> list[pl.DataFrame]:
         if probes is None:
             return []
         data, truth = probes
-        found = detector.score(fitted, self._job(data, history)).rows.select(*SESSION, "score", "verdict")
+        found = ask(question, self._job(data, history), fitted).rows.select(*SESSION, "score", "verdict")
         return [truth.join(found, on=SESSION, how="left", maintain_order="left").with_columns(method=pl.lit(method))]
 
     def _rows_of(self, sessions: pl.DataFrame) -> pl.DataFrame:
@@ -177,7 +177,7 @@ class _Trial:
         return Dataset(Logs({SIGNAL: Events.of(rows).source}), self.job.data.runner)
 
     def _job(self, data: Dataset, history: Dataset | None = None) -> Job:
-        return replace(self.job, data=data, history=history, labels=None, sources=())
+        return replace(by_default(self.job), data=data, history=history, labels=None, sources=())
 
 
 def _tables(title: str, scored: list[pl.DataFrame], notes: list[str]) -> list[Comparison]:

@@ -7,19 +7,27 @@ from typing import Any
 import polars as pl
 
 from playtell import progress
-from playtell.detectors.base import Answer, Detector, Job
-from playtell.detectors.bots import Bots
-from playtell.detectors.bots.known import Known, check_labels
 from playtell.errors import InputError
-from playtell.evaluation.comparison import Comparison
+from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import Confusion, figures
 from playtell.options import DEFAULT_METHOD
-from playtell.papers.bots import PublishedBots
 from playtell.papers.bots.classifiers import LEARNERS
-from playtell.papers.bots.detector import NEED_LABELS, TooFewExamples, check_options, usual_folds
-from playtell.papers.bots.measuring import measure, of_families, published_signals
+from playtell.papers.bots.learning import SELECTIONS
 from playtell.papers.bots.overview import chat_network, principal_components
-from playtell.papers.bots.selection import SELECTIONS
+from playtell.papers.bots.scorer import (
+    NEED_LABELS,
+    PublishedBots,
+    TooFewExamples,
+    check_options,
+    of_families,
+    published_features,
+    published_signals,
+    usual_folds,
+)
+from playtell.questions import QUESTIONS, Answer
+from playtell.questions.pipeline import ask
+from playtell.scorers import Job
+from playtell.scorers.classifier.examples import Classes
 
 PAPERS_THRESHOLD = 0.5
 CHAT_METHODS = ("forest", "knn", "logistic")
@@ -52,34 +60,34 @@ class _Run:
         return chosen | asdict(Confusion.of(guilty, alarms)) | {"seconds": round(self.seconds, 2)}
 
 
-class _Trial:
+class _Bench:
     """One job's labelled accounts, and each method's findings on them."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.options = job, job.options
         accounts = job.data.accounts.to_frame("account")
-        self.known = Known.of(job, accounts)
+        self.known = Classes.of(job, accounts)
         truth = accounts.with_columns(guilty=self.known.bot, group=pl.Series(self.known.groups).rank("dense"))
-        exempt = job.labels.accounts("exempt") if job.labels else pl.Series(dtype=pl.String)
-        self.truth = truth.filter(self.known.bot | self.known.contrast, ~pl.col("account").is_in(exempt.implode()))
+        self.truth = truth.filter(
+            self.known.bot | self.known.negative, ~pl.col("account").is_in(job.data.exempt.implode())
+        )
         self._runs: dict[tuple[Any, ...], _Run | None] = {}
         self.left_out: list[str] = []
 
-    def run(self, detector: Detector[Any], **options: Any) -> _Run:
-        started = time.perf_counter()
-        with progress.stage(f"Measuring {detector.method}"):
-            answer = detector.scan(replace(self.job, options=replace(self.options, **options)))
+    def run(self, method: str, signal: str | None = None, **options: Any) -> _Run:
+        started, question = time.perf_counter(), replace(QUESTIONS["bots"], published={method: PublishedBots(signal)})
+        with progress.stage(f"Measuring {method}"):
+            answer = ask(question, replace(self.job, options=replace(self.options, method=method, **options)))
         rows = self.truth.join(answer.rows, on="account", how="left", maintain_order="left")
         return _Run(rows, time.perf_counter() - started, answer)
 
     def published(self, method: str, signal: str | None = None, **options: Any) -> _Run | None:
         """None, with a note, where the logs hold too little for a method that was not asked for by name."""
-        detector = PublishedBots(method, signal)
         options = {"select": self.options.select if method in NEED_LABELS else None} | options
-        key = (method, *detector.signals(self.job.data), replace(self.options, **options))
+        key = (method, *PublishedBots(signal).signals(self.job), replace(self.options, **options))
         if key not in self._runs:
             try:
-                self._runs[key] = self.run(detector, **options)
+                self._runs[key] = self.run(method, signal, **options)
             except TooFewExamples as error:
                 if self.options.method:
                     raise
@@ -94,9 +102,8 @@ def evaluate(job: Job) -> list[Comparison]:
         if "bots" in options.only or options.method not in (None, DEFAULT_METHOD):
             raise InputError("Measuring bots needs --labels: known bots and humans, or a list of banned accounts.")
         return []
-    check_labels(job)
     check_options(options)
-    trial = _Trial(job)
+    trial = _Bench(job)
     if not trial.truth["guilty"].any() or trial.truth["guilty"].all():
         raise InputError(
             "Measuring bots needs both bots and other accounts in the logs, and the labels leave one kind."
@@ -104,13 +111,13 @@ def evaluate(job: Job) -> list[Comparison]:
     methods = _methods(job)
     signals = published_signals(job.data) if methods else []
     started = time.perf_counter()
-    measured = of_families([measure(job, signal) for signal in signals], options.families if methods else ())
+    measured = of_families([published_features(job, signal) for signal in signals], options.families if methods else ())
     feature_seconds = time.perf_counter() - started
     runs = {method: run for method in methods if (run := trial.published(method))}
     used = [each.signal for each in measured]
 
     labels = trial.truth.select("account", group=pl.when("guilty").then(pl.lit("bot")).otherwise(pl.lit("other")))
-    pictures = [principal_components(each.signal, each.examples, labels) for each in measured]
+    pictures = [principal_components(each, labels) for each in measured]
     network = chat_network(job, labels.filter(group="bot")["account"], "known bots") if "chat" in used else None
     tables = [
         replace(_all_methods(trial, runs, used, feature_seconds), pictures=[p for p in (*pictures, network) if p]),
@@ -131,9 +138,9 @@ def _methods(job: Job) -> list[str]:
     return [*LEARNERS, *rules, "kmeans"]
 
 
-def _all_methods(trial: _Trial, runs: dict[str, _Run], signals: list[str], feature_seconds: float) -> Comparison:
+def _all_methods(trial: _Bench, runs: dict[str, _Run], signals: list[str], feature_seconds: float) -> Comparison:
     options, names = trial.options, (*_AT_A_THRESHOLD, *_OF_THE_RANKING)
-    default = trial.run(Bots(DEFAULT_METHOD))
+    default = trial.run(DEFAULT_METHOD)
     budget = f"{100 * options.false_alarms:g}% budget"
     rows = [{"method": DEFAULT_METHOD, "counted_at": budget, **default.row(None, names)}]
     for method, run in runs.items():
@@ -143,7 +150,7 @@ def _all_methods(trial: _Trial, runs: dict[str, _Run], signals: list[str], featu
     table = pl.DataFrame(rows)
 
     bots = int(trial.truth["guilty"].sum())
-    others = "known innocents" if trial.known.measured else "unlisted accounts"
+    others = "known innocents" if trial.known.innocents_known else "unlisted accounts"
     notes = [
         f"{bots:,} bots and {trial.truth.height - bots:,} {others}, split by account and group.",
         "Precision, recall, F and the counts are of the accounts flagged. F is 1 / (0.6 / precision + 0.4 / recall).",
@@ -152,7 +159,7 @@ def _all_methods(trial: _Trial, runs: dict[str, _Run], signals: list[str], featu
     if runs:
         folds = (f"{signal} ({options.folds or usual_folds(signal)} folds)" for signal in signals)
         notes.append(f"The published methods read {', '.join(folds)}.")
-    if not trial.known.measured:
+    if not trial.known.innocents_known:
         notes.append("Unlisted accounts count as innocent, so hidden bots that are found count as false alarms.")
     for method, run in {DEFAULT_METHOD: default, **runs}.items():
         if unknown := run.rows["score"].null_count():
@@ -168,9 +175,9 @@ def _at_papers_threshold(runs: dict[str, _Run]) -> Comparison | None:
     return Comparison("bots", title, pl.DataFrame(rows).drop("seconds"), [note]) if rows else None
 
 
-def _by_family(trial: _Trial, methods: list[str]) -> Comparison | None:
+def _by_family(trial: _Bench, methods: list[str]) -> Comparison | None:
     threshold = trial.options.threshold or PAPERS_THRESHOLD
-    present = {feature.family for feature in measure(trial.job, "chat").examples.features}
+    present = {feature.family for feature in published_features(trial.job, "chat").features}
     wanted = [trial.options.families] if trial.options.families else CHAT_FAMILIES
     combinations = dict.fromkeys(tuple(family for family in each if family in present) for each in wanted)
     rows = [
@@ -183,9 +190,9 @@ def _by_family(trial: _Trial, methods: list[str]) -> Comparison | None:
     return Comparison("bots", "Bots: chat by feature family", pl.DataFrame(rows), [note]) if rows else None
 
 
-def _by_selection(trial: _Trial, method: str | None) -> Comparison | None:
+def _by_selection(trial: _Bench, method: str | None) -> Comparison | None:
     threshold, names = trial.options.threshold or PAPERS_THRESHOLD, ("paper_f", "auc", "average_precision")
-    present = {feature.family for feature in measure(trial.job, "profiles").examples.features}
+    present = {feature.family for feature in published_features(trial.job, "profiles").features}
     families = tuple(family for family in trial.options.families if family in present)
     rows, notes = [], [f"Features are selected inside each fold. Counted at a probability of {threshold:g}."]
     for select in (None, *([trial.options.select] if trial.options.select else SELECTIONS)):

@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from playtell.detectors.base import Job
-from playtell.detectors.identity import Aliases
-from playtell.detectors.identity.model import exempt_accounts
-from playtell.detectors.identity.portraits import when_played
-from playtell.detectors.identity.sampling import SESSION, sessions_of
 from playtell.logs import Logs, Source
-from playtell.options import DEFAULT_METHOD
+from playtell.scorers import Job
+from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.windows import SESSION, sessions_of, when_played
 from playtell.signals import Dataset
-from playtell.signals.events import stable_hash
 
 MOST_ROWS = 6_000_000
 MOST_ACCOUNTS = 5_000
@@ -31,12 +27,12 @@ class Stage:
     @classmethod
     def sampled(cls, job: Job) -> "Stage":
         """A bounded sample of the accounts, with every signal that tells people apart."""
-        signals = Aliases(DEFAULT_METHOD).signals(job.data)
+        signals = Aliases().signals(job)
         sizes = pl.concat(job.data.events(name).sizes for name in signals).group_by("account").sum()
-        bots = job.labels.accounts("bot") if job.labels else exempt_accounts(job)
-        sizes = sizes.filter(~pl.col("account").is_in(pl.concat([bots, exempt_accounts(job)]).implode()))
+        if job.labels:
+            sizes = sizes.filter(~pl.col("account").is_in(job.labels.accounts("bot").implode()))
         sizes = sizes.filter(pl.col("rows") <= MOST_ROWS // 2)
-        sizes = sizes.sort(pl.Series(stable_hash(sizes["account"])), "account").head(MOST_ACCOUNTS)
+        sizes = sizes.sort(pl.col("draw") % (1 << 32), "account").head(MOST_ACCOUNTS)
         accounts = sizes.filter(pl.col("rows").cum_sum() <= MOST_ROWS)["account"]
         return job.data.once("identity stage", lambda: cls.of(job, accounts, signals))
 
@@ -67,6 +63,10 @@ class Stage:
     def job_for(self, moves: pl.DataFrame, history: pl.DataFrame | None = None) -> Job:
         earlier = None if history is None else self.dataset(history)
         return Job(self.dataset(moves), replace(self.job.options, like=None), history=earlier)
+
+
+def by_default(job: Job) -> Job:
+    return replace(job, options=replace(job.options, method=None, like=None))
 
 
 def owner_of(job: Job, accounts: pl.Series) -> pl.Series:

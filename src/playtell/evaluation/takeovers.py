@@ -4,15 +4,14 @@ import numpy as np
 import polars as pl
 
 from playtell import progress
-from playtell.detectors.base import Job
-from playtell.detectors.identity import Takeovers
-from playtell.detectors.identity.calibration import FEWEST_ACCOUNTS
-from playtell.detectors.identity.sampling import SESSION
-from playtell.detectors.verdicts import is_suspect
-from playtell.evaluation.comparison import Comparison
+from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import figures
-from playtell.evaluation.staging import Stage, by_sessions, owner_of
-from playtell.options import DEFAULT_METHOD
+from playtell.evaluation.staging import Stage, by_default, by_sessions, owner_of
+from playtell.questions import QUESTIONS, is_suspect
+from playtell.questions.pipeline import ask
+from playtell.scorers import Job
+from playtell.scorers.identity.trials import FEWEST_ACCOUNTS
+from playtell.scorers.identity.windows import SESSION
 from playtell.signals.events import stable_hash
 
 HISTORY_SHARE = 0.6
@@ -38,7 +37,7 @@ def evaluate(job: Job) -> list[Comparison]:
     )
     with progress.stage("Measuring takeovers"):
         staged = stage.job_for(probes.select(*SESSION, "to", "renamed"), history.select(*SESSION, "to"))
-        found = Takeovers(DEFAULT_METHOD).scan(staged).rows.select("score", "verdict", renamed="session")
+        found = ask(QUESTIONS["takeovers"], by_default(staged)).rows.select("score", "verdict", renamed="session")
     judged = probes.join(found, on="renamed", maintain_order="left").filter(pl.col("verdict") != "unknown")
     if judged["guilty"].n_unique() < 2:
         return []

@@ -1,1 +1,1 @@
-"""The five published methods, as detectors chosen by `--method`."""
+"""The five published methods, as scorers chosen by `--method`."""

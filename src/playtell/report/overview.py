@@ -2,43 +2,30 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
-from playtell.detectors.base import KEYS
-from playtell.detectors.verdicts import VERDICTS
 from playtell.findings import Findings
 from playtell.logs import Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
+from playtell.questions import PAIR, QUESTIONS, VERDICTS, Question
 from playtell.report.suspects import ACCOUNT_COLUMNS, STANDINGS, with_names
 from playtell.report.text import counted, number, shortened
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
 NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."
+_BASES = {
+    "measured": "measured on known innocents",
+    "extrapolated": "extrapolated from too few known innocents to measure it",
+    "estimated": "estimated, not measured",
+}
 _TOP_SUSPECTS = 3
 _NEAREST = 10
 _NAMED_FILES = 3
 _MOST_SENTENCES = 20
 _LONGEST_NAME = 80
 _LONGEST_SENTENCE = 1000
-
-
-class Wording(NamedTuple):
-    asks: str
-    subject: str
-    counted_per: str
-    """What the false-alarm budget is a share of."""
-    by_account: str = ""
-    """The table that ranks accounts, where the subject is a session."""
-
-
-WORDING = {
-    "bots": Wording("Is a program playing?", "account", "account"),
-    "aliases": Wording("Are these two the same person?", "pair", "account"),
-    "takeovers": Wording("Did somebody else play?", "session", "session", "takeover_accounts"),
-    "anomalies": Wording("Is this movement unnatural?", "session", "session", "anomaly_accounts"),
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +40,7 @@ class Suspect:
 @dataclass(frozen=True)
 class Found:
     question: str
-    wording: Wording
+    wording: Question
     verdicts: dict[str, int]
     standings: dict[str, int]
     signals: list[str]
@@ -69,7 +56,7 @@ class Found:
             return f"The accounts that play most like {shortened(self.like, _LONGEST_NAME)}"
         if self.verdicts["unknown"] == sum(self.verdicts.values()):
             return "Too little data to say"
-        noun = f"{'new ' if self.settled else ''}suspect {self.wording.subject}"
+        noun = f"{'new ' if self.settled else ''}suspect {self.wording.subject.noun}"
         return counted(self.standings["new"], noun) if self.standings["new"] else f"No {noun}s"
 
     @property
@@ -134,13 +121,17 @@ def _read(summary: dict[str, Any], labels: pl.DataFrame | None) -> list[Read]:
 
 
 def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
-    summary, wording = findings.summary["questions"][question], WORDING[question]
+    summary, wording = findings.summary["questions"][question], QUESTIONS[question]
     rate = findings.summary["false_alarms"]
-    basis = "measured on known innocents" if summary["basis"] == "measured" else "estimated, not measured"
-    like = findings.summary.get("like") if question == "aliases" else None
+    basis = _BASES[summary["basis"]]
+    like = findings.summary.get("like") if wording.subject == PAIR else None
     top = rows.with_row_index("_at")
     if like is None:
-        top = top.filter(_standing="new").filter(pl.col(KEYS[question][0]).is_first_distinct()).head(_TOP_SUSPECTS)
+        top = (
+            top.filter(_standing="new")
+            .filter(pl.col(QUESTIONS[question].subject.key[0]).is_first_distinct())
+            .head(_TOP_SUSPECTS)
+        )
     else:
         top = top.drop_nulls("score").head(_NEAREST)
     return Found(
@@ -150,7 +141,7 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
         standings=dict.fromkeys(STANDINGS, 0) | dict(rows["_standing"].value_counts().iter_rows()),
         signals=summary["signals"],
         budget=(
-            f"The budget is 1 innocent {wording.counted_per} in {number(1 / rate)} at flagged and 1 in "
+            f"The budget is 1 innocent {wording.subject.counted_per} in {number(1 / rate)} at flagged and 1 in "
             f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {basis}."
         ),
         notes=_bounded(summary["notes"]),
@@ -167,7 +158,7 @@ def _title(question: str, row: dict[str, Any]) -> str:
         account, name = shortened(row[column], _LONGEST_NAME), row.get(f"_name_of_{column}")
         return f"{shortened(name, _LONGEST_NAME)} ({account})" if name else account
 
-    accounts = " and ".join(who(column) for column in KEYS[question] if column in ACCOUNT_COLUMNS)
+    accounts = " and ".join(who(column) for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS)
     return f"{accounts}, session {shortened(row['session'], _LONGEST_NAME)}" if "session" in row else accounts
 
 

@@ -16,9 +16,9 @@ import polars.selectors as cs
 from playtell.findings import Findings
 from playtell.logs import Labels
 from playtell.pictures import Network
+from playtell.questions import ACCOUNT, QUESTIONS, OpenAnswer
 from playtell.report.cells import iso_times
 from playtell.report.markup import render_pictures
-from playtell.report.overview import WORDING
 from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, with_names, worth_picturing
 
 _MB = 1_000_000
@@ -39,9 +39,9 @@ def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, 
     for question, rows in rankings.items():
         packed[f"{question}-pictures"] = _pictures(findings, question, rows, _PICTURE_BYTES // len(rankings))
         lists[question] = rows
-        if (by_account := findings.tables.get(WORDING[question].by_account)) is not None:
-            lists[WORDING[question].by_account] = by_account
-    limits = {name: _MOST_ACCOUNTS if name == "bots" else _MOST_OTHER_ROWS for name in lists}
+        if (by_account := findings.tables.get(QUESTIONS[question].by_account)) is not None:
+            lists[QUESTIONS[question].by_account] = by_account
+    limits = {name: _MOST_ACCOUNTS if _is_by_account(name) else _MOST_OTHER_ROWS for name in lists}
     counts = {name: min(rows.height, limits[name]) for name, rows in lists.items()}
     # Shortest first, so that the longest list gets whatever room the others leave.
     for done, name in enumerate(sorted(lists, key=counts.__getitem__)):
@@ -50,8 +50,12 @@ def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, 
     return packed
 
 
+def _is_by_account(name: str) -> bool:
+    return name in QUESTIONS and QUESTIONS[name].subject == ACCOUNT
+
+
 def _listing(findings: Findings, rows: pl.DataFrame, count: int, room: int) -> str:
-    shown = with_names(rows.head(count), findings.names)
+    shown = with_names(rows.head(count).drop("grounds", strict=False), findings.names)
     accounts = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
     shown = iso_times(shown).with_columns(
         cs.matches("(^|_)score$").cast(pl.Float64).round(3),
@@ -88,8 +92,10 @@ def _kind(column: str, dtype: pl.DataType) -> str:
 
 def _pictures(findings: Findings, question: str, rows: pl.DataFrame, room: int) -> str:
     """Markup by position in the list."""
-    chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if question == "bots" else _PICTURED_OTHERS)
-    pictures = findings.answers[question].illustrate(rows[chosen].drop("_standing")) if chosen else []
+    chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if _is_by_account(question) else _PICTURED_OTHERS)
+    answer = findings.answers[question]
+    assert isinstance(answer, OpenAnswer), "pictures are drawn while the runner is open"
+    pictures = answer.illustrate(rows[chosen].drop("_standing")) if chosen else []
     nodes = [node for each in pictures for picture in each if isinstance(picture, Network) for node in picture.nodes]
     named = with_names(pl.DataFrame({"account": nodes}, {"account": pl.String}), findings.names)
     names = dict(named.drop_nulls().iter_rows()) if named.width > 1 else {}

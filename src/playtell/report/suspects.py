@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from playtell.detectors.base import KEYS
-from playtell.detectors.verdicts import VERDICTS, is_suspect
 from playtell.findings import Findings
+from playtell.questions import QUESTIONS, VERDICTS, is_suspect
 
 ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
 GROUP_COLUMNS = ("ring", "person")
@@ -18,7 +17,7 @@ _LEAST_PICTURED = 10
 def ranked(findings: Findings, question: str) -> pl.DataFrame:
     """The answer's rows with their `_standing`, in the order of `STANDINGS`."""
     rows = findings.answers[question].rows
-    accounts = pl.col([column for column in KEYS[question] if column in ACCOUNT_COLUMNS])
+    accounts = pl.col([column for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS])
     vouched_for = pl.col("label") == "human" if "label" in rows.columns else pl.lit(False)
     standing = (
         pl.when(~is_suspect())

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
+import numpy as np
 import polars as pl
 
 Item = TypeVar("Item")
@@ -27,6 +28,11 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
         return list(pool.map(function, work))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def in_batches(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, size: int = 20_000) -> np.ndarray:
+    """`function` of the rows, about `size` at a time."""
+    return np.concatenate(in_threads(function, np.array_split(rows, len(rows) // size + 1)))
 
 
 def together(first: Callable[[], Item], second: Callable[[], Result]) -> tuple[Item, Result]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.options import QUESTIONS
+from playtell.questions import PAIR, QUESTIONS
 from playtell.service import cases as case_book
 from playtell.service.errors import NotFound
 from playtell.service.store.database import Connection, storable
@@ -49,7 +49,11 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
         "unscored": unscored,
         "label": case_book.labels(connection, account_id).get(account) if own_cases else None,
         **answers,
-        "aliases": _with_decisions(answers["aliases"], account, own_cases),
+        **{
+            name: _with_decisions(answers[name], name, account, own_cases)
+            for name, each in QUESTIONS.items()
+            if each.subject == PAIR
+        },
         "cases": [{name: case[name] for name in ("id", "question", "state", "account", "other")} for case in own_cases],
     }
 
@@ -75,12 +79,14 @@ def _answer(finding: Any) -> dict[str, Any]:
     return {name: reasons if name == "reasons" else getattr(finding, name) for name in UNKNOWN}
 
 
-def _with_decisions(answer: dict[str, Any], account: str, own_cases: list[case_book.Case]) -> dict[str, Any]:
+def _with_decisions(
+    answer: dict[str, Any], question: str, account: str, own_cases: list[case_book.Case]
+) -> dict[str, Any]:
     """A pair that a reviewer found to be different people is no finding, whatever later scoring says."""
     decisions = {
         case["other"] if case["account"] == account else case["account"]: _PAIR_DECISIONS[case["state"]]
         for case in own_cases
-        if case["other"] is not None and case["state"] in _PAIR_DECISIONS
+        if case["question"] == question and case["state"] in _PAIR_DECISIONS
     }
     left = [row for row in answer["suspects"] if decisions.get(row["other"]) != "different people"]
     if len(left) < len(answer["suspects"]):

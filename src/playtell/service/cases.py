@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from playtell.questions import taught
 from playtell.service.errors import NotFound
 from playtell.service.store.database import Connection
 from playtell.service.store.schema import accounts, cases, keys, waves
@@ -143,13 +144,13 @@ def upheld(connection: Connection) -> list[dict[str, Any]]:
 
 
 def labels(connection: Connection, account_id: int | None = None) -> dict[str, str]:
-    """Each account's label for `bots`: an exemption outweighs a confirmation that stands, and that any clearing."""
-    teaches = (cases.c.state == "exempt") | ((cases.c.question == "bots") & cases.c.state.in_(DECIDED))
+    """Each account's label: an exemption outweighs a confirmation that stands, and that any clearing."""
+    teaches = (cases.c.state == "exempt") | ((cases.c.question == taught().name) & cases.c.state.in_(DECIDED))
     query = (
         sa.select(accounts.c.account, cases.c.state)
         .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
         .where(teaches, cases.c.account_id == account_id if account_id else sa.true())
         .order_by(cases.c.state == "exempt", cases.c.state == "confirmed")
     )
-    words = {"confirmed": "bot", "exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
+    words = {"confirmed": taught().label or "", "exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
     return {account: words[state] for account, state in connection.execute(query)}

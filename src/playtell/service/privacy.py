@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from playtell.questions import PAIR, QUESTIONS
 from playtell.service import access, audit, keeping, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED
 from playtell.service.errors import NotFound, Unavailable
@@ -98,10 +99,13 @@ def _erase_records(connection: Connection, traces: Traces) -> None:
 
 
 def _drop_links(connection: Connection, traces: Traces) -> None:
-    linked = findings.c.question == "aliases", traces.may_be_in(findings.c.suspects)
+    linked = (
+        findings.c.question.in_([name for name, each in QUESTIONS.items() if each.subject == PAIR]),
+        traces.may_be_in(findings.c.suspects),
+    )
     for finding in connection.execute(sa.select(findings).where(*linked)).all():
         left = [row for row in finding.suspects if row["other"] != traces.account]
-        this = findings.c.account_id == finding.account_id, findings.c.question == "aliases"
+        this = findings.c.account_id == finding.account_id, findings.c.question == finding.question
         if left:
             worst = {name: left[0][name] for name in ("verdict", "score")}
             connection.execute(findings.update().where(*this).values(suspects=left, **worst))

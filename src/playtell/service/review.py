@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from playtell.errors import InputError
+from playtell.questions import taught
 from playtell.service import audit, webhooks
 from playtell.service.access import Actor
 from playtell.service.cases import CASES, DECIDED, UNDECIDED, Case, is_about, is_about_sessions, listed, one, outgoing
@@ -78,7 +79,7 @@ def open_by_hand(connection: Connection, actor: Actor, account: str, note: str =
     account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
     if account_id is None:
         raise NotFound("This account has not been seen.")
-    subject = {"account_id": account_id, "question": "bots"}
+    subject = {"account_id": account_id, "question": taught().name}
     now = time.time()
     blank = {"verdict": "unknown", "provisional": False, "scored": now, "suspects": [], "evidence": []}
     case_id = connection.scalar(sa.select(cases.c.id).filter_by(state="open", **subject)) or insert_one(

@@ -14,7 +14,7 @@ from playtell.errors import InputError
 from playtell.scratch import ScratchFolder, stop_as_if_interrupted
 from playtell.service import access
 from playtell.service.scoring import models
-from playtell.service.scoring.apart import start_log
+from playtell.service.scoring.worker import start_log
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
 from playtell.service.web.app import create_app

@@ -9,7 +9,7 @@ from functools import partial
 
 from playtell.service import privacy, waves, webhooks
 from playtell.service.errors import Unavailable
-from playtell.service.scoring.apart import RESCORING_NICENESS, Apart
+from playtell.service.scoring.worker import RESCORING_NICENESS, Worker
 from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Database
 from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def working(db: Database, settings: Settings) -> Iterator[None]:
-    stop, rescorer = threading.Event(), Apart(RESCORING_NICENESS)
+    stop, rescorer = threading.Event(), Worker(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
         "departure of waves": (partial(waves.depart_due, db, bool(settings.webhook)), SENDING_PAUSE),
@@ -79,7 +79,7 @@ def _file(db: Database, stop: threading.Event) -> None:
         stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
 
 
-def _rescore(db: Database, settings: Settings, rescorer: Apart) -> None:
+def _rescore(db: Database, settings: Settings, rescorer: Worker) -> None:
     from playtell.service.scoring.rescore import rescore_changed
 
     rescore_changed(db, settings, rescorer.run)

@@ -4,7 +4,7 @@ from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.meter import Feature, Measures, Meter
-from playtell.signals.registry import Signal, register, signal_named
+from playtell.signals.registry import Signal, pair_with, register, signal_named
 
 __all__ = [
     "Block",
@@ -17,6 +17,7 @@ __all__ = [
     "Meter",
     "Signal",
     "Windows",
+    "pair_with",
     "register",
     "signal_named",
 ]

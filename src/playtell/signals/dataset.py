@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from playtell.errors import InputError
 from playtell.logs import TABLES, Logs, Source
 from playtell.runner import Runner
 from playtell.runner.base import Pass
 from playtell.signals.events import Events
-from playtell.signals.registry import Signal, signal_named
+from playtell.signals.registry import Signal, signal_named, signals_of
 from playtell.signals.sessions import starts_among, with_own_sessions, with_sessions_from
 
 MOST_ROWS_AN_ACCOUNT = 3_000_000
@@ -26,12 +27,22 @@ Value = TypeVar("Value")
 class Dataset:
     logs: Logs
     runner: Runner
+    exempt: pl.Series = field(default_factory=lambda: pl.Series("account", [], pl.String))
+    """Accounts that no pass by account sees, so that nothing learns from them or judges them."""
     notes: list[str] = field(default_factory=list, init=False)
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def of(cls, logs: Logs, runner: Runner) -> "Dataset":
+        """With the exempt accounts of the logs' labels."""
+        return cls(logs, runner, logs.labels.accounts("exempt")) if logs.labels else cls(logs, runner)
+
     @property
     def signals(self) -> list[Signal]:
-        return [signal_named(name) for name in TABLES if name in self.logs.tables]
+        return signals_of(self.logs.tables)
+
+    def has(self, signal: str) -> bool:
+        return signal_named(signal).table.name in self.logs.tables
 
     def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work that several questions share, done once."""
@@ -39,14 +50,23 @@ class Dataset:
             self._kept[key] = compute()
         return self._kept[key]
 
-    def events(self, table: str) -> Events:
-        return self.once(("events", table), lambda: self._events(table))
+    def events(self, signal: str) -> Events:
+        return self.once(("events", signal), lambda: self._events(signal_named(signal)))
+
+    @cached_property
+    def judged(self) -> pl.Series:
+        """Every account in any signal but the exempt, sorted."""
+        each = [self.events(signal.name).sizes["account"] for signal in self.signals]
+        return each[0] if len(each) == 1 else pl.concat([self.exempt.clear(), *each]).unique().sort()
 
     @cached_property
     def accounts(self) -> pl.Series:
-        """Every account in any table, sorted."""
-        each = [self.events(table).sizes["account"] for table in self.logs.tables]
-        return each[0] if len(each) == 1 else pl.concat(each).unique().sort()
+        """With the exempt ones that are in the logs."""
+        if self.exempt.is_empty():
+            return self.judged
+        exempt = pl.col("account").is_in(self.exempt.implode())
+        seen = (source.frame.select("account").filter(exempt).unique() for source in self.logs.tables.values())
+        return pl.concat([self.judged, *(self.runner.collect(query)["account"] for query in seen)]).unique().sort()
 
     @cached_property
     def names(self) -> pl.DataFrame:
@@ -59,17 +79,50 @@ class Dataset:
         names = pl.concat([pl.DataFrame(schema={"account": pl.String, "name": pl.String}), *named])
         return names.unique("account", keep="last") if len(named) > 1 else names
 
-    def _events(self, table: str) -> Events:
+    def _events(self, signal: Signal) -> Events:
+        table, key = (
+            signal.table.name,
+            pl.col(signal.partition) if isinstance(signal.partition, str) else signal.partition,
+        )
         source = self.logs.tables[table]
+        if signal.also:
+            read = {
+                each.name: self.logs.tables[each.name]
+                for each in (signal.table, *signal.also)
+                if each.name in self.logs.tables
+            }
+            stacked = [each.frame.with_columns(table=pl.lit(name)) for name, each in read.items()]
+            source = Source(
+                pl.concat(stacked, how="diagonal_relaxed"), sum(each.height for each in read.values()), source.dated
+            )
         columns = source.frame.collect_schema()
-        if not TABLES[table].events:
-            return Events(source, self.runner)
-        source = self._bounded(table, source)
-        events = partial(Events, runner=self.runner, sessions_given="session" in columns, unread=("name", "event_id"))
-        if "session" in columns or "time" not in columns:
+        if missing := [name for name in key.meta.root_names() if name not in columns]:
+            raise InputError(f"The signal {signal.name} needs the column {missing[0]}, which {table} lacks.")
+        events = partial(
+            Events, runner=self.runner, exempt=self.exempt, key=None if key.meta.eq(pl.col("account")) else key
+        )
+        if not signal.table.events:
+            return events(source)
+        source, events = self._bounded(table, source), partial(events, unread=("name", "event_id"))
+        unnamed, height = self._unnamed(table), self.logs.tables[table].height
+        if ("session" in columns and not unnamed) or "time" not in columns:
             session = pl.col("session").fill_null("") if "session" in columns else pl.lit("")
-            return events(replace(source, frame=source.frame.with_columns(session=session)))
-        return events(source, add_sessions=self._session_cutter(source, whole=source is self.logs.tables[table]))
+            return events(
+                replace(source, frame=source.frame.with_columns(session=session)), sessions_given=unnamed < height
+            )
+        cutter = self._session_cutter(
+            source, whole=source is self.logs.tables[table] and key.meta.eq(pl.col("account"))
+        )
+        return events(source, add_sessions=cutter, sessions_given=2 * unnamed < height)
+
+    def _unnamed(self, table: str) -> int:
+        """The number of a table's rows that name no session."""
+        source = self.logs.tables[table]
+        if "session" not in source.frame.collect_schema():
+            return source.height or 1
+        return self.once(
+            ("unnamed", table), lambda: self.runner.collect(source.frame.select(pl.col("session").null_count())).item()
+        )
 
     def _bounded(self, table: str, source: Source) -> Source:
         """An account's rows are in memory together, so one with too many keeps only some stretches of its time."""
@@ -93,7 +146,7 @@ class Dataset:
         def shares_clock(table: str, other: Source) -> bool:
             columns = other.frame.collect_schema()
             return (
-                TABLES[table].events and other.dated == source.dated and "time" in columns and "session" not in columns
+                TABLES[table].events and other.dated == source.dated and "time" in columns and self._unnamed(table) > 0
             )
 
         tables = [other.frame for table, other in self.logs.tables.items() if shares_clock(table, other)]

@@ -12,7 +12,7 @@ import polars as pl
 from playtell.logs import Source
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
-from playtell.signals.segments import offsets_of, owners, ranges
+from playtell.signals.shared.segments import offsets_of, owners, ranges
 
 Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
@@ -34,6 +34,9 @@ class Events:
     sessions_given: bool = True
     unread: tuple[str, ...] = ()
     """Columns of the source that no pass needs, and that the parts go without."""
+    exempt: pl.Series | None = None
+    key: pl.Expr | None = None
+    """What `parts` are made by, if not by account."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, dated: bool = False) -> "Events":
@@ -46,13 +49,30 @@ class Events:
 
     @cached_property
     def by_account(self) -> Partitions:
+        return self.runner.partition(self._rows, self.source.height, "account", partial(_prepare, self.add_sessions))
+
+    @cached_property
+    def parts(self) -> Partitions:
+        """By the signal's own key, which they hold as `partition`."""
+        if self.key is None:
+            return self.by_account
+        rows = self._rows.with_columns(partition=self.key.cast(pl.String).fill_null(""))
+        return self.runner.partition(rows, self.source.height, "partition", partial(_prepare, self.add_sessions))
+
+    @property
+    def _rows(self) -> pl.LazyFrame:
         rows = self.source.frame.drop(self.unread, strict=False).with_row_index("row")
-        return self.runner.partition(rows, self.source.height, "account", partial(_prepare, self.add_sessions))
+        return (
+            rows
+            if self.exempt is None or self.exempt.is_empty()
+            else rows.filter(~pl.col("account").is_in(self.exempt.implode()))
+        )
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
         """`account` and its number of `rows`, sorted by account."""
-        return self.by_account.gather(_count_rows, ["account"]).sort("account")
+        sizes = self.by_account.gather(_count_rows, ["account"]).sort("account")
+        return sizes.with_columns(draw=stable_hash(sizes["account"]))
 
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
         """The rows of a few accounts, at most the first `most_rows` of each."""
@@ -99,8 +119,13 @@ def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFra
 
 
 def _prepare(add_sessions: Pass | None, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = _sorted(rows, [column for column in ("account", "session") if column in rows.columns])
-    return add_sessions(rows) if add_sessions else rows
+    keys: list[str] = [column for column in ("account", "session") if column in rows.columns]
+    if add_sessions is None:
+        return _sorted(rows, keys)
+    if "session" not in keys:
+        return add_sessions(_sorted(rows, keys))
+    rows = _sorted(rows, ["account"])
+    return _sorted(rows.with_columns(pl.col("session").fill_null(add_sessions(rows.drop("session"))["session"])), keys)
 
 
 def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

@@ -9,16 +9,15 @@ from playtell.logs import TABLES
 from playtell.pictures import Card, Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import Feature, Measures, Meter, number
-from playtell.signals.open_columns import column_features, column_notes, column_values, learn_columns
 from playtell.signals.registry import Signal
+from playtell.signals.shared.columns import column_features, column_notes, column_values, learn_columns
 
-MOST_COLUMNS_PAIRED = 20
 _MOST_COLUMNS_SHOWN = 24
 
 
 def _pairs(learned: Learned) -> list[tuple[Feature, Feature]]:
-    numbers = column_features(learned)[: len(learned["numbers"])]
-    return list(combinations(numbers, 2)) if len(numbers) <= MOST_COLUMNS_PAIRED else []
+    numbers = dict(zip(learned["numbers"], column_features(learned), strict=False))
+    return [(numbers[a], numbers[b]) for a, b in learned["pairs"]]
 
 
 def _signed_log(value: pl.Expr) -> pl.Expr:
@@ -29,7 +28,8 @@ class Totals(Meter):
     """The columns, and the log ratio of each pair of them, which trees cannot work out for themselves."""
 
     def learn(self, events: Events) -> Learned:
-        return learn_columns(events)
+        learned = learn_columns(events)
+        return learned | {"pairs": list(combinations(learned["numbers"], 2)) if len(learned["numbers"]) <= 20 else []}
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         ratios = [Feature(f"{a.name}/{b.origin}", "ratios", parts=(a.name, b.name)) for a, b in _pairs(learned)]

@@ -1,4 +1,4 @@
-"""A signal's part in `bots`: features with their sentences, forgeries, and evidence."""
+"""A signal's part in the classifier: features with their sentences, forgeries, and evidence."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -34,6 +34,7 @@ def duration(seconds: float) -> str:
 @dataclass(frozen=True)
 class Feature:
     name: str
+    """Its ID, by which models select it. A changed computation, direction or scale needs a new one."""
     family: str
     """Reasons come from different families where they can."""
     sentence: str | None = None
@@ -78,9 +79,15 @@ class Measures:
 
     @classmethod
     def concat(cls, parts: Sequence["Measures"]) -> "Measures":
-        """Sorted by account, so that the result does not depend on the partitions."""
+        """Sorted by account, so that the result does not depend on the partitions.
+
+        An account that is in several parts has all their windows, and the other columns of its largest.
+        """
         windows = pl.concat([part.windows for part in parts], how="diagonal_relaxed")
         accounts = pl.concat([part.accounts for part in parts], how="diagonal_relaxed")
+        if accounts["account"].n_unique() < accounts.height:
+            accounts = accounts.group_by("account").agg(pl.exclude("size").sort_by("size").last(), pl.col("size").sum())
+            windows = windows.sort(pl.all())
         notes = tuple(dict.fromkeys(note for part in parts for note in part.notes))
         return cls(windows.sort("account", maintain_order=True), accounts.sort("account"), notes)
 
@@ -107,11 +114,11 @@ class Meter(ABC):
 
     @abstractmethod
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        """The pass over one partition of whole accounts."""
+        """The pass over one partition: whole accounts, or whole groups of the signal's own key."""
 
     def measure(self, events: Events, learned: Learned) -> Measures:
         """Override to add passes by other keys."""
-        return Measures.concat(events.by_account.map(partial(self.measure_part, learned)))
+        return Measures.concat(events.parts.map(partial(self.measure_part, learned)))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame | None:
         """What scripts would have produced in these accounts' place, on the same clock and task.
@@ -141,3 +148,26 @@ class Meter(ABC):
     ) -> dict[str, list[Picture]]:
         """Evidence for each of up to a few hundred suspects. `typical` are some ordinary accounts, or none."""
         return {}
+
+
+Columns = dict[str, np.ndarray]
+
+
+def unworded(family: str, names: str) -> list[Feature]:
+    """Features that help a learner, and that no moderator could check."""
+    return [Feature(name, family) for name in names.split()]
+
+
+def whole_accounts(
+    rows: pl.DataFrame,
+    offsets: np.ndarray,
+    judged: np.ndarray,
+    features: Sequence[Feature],
+    values: Sequence[np.ndarray],
+) -> Measures:
+    """Measures with one window an account. `offsets` are the accounts' in `rows`; `values` has a column a feature."""
+    accounts = rows.select("account")[offsets[:-1]]
+    columns = {feature.name: column.astype(np.float32) for feature, column in zip(features, values, strict=True)}
+    return Measures(
+        accounts.with_columns(**columns).filter(judged), accounts.with_columns(size=np.diff(offsets)).filter(judged)
+    )

@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from playtell.signals import segments
-from playtell.signals.keys import scripts
+from playtell.signals.keys import forgeries
+from playtell.signals.shared import segments
 from playtell.simulation.cast import traits
 
 ROWS = 900
 KEYS = pl.Series(["space", "backspace", *"abcdefghijklmnopqrstuvwxyz"])
 SPACE, BACKSPACE = 0, 1
-MACRO = len(scripts.TIMERS)
+MACRO = len(forgeries.TIMERS)
 """The last kind of program replays a hand's typing; the others use a kind of timer."""
 MACRO_PRESSES = 20
 
@@ -51,11 +51,11 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
 
     scripted = ((kind >= 0) & (kind < MACRO))[play]
     timers, spread = kind.clip(0, MACRO - 1), np.full(plays.height, 0.25)
-    gap = np.where(scripted, scripts.timed(timers, usual_gap, spread, sessions, rng), gap)
-    hold = np.where(scripted, scripts.timed(timers, usual_hold, spread, sessions, rng), hold)
+    gap = np.where(scripted, forgeries.timed(timers, usual_gap, spread, sessions, rng), gap)
+    hold = np.where(scripted, forgeries.timed(timers, usual_hold, spread, sessions, rng), hold)
     down = plays["start"].to_numpy()[play] + segments.running_sums(gap, sessions)
     presses = plays.select("account", "session")[play].with_columns(key=KEYS.gather(key))
-    return scripts.events_of(presses, down.round(3), (down + hold).round(3))
+    return forgeries.events_of(presses, down.round(3), (down + hold).round(3))
 
 
 def _quirk(context: np.ndarray, person: np.ndarray, salt: int) -> np.ndarray:

@@ -3,15 +3,15 @@
 import numpy as np
 import polars as pl
 
-from playtell.signals import segments
-from playtell.signals.pointer import scripts
+from playtell.signals.pointer import forgeries
+from playtell.signals.shared import segments
 from playtell.simulation.cast import traits
 
 ROWS = 1_800
 ROWS_A_STROKE = 32
 FRAME = 1 / 60
 SCREEN = np.array([1, 1j]) * [1600, 900]
-MACRO = len(scripts.PATHS) - 1
+MACRO = len(forgeries.PATHS) - 1
 """The last kind of program replays a hand's strokes; the others draw a kind of path."""
 MACRO_STROKES = 6
 _TREMOR = np.random.default_rng(0).standard_normal((2, 1 << 16)).T @ np.array([1, 1j])
@@ -34,8 +34,8 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     aligned = _by_hand(habits, draws, seed, elapsed, frame, offsets)
     scripted = (kind >= 0) & (kind < MACRO)
     points, own = segments.each(scripted, offsets), segments.offsets_of(frames[scripted])
-    covered = scripts.paced(program[scripted] % len(scripts.PACES), elapsed[points], own, rng)
-    aligned[points] = scripts.travel(scripts.paths(kind[scripted], rng), covered, own)
+    covered = forgeries.paced(program[scripted] % len(forgeries.PACES), elapsed[points], own, rng)
+    aligned[points] = forgeries.travel(forgeries.paths(kind[scripted], rng), covered, own)
 
     target = rng.random((count + 1, 2)) @ SCREEN
     place = segments.each(target[:-1], offsets) + aligned * segments.each(np.diff(target), offsets)
@@ -70,7 +70,7 @@ def _by_hand(
 
     def thrust(start: np.ndarray, end: np.ndarray) -> np.ndarray:
         share = ((elapsed - each(start)) / each(end - start)).clip(0, 1)
-        return scripts.minimum_jerk(share ** each(0.65 + 0.35 * habits[1]), draws)
+        return forgeries.minimum_jerk(share ** each(0.65 + 0.35 * habits[1]), draws)
 
     lands = 0.4 + 0.25 * habits[2] + 0.2 * draws[1]
     miss = 0.8 + 0.3 * habits[3] + (0.1 + 0.3 * habits[4]) * (draws[2] - 0.5 + 1j * (draws[3] - 0.5))

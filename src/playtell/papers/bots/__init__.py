@@ -1,5 +1,1 @@
 """The published bot methods: Kang et al. for chat, Kapadnis et al. for profiles, and an article on mouse and keys."""
-
-from playtell.papers.bots.detector import PublishedBots
-
-__all__ = ["PublishedBots"]

@@ -1,12 +1,17 @@
-"""Textbook classifiers, trained by scikit-learn and kept as plain arrays. Each gives the log-odds of a bot."""
+"""Textbook classifiers, kept as plain arrays, and the rules of Kapadnis et al. Each gives the log-odds of a bot.
 
-from collections.abc import Callable
+The paper names the rules' signs (section 5.5); the cut-offs are playtell's.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
-from playtell.detectors.folds import thinned
-from playtell.detectors.trees import Trees
+from playtell.learning.sampling import stratified
+from playtell.learning.trees import Trees
+from playtell.signals import Feature
 
 FOREST_TREES = 100
 TREE_LEAF_ROWS = 20
@@ -97,14 +102,14 @@ def _logistic(z: np.ndarray, is_bot: np.ndarray) -> Classifier:
 
 def _knn(z: np.ndarray, is_bot: np.ndarray) -> Classifier:
     # Shuffled, so that a row's place in the model does not show whose it was.
-    kept = np.random.default_rng(0).permutation(sample_of_both(is_bot, MOST_KEPT_ROWS))
+    kept = np.random.default_rng(0).permutation(np.flatnonzero(stratified(is_bot, ~is_bot, MOST_KEPT_ROWS)))
     return Neighbours(z[kept], is_bot[kept])
 
 
 def _svm(z: np.ndarray, is_bot: np.ndarray) -> Classifier:
     from sklearn.svm import SVC
 
-    kept, gamma = sample_of_both(is_bot, MOST_KEPT_ROWS), 1 / z.shape[1]
+    kept, gamma = stratified(is_bot, ~is_bot, MOST_KEPT_ROWS), 1 / z.shape[1]
     model = SVC(gamma=gamma).fit(z[kept], is_bot[kept])
     return Margin(model.support_vectors_, model.dual_coef_[0], float(model.intercept_[0]), gamma)
 
@@ -140,14 +145,62 @@ def two_means(z: np.ndarray, directions: np.ndarray) -> Linear:
     return Linear(weights, float(-weights @ (first + second) / 2))
 
 
-def sample_of_both(is_bot: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` row numbers, in which the rarer class keeps up to half of the places."""
-    rarer, commoner = sorted((np.flatnonzero(is_bot), np.flatnonzero(~is_bot)), key=len)
-    rarer = thinned(rarer, most // 2)
-    return np.sort(np.r_[rarer, thinned(commoner, most - len(rarer))])
-
-
 def _vote_log_odds(share: np.ndarray) -> np.ndarray:
     # Rounded, so that a tied vote summed in single precision is still a tie.
     lead = (2 * share.round(6) - 1) * (2 * _SUREST_VOTE - 1)
     return np.log((1 + lead) / (1 - lead))
+
+
+SIGNS_OF_A_BOT = 3
+_CLEARS = -100
+
+
+@dataclass(frozen=True)
+class Rule:
+    feature: str
+    holds: Callable[[np.ndarray], np.ndarray]
+    """A missing value (NaN) meets no rule."""
+    signs: int = 1
+
+
+def _is_set(flag: np.ndarray) -> np.ndarray:
+    return flag > 0
+
+
+def _count_above(count: float) -> Callable[[np.ndarray], np.ndarray]:
+    """The profile meter holds counts and rates as logarithms."""
+    return lambda value: value > np.float32(np.log1p(count))
+
+
+PROFILE_RULES = (
+    Rule("age", lambda value: value < np.log1p(365)),
+    Rule("screen_name_digits", _is_set),
+    Rule("reposts", _is_set),
+    Rule("posts_a_day", _count_above(50)),
+    Rule("mutual_following", _count_above(2_000)),
+    Rule("posts_per_follower", lambda value: value > np.log(20)),
+    Rule("description_length", lambda value: value == 0),
+    Rule("default_profile_image", _is_set),
+    Rule("promotes", _is_set),
+    Rule("named_bot", _is_set, SIGNS_OF_A_BOT),
+    Rule("verified", _is_set, _CLEARS),
+    Rule("lists", _count_above(16_000), _CLEARS),
+)
+CHAT_RULES = (
+    Rule("copied", lambda share: share > 0.2),
+    Rule("short_messages", lambda share: share > 0.8),
+)
+
+
+def signs(features: Sequence[Feature], x: np.ndarray) -> np.ndarray:
+    """What each column of `x` counts against each account."""
+    rules = {rule.feature: rule for rule in (*PROFILE_RULES, *CHAT_RULES)}
+    counted = np.zeros(x.shape, np.float32)
+    for place, feature in enumerate(features):
+        counted[:, place] = rules[feature.name].signs * rules[feature.name].holds(x[:, place])
+    return counted
+
+
+def rule_log_odds(features: Sequence[Feature], x: np.ndarray) -> np.ndarray:
+    """Above zero from three signs on. Cleared accounts rank below those with no sign."""
+    return signs(features, x).sum(axis=1, dtype=float).clip(-1) - (SIGNS_OF_A_BOT - 0.5)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from playtell.detectors.base import Job
-from playtell.detectors.bots.examples import Examples
-from playtell.detectors.folds import thinned
-from playtell.detectors.verdicts import is_suspect
-from playtell.papers.bots.cleaning import Cleaning
-from playtell.papers.bots.measuring import Measured
+from playtell.learning.sampling import evenly
+from playtell.papers.bots.learning import Cleaning
 from playtell.pictures import Network, Picture, Scatter
+from playtell.questions import is_suspect
+from playtell.scorers import Job
+from playtell.scorers.classifier.examples import Examples
 
 MOST_POINTS_A_GROUP = 250
 MOST_NODES = 120
@@ -20,24 +19,24 @@ MOST_EDGES = 400
 _MOST_ACCOUNTS_FITTED = 5_000
 
 
-def overview(job: Job, signals: Sequence[Measured], rows: pl.DataFrame) -> list[Picture]:
+def overview(job: Job, signals: Sequence[Examples], rows: pl.DataFrame) -> list[Picture]:
     """`rows` are the findings, most suspicious first."""
     if job.partial:
         return []
     pictures: list[Picture | None] = [
-        principal_components(each.signal, each.examples, rows.select("account", group="verdict")) for each in signals
+        principal_components(each, rows.select("account", group="verdict")) for each in signals
     ]
     if any(each.signal == "chat" for each in signals):
         pictures.append(chat_network(job, rows.filter(is_suspect())["account"], "suspects"))
     return [picture for picture in pictures if picture]
 
 
-def principal_components(signal: str, examples: Examples, groups: pl.DataFrame) -> Scatter | None:
+def principal_components(examples: Examples, groups: pl.DataFrame) -> Scatter | None:
     """The accounts in `groups` (`account`, `group`), on the two axes along which all accounts differ most."""
     if not len(examples):
         return None
     values = examples.by_account
-    sample = values[thinned(np.arange(len(values)), _MOST_ACCOUNTS_FITTED)]
+    sample = values[evenly(np.arange(len(values)), _MOST_ACCOUNTS_FITTED)]
     cleaning = Cleaning.of(sample)
     if len(cleaning.columns) < 2:
         return None
@@ -46,10 +45,10 @@ def principal_components(signal: str, examples: Examples, groups: pl.DataFrame) 
     places = examples.accounts.select("account").with_row_index("place").join(groups, on="account")
     points = {}
     for name, own in places.group_by("group").agg(pl.col("place").sort()).sort("group").iter_rows():
-        drawn = cleaning(values[thinned(np.array(own), MOST_POINTS_A_GROUP)]) @ plane
+        drawn = cleaning(values[evenly(np.array(own), MOST_POINTS_A_GROUP)]) @ plane
         points[name] = [(x, y) for x, y in drawn.round(2).tolist()]
     return Scatter(
-        title=f"Accounts by their {signal} features",
+        title=f"Accounts by their {examples.signal} features",
         caption=f"The first two principal components, with at most {MOST_POINTS_A_GROUP} accounts of each group.",
         groups=points,
         axes=(f"first ({shares[0]:.0%} of the variance)", f"second ({shares[1]:.0%})"),

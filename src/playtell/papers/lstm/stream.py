@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from playtell.papers.lstm.detector import FittedLstm
-from playtell.papers.lstm.segments import SEGMENT
-from playtell.signals.segments import each
+from playtell.papers.lstm.scorer import SEGMENT, FittedLstm
+from playtell.signals.shared.segments import each
 
 THRESHOLD = 3.09
 """Deviations above the mean that one normal session in a thousand would reach, if scores were normally distributed."""

@@ -1,7 +1,7 @@
 """From stored events to verdicts and cases.
 
 A *refresh* is `scan --model` on the whole window. Between refreshes, accounts with new events are *rescored* for
-`bots` apart from the population, which gives provisional verdicts. This module and `models` load no detector.
+`bots` apart from the population, which gives provisional verdicts. This module and `models` load no scorer.
 """
 
 import time

@@ -1,4 +1,4 @@
-"""Stored events as a job for the detectors."""
+"""Stored events as a job for the pipeline."""
 
 import tempfile
 from collections.abc import Callable, Iterator
@@ -10,11 +10,16 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from playtell.detectors.base import Job
-from playtell.logs import Logs, Source
+from playtell.errors import InputError
+from playtell.logs import Labels, Logs, Source
+from playtell.model import Model
 from playtell.options import Options
+from playtell.questions import OpenAnswer, taught
+from playtell.questions.pipeline import ask_all, register_plugins
 from playtell.runner import LocalRunner
-from playtell.service.scoring.apart import REFRESH_NICENESS, Apart
+from playtell.scorers import Job
+from playtell.service import cases
+from playtell.service.scoring.worker import REFRESH_NICENESS, Worker
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
@@ -29,7 +34,7 @@ ROWS_WORTH_A_PROCESS = 200_000
 def run_on(held: pl.DataFrame, task: Callable[..., None], db: Database, *arguments: Any) -> None:
     """`task(db, held, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
     if held["size"].sum() > ROWS_WORTH_A_PROCESS:
-        with Apart(REFRESH_NICENESS) as child:
+        with Worker(REFRESH_NICENESS) as child:
             child.run(task, db, held, *arguments)
     else:
         task(db, held, *arguments)
@@ -40,21 +45,32 @@ def active_since(since: float) -> "sa.Select[int]":
 
 
 @contextmanager
-def job_on(tables: dict[str, Source], settings: Settings, partial: bool) -> Iterator[Job]:
+def job_on(tables: dict[str, Source], settings: Settings, partial: bool, labels: Labels | None = None) -> Iterator[Job]:
+    register_plugins()
     with LocalRunner(rows_in_memory=ROWS_IN_MEMORY) as runner:
-        yield Job(Dataset(Logs(tables), runner), Options(false_alarms=settings.false_alarms), partial=partial)
+        options = Options(false_alarms=settings.false_alarms)
+        yield Job(Dataset.of(Logs(tables, labels), runner), options, labels, partial=partial)
 
 
 @contextmanager
 def stored_job(
     db: Database, settings: Settings, held: pl.DataFrame, since: float, partial: bool = False
 ) -> Iterator[Job]:
+    """With reviewers' decisions as its labels."""
+    with db.read() as connection:
+        decided = pl.DataFrame(
+            list(cases.labels(connection).items()), dict.fromkeys(["account", "label"], pl.String), orient="row"
+        )
     with (
         tempfile.TemporaryDirectory(prefix="playtell-") as scratch,
-        job_on(read_window(db, held, since, Path(scratch)), settings, partial) as job,
+        job_on(read_window(db, held, since, Path(scratch)), settings, partial, Labels.of(decided)) as job,
     ):
         yield job
 
 
-def asking(job: Job, question: str) -> Job:
-    return replace(job, options=replace(job.options, only=(question,)))
+def ask_taught(job: Job, model: Model) -> OpenAnswer | None:
+    """The question that labels teach, if the model can answer it from these logs."""
+    try:
+        return next(ask_all(replace(job, options=replace(job.options, only=(taught().name,))), model.questions))
+    except InputError:
+        return None

@@ -1,4 +1,4 @@
-"""From a detector's answer to each account's stored finding."""
+"""From an answer to each account's stored finding."""
 
 from collections import defaultdict
 from typing import Any
@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from playtell.detectors.base import Answer
-from playtell.detectors.verdicts import VERDICTS, is_suspect
+from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
 from playtell.service.keeping import MOST_SUSPECTS
 from playtell.service.scoring.queueing import lapse_cases, raise_cases
 from playtell.service.scoring.rounds import PLACE, Round, Row
@@ -15,7 +14,7 @@ from playtell.service.store.database import MOST_PARAMETERS, Connection, Databas
 from playtell.service.store.schema import THE_HOLDING, findings, holdings
 
 
-def publish(db: Database, scored: Round, question: str, answer: Answer | None) -> None:
+def publish(db: Database, scored: Round, question: str, answer: OpenAnswer | None) -> None:
     """With no answer, the question is unknown for these accounts."""
     worst, suspects = _by_account(answer, scored.ids) if answer else (None, {})
     published: set[int] = set()
@@ -31,7 +30,7 @@ def publish(db: Database, scored: Round, question: str, answer: Answer | None) -
             ]
             if new:
                 connection.execute(findings.insert(), new)
-            if question == "bots" and not scored.provisional:
+            if question == taught().name and not scored.provisional:
                 _rescore_newer(connection, ids, scored.at)
         published |= ids
     standing = raise_cases(db, scored, answer, suspects, published) if answer else set()
@@ -48,10 +47,10 @@ def mark_scored(db: Database, held: pl.DataFrame) -> None:
             connection.execute(statement, some.to_dicts())
 
 
-def _by_account(answer: Answer, ids: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, list[Row]]]:
+def _by_account(answer: OpenAnswer, ids: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, list[Row]]]:
     """Each account's worst verdict, and its suspect rows. A pair counts for both of its accounts."""
     rows = answer.rows.drop("label", strict=False).with_row_index(PLACE)
-    if answer.question == "aliases":
+    if QUESTIONS[answer.question].subject == PAIR:
         sides = [{"account_a": "account", "account_b": "other"}, {"account_b": "account", "account_a": "other"}]
         rows = pl.concat([rows.rename(side) for side in sides], how="diagonal")
         rows = rows.sort(PLACE).unique(["account", "other"], keep="first", maintain_order=True)

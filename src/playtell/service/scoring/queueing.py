@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 import sqlalchemy as sa
 
-from playtell.detectors.base import Answer
+from playtell.questions import OpenAnswer
 from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, carried_into, kept_sessions
 from playtell.service.scoring.rounds import PLACE, Round, Row, plain
@@ -35,7 +35,7 @@ _IS_TENTATIVE = cases.c.provisional | cases.c.model.in_(_ROLLED_BACK)
 
 
 def raise_cases(
-    db: Database, scored: Round, answer: Answer, suspects: dict[int, list[Row]], judged: set[int]
+    db: Database, scored: Round, answer: OpenAnswer, suspects: dict[int, list[Row]], judged: set[int]
 ) -> set[Subject]:
     """Return the subjects whose cases stand. `judged` are the accounts that this round speaks for."""
     leads = _leads({account_id: rows for account_id, rows in suspects.items() if account_id in judged}, scored.ids)
@@ -59,7 +59,7 @@ def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, l
     return pairs
 
 
-def _raise_some(db: Database, scored: Round, answer: Answer, leads: dict[Subject, list[Row]]) -> set[Subject]:
+def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Subject, list[Row]]) -> set[Subject]:
     """Open or update a case for each lead that no decision has settled, and return those leads."""
     with db.read() as connection:
         _, changes = _plan(connection, scored, answer.question, leads)
@@ -124,8 +124,8 @@ def _holds_session(case: Any, row: Row) -> bool:
 def _settles(case: Any, row: Row, since: float) -> bool:
     if "session" in row:
         return _holds_session(case, row)
-    # An account that was cleared as a bot is raised again only once all the events behind that have left the window.
-    return case.question != "bots" or case.state not in INNOCENT or case.decided >= since
+    # An account that was cleared is raised again only once all the events behind that have left the window.
+    return case.other_id is not None or case.state not in INNOCENT or case.decided >= since
 
 
 def _is_outdated(case: Any, scored: Round, rows: list[Row], kept: set[str | None]) -> bool:

@@ -3,20 +3,19 @@
 import logging
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from playtell import api
-from playtell.detectors.base import Job
-from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
-from playtell.model import Model, Trained
-from playtell.options import QUESTIONS
-from playtell.service.errors import Unavailable
+from playtell.findings import summary_of
+from playtell.model import Model
+from playtell.questions import QUESTIONS, pipeline
+from playtell.scorers import Job
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
-from playtell.service.scoring.jobs import active_since, asking, run_on, stored_job
+from playtell.service.scoring.jobs import active_since, run_on, stored_job
 from playtell.service.scoring.publishing import mark_scored, publish
 from playtell.service.scoring.rounds import Round
 from playtell.service.settings import DAY, Settings
@@ -59,7 +58,7 @@ def _score(db: Database, held: pl.DataFrame, settings: Settings, started: float,
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if version and model:
             scored = Round(held, version, started, since, provisional=False)
-            summary |= {"model": version, "questions": _ask_all(db, job, model, scored)}
+            summary |= {"model": version, "questions": _publish_all(db, job, model, scored)}
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}
     with db.write() as connection:
@@ -88,7 +87,7 @@ def _model_for(db: Database, job: Job) -> tuple[str | None, Model | None]:
         stored.origin == "traffic"
         and (_has_outgrown(sizes, stored.about["sizes"]) or stored.created < time.time() - DAY)
     )
-    if stale and (fitted := _fit(job)).questions:
+    if stale and (fitted := _fit(replace(job, labels=None))).questions:
         with db.write() as connection:
             models.replace_fitted(connection, fitted, {"sizes": sizes})
         log.info("Fitted model %s from the traffic of %s accounts, without labels.", fitted.version, sizes["accounts"])
@@ -98,36 +97,34 @@ def _model_for(db: Database, job: Job) -> tuple[str | None, Model | None]:
 
 
 def _fit(job: Job) -> Model:
-    questions: dict[str, Trained] = {}
-    for question in QUESTIONS:
-        try:
-            questions |= api.fit(asking(job, question)).questions
-        except InputError:
-            continue
-        except Exception:
-            log.exception("Fitting %s failed.", question)
-    return Model(questions)
+    with suppress(InputError):
+        return Model(pipeline.fit_all(job, _why_not))
+    return Model({})
 
 
-def _ask_all(db: Database, job: Job, model: Model, scored: Round) -> dict[str, dict[str, Any]]:
-    """Answer and publish one question after another. If one fails, its earlier verdicts stand and the others go on."""
-    summaries = {}
-    for question in QUESTIONS:
-        try:
-            findings = api.answer(asking(job, question), model)
-            answer = findings.answers[question]
-            publish(db, scored, question, answer)
-        except Unavailable:
-            raise
-        except InputError as error:
-            publish(db, scored, question, None)
-            summaries[question] = {"not_examined": str(error)}
-        except Exception as error:
-            log.exception("Scoring %s failed.", question)
-            summaries[question] = {"not_examined": f"It failed with {type(error).__name__}: see the service's log."}
-        else:
-            summary = findings.summary["questions"][question]
-            summaries[question] = summary | {"drift": answer.drift, "drifted": answer.drifted}
-            if question == "bots":
-                job = replace(job, programs=answer.rows.filter(is_suspect())["account"])
+def _why_not(question: str, error: Exception) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    log.error("Scoring %s failed.", question, exc_info=error)
+    return f"It failed with {type(error).__name__}: see the service's log."
+
+
+def _publish_all(db: Database, job: Job, model: Model, scored: Round) -> dict[str, dict[str, Any]]:
+    """A question that fails by a fault keeps its earlier verdicts. One that cannot be answered has none."""
+    errors: dict[str, Exception] = {}
+    summaries: dict[str, dict[str, Any]] = {}
+    with suppress(InputError):
+        for answer in pipeline.ask_all(job, model.questions, errors.__setitem__):
+            publish(db, scored, answer.question, answer)
+            summaries[answer.question] = summary_of(answer) | {"drift": answer.drift, "drifted": answer.drifted}
+    for name, question in QUESTIONS.items():
+        if name not in summaries:
+            lack = (
+                f"To answer it, log {question.needs}."
+                if name in model.questions
+                else "The model was not trained for it."
+            )
+            summaries[name] = {"not_examined": _why_not(name, error := errors.get(name, InputError(lack)))}
+            if isinstance(error, InputError):
+                publish(db, scored, name, None)
     return summaries

@@ -1,4 +1,4 @@
-"""Scoring a few accounts for `bots`, apart from the population: those with new events, or one login."""
+"""Scoring a few accounts apart from the population: those with new events, or one login."""
 
 import logging
 import operator
@@ -10,16 +10,14 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from playtell import api
-from playtell.detectors.base import Answer, Job
-from playtell.detectors.verdicts import is_suspect
-from playtell.errors import InputError
 from playtell.logs import Source
 from playtell.model import Model
+from playtell.questions import OpenAnswer, is_suspect, taught
+from playtell.scorers import Job
 from playtell.service.cases import signal_scores
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORING, last_refresh, models
-from playtell.service.scoring.jobs import asking, job_on, stored_job
+from playtell.service.scoring.jobs import ask_taught, job_on, stored_job
 from playtell.service.scoring.publishing import mark_scored, publish
 from playtell.service.scoring.rounds import Round
 from playtell.service.settings import DAY, Settings
@@ -27,6 +25,7 @@ from playtell.service.store.database import Connection, Database
 from playtell.service.store.schema import IS_UNSCORED, holdings
 from playtell.service.store.window import holdings_of
 
+PROVISIONAL = "it was scored apart from the other players, and waits for the next refresh"
 ROWS_A_ROUND = 250_000
 ACCOUNTS_A_ROUND = 2_000
 PATIENCE_SECONDS = 60
@@ -52,9 +51,8 @@ def _rescore(db: Database, settings: Settings) -> bool:
     scored = Round(held, stored.version, now, now - settings.window * DAY, provisional=True)
     try:
         with stored_job(db, settings, held, scored.since, partial=True) as job:
-            if answer := _answer(job, model, drifted):
-                capped = pl.col("verdict").replace("flagged", "review")
-                publish(db, scored, "bots", replace(answer, rows=answer.rows.with_columns(capped)))
+            if answer := _answer(replace(job, cap=PROVISIONAL), model, drifted):
+                publish(db, scored, answer.question, answer)
     except Unavailable:
         raise
     except Exception:
@@ -76,21 +74,18 @@ def check(db: Database, settings: Settings, tables: dict[str, Source]) -> dict[s
 
 
 def _has_drifted(connection: Connection) -> bool:
-    return last_refresh(connection)["questions"].get("bots", {}).get("drifted", False)
+    return last_refresh(connection)["questions"].get(taught().name, {}).get("drifted", False)
 
 
-def _answer(job: Job, model: Model, drifted: bool) -> Answer | None:
+def _answer(job: Job, model: Model, drifted: bool) -> OpenAnswer | None:
     """A model that the population has drifted from may accuse only after a refresh has recalibrated it."""
-    try:
-        answer = api.answer(asking(job, "bots"), model).answers["bots"]
-    except InputError:
-        return None
-    if not drifted:
+    answer = ask_taught(job, model)
+    if not (answer and drifted):
         return answer
     withheld = answer.rows.with_columns(
         verdict=pl.when(is_suspect()).then(pl.lit("unknown")).otherwise("verdict"),
         score=pl.when(~is_suspect()).then("score"),
-        reasons=pl.col("reasons").list.head(0),
+        **{name: pl.col(name).list.head(0) for name in ("reasons", "grounds")},
     )
     return replace(answer, rows=withheld)
 

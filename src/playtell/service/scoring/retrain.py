@@ -1,4 +1,4 @@
-"""Learning `bots` from reviewers' decisions, and weighing the result against the live model."""
+"""Learning from reviewers' decisions, and weighing the result against the live model."""
 
 import logging
 import time
@@ -8,15 +8,13 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from playtell import api
-from playtell.detectors.base import Job
-from playtell.detectors.verdicts import is_suspect
 from playtell.errors import InputError
-from playtell.logs import Labels
+from playtell.evaluation.metrics import Ranking
 from playtell.model import Model
+from playtell.questions import is_suspect, pipeline, taught
 from playtell.service import cases
 from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
-from playtell.service.scoring.jobs import active_since, asking, run_on, stored_job
+from playtell.service.scoring.jobs import active_since, ask_taught, run_on, stored_job
 from playtell.service.settings import DAY, Settings
 from playtell.service.store import schema
 from playtell.service.store.database import Database, recall
@@ -61,35 +59,26 @@ def _retrain(db: Database, held: pl.DataFrame, settings: Settings) -> None:
 
 def _candidate(db: Database, held: pl.DataFrame, settings: Settings) -> tuple[Model, dict[str, Any]]:
     with db.read() as connection:
-        known = pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row")
         stored = models.live(connection)
         current = models.load(connection, stored) if stored else Model({})
-    with stored_job(db, settings, held, since=0) as window:
-        unlabelled = asking(window, "bots")
-        job = replace(unlabelled, labels=Labels.of(known))
-        candidate = Model(current.questions | api.fit(job).questions)
+    with stored_job(db, settings, held, since=0) as job:
+        question, known = taught(), job.labels.rows.select("account", "label") if job.labels else pl.DataFrame()
+        if not known.filter(label=question.label)["account"].is_in(job.data.judged.implode()).any():
+            raise InputError("The decisions name no bot among the stored accounts.")
+        job = replace(job, options=replace(job.options, only=(question.name,)))
+        candidate, live = Model(current.questions | pipeline.fit_all(job)), ask_taught(job, current)
         # Scanning with labels scores each account by a model that never saw its label.
-        held_out = api.answer(job).answers["bots"]
-        comparison = {"new": _standing(held_out.rows, known), "live": _live_standing(unlabelled, current, known)}
+        comparison = {"new": _figures(pipeline.ask(question, job).rows), "live": live and _figures(live.rows)}
     counts = {label: known.filter(label=label).height for label in ("bot", "human")}
     about = {"labels": counts, "comparison": comparison, "against": stored and stored.version}
     return candidate, about | {"live_saw_decisions": bool(stored and stored.origin == "decisions")}
 
 
-def _live_standing(job: Job, model: Model, known: pl.DataFrame) -> dict[str, Any] | None:
-    try:
-        return _standing(api.answer(job, model).answers["bots"].rows, known)
-    except InputError:
-        return None
-
-
-def _standing(rows: pl.DataFrame, known: pl.DataFrame) -> dict[str, Any]:
-    rows = rows.drop("label").join(known, on="account", how="left")
+def _figures(rows: pl.DataFrame) -> dict[str, Any]:
     bots, humans = rows.filter(label="bot"), rows.filter(label="human")
     groups = {"bots": bots, "humans": humans, "undecided": rows.filter(pl.col("label").is_null())}
-    ranks = pl.concat([bots, humans])["score"].fill_null(0).rank()
-    wins = float(ranks.head(bots.height).sum()) - bots.height * (bots.height + 1) / 2
-    return {"auc": wins / (bots.height * humans.height) if bots.height and humans.height else None} | {
+    decided = pl.concat([bots, humans]).select(guilty=pl.col("label") == "bot", score=pl.col("score").fill_null(0))
+    return {"auc": Ranking.of(*map(pl.Series.to_numpy, decided)).auc if bots.height and humans.height else None} | {
         name: {"accounts": group.height, "suspected": group.filter(is_suspect()).height}
         | {"flagged": group.filter(verdict="flagged").height}
         for name, group in groups.items()

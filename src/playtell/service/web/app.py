@@ -7,6 +7,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from playtell.questions import register_installed
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database, recall, remember
 from playtell.service.web import collector, console, ingest, login, managing, problems, reviewing, shapes
@@ -18,6 +19,7 @@ operations = APIRouter(tags=["Operations"])
 
 
 def create_app(db: Database, settings: Settings) -> FastAPI:
+    register_installed()
     app = FastAPI(
         title="playtell",
         version=version("playtell"),

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from playtell.options import QUESTIONS
 from playtell.service import accounts, audit, cases, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
@@ -16,7 +15,7 @@ from playtell.service.store.database import Connection
 from playtell.service.web import managing, pages
 from playtell.service.web.context import Admin, Anyone, Number, Parts, Reviewer, Service
 from playtell.service.web.reference import reference
-from playtell.service.web.reviewing import Count, Question, State
+from playtell.service.web.reviewing import Count, QuestionName, State
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,7 +25,7 @@ class Walk:
     """The list that a reviewer is going through. Its filter follows them from case to case."""
 
     state: State = "open"
-    question: Question | None = None
+    question: QuestionName | None = None
 
     def to(self, path: str, **more: Any) -> str:
         given = {name: value for name, value in (asdict(self) | more).items() if value and value != "open"}
@@ -140,5 +139,5 @@ def _still_standing(connection: Connection, actor: Actor, done: Done) -> cases.C
 
 
 def _page(service: Parts, actor: Actor, template: str, /, **values: Any) -> Response:
-    shared = {"actor": actor, "settings": service.settings, "questions": QUESTIONS, "origins": models.ORIGINS}
+    shared = {"actor": actor, "settings": service.settings, "origins": models.ORIGINS}
     return pages.render(template, **shared, **values)

@@ -1,4 +1,4 @@
-"""Templates and static files. The report's are imported on first use, since they bring the detectors along."""
+"""Templates and static files. The report's are imported on first use, since they bring the scorers along."""
 
 import math
 import time
@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from playtell.pictures import Picture
+from playtell.questions import QUESTIONS, taught
 from playtell.service.cases import iso, signal_scores
 from playtell.service.errors import NotFound
 from playtell.service.settings import DAY
@@ -82,4 +83,5 @@ def _environment() -> Environment:
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }
     console.globals = shared.globals | {"longest_note": LONGEST_NOTE, "last_year": LAST_YEAR}
+    console.globals |= {"questions": QUESTIONS, "taught": taught().name}
     return console

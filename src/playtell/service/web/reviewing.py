@@ -4,8 +4,10 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 from fastapi import APIRouter, Path, Query, Response
+from pydantic import AfterValidator
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from playtell.questions import QUESTIONS
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
 from playtell.service.store import filing
@@ -22,11 +24,19 @@ class _Anything(PathConvertor):
 
 
 register_url_convertor("anything", _Anything())
+
+
+def _registered(question: str) -> str:
+    if question not in QUESTIONS:
+        raise ValueError(f"choose from {', '.join(QUESTIONS)}")
+    return question
+
+
 router = APIRouter(prefix="/v1", tags=["Review"])
 
 Count = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
 State = Literal["open", "lapsed", "confirmed", "cleared", "exempt", "overturned"]
-Question = Literal["bots", "aliases", "takeovers", "anomalies"]
+QuestionName = Annotated[str, AfterValidator(_registered)]
 Action = Annotated[str, Path(description="What to do.", json_schema_extra={"enum": list(review.STEPS)})]
 _CONFIRMED_COLUMNS = ("case", "question", "account", "other", "sessions", "score", "reasons", "model", "reviewer")
 
@@ -56,7 +66,7 @@ async def erase_account(account: str, service: Service, actor: Admin) -> None:
 
 @router.get("/cases", **replies(list[shapes.Case]))
 def list_cases(
-    service: Service, _: Reviewer, state: State = "open", question: Question | None = None, page: Count = 0
+    service: Service, _: Reviewer, state: State = "open", question: QuestionName | None = None, page: Count = 0
 ) -> list[cases.Case]:
     """A hundred cases: open ones by priority, decided ones latest first."""
     with service.db.read() as connection:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, create_model
 
-from playtell.options import QUESTIONS
+from playtell.questions import QUESTIONS
 
 LARGEST_NUMBER = 2**31
 LONGEST_NOTE = 5_000

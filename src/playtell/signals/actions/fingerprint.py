@@ -9,14 +9,12 @@ import polars as pl
 from playtell.signals.actions.vocabulary import SLOTS, Actions, earlier, encode, learn_vocabulary, token_count
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.segments import bins_of
+from playtell.signals.shared.segments import bins_of
 
 WINDOW_SECONDS = 180.0
 WINDOW_ACTIONS = 60
 """In a slow game, a window lasts as long as this many actions usually take."""
 FEWEST_ACTIONS = 12
-PERIOD_ENDS = np.array([5, 20, 60, 120]) / WINDOW_SECONDS
-PERIODS = len(PERIOD_ENDS) + 1
 GAP_BINS = 10
 MOST_PATTERNS = 600
 MOST_PAIRS = 60
@@ -53,18 +51,19 @@ class ActionsFingerprint(Fingerprint):
         learned["gap_edges"] = np.quantile(gaps, np.arange(1, GAP_BINS) / GAP_BINS) * _OFF_THE_TICK
         usual_gap = float(gaps.clip(max=np.quantile(gaps, 0.95)).mean())
         learned["seconds"] = max(WINDOW_SECONDS, WINDOW_ACTIONS * usual_gap)
+        learned["phases"] = np.array([5, 20, 60, 120]) / 180
         most = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
         return learned | {name: found.commonest(most[name]) for name, found in _patterns(learned, actions).items()}
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
-        pauses = Block("the pauses between actions", len(learned["pairs"]) * GAP_BINS)
+        pauses = len(learned["pairs"]) * GAP_BINS
         return [
-            Block("the mix of actions", PERIODS * token_count(learned)),
-            Block("the order of actions", len(learned["triples"])),
-            Block("the pace of favourite combinations", len(learned["paced_pairs"])),
-            pauses,
-            pauses,
-            Block("how work is spread over hotkeys", SLOTS),
+            Block("the mix of actions", (len(learned["phases"]) + 1) * token_count(learned), id="mix"),
+            Block("the order of actions", len(learned["triples"]), id="triples"),
+            Block("the pace of favourite combinations", len(learned["paced_pairs"]), id="paced_pairs"),
+            Block("the pauses between actions", pauses, id="pauses"),
+            Block("the pauses between actions", pauses, id="cumulative_pauses"),
+            Block("how work is spread over hotkeys", SLOTS, id="slots"),
         ]
 
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
@@ -81,9 +80,9 @@ class ActionsFingerprint(Fingerprint):
         def counted(name: str) -> np.ndarray:
             return np.log1p(tally(patterns[name].columns(learned[name]), len(learned[name]), patterns[name].events))
 
-        tokens, pairs = token_count(learned), len(learned["pairs"])
+        tokens, pairs, phases = token_count(learned), len(learned["pairs"]), learned["phases"]
         elapsed = (actions.time - np.append(index["start"].to_numpy(), 0)[window]) / learned["seconds"]
-        periods = tally(bins_of(elapsed, PERIOD_ENDS).astype(np.int32) * tokens + actions.token, PERIODS * tokens)
+        periods = tally(bins_of(elapsed, phases).astype(np.int32) * tokens + actions.token, (len(phases) + 1) * tokens)
         paces = patterns["pairs"].columns(learned["pairs"]) * GAP_BINS + bins_of(actions.gaps(), learned["gap_edges"])
         pauses = _shares(tally(paces, pairs * GAP_BINS).reshape(index.height, pairs, GAP_BINS))
         slots = np.sort(_shares(tally(actions.slot, SLOTS)))

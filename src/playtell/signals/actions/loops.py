@@ -8,7 +8,7 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.signals.actions.vocabulary import earlier
 from playtell.signals.events import run_offsets, stable_hash
-from playtell.signals.segments import cut, each, offsets_of, only, ranges, spread
+from playtell.signals.shared.segments import cut, each, offsets_of, only, ranges, spread
 
 WINDOW_ACTIONS = 120
 FEWEST_ACTIONS = 30

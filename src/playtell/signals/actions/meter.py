@@ -1,19 +1,17 @@
-"""Actions' part in `bots`: loops, machine-regular timing and play without rest."""
+"""Actions' part in the classifier: loops, machine-regular timing and play without rest, forged and drawn."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Picture
-from playtell.signals.actions.evidence import MOST_ROWS, loops_and_pauses, with_pauses
-from playtell.signals.actions.forgeries import forgeries_of
+from playtell.pictures import Card, Picture
 from playtell.signals.actions.loops import SHORTEST_PAUSE, Stretches, clock_tick
-from playtell.signals.beside import compared
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, Meter, percent
-from playtell.signals.segments import deviations, means, only, sums
-from playtell.signals.stamina import STAMINA, stamina
+from playtell.signals.meter import Feature, Measures, Meter, duration, percent
+from playtell.signals.shared.pictures import compared, distribution
+from playtell.signals.shared.segments import deviations, each, means, only, ranges, running_sums, sums
+from playtell.signals.shared.tells import STAMINA, stamina
 
 FEWEST_ACTIONS = 100
 FEWEST_TO_FLAG = 400
@@ -96,3 +94,68 @@ def _tells(stretches: Stretches) -> pl.DataFrame:
     return pl.DataFrame(
         {"in_loops": means(stretches.looped, accounts), "clockwork": only(means(same_pause, accounts), timed)}
     )
+
+
+LOOP_LENGTHS = (4, 40)
+SHORTEST_DELAY = 0.2
+
+
+def forgeries_of(rows: pl.DataFrame, tick: float, rng: np.random.Generator) -> pl.DataFrame:
+    """A recording played in a loop, the same with random delays, and the player's own choices on a timer."""
+    sessions = run_offsets(rows, "account", "session")
+    sizes, time = np.diff(sessions), rows["time"].to_numpy()
+    place, first = ranges(0, sizes), each(sessions[:-1], sessions)
+    gaps = np.diff(time, prepend=0) * (place > 0)
+
+    def drawn(low: float, high: float) -> np.ndarray:
+        return each(rng.uniform(low, high, len(sizes)), sessions)
+
+    def jittered(delays: np.ndarray, least: float, most: float) -> np.ndarray:
+        return delays * (1 + drawn(least, most) * rng.uniform(-1, 1, len(delays)))
+
+    length = np.minimum(drawn(*LOOP_LENGTHS).astype(np.int64), each(sizes, sessions))
+    looped = first + (drawn(0, 1) * (each(sizes, sessions) - length)).astype(np.int64) + place % length
+    timer = np.maximum(each(means(gaps, sessions), sessions), SHORTEST_DELAY) * drawn(1, 3)
+    scripts = {
+        "recording": (looped, jittered(gaps[looped], 0, 0.01)),
+        "loop with random delays": (looped, jittered(gaps[looped] + SHORTEST_DELAY, 0.05, 0.4)),
+        "timer": (first + place, jittered(timer, 0, 0.15)),
+    }
+    return pl.concat(
+        rows.select("account", "session").with_columns(
+            time=time[first] + np.round(running_sums(delays, sessions) / tick) * tick,
+            action=rows["action"].gather(source),
+            forgery=pl.lit(kind),
+        )
+        for kind, (source, delays) in scripts.items()
+    )
+
+
+MOST_ROWS = 3000
+SEQUENCE = 6
+SEQUENCES_SHOWN = 4
+PAUSE_EDGES = (0, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 5, 10)
+_LONGEST_NAME = 24
+
+
+def with_pauses(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(pause=pl.col("time").diff().over("account", "session"))
+
+
+def loops_and_pauses(own: pl.DataFrame, others: pl.DataFrame) -> list[Picture]:
+    pauses = (rows["pause"].to_numpy() for rows in (own, others))
+    return [*_sequences(own), distribution("Pauses between actions", "seconds", PAUSE_EDGES, *pauses)]
+
+
+def _sequences(rows: pl.DataFrame) -> list[Picture]:
+    steps = [pl.col("action").str.head(_LONGEST_NAME).shift(back) for back in reversed(range(SEQUENCE))]
+    lasted = pl.col("pause").rolling_sum(SEQUENCE - 1)
+    played = rows.select(steps=pl.concat_str(steps, separator=" → "), lasted=lasted).drop_nulls()
+    lasted = pl.col("lasted")
+    commonest = played.group_by("steps").agg(pl.len(), low=lasted.quantile(0.1), high=lasted.quantile(0.9))
+    commonest = commonest.sort("len", "steps", descending=[True, False]).head(SEQUENCES_SHOWN)
+    lines = [
+        [steps, f"{times:,}", f"{duration(low)} to {duration(high)}"] for steps, times, low, high in commonest.rows()
+    ]
+    header, caption = ["Actions", "Times", "Usually takes"], f"Among {rows.height:,} of its actions."
+    return [Card(title="Its commonest sequences", caption=caption, header=header, rows=lines)] if lines else []

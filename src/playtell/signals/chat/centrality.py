@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.segments import offsets_of
+from playtell.signals.shared.segments import offsets_of
 
 LARGEST_EXACT = 1000
 PIVOTS = 200

@@ -10,7 +10,7 @@ from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, samenes
 from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, duration, percent
-from playtell.signals.segments import means, quantiles, sums
+from playtell.signals.shared.segments import means, quantiles, sums
 
 PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
 CUE_CHARACTERS = 3

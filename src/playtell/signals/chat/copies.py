@@ -11,7 +11,7 @@ from playtell.signals.chat.text import copy_keys, shortened
 from playtell.signals.chat.timing import DAY
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import Feature, percent
-from playtell.signals.segments import each
+from playtell.signals.shared.segments import each
 
 MOST_MARKS = 6
 MARKING_SHARE = 0.5

@@ -15,7 +15,7 @@ from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.chat.text import shortened
 from playtell.signals.events import Events, rows_of, run_offsets
 from playtell.signals.meter import number
-from playtell.signals.segments import only, owners, ranges, tally
+from playtell.signals.shared.segments import only, owners, ranges, tally
 
 MOST_REPEATED, IN_A_ROW = 4, 8
 QUOTED_CHARACTERS = 240

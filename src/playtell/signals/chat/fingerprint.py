@@ -12,19 +12,20 @@ from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.segments import cut, each, offsets_of, owners, ranges, spread, sums
+from playtell.signals.shared.segments import cut, each, offsets_of, owners, ranges, spread, sums
 
 WINDOW_MESSAGES = 24
 FEWEST_MESSAGES = 2
 PASTED_BYTES = 20
 LEARNED_FROM_ROWS = 60_000
 LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
-TOKENS = {
-    "their favourite words": 160,
-    "the words that they open with": 48,
-    "how they end a message": 40,
-    "how they use punctuation and smileys": 96,
-}
+_TOKEN_BLOCKS = (
+    Block("their favourite words", 160, id="words"),
+    Block("the words that they open with", 48, id="first_words"),
+    Block("how they end a message", 40, id="endings"),
+    Block("how they use punctuation and smileys", 96, id="signs"),
+)
+TOKENS = {block.id: block.width for block in _TOKEN_BLOCKS}
 """Each kind of token, with how many of the commonest are counted."""
 WORD, FIRST_WORD, ENDING, SIGNS = range(len(TOKENS))
 
@@ -46,9 +47,9 @@ class WritingStyle(Fingerprint):
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         return [
-            Block("their habits with capitals and punctuation", len(HABIT_BITS)),
-            Block("how long their messages are", len(LENGTH_EDGES) + 1),
-            *(Block(habit, width) for habit, width in TOKENS.items()),
+            Block("their habits with capitals and punctuation", len(HABIT_BITS), id="habits"),
+            Block("how long their messages are", len(LENGTH_EDGES) + 1, id="lengths"),
+            *_TOKEN_BLOCKS,
         ]
 
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:

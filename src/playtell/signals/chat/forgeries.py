@@ -6,7 +6,7 @@ import polars as pl
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES
 from playtell.signals.chat.timing import MINUTE
 from playtell.signals.events import run_offsets
-from playtell.signals.segments import offsets_of, owners
+from playtell.signals.shared.segments import offsets_of, owners
 
 FEWEST_FORGERIES = 400
 """With fewer accounts than this, each is forged in several ways."""

@@ -1,11 +1,11 @@
-"""Which messages of an account are read, and how alike they are. A run is a segment, as in `signals.segments`."""
+"""Which messages of an account are read, and how alike they are. A run is a segment, as in `shared.segments`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from playtell.compiled import kernel
-from playtell.signals import segments
+from playtell.signals.shared import segments
 
 MOST_MESSAGES = 150
 """Of one account, for every feature that reads text closely."""

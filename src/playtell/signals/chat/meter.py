@@ -12,7 +12,7 @@ from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, percent
-from playtell.signals.segments import means, owners
+from playtell.signals.shared.segments import means, owners
 
 THIN_BYTES = 200
 DOCUMENT_CHARACTERS = 4000

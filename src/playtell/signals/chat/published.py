@@ -14,7 +14,7 @@ from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
 from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, number, percent
-from playtell.signals.segments import owners
+from playtell.signals.shared.segments import owners
 
 MOST_CHANNELS = 12
 MOST_TERMS = 300

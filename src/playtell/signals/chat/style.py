@@ -9,7 +9,7 @@ from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import Columns, sameness
 from playtell.signals.chat.text import Characters
 from playtell.signals.meter import Feature, percent
-from playtell.signals.segments import deviations, means, quantiles, sums
+from playtell.signals.shared.segments import deviations, means, quantiles, sums
 
 # A message's habits are the bits of one number: first one for each kind of character that it holds, then these.
 (

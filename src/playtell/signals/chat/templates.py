@@ -7,7 +7,7 @@ from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import GOLDEN, Columns, sameness, spread
 from playtell.signals.chat.text import HASH_PRIME, Characters
 from playtell.signals.meter import Feature, percent
-from playtell.signals.segments import deviations, means, sums
+from playtell.signals.shared.segments import deviations, means, sums
 
 SHORT_OPENING, LONG_OPENING, ENDING = 3, 8, 4
 FEWEST_SIGNS = 2

@@ -7,7 +7,7 @@ from playtell.compiled import kernel
 from playtell.signals.chat.groups import Columns, sameness
 from playtell.signals.events import run_offsets
 from playtell.signals.meter import Feature, duration, percent
-from playtell.signals.segments import correlations, deviations, each, means, owners, quantiles, sums
+from playtell.signals.shared.segments import correlations, deviations, each, means, owners, quantiles, sums
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOURS = 24

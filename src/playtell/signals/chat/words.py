@@ -9,7 +9,7 @@ from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
 from playtell.signals.chat.groups import GOLDEN
 from playtell.signals.chat.text import HASH_PRIME, code_at, entry_of, utf8
-from playtell.signals.segments import owners
+from playtell.signals.shared.segments import owners
 
 ASCII = 128
 _FIRST_HANGUL = 0xAC00

@@ -4,13 +4,23 @@ import numpy as np
 import polars as pl
 
 from playtell.logs import TABLES
-from playtell.signals import segments
 from playtell.signals.events import Events, Learned
-from playtell.signals.habits import HabitFingerprint, Habits
+from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.keys import layout
-from playtell.signals.keys.norms import Contexts, centred, learn_norms, overlaps
-from playtell.signals.keys.presses import GRAINS, LOG_OFFSET, Presses, log_time, soft_log, typed_presses
-from playtell.signals.segments import before, means, moments, only, root_shares
+from playtell.signals.keys.presses import (
+    GRAINS,
+    LOG_OFFSET,
+    Contexts,
+    Presses,
+    centred,
+    learn_norms,
+    log_time,
+    overlaps,
+    soft_log,
+    typed_presses,
+)
+from playtell.signals.shared import segments
+from playtell.signals.shared.segments import before, means, moments, only, root_shares
 
 WINDOW = 50
 FEWEST_PRESSES = 8
@@ -48,11 +58,11 @@ class KeysFingerprint(HabitFingerprint):
         habits = Habits(presses.row[windows[:-1]], presses.row[windows[1:] - 1], np.diff(windows) / WINDOW)
         for name, values in _times(presses).items():
             centre = moments(soft_log(values), windows).T
-            habits.add(TIME_HABITS[name], root_shares(values, windows, learned["edges"][name]), centre)
+            habits.add(name, TIME_HABITS[name], root_shares(values, windows, learned["edges"][name]), centre)
         _add_contexts(habits, presses, windows, learned)
         _add_special_keys(habits, every)
         phases = [presses.hold * np.float32(2 * np.pi / grain) for grain in GRAINS]
-        habits.add("the keyboard's clock", *(means(np.cos(phase), windows) for phase in phases), device=True)
+        habits.add("clock", "the keyboard's clock", *(means(np.cos(phase), windows) for phase in phases), device=True)
         return habits
 
 
@@ -75,8 +85,8 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
     own_hold = presses.log_hold - np.nan_to_num(learned["hold"])[contexts.key]
     own_gap = presses.log_gap - np.nan_to_num(usual_gap)
     holds, gaps = (segments.quantiles(values, windows, LEVELS) for values in (own_hold, own_gap))
-    habits.add(TIME_HABITS["hold"], holds.T)
-    habits.add(TIME_HABITS["gap"], gaps.T)
+    habits.add("own_holds", TIME_HABITS["hold"], holds.T)
+    habits.add("own_gaps", TIME_HABITS["gap"], gaps.T)
 
     # Squashed around the window's median, so that one hesitation does not mark its pair of keys as slow.
     hold_deviation = segments.deviations(own_hold, windows)
@@ -87,28 +97,32 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
     last_hold = only(before(hold), ~presses.opens)
     linked = ((hold, last_hold), (gap, before(gap)), (gap, last_hold), (gap, hold), (presses.log_gap, usual_gap))
     spreads = 3 * hold_deviation, 3 * segments.deviations(gap, windows)
-    habits.add("the evenness of the typing", *(segments.correlations(a, b, windows) for a, b in linked), *spreads)
+    habits.add(
+        "evenness", "the evenness of the typing", *(segments.correlations(a, b, windows) for a, b in linked), *spreads
+    )
 
     def by(codes: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
         counts, totals = segments.tally(codes, windows, width, values)
         return totals / (counts + 1)
 
     if keys := min(KEYS, len(learned["keys"])):
-        habits.add("how long particular keys are held", by(contexts.key, keys, hold))
-        habits.add("the time taken to reach particular keys", by(contexts.key, keys, gap))
-        habits.add("the time taken to leave particular keys", by(np.roll(contexts.key, 1), keys, gap))
+        habits.add("key_holds", "how long particular keys are held", by(contexts.key, keys, hold))
+        habits.add("key_arrivals", "the time taken to reach particular keys", by(contexts.key, keys, gap))
+        habits.add("key_departures", "the time taken to leave particular keys", by(np.roll(contexts.key, 1), keys, gap))
     if pairs := min(PAIRS, int(np.count_nonzero(learned["pair_counts"]))):
         rank = np.argsort(np.argsort(-learned["pair_counts"], kind="stable"))[contexts.pair]
-        habits.add("the speed of particular pairs of keys", by(rank, pairs, gap))
-        habits.add("which pairs of keys overlap", by(rank, pairs, overlap))
+        habits.add("pair_gaps", "the speed of particular pairs of keys", by(rank, pairs, gap))
+        habits.add("pair_overlaps", "which pairs of keys overlap", by(rank, pairs, overlap))
     if (layout.fingers(pl.Series(learned["keys"], dtype=pl.String)) < layout.THUMB).any():
         finger = layout.fingers(presses.names)[presses.key]
         hands = np.roll(layout.HAND_OF[finger], 1) * layout.HANDS + layout.HAND_OF[finger]
         habits.add(
-            "the timing between fingers", by(np.roll(finger, 1) * layout.FINGERS + finger, layout.FINGERS**2, gap)
+            "fingers",
+            "the timing between fingers",
+            by(np.roll(finger, 1) * layout.FINGERS + finger, layout.FINGERS**2, gap),
         )
         timings = gap, overlap, only(hold, ~presses.opens), last_hold
-        habits.add("the timing between hands", *(by(hands, layout.HANDS**2, values) for values in timings))
+        habits.add("hands", "the timing between hands", *(by(hands, layout.HANDS**2, values) for values in timings))
 
 
 def _add_special_keys(habits: Habits, every: Presses) -> None:
@@ -129,7 +143,7 @@ def _add_special_keys(habits: Habits, every: Presses) -> None:
         return only(log_time(times) - log_time(np.array(usual)), condition)
 
     lead, lag = around(0.18, every.gap, shifted), only(np.tanh(10 * (every.flight + every.hold)), shifted)
-    habits.add("the use of shift and caps lock", *habit([modifier & ~lock, lock], [lead, lag]))
+    habits.add("shift", "the use of shift and caps lock", *habit([modifier & ~lock, lock], [lead, lag]))
     again = correction & np.roll(correction, 1) & ~every.opens
     timings = [around(0.4, every.gap, correction & ~again), around(0.16, every.gap, again)]
-    habits.add("how mistakes are corrected", *habit([correction & ~again, again], timings))
+    habits.add("corrections", "how mistakes are corrected", *habit([correction & ~again, again], timings))

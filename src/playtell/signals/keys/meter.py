@@ -1,18 +1,75 @@
-"""Is a program typing? A window is a block of about 300 presses."""
+"""Is a program typing? A window is a block of about 300 presses. The pictures never show which keys were pressed."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from playtell.signals import segments
+from playtell.pictures import Picture, Point, Scatter
 from playtell.signals.events import Events, Learned
-from playtell.signals.keys import forgery, rhythm
-from playtell.signals.keys.evidence import IllustratedMeter
-from playtell.signals.keys.norms import learn_norms
-from playtell.signals.keys.presses import Presses, typed_presses
-from playtell.signals.keys.replay import replayed_share
-from playtell.signals.meter import Feature, Measures, percent
+from playtell.signals.keys import forgeries, rhythm
+from playtell.signals.keys.presses import Presses, learn_norms, typed_presses
+from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.shared import segments
+from playtell.signals.shared.pictures import compared, distribution
+from playtell.signals.shared.tells import find_twins
+
+RUN = 12
+PROBES = 16
+LIKENESS = 0.15
+"""A twin differs by less than this share of the run's own unevenness. Steady tapping is alike by nature."""
+FURTHEST = 0.006
+"""Seconds, as a root mean square."""
+LONGEST_TIME = 0.3
+"""Longer times count as this in the unevenness, or one pause would make up all of it."""
+
+
+def replayed_share(presses: Presses) -> np.ndarray:
+    run = np.cumsum(presses.opens)
+    starts = np.flatnonzero(run[:-RUN] == run[RUN:]) + 1
+    times = np.column_stack([presses.gap, presses.hold])
+    change = np.nan_to_num(np.abs(np.diff(presses.gap.clip(max=LONGEST_TIME), prepend=0)))
+    total = np.cumsum(np.round(change * 1e6).astype(np.int64))
+    unevenness = (total[starts + RUN - 1] - total[starts]) / (1e6 * (RUN - 1))
+    tolerances = np.minimum(LIKENESS * unevenness, FURTHEST) * np.sqrt(2 * RUN)
+    pieces = np.searchsorted(starts, presses.accounts)
+    return find_twins(times, 2 * starts, 2 * RUN, tolerances, presses.time[starts], pieces, PROBES).share
+
+
+MOST_ROWS = 4_000
+DOTS = 150
+HOLDS = range(0, 240, 20)
+GAPS = range(0, 650, 50)
+"""Milliseconds."""
+
+
+class IllustratedMeter(Meter):
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        return compared(
+            events, suspects, typical, MOST_ROWS, lambda rows: typed_presses(rows).without_modifiers(), _draw
+        )
+
+
+def _draw(own: Presses, other: Presses) -> list[Picture]:
+    if not len(own):
+        return []
+    groups = {name: dots for name, dots in (("this account", _dots(own)), ("typical player", _dots(other))) if dots}
+    axes = ("ms since the key before", "ms held")
+    return [
+        Scatter(title="Typing rhythm", caption="A dot is one key press.", groups=groups, axes=axes),
+        distribution("How long keys are held", "ms", HOLDS, 1000 * own.hold, 1000 * other.hold),
+        distribution("Gaps between keys", "ms", GAPS, 1000 * own.gap, 1000 * other.gap),
+    ]
+
+
+def _dots(presses: Presses) -> list[Point]:
+    """Sorted, because timings in their order can give away what was typed."""
+    dots = np.column_stack([presses.gap, presses.hold]) * 1000
+    dots = dots[(dots < GAPS.stop).all(axis=1)][:DOTS].round()
+    return sorted((gap, hold) for gap, hold in dots.tolist())
+
 
 BLOCK = 300
 FEWEST_PRESSES = 60
@@ -73,7 +130,7 @@ class KeysMeter(IllustratedMeter):
         return Measures(rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms), pl.DataFrame(summary))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-        return forgery.forge(learned, rows, rng)
+        return forgeries.forge(learned, rows, rng)
 
 
 def _blocks(presses: Presses) -> tuple[Presses, np.ndarray]:

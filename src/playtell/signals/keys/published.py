@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from playtell.signals import segments
 from playtell.signals.events import Learned
 from playtell.signals.keys import layout
-from playtell.signals.keys.evidence import IllustratedMeter
+from playtell.signals.keys.meter import IllustratedMeter
 from playtell.signals.keys.presses import presses_of
 from playtell.signals.keys.rhythm import PAUSE
-from playtell.signals.measuring import whole_accounts
-from playtell.signals.meter import Feature, Measures, duration, percent
+from playtell.signals.meter import Feature, Measures, duration, percent, whole_accounts
+from playtell.signals.shared import segments
 
 FEWEST_GAPS = 6
 """Few enough for a login form."""

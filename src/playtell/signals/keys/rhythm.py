@@ -5,11 +5,9 @@ import numpy as np
 from playtell.compiled import kernel
 from playtell.signals.events import Learned
 from playtell.signals.keys import layout
-from playtell.signals.keys.norms import Contexts, centred, overlaps
-from playtell.signals.keys.presses import LOG_OFFSET, Presses, log_time, soft_log
-from playtell.signals.measuring import Columns, unworded
-from playtell.signals.meter import Feature, duration, percent
-from playtell.signals.segments import before, correlations, deviations, each, means, moments, only, quantiles
+from playtell.signals.keys.presses import LOG_OFFSET, Contexts, Presses, centred, log_time, overlaps, soft_log
+from playtell.signals.meter import Columns, Feature, duration, percent, unworded
+from playtell.signals.shared.segments import before, correlations, deviations, each, means, moments, only, quantiles
 
 PERCENTILES = (2, 10, 25, 50, 75, 90, 98)
 PAUSE = 0.5

@@ -3,7 +3,6 @@
 from playtell.logs import TABLES
 from playtell.signals.movement.fingerprint import MovementFingerprint
 from playtell.signals.movement.meter import MovementMeter
-from playtell.signals.movement.tracker import MovementTracker
 from playtell.signals.registry import Signal
 
-SIGNAL = Signal(TABLES["movement"], meter=MovementMeter(), fingerprint=MovementFingerprint(), tracker=MovementTracker())
+SIGNAL = Signal(TABLES["movement"], meter=MovementMeter(), fingerprint=MovementFingerprint())

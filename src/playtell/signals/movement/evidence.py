@@ -9,8 +9,7 @@ import polars as pl
 from playtell.pictures import Bars, Paths, Picture, Point, Track
 from playtell.signals.events import Events
 from playtell.signals.meter import number
-from playtell.signals.movement.points import MOVING
-from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.scale import MOVING, Scale
 from playtell.signals.movement.tracks import Tracks
 
 _MOST_POINTS = 400

@@ -1,12 +1,87 @@
-"""What a player does with feet and eyes at each step. Nothing here depends on where on the map they are."""
+"""Each step as its player would describe it, whatever the game's units, and the windows that steps are pooled in."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from playtell.signals.movement.points import MOVING
-from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.tracks import Tracks
-from playtell.signals.movement.view import Compass, wrapped
-from playtell.signals.segments import owners
+from playtell.signals.movement.scale import MOVING, Scale
+from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks
+from playtell.signals.shared.segments import cut, owners, ranges
+
+_FULL_TURNS = (360.0, 2 * np.pi, 65536.0, 256.0, 1.0)
+_FEWEST_STEPS = 50
+_CLEARLY_BETTER = 1.5
+
+
+@dataclass(frozen=True)
+class Compass:
+    radians: float
+    """Of one unit of yaw; negative where yaw grows clockwise."""
+    ahead: float
+    """The direction faced at a yaw of 0."""
+
+    @classmethod
+    def measure(cls, tracks: Tracks) -> "Compass":
+        """People mostly walk the way that they look, so the right reading of yaw agrees best with their heading."""
+        yaw, velocity = tracks.column("yaw")[tracks.steps.last], tracks.steps.velocity
+        known = np.isfinite(yaw) & (velocity != 0)
+        best, agreement = cls(np.radians(1), 0.0), 2 / np.sqrt(max(known.sum(), 1))
+        if known.sum() < _FEWEST_STEPS:
+            return best
+        heading = np.angle(velocity[known]).astype(np.float32)
+        for radians in (sense * 2 * np.pi / turn for turn in _FULL_TURNS for sense in (1, -1)):
+            off = heading - (yaw[known] * radians).astype(np.float32)
+            mean = complex(np.cos(off).mean(), np.sin(off).mean())
+            if abs(mean) > _CLEARLY_BETTER * agreement:
+                best, agreement = cls(radians, float(np.angle(mean))), abs(mean)
+        return best
+
+    def facing(self, tracks: Tracks) -> np.ndarray:
+        """Each row's direction of view in radians, counted like headings; NaN where it is not logged."""
+        return tracks.column("yaw") * self.radians + self.ahead
+
+
+def wrapped(angles: np.ndarray) -> np.ndarray:
+    """Between minus and plus half a turn."""
+    return angles - 2 * np.pi * np.rint(angles / (2 * np.pi))
+
+
+WINDOW_STEPS = 240
+LOOK_BACK = 4
+"""The first steps of each piece are in no window, so that every step in one has this many before it."""
+
+_FEWEST_ACTIVE = 20
+_LEAST_ACTIVE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Cut:
+    index: pl.DataFrame
+    """`account`, `session`, `start`, `end` and `weight` of each window."""
+    window: np.ndarray
+    """Each step's window, or -1."""
+
+    @classmethod
+    def of(cls, tracks: Tracks, active: np.ndarray) -> "Cut":
+        """A window needs some `active` steps: standing idle says nothing of who is there."""
+        steps = tracks.steps
+        usable = ranges(steps.pieces[:-1] + LOOK_BACK, (np.diff(steps.pieces) - LOOK_BACK).clip(0))
+        edges = cut(np.searchsorted(steps.last[usable], tracks.offsets), WINDOW_STEPS)
+        starts, sizes = edges[:-1], np.diff(edges)
+        busy = np.add.reduceat(active[usable], starts, dtype=np.int64)
+        lasted = np.add.reduceat(steps.seconds[usable], starts)
+        kept = (busy >= _FEWEST_ACTIVE) & (lasted <= SLOWEST_RATE * tracks.period * sizes)
+        window = np.full(len(steps.last), -1, np.int64)
+        window[usable] = np.repeat(np.where(kept, np.cumsum(kept) - 1, -1), sizes)
+        time = tracks.rows["time"]
+        index = tracks.sessions[tracks.session_of(steps.last[usable[starts]])].with_columns(
+            start=time.gather(steps.first[usable[starts]]),
+            end=time.gather(steps.last[usable[starts + sizes - 1]]),
+            weight=np.minimum(sizes, busy / _LEAST_ACTIVE_SHARE) / WINDOW_STEPS,
+        )
+        return cls(index.filter(kept), window)
+
 
 DIRECTIONS = 8
 

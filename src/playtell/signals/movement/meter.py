@@ -1,4 +1,4 @@
-"""Movement's part in `bots`."""
+"""Is a program steering? How it walks and aims in each window, and how far it repeats its routes."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -6,19 +6,146 @@ from dataclasses import asdict
 import numpy as np
 import polars as pl
 
+from playtell.compiled import kernel
 from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, percent
 from playtell.signals.movement.evidence import routes_and_speeds
 from playtell.signals.movement.forgeries import forgeries_of
-from playtell.signals.movement.manner import MANNER, manner_of
-from playtell.signals.movement.points import MOVING
+from playtell.signals.movement.gait import Compass, Cut, wrapped
 from playtell.signals.movement.routes import repeats_of
-from playtell.signals.movement.scale import Scale
-from playtell.signals.movement.view import Compass, wrapped
-from playtell.signals.movement.windows import Cut
-from playtell.signals.segments import spread
-from playtell.signals.stamina import STAMINA, stamina
+from playtell.signals.movement.scale import MOVING, STEADY, Scale
+from playtell.signals.movement.tracks import Tracks, length
+from playtell.signals.shared.segments import spread
+from playtell.signals.shared.tells import STAMINA, stamina
+
+
+def _share(name: str, family: str, sentence: str, higher: bool = True) -> Feature:
+    return Feature(name, family, sentence, percent, 1 if higher else -1)
+
+
+MANNER = (
+    _share("held_speed", "speed", "Holds its speed on {} of its steps"),
+    _share("speed_spread", "speed", "Its speed varies by {}", higher=False),
+    _share("easing", "speed", "Speeds up or brakes on {} of its steps", higher=False),
+    _share("straight", "route", "Goes dead straight on {} of its steps"),
+    _share("unbraked_turns", "route", "Takes {} of its sharp turns without slowing"),
+    _share("facing_ahead", "aim", "Looks exactly where it walks {} of the time"),
+    _share("fixed_view", "aim", "Does not move its view on {} of its steps"),
+    _share("snaps", "aim", "Does {} of its turning in single snaps"),
+    _share("dead_stops", "aim", "Ends {} of its quick turns dead, with no correction"),
+    Feature("pace", "speed", "Averages {} of a brisk pace", percent),
+    Feature("on_the_move", "rest", "Is on the move {} of the time", percent),
+    Feature("reversals", "route", "Reverses on {} of its steps", percent),
+    Feature("view_speed", "aim", "Turns its view by {} degrees a second"),
+    Feature("view_roughness", "aim"),
+    Feature("pitch_roughness", "aim"),
+    Feature("steps", "size", context=True),
+)
+
+_EASING = 0.12
+_STRAIGHT = 0.03
+_SHARP = 0.7
+"""The cosine of a sharp turn is lower."""
+_AHEAD = np.radians(2)
+_QUICK = np.radians(3)
+_SNAP = 5
+"""A snap is this many times the turns before and after it."""
+
+_STEPS, _MOVES, _SPEED, _SQUARES, _HELD, _EASED, _STRAIGHTS, _TURNS, _UNBRAKED, _REVERSALS, _AIMED, _AHEADS = range(12)
+_FIXED, _SECONDS, _TURNED, _SNAPPED, _QUICKS, _DEAD, _ROUGH, _TILTED, _TILT_ROUGH = range(12, 21)
+_TOTALS = 21
+
+
+def manner_of(tracks: Tracks, scale: Scale, cut: Cut, facing: np.ndarray, look: np.ndarray) -> dict[str, np.ndarray]:
+    """`facing` is each row's direction of view and `look` its change from the row before, in radians."""
+    steps = tracks.steps
+    totals = np.zeros((cut.index.height, _TOTALS))
+    astray = np.angle(steps.velocity.astype(np.complex64)) - facing[steps.last]
+    _walk(steps.velocity, astray, 1 / scale.speed, cut.window, totals)
+    _aim(look, np.diff(tracks.column("pitch"), prepend=0), steps.first, steps.last, steps.seconds, cut.window, totals)
+    total = totals.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pace = total[_SPEED] / total[_MOVES]
+        return {
+            "held_speed": total[_HELD] / total[_MOVES],
+            "speed_spread": np.sqrt((total[_SQUARES] / total[_MOVES] - pace**2).clip(0)) / pace,
+            "easing": total[_EASED] / total[_MOVES],
+            "straight": total[_STRAIGHTS] / total[_MOVES],
+            "unbraked_turns": total[_UNBRAKED] / total[_TURNS],
+            "facing_ahead": total[_AHEADS] / total[_AIMED],
+            "fixed_view": np.where(total[_SECONDS] > 0, total[_FIXED] / total[_STEPS], np.nan),
+            "snaps": total[_SNAPPED] / total[_TURNED],
+            "dead_stops": total[_DEAD] / total[_QUICKS],
+            "pace": pace,
+            "on_the_move": total[_MOVES] / total[_STEPS],
+            "reversals": total[_REVERSALS] / total[_MOVES],
+            "view_speed": np.degrees(total[_TURNED] / total[_SECONDS]),
+            "view_roughness": total[_ROUGH] / total[_TURNED],
+            "pitch_roughness": total[_TILT_ROUGH] / total[_TILTED],
+            "steps": total[_STEPS].clip(max=200),
+        }
+
+
+@kernel
+def _walk(velocity: np.ndarray, astray: np.ndarray, unit: float, window: np.ndarray, totals: np.ndarray) -> None:
+    for step in range(len(window)):
+        at = window[step]
+        if at < 0:
+            continue
+        totals[at, _STEPS] += 1
+        now, before = velocity[step] * unit, velocity[step - 1] * unit
+        speed, speed_before = length(now), length(before)
+        if min(speed, speed_before) <= MOVING:
+            continue
+        change, turn = abs(speed - speed_before), now * before.conjugate() * (1 / (speed * speed_before))
+        totals[at, _MOVES] += 1
+        totals[at, _SPEED] += speed
+        totals[at, _SQUARES] += speed * speed
+        totals[at, _HELD] += change < STEADY
+        totals[at, _EASED] += change > _EASING
+        totals[at, _STRAIGHTS] += turn.real > 0 and abs(turn.imag) < _STRAIGHT
+        totals[at, _TURNS] += turn.real < _SHARP
+        totals[at, _UNBRAKED] += turn.real < _SHARP and change < STEADY
+        totals[at, _REVERSALS] += turn.real < 0
+        if not np.isnan(astray[step]):
+            totals[at, _AIMED] += 1
+            totals[at, _AHEADS] += abs(astray[step] - 2 * np.pi * np.rint(astray[step] / (2 * np.pi))) < _AHEAD
+
+
+@kernel
+def _aim(
+    look: np.ndarray,
+    nod: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    seconds: np.ndarray,
+    window: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """On every row, since a snap may take far less than a step. Each row is judged once the next one is seen."""
+    for step in range(len(window)):
+        at = window[step]
+        if at < 0:
+            continue
+        seen, turned = False, 0.0
+        for row in range(first[step], last[step]):
+            if not np.isnan(nod[row] + nod[row + 1]):
+                totals[at, _TILTED] += abs(nod[row])
+                totals[at, _TILT_ROUGH] += abs(nod[row + 1] - nod[row])
+            before, now, after = abs(look[row - 1]), abs(look[row]), abs(look[row + 1])
+            if np.isnan(before + now + after):
+                continue
+            seen, turned = True, turned + now
+            totals[at, _ROUGH] += abs(look[row + 1] - look[row])
+            if now > _QUICK and now >= max(before, after):
+                totals[at, _QUICKS] += 1
+                totals[at, _DEAD] += now > _SNAP * after
+                totals[at, _SNAPPED] += now * (now > _SNAP * max(before, after))
+        totals[at, _TURNED] += turned
+        totals[at, _SECONDS] += seen * seconds[step]
+        totals[at, _FIXED] += seen and turned == 0
+
 
 _MOST_WINDOWS = 48
 _LEAST_WEIGHT = 0.5

@@ -1,19 +1,19 @@
 """How a player moves around every fourth step, in units of the game's brisk pace."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
+import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.forgeries import Script, any_script, fidget, glitch, inject
+from playtell.signals.movement.scale import MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks, length
-from playtell.signals.segments import offsets_of, ranges
-from playtell.signals.tracker import Points
+from playtell.signals.shared.segments import offsets_of, ranges
 
 BLOCK = 4
 """Steps between two points."""
-MOVING = 0.1
-"""Of the brisk pace."""
-STEADY = 0.04
-"""The most that a steady speed changes in a step, as a share of the brisk pace."""
 
 _FEWEST_BLOCKS = 3
 _WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
@@ -25,11 +25,55 @@ _FASTEST, _SLOWEST, _HARDEST, _CORNER = range(9, 13)
 _TOTALS, _MEASURES = 9, 13
 _SPEEDS = (_SPEED, _PUSH, _JERK, _CHANGE, _ASIDE, _FASTEST, _SLOWEST, _HARDEST, _CORNER)
 _MEANS = _TOTALS - _SPEED
-_A_WINDOW = _MEANS + 7
+_OF_A_WINDOW = (
+    "speed push jerk change aside reversals held fastest range hardest corner push_ratio jerk_ratio aside_ratio"
+)
+_A_WINDOW = len(_OF_A_WINDOW.split())
+FEATURES = [
+    *(f"{name}_{before}_{after}" for before, after in _WINDOWS for name in _OF_A_WINDOW.split()),
+    "steps",
+    "rate",
+]
+"""The IDs of the columns of `Points.values`."""
+
+_REAL_STEPS = (16, 48)
+_FORGED_STEPS = (12, 48)
+_GLITCH_STEPS = (3, 9)
+_SCRIPTED_SHARE = 0.65
+_FIDGET_SHARE = 0.12
 
 
-def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
-    """The points, and the step that starts at each. Pieces logged much more slowly than usual give none."""
+@dataclass(frozen=True)
+class Points:
+    """Evenly spaced moments of some sessions, in order, each described by what happens around it."""
+
+    sessions: pl.DataFrame
+    """`account` and `session` of every session, with or without points."""
+    session: np.ndarray
+    """Each point's row of `sessions`."""
+    step: np.ndarray
+    """The step that starts at each."""
+    runs: np.ndarray
+    """Where each unbroken run of points starts, then the number of points."""
+    values: np.ndarray
+
+    def only(self, chosen: np.ndarray) -> "Points":
+        """The points that a mask picks, each as a run of its own."""
+        return Points(
+            self.sessions, self.session[chosen], self.step[chosen], np.arange(chosen.sum() + 1), self.values[chosen]
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Points"]) -> "Points":
+        """Points of the same sessions, each as a run of its own."""
+        session, step, values = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("session", "step", "values")
+        )
+        return cls(parts[0].sessions, session, step, np.arange(len(session) + 1), values)
+
+
+def points_of(tracks: Tracks, scale: Scale) -> Points:
+    """Pieces logged much more slowly than usual give none."""
     steps = tracks.steps
     starts, sizes = steps.pieces[:-1], np.diff(steps.pieces)
     lasted = tracks.clock[steps.last[starts + sizes - 1]] - tracks.clock[steps.first[starts]]
@@ -41,10 +85,51 @@ def points_of(tracks: Tracks, scale: Scale) -> tuple[Points, np.ndarray]:
     blocks = np.zeros((edges[-1], _MEASURES), np.float32)
     blocks[:, _SLOWEST] = -np.inf
     _measure(steps.velocity, steps.seconds, starts, sizes, 1 / scale.speed, blocks)
-    values = np.empty((len(at), len(_WINDOWS) * _A_WINDOW + 2), np.float32)
+    values = np.empty((len(at), len(FEATURES)), np.float32)
     _describe(blocks, edges, scale.gear, scale.period, np.zeros(_MEASURES, np.float32), values)
     session = np.repeat(tracks.session_of(steps.first[starts]), counts)
-    return Points(tracks.sessions, session, offsets_of(counts), values), at
+    return Points(tracks.sessions, session, at, offsets_of(counts), values)
+
+
+def forged_points(scale: Scale, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
+    """Those that lie in anomalies of many kinds, injected into these rows."""
+
+    def draw() -> tuple[Script, tuple[int, int]]:
+        return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", scale, rng), _FORGED_STEPS
+
+    points, before, after = _injected(scale, rows, draw, rng)
+    return points.only(before & after)
+
+
+def glitched_points(scale: Scale, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
+    """Hard negatives: those that lie by innocent glitches, injected into these rows."""
+
+    def draw() -> tuple[Script, tuple[int, int]]:
+        return (fidget, _FORGED_STEPS) if rng.random() < _FIDGET_SHARE else (glitch, _GLITCH_STEPS)
+
+    points, before, after = _injected(scale, rows, draw, rng)
+    return points.only(before | after)
+
+
+def _injected(
+    scale: Scale, rows: pl.DataFrame, draw: Callable[[], tuple[Script, tuple[int, int]]], rng: np.random.Generator
+) -> tuple[Points, np.ndarray, np.ndarray]:
+    """The points of rows in which real and altered stretches take turns, and whether the steps some way before and
+    after each point are altered. `draw` gives a script and the range of its steps."""
+    steps = scale.tracks(rows).steps
+    on_a_step = np.zeros(rows.height, np.bool_)
+    on_a_step[steps.first] = on_a_step[steps.last] = True
+    scale = replace(scale, interval=scale.period)
+    tracks = scale.tracks(rows.filter(on_a_step))
+    spans, stop = [], 0
+    while (first := stop + int(rng.integers(*_REAL_STEPS))) + _FORGED_STEPS[1] <= tracks.rows.height:
+        script, sizes = draw()
+        stop = first + int(rng.integers(*sizes))
+        spans.append((first, stop, script))
+    forged = scale.tracks(inject(tracks, scale, spans, rng))
+    points = points_of(forged, scale)
+    altered = forged.rows["injected"].to_numpy()[forged.steps.last]
+    return points, altered[points.step + 1 - BLOCK], altered[points.step + BLOCK - 2]
 
 
 @kernel

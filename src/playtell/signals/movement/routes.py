@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.movement.points import MOVING
-from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.scale import MOVING, Scale
 from playtell.signals.movement.tracks import Tracks, length
 
 ROUTE_POINTS = 96

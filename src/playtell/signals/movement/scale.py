@@ -7,11 +7,15 @@ import polars as pl
 
 from playtell.signals.events import Learned, run_offsets
 from playtell.signals.movement.tracks import Steps, Tracks
-from playtell.signals.segments import owners
+from playtell.signals.shared.segments import owners
 
 FINEST_PERIOD = 0.125
 """Seconds. Faster logs are thinned to about this, so that a step means the same at any rate."""
 FEWEST_STEPS = 200
+MOVING = 0.1
+"""Of the brisk pace."""
+STEADY = 0.04
+"""The most that a steady speed changes in a step, as a share of the brisk pace."""
 FASTER = 1.15
 """One speed is plainly above another from this ratio on."""
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from playtell.prose import Reason, reason, reason_lists
 from playtell.signals.events import Learned
 from playtell.signals.meter import duration, number, percent
-from playtell.signals.movement.points import MOVING, STEADY
-from playtell.signals.movement.scale import FASTER, Scale
+from playtell.signals.movement.scale import FASTER, MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks
-from playtell.signals.segments import highest, offsets_of, ranges, sums
+from playtell.signals.shared.segments import highest, offsets_of, ranges, sums
 
 _ERRATIC_SWERVE = 0.55
 _ONE_LINE = 0.9
@@ -19,14 +19,6 @@ _BURST_STEPS = 24
 _CRUISE_STEPS = 40
 _GEAR_MARGIN = 1.5
 _MOSTLY_HELD = 0.6
-
-_SURPRISE_AT_THE_LIMIT = 2.0
-_STEEPNESS = 6
-
-
-def surprise_of(excess: pl.Expr) -> pl.Expr:
-    """One innocent session in a hundred is taken to reach a limit, and the share falls with a power of the excess."""
-    return _SURPRISE_AT_THE_LIMIT + _STEEPNESS * excess.log10()
 
 
 def stretches_between(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> pl.DataFrame:
@@ -72,43 +64,40 @@ def described(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray)
 
 
 def explained(stretches: pl.DataFrame, learned: Learned) -> pl.DataFrame:
-    """With the `reason` of each, and `capped` where honest play could look the same. The reason then says how."""
+    """With the `grounds` of each, and a `cap` where honest play could look the same."""
     scale, facts = Scale.of(learned), stretches.with_columns(seconds=pl.col("end") - pl.col("start"))
-    reasons = pl.Series(
-        [_reason(row, scale, learned["typical"]) for row in facts.iter_rows(named=True)], dtype=pl.String
-    )
-    doubts = facts.select(_doubt(scale, learned)).to_series()
-    return stretches.with_columns(reason=reasons + (", but " + doubts).fill_null(""), capped=doubts.is_not_null())
+    grounds = reason_lists([_reason(row, scale, learned["typical"])] for row in facts.iter_rows(named=True))
+    return facts.with_columns(grounds, cap=_cap(scale, learned))
 
 
-def _doubt(scale: Scale, learned: Learned) -> pl.Expr:
+def _cap(scale: Scale, learned: Learned) -> pl.Expr:
     steps, walked = pl.col("seconds") / scale.period, pl.col("covered").is_null()
     fastest = pl.coalesce("fastest", pl.col("covered") / pl.col("seconds"))
     too_fast = pl.col("speed") > FASTER * scale.top
     erratic, in_line = pl.col("kind") == "erratic", (pl.col("lined") > _ONE_LINE) & ~too_fast
     geared = fastest.is_between(FASTER * scale.speed, _GEAR_MARGIN * learned["shared_speed"])
-    doubts = {
+    caps = {
         "most players make such jumps": pl.col("excess") <= learned["common_jump"],
         "several other players go as fast": geared & (pl.col("kind") != "teleport"),
         "a blast or a fall can be that brief": walked & too_fast & ~erratic & (steps < _BURST_STEPS),
         "drumming on the keys does that too": erratic & (in_line | (pl.col("speed") < _DRUMMING * scale.speed)),
         "it stays on one line, as holding one key does": in_line & (steps >= _CRUISE_STEPS),
     }
-    return pl.coalesce(pl.when(applies).then(pl.lit(doubt)) for doubt, applies in doubts.items())
+    return pl.coalesce(pl.when(applies).then(pl.lit(cap)) for cap, applies in caps.items())
 
 
-def _reason(stretch: dict[str, Any], scale: Scale, typical: dict[str, float]) -> str:
-    lasted, limit = duration(stretch["seconds"]), f"players reach {number(scale.top)} a second"
+def _reason(stretch: dict[str, Any], scale: Scale, typical: dict[str, float]) -> Reason:
+    lasted, top = duration(stretch["seconds"]), number(scale.top)
     if stretch["covered"] is not None:
         verb = "Jumps" if stretch["kind"] == "teleport" else "Covers"
-        return f"{verb} {number(stretch['covered'])} units in {lasted} ({limit})"
-    speed = f"{number(stretch['speed'])} units a second"
-    swerve = f"velocity changes by {percent(stretch['swerve'])} a step (typical player: {percent(typical['swerve'])})"
+        return reason(verb + " {} units in {} (players reach {} a second)", number(stretch["covered"]), lasted, top)
+    speed, swerves = number(stretch["speed"]), (percent(stretch["swerve"]), percent(typical["swerve"]))
+    swerve = "velocity changes by {} a step (typical player: {})"
     if stretch["kind"] == "erratic":
-        return f"Jitters for {lasted}: {swerve}"
+        return reason("Jitters for {}: " + swerve, lasted, *swerves)
     if stretch["speed"] > FASTER * scale.top:
-        return f"Moves at {speed} for {lasted} ({limit})"
+        return reason("Moves at {} units a second for {} (players reach {} a second)", speed, lasted, top)
     if stretch["held"] > min(typical["held"], _MOSTLY_HELD):
-        held, usual = percent(stretch["held"]), percent(typical["held"])
-        return f"Holds a speed of {speed} on {held} of its steps for {lasted} (typical player: {usual})"
-    return f"Moves unlike other players for {lasted}, at {speed}: {swerve}"
+        template = "Holds a speed of {} units a second on {} of its steps for {} (typical player: {})"
+        return reason(template, speed, percent(stretch["held"]), lasted, percent(typical["held"]))
+    return reason("Moves unlike other players for {}, at {} units a second: " + swerve, lasted, speed, *swerves)

@@ -4,13 +4,12 @@ import numpy as np
 import polars as pl
 
 from playtell.logs import TABLES
-from playtell.signals import segments
 from playtell.signals.events import Events, Learned
-from playtell.signals.habits import HabitFingerprint, Habits
+from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.pointer import shape
-from playtell.signals.pointer.clicks import clicks
-from playtell.signals.pointer.strokes import DOWN, MOVE, Strokes, Trace
-from playtell.signals.segments import before, bins_of, edges_of, root_shares_of_codes
+from playtell.signals.pointer.strokes import DOWN, MOVE, PAUSE, SHORTEST_STEP, SHORTEST_STROKE, UP, Strokes, Trace
+from playtell.signals.shared import segments
+from playtell.signals.shared.segments import before, bins_of, edges_of, only, root_shares_of_codes
 
 WINDOW = 6
 BINS = 16
@@ -23,13 +22,33 @@ FULL_STROKE = 200.0
 INTERVAL_EDGES = np.r_[0.5:20, 22, 26, 30, 36, 45, 56, 70, 90, 102, 117, 133, 160, 200] / 1000
 
 STROKE_HABITS = {
-    "the speed of mouse movements": ("size",),
-    "the curve of mouse paths": ("path",),
-    "how the pointer speeds up and slows down": ("pace", "corrections"),
-    "the smoothness of mouse movements": ("smoothness",),
-    "how the pointer turns": ("turns",),
-    "the pointer's small steps and stalls": ("steps", "stalls"),
+    "speed": ("the speed of mouse movements", "duration mean_speed"),
+    "path": (
+        "the curve of mouse paths",
+        "detour bow overshoot backwards crossings counter_bow start_angle end_angle "
+        "offset_3 offset_10 offset_30 offset_50 offset_70 offset_90 offset_97",
+    ),
+    "pace": (
+        "how the pointer speeds up and slows down",
+        "covered_1 covered_2 covered_3 covered_4 covered_6 covered_7 covered_8 covered_9 covered_5 "
+        "top_speed speed_variation speed_peaks peak_time start_speed end_speed",
+    ),
+    "smoothness": (
+        "the smoothness of mouse movements",
+        "push swerve push_jerk swerve_jerk push_memory swerve_memory swerve_share",
+    ),
+    "turns": (
+        "how the pointer turns",
+        "bend_by_speed bend_by_time swerve_by_push turn_at_dips turn_at_peaks turn fast_turn slow_turn sharp_turns "
+        "turn_memory turn_by_length weighted_turn sharpest_fast_turn",
+    ),
+    "steps": (
+        "the pointer's small steps and stalls",
+        "speed_change speed_change_memory speed_spread wobble wobble_memory slow_wobble pixel_steps axis_steps "
+        "slow_axis_steps last_step_axis stalls longest_stall turn_at_stalls step_at_stalls",
+    ),
 }
+"""Each block names its measures, so that the meter's list of features can change without it."""
 STEP_HABITS = {
     "step_length": "the speed of mouse movements",
     "step_speed": "the speed of mouse movements",
@@ -110,9 +129,9 @@ def _add_strokes(habits: Habits, strokes: Strokes, tasks: np.ndarray, windows: n
         beyond_task = _ranks(shapes[name], learned["edges"][name]) - expected
         return segments.sums(beyond_task * known, windows) / (segments.sums(known, windows) + 0.5)
 
-    for habit, families in STROKE_HABITS.items():
-        names = [feature.name for feature in shape.FEATURES if feature.family in families]
-        habits.add(habit, *(departure(name) for name in names if name != "distance"))
+    for block, (habit, names) in STROKE_HABITS.items():
+        if learned["effects"].keys() >= set(names.split()):  # a model knows nothing of measures added since
+            habits.add(block, habit, *map(departure, names.split()))
 
 
 def _add_steps(habits: Habits, strokes: Strokes, windows: np.ndarray, edges: Edges) -> None:
@@ -120,18 +139,20 @@ def _add_steps(habits: Habits, strokes: Strokes, windows: np.ndarray, edges: Edg
     for name, values in _steps(strokes).items():
         if name in ("step_length", "step_speed"):
             counts = segments.tally(bins_of(values, edges[name]), windows, BINS, values)[0]
-            habits.add(STEP_HABITS[name], _outline(counts, terms=7))
+            habits.add(name, STEP_HABITS[name], _outline(counts, terms=7))
         else:
             counts = segments.tally(band * BINS + bins_of(values, edges[name]), windows, SPEED_BANDS * BINS, values)[0]
-            habits.add(STEP_HABITS[name], *(_outline(part, 3, prior=5) for part in np.hsplit(counts, SPEED_BANDS)))
+            habits.add(
+                name, STEP_HABITS[name], *(_outline(part, 3, prior=5) for part in np.hsplit(counts, SPEED_BANDS))
+            )
 
     def grid(across: np.ndarray, down: np.ndarray, side: int) -> np.ndarray:
         return root_shares_of_codes(across * side + down, windows, side**2, strokes.speed)
 
     across, down = (bins_of(np.abs(step), SMALL_STEPS) for step in (strokes.step.real, strokes.step.imag))
-    habits.add("the pointer's small steps and stalls", grid(across, down, len(SMALL_STEPS) + 1))
+    habits.add("small_steps", "the pointer's small steps and stalls", grid(across, down, len(SMALL_STEPS) + 1))
     screen = grid(bins_of(strokes.place.real, edges["x"]), bins_of(strokes.place.imag, edges["y"]), SCREEN_BINS)
-    habits.add("where on the screen the pointer goes", screen, device=True)
+    habits.add("screen", "where on the screen the pointer goes", screen, device=True)
 
 
 def _add_clicks_and_clock(habits: Habits, trace: Trace, edges: Edges) -> None:
@@ -144,11 +165,16 @@ def _add_clicks_and_clock(habits: Habits, trace: Trace, edges: Edges) -> None:
     for habit, names in CLICK_HABITS.items():
         for name in names:
             counts = segments.tally(bins_of(timings[name], edges[name]), offsets, BINS, timings[name])[0]
-            habits.add(habit, _outline(counts[::2], terms=4))
+            habits.add(name, habit, _outline(counts[::2], terms=4))
     moves = trace.kind == MOVE
     intervals = segments.only(trace.time - before(trace.time), moves & np.roll(moves, 1))
     intervals[trace.sessions[:-1]] = np.nan
-    habits.add("the mouse's event rate", segments.root_shares(intervals, row_offsets, INTERVAL_EDGES)[::2], device=True)
+    habits.add(
+        "event_rate",
+        "the mouse's event rate",
+        segments.root_shares(intervals, row_offsets, INTERVAL_EDGES)[::2],
+        device=True,
+    )
 
 
 def _steps(strokes: Strokes) -> dict[str, np.ndarray]:
@@ -176,3 +202,48 @@ def _outline(counts: np.ndarray, terms: int, prior: int = 1) -> np.ndarray:
     # Not a matrix product, whose rounding depends on the number of rows.
     sums = np.einsum("wb,tb->wt", counts, np.vstack([np.ones(BINS), waves], dtype=np.float32))
     return sums[:, 1:] / (sums[:, :1] + prior)
+
+
+UNDER_WAY = 200.0
+"""Pixels a second."""
+
+
+def clicks(trace: Trace) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The row of each press that is released, and its timings in seconds (`slip` is in pixels), or NaN."""
+    time, place, kind = trace.time, trace.place, trace.kind
+    down, up = trace.buttons[:-1], trace.buttons[1:]
+    paired = (kind[down] == DOWN) & (kind[up] == UP) & (trace.session_of(down) == trace.session_of(up))
+    down, up = down[paired], up[paired]
+    session = trace.session_of(down)
+    start, end = trace.sessions[session], trace.sessions[session + 1]
+
+    def between(row: np.ndarray, move: np.ndarray, condition: np.ndarray | bool = True) -> np.ndarray:
+        within = move.clip(start, end - 1)
+        return only(np.abs(time[within] - time[row]), (within == move) & (kind[within] == MOVE) & condition)
+
+    hold, slip = time[up] - time[down], np.abs(place[up] - place[down])
+    drag, again = slip >= SHORTEST_STROKE, time[down] - before(time[up])
+    second = (again < PAUSE) & (np.abs(place[down] - before(place[up])) < SHORTEST_STROKE)
+    second &= session == np.roll(session, 1)
+    first = np.roll(second, -1)
+    right = np.zeros(len(down), bool)
+    if "button" in trace.rows.columns:
+        right = trace.rows["button"].gather(down).eq_missing("right").to_numpy()
+    quick = np.abs(place - before(place)) > UNDER_WAY * np.maximum(time - before(time), SHORTEST_STEP)
+    quick = np.r_[-1, np.flatnonzero(quick & (kind == MOVE)), len(time)]
+    return down, {
+        "hold": only(hold, ~drag),
+        "single_hold": only(hold, ~(drag | right | first | second)),
+        "right_hold": only(hold, ~drag & right),
+        "first_hold": only(hold, ~drag & first),
+        "second_hold": only(hold, ~drag & second),
+        "double_click": only(again, second),
+        "wait_before": between(down, down - 1),
+        "settling": between(down, quick[np.searchsorted(quick, down) - 1], ~second),
+        "wait_after": between(up, up + 1, ~drag),
+        "leaving": between(up, quick[np.searchsorted(quick, up)], ~(drag | first)),
+        "slip": only(slip, ~drag),
+        "drag_start": between(down, down + 1, drag),
+        "drag_end": between(up, up - 1, drag),
+        "after_drag": between(up, up + 1, drag),
+    }

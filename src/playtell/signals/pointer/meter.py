@@ -6,14 +6,44 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.signals import segments
+from playtell.pictures import Paths, Picture, Point
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Feature, Measures
-from playtell.signals.pointer import forgery, shape
-from playtell.signals.pointer.evidence import IllustratedMeter
-from playtell.signals.pointer.replay import REPLAYED, replays
-from playtell.signals.pointer.ruled import RULED, ruled_share
+from playtell.signals.meter import FORGED_ROWS, Feature, Measures, Meter
+from playtell.signals.pointer import forgeries, shape
 from playtell.signals.pointer.strokes import Strokes, Trace
+from playtell.signals.pointer.tells import REPLAYED, RULED, replays, ruled_share
+from playtell.signals.shared import segments
+from playtell.signals.shared.pictures import compared, distribution
+
+MOST_ROWS = 10_000
+PATHS = 12
+POINTS_A_PATH = 30
+SPEEDS = (0, 50, 100, 200, 400, 800, 1600, 3200, 6400)
+
+
+class IllustratedMeter(Meter):
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        return compared(events, suspects, typical, MOST_ROWS, lambda rows: Trace(rows).strokes, _draw)
+
+
+def _draw(own: Strokes, other: Strokes) -> list[Picture]:
+    if not len(own):
+        return []
+    caption = "Consecutive movements. A hand bends, overshoots and corrects, and never twice in the same way."
+    return [
+        Paths(title="Mouse paths", caption=caption, own=_lines(own), other=_lines(other), y_down=True),
+        distribution("Pointer speed", "pixels a second", SPEEDS, own.speed, other.speed),
+    ]
+
+
+def _lines(strokes: Strokes) -> list[list[Point]]:
+    shown = strokes.take(np.arange(min(PATHS, len(strokes))))
+    points = segments.spread(shown.offsets, POINTS_A_PATH)
+    lines = np.split(shown.place[points], np.searchsorted(points, shown.offsets[1:]))[:-1]
+    return [[(float(place.real), float(place.imag)) for place in line] for line in lines]
+
 
 FEWEST_STROKES = 8
 """A long one counts once for each of its seconds."""
@@ -55,7 +85,7 @@ class PointerMeter(IllustratedMeter):
         )
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-        return forgery.forge(rows, rng)
+        return forgeries.forge(rows, rng)
 
     def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
         # Thinned first: at 1,000 Hz an account's share of the forged rows would hold a stroke or two.
@@ -64,7 +94,7 @@ class PointerMeter(IllustratedMeter):
 
 
 def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = forgery.thinned(rows.filter(pl.col("account").is_in(accounts.implode())))
+    rows = forgeries.thinned(rows.filter(pl.col("account").is_in(accounts.implode())))
     offsets = run_offsets(rows, "account")
     return rows[segments.ranges(offsets[:-1], np.diff(offsets).clip(max=most_rows))]
 

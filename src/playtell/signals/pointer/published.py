@@ -6,13 +6,12 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from playtell.signals import segments
 from playtell.signals.events import Learned, run_offsets
-from playtell.signals.measuring import whole_accounts
-from playtell.signals.meter import Feature, Measures, percent
-from playtell.signals.pointer.evidence import IllustratedMeter
+from playtell.signals.meter import Feature, Measures, percent, whole_accounts
+from playtell.signals.pointer.meter import IllustratedMeter
 from playtell.signals.pointer.shape import degrees
 from playtell.signals.pointer.strokes import MOVE, Trace
+from playtell.signals.shared import segments
 
 FEWEST_STROKES = 2
 """Few enough for a login form."""

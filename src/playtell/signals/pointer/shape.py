@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from playtell.signals.measuring import Columns, unworded
-from playtell.signals.meter import Feature, percent
+from playtell.signals.meter import Columns, Feature, percent, unworded
 from playtell.signals.pointer.strokes import Strokes, differences
-from playtell.signals.segments import (
+from playtell.signals.shared.segments import (
     before,
     correlations,
     deviations,

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals import segments
 from playtell.signals.events import run_offsets
+from playtell.signals.shared import segments
 
 PAUSE = 0.3
 LONGEST_STROKE = 3.0

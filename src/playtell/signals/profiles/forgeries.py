@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playtell.signals.profiles.cleaning import COUNTS, DAY
-from playtell.signals.profiles.traits import FIRST_PERSON
+from playtell.signals.profiles.traits import COUNTS, DAY, FIRST_PERSON
 
 Range = tuple[float, float]
 

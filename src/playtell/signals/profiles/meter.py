@@ -11,17 +11,26 @@ import polars as pl
 from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import Feature, Measures, Meter
-from playtell.signals.open_columns import column_features, column_notes, column_values, learn_columns
-from playtell.signals.profiles import cohort, forgeries
+from playtell.signals.profiles import batch, forgeries
 from playtell.signals.profiles.card import cards
-from playtell.signals.profiles.cleaning import KNOWN, cleaned, filled_columns, latest_date
-from playtell.signals.profiles.traits import PUBLISHED, READY_MADE, TRAITS, Trait, trait_values
+from playtell.signals.profiles.traits import (
+    KNOWN,
+    PUBLISHED,
+    READY_MADE,
+    TRAITS,
+    Trait,
+    cleaned,
+    filled_columns,
+    latest_date,
+    trait_values,
+)
+from playtell.signals.shared.columns import column_features, column_notes, column_values, learn_columns
 
 FEWEST_FIELDS = 2
 FIELDS_TO_FLAG = 5
 """With fewer, and no labels, an account stops at `review`."""
 MOST_FORGED_AT_ONCE = 0.1
-"""Of the batch, so that forgeries are measured among real accounts and not among each other."""
+"""Of the crowd, so that forgeries are measured among real accounts and not among each other."""
 MOST_WAVES = 10
 
 
@@ -64,11 +73,11 @@ class Profiles(_Fields):
     traits = TRAITS
 
     def features(self, learned: Learned) -> Sequence[Feature]:
-        return [*super().features(learned), *cohort.FEATURES]
+        return [*super().features(learned), *batch.FEATURES]
 
     def measure(self, events: Events, learned: Learned) -> Measures:
         measures = super().measure(events, learned)
-        return _with_cohort(measures, cohort.among(measures.accounts))
+        return _with_batch(measures, batch.among(measures.accounts))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(rows, learned["latest"], rng)
@@ -78,21 +87,21 @@ class Profiles(_Fields):
         learned, filled = _up_to_date(learned, real), filled_columns(real)
         rows = forged.of_accounts(forged.sizes["account"])
         measures = self.measure_part(learned, rows.select(pl.selectors.by_name(filled, require_all=False)))
-        batch = real.by_account.gather(partial(_likeness, learned), filled).sort("account")
-        waves = min(math.ceil(rows.height / (MOST_FORGED_AT_ONCE * max(batch.height, 1))), MOST_WAVES)
+        crowd = real.by_account.gather(partial(_likeness, learned), filled).sort("account")
+        waves = min(math.ceil(rows.height / (MOST_FORGED_AT_ONCE * max(crowd.height, 1))), MOST_WAVES)
         origins = rows.select("account", "_imitates", wave=pl.col("_campaign").rank("dense") % max(waves, 1))
         fakes = measures.accounts.with_row_index().join(origins, on="account", maintain_order="left")
         parts = []
         for wave in fakes.partition_by("wave") or [fakes]:
-            others = batch.filter(~pl.col("account").is_in(wave["_imitates"].implode()))
-            mixed = pl.concat([wave.select(batch.columns), others])
-            parts.append(cohort.among(mixed).head(wave.height).with_columns(wave["index"]))
-        return _with_cohort(measures, pl.concat(parts).sort("index").drop("index"))
+            others = crowd.filter(~pl.col("account").is_in(wave["_imitates"].implode()))
+            mixed = pl.concat([wave.select(crowd.columns), others])
+            parts.append(batch.among(mixed).head(wave.height).with_columns(wave["index"]))
+        return _with_batch(measures, pl.concat(parts).sort("index").drop("index"))
 
     def _accounts(self, judged: pl.DataFrame) -> pl.DataFrame:
         document = pl.concat_str("screen_name", "name", "description", separator="\n", ignore_nulls=True)
         accounts = super()._accounts(judged).with_columns(judged.select(document=document.replace("", None)))
-        return accounts.hstack(cohort.likeness(judged).drop("account"))
+        return accounts.hstack(batch.likeness(judged).drop("account"))
 
 
 def _up_to_date(learned: Learned, events: Events) -> Learned:
@@ -110,9 +119,9 @@ def _judged(learned: Learned, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _likeness(learned: Learned, rows: pl.DataFrame) -> pl.DataFrame:
-    return cohort.likeness(_judged(learned, rows))
+    return batch.likeness(_judged(learned, rows))
 
 
-def _with_cohort(measures: Measures, values: pl.DataFrame) -> Measures:
-    accounts = measures.accounts.select("account", "size", "thin", "document", marks=cohort.marks())
+def _with_batch(measures: Measures, values: pl.DataFrame) -> Measures:
+    accounts = measures.accounts.select("account", "size", "thin", "document", marks=batch.marks())
     return replace(measures, windows=measures.windows.hstack(values), accounts=accounts)

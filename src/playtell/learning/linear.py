@@ -1,0 +1,131 @@
+"""Linear models: logistic regression, and ridge regression on hashed character n-ngrams."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.runner import in_threads
+
+_BUCKET_BITS = 18
+BUCKETS = 1 << _BUCKET_BITS
+_NO_GRAM = np.uint64(1 << 47)
+LONGEST_GRAM = 4
+_RIDGE = 0.5
+_STEPS = 20
+_BYTES_A_BATCH = 1 << 17
+
+
+def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: np.ndarray, bounds: Any = None) -> np.ndarray:
+    """The coefficients `b` of a logistic regression whose loss gains `b @ penalty @ b / 2`, within SciPy's `bounds`."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    def loss(b: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = x @ b
+        misfit = weights @ (np.logaddexp(0, odds) - y * odds)
+        return misfit + b @ penalty @ b / 2, (weights * (expit(odds) - y)) @ x + penalty @ b
+
+    def curvature(b: np.ndarray) -> np.ndarray:
+        return (x.T * (weights * expit(x @ b) * expit(-x @ b))) @ x + penalty
+
+    solver = {"bounds": bounds} if bounds else {"method": "trust-exact", "hess": curvature, "tol": 1e-7}
+    return minimize(loss, np.zeros(x.shape[1]), jac=True, **solver).x
+
+
+@dataclass(frozen=True)
+class NgramModel:
+    """What known bots say, where the trees see only how."""
+
+    idf: np.ndarray
+    """The inverse document frequency of each bucket."""
+    weights: np.ndarray
+
+    def times(self, factor: float) -> "NgramModel":
+        return NgramModel(self.idf, (factor * self.weights).astype(np.float32))
+
+    def score(self, documents: pl.Series) -> np.ndarray:
+        size = max(1, _BYTES_A_BATCH * len(documents) // max(int(documents.str.len_bytes().sum()), 1))
+        batches = (documents.slice(first, size) for first in range(0, len(documents), size))
+        return np.concatenate([[], *in_threads(lambda batch: ngrams(batch, self.idf) @ self.weights, batches)])
+
+
+def idf_of(documents: pl.Series) -> np.ndarray:
+    seen = np.bincount(ngrams(documents, np.ones(BUCKETS, np.float32)).indices, minlength=BUCKETS)
+    return (1 + np.log((1 + len(documents)) / (1 + seen))).astype(np.float32)
+
+
+def ngrams(documents: pl.Series, idf: np.ndarray) -> Any:
+    """A sparse row of unit length for each document."""
+    from scipy.sparse import csr_array
+
+    texts = documents.fill_null("").str.to_lowercase()
+    ends = np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64)
+    text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
+    return csr_array(_count(text, ends, np.array(idf)), shape=(len(documents), BUCKETS))
+
+
+def ridge(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Ridge regression on the rows' differences from their mean, so that a score's level carries no meaning."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
+    root = np.sqrt(weights).astype(np.float32)
+    mean = (weights.astype(np.float32) @ rows) / np.float32(weights.sum())
+
+    def forward(vector: np.ndarray) -> np.ndarray:
+        return root * (rows @ vector.astype(np.float32) - mean @ vector)
+
+    def backward(vector: np.ndarray) -> np.ndarray:
+        return (root * vector).astype(np.float32) @ rows - mean * (root @ vector)
+
+    centred = LinearOperator(rows.shape, forward, backward, dtype=np.float32)
+    target = root * (is_bot - np.average(is_bot, weights=weights))
+    return lsqr(centred, target, damp=_RIDGE, iter_lim=_STEPS)[0].astype(np.float32)
+
+
+@kernel
+def _count(text: np.ndarray, ends: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Indices are unsigned, which spares a check for wrapping around at each."""
+    buckets = np.empty(len(text) * LONGEST_GRAM + 1, np.int32)
+    values = np.empty(len(buckets), np.float32)
+    starts = np.zeros(len(ends) + 1, np.int32)
+    counts = np.zeros(BUCKETS, np.uint16)
+    filled = at = 0
+    for document in range(len(ends)):
+        seen, hashes = 0, (_NO_GRAM, _NO_GRAM, _NO_GRAM, _NO_GRAM)
+        while at < ends[document]:
+            character = np.uint64(text[np.uint64(at)])
+            at, seen = at + 1, seen + 1
+            while at < ends[document] and text[np.uint64(at)] & 0xC0 == 0x80:  # the rest of a UTF-8 character
+                character = character << np.uint64(8) | np.uint64(text[at])
+                at += 1
+            hashes = (
+                _longer(_NO_GRAM, character),
+                _longer(hashes[0], character),
+                _longer(hashes[1], character),
+                _longer(hashes[2], character),
+            )
+            for back in range(LONGEST_GRAM):
+                if back < seen:
+                    bucket = hashes[back] >> np.uint64(64 - _BUCKET_BITS)
+                    buckets[np.uint64(filled)] = bucket
+                    filled += counts[bucket] == 0
+                    counts[bucket] += 1
+        own, found, squares = values[starts[document] : filled], buckets[starts[document] : filled], 0.0
+        for place in range(len(own)):
+            bucket = np.uint64(found[place])
+            own[place] = np.sqrt(np.sqrt(np.float32(counts[bucket]))) * idf[bucket]
+            squares += own[place] * own[place]
+            counts[bucket] = 0
+        scale = np.float32(1 / np.sqrt(squares))
+        for place in range(len(own)):
+            own[place] *= scale
+        starts[document + 1] = filled
+    return values[:filled], buckets[:filled], starts
+
+
+@kernel
+def _longer(gram: np.uint64, character: np.uint64) -> np.uint64:
+    return ((gram >> np.uint64(7)) + character) * np.uint64(0x9E3779B97F4A7C15)

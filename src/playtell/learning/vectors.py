@@ -1,0 +1,216 @@
+"""Sums, angles, change points and nearest neighbours of many vectors, which are the rows of a float32 array."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.runner import in_threads
+
+_TINY = 1e-12
+_CLOSEST = 0.999
+
+
+def pool(vectors: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+    """The weighted sum of each group's vectors. Group -1 is left out."""
+    weights = np.ones(len(groups)) if weights is None else weights
+    sums = np.zeros((count, vectors.shape[1]), np.float32)
+    _pool(np.ascontiguousarray(vectors), groups.astype(np.int64), weights.astype(np.float32), sums)
+    return sums
+
+
+def averages(vectors: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray) -> np.ndarray:
+    """Zeros for a group with no weight."""
+    return pool(vectors, groups, count, weights) / total(weights, groups, count).clip(_TINY).astype(np.float32)[:, None]
+
+
+def total(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """The sum of each group's values. Group -1 is left out."""
+    return np.bincount(groups + 1, values, count + 1)[1:].astype(float)
+
+
+def dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
+    """The dot product of each pair of rows. Row -1 is a vector of zeros."""
+    return _dots(left, left_rows.astype(np.int64), right, right_rows.astype(np.int64))
+
+
+def squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(squares(vectors) + _TINY)[:, None]
+
+
+def cosine(dot: np.ndarray, left_square: np.ndarray, right_square: np.ndarray) -> np.ndarray:
+    return dot / np.sqrt(np.maximum(left_square * right_square, _TINY))
+
+
+def likeness(cosines: np.ndarray) -> np.ndarray:
+    return np.arctanh(cosines.clip(-_CLOSEST, _CLOSEST))
+
+
+def runs_of(groups: np.ndarray) -> np.ndarray:
+    """Where each run of equal values starts, then their number."""
+    return np.append(np.flatnonzero(np.diff(groups, prepend=groups[:1] - 1)), len(groups))
+
+
+def positions(wanted: pl.Series, among: pl.Series) -> np.ndarray:
+    """Of each wanted value in a series of distinct ones, or -1."""
+    numbered = among.to_frame("key").with_row_index("position")
+    found = wanted.to_frame("key").join(numbered, on="key", how="left", maintain_order="left")
+    return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def best_splits(sums: np.ndarray, weights: np.ndarray, offsets: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """For each run of rows, the `allowed` row from which on they differ most from those before, or -1."""
+    return _best_splits(np.ascontiguousarray(sums), weights.astype(np.float64), offsets, allowed.copy())
+
+
+@kernel
+def _pool(vectors: np.ndarray, groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            target, vector, weight = sums[groups[row]], vectors[row], weights[row]
+            for column in range(len(vector)):
+                target[column] += weight * vector[column]
+
+
+@kernel
+def _dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
+    products = np.zeros(len(left_rows))
+    for pair in range(len(left_rows)):
+        if left_rows[pair] >= 0 and right_rows[pair] >= 0:
+            a, b, product = left[left_rows[pair]], right[right_rows[pair]], 0.0
+            for column in range(len(a)):
+                product += a[column] * b[column]
+            products[pair] = product
+    return products
+
+
+@kernel
+def _best_splits(sums: np.ndarray, weights: np.ndarray, offsets: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    splits = np.full(len(offsets) - 1, -1)
+    width = sums.shape[1]
+    for run in range(len(splits)):
+        head, whole, head_weight, weight, best = np.zeros(width), np.zeros(width), 0.0, 0.0, 0.0
+        for row in range(offsets[run], offsets[run + 1]):
+            weight += weights[row]
+            for column in range(width):
+                whole[column] += sums[row, column]
+        for row in range(offsets[run] + 1, offsets[run + 1]):
+            head_weight += weights[row - 1]
+            share, distance = head_weight / weight, 0.0
+            for column in range(width):
+                head[column] += sums[row - 1, column]
+                distance += (head[column] - share * whole[column]) ** 2
+            if allowed[row] and distance > best * share * (1 - share):
+                splits[run], best = row, distance / (share * (1 - share))
+    return splits
+
+
+NEIGHBOURS = 40
+TILE = 1024
+MOST_EXACT = 150_000
+"""Beyond this many accounts, only those that fall into the same cell in some round are compared."""
+CELL = 16_000
+ROUNDS = 8
+_GLANCE = 64
+
+
+class _Tile(NamedTuple):
+    """Some rows that have the same signals, and their nearest so far."""
+
+    rows: np.ndarray
+    has: int
+    vectors: np.ndarray
+    found: np.ndarray
+    best: np.ndarray
+
+
+def nearest(vectors: np.ndarray, has: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """The rows with the largest dot products for each row, or -1.
+
+    `has` holds a bit for each signal that a row has. A product is multiplied by `scales` of the bits that both have,
+    and rows that share none are no neighbours.
+    """
+    found = np.full((len(vectors), NEIGHBOURS), -1)
+    best = np.full(found.shape, -np.inf, np.float32)
+
+    def compare(pair: tuple[_Tile, _Tile]) -> None:
+        left, right = pair
+        if shared := left.has & right.has:
+            products, scale = left.vectors @ right.vectors.T, np.float32(scales[shared])
+            _offer(products, scale, left.rows, left.found, left.best, right.rows, right.found, right.best)
+
+    for cell in _cells(vectors):
+        kinds = (cell[has[cell] == bits] for bits in np.unique(has[cell]))
+        tiles = [
+            _Tile(rows, int(has[rows[0]]), vectors[rows], found[rows], best[rows])
+            for kind in kinds
+            for rows in np.array_split(kind, math.ceil(len(kind) / TILE))
+        ]
+        for turn in range(len(tiles)):  # as in a tournament, a tile meets one other a turn, so threads share nothing
+            opponents = ((one, (turn - one) % len(tiles)) for one in range(len(tiles)))
+            in_threads(compare, [(tiles[one], tiles[other]) for one, other in opponents if one <= other])
+        for tile in tiles:
+            found[tile.rows], best[tile.rows] = tile.found, tile.best
+    return found
+
+
+def _cells(vectors: np.ndarray) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+
+    def halved(rows: np.ndarray) -> list[np.ndarray]:
+        if len(rows) <= CELL:
+            return [rows]
+        one, other = vectors[rng.choice(rows, 2, replace=False)]
+        order = np.argsort(vectors[rows] @ (one - other), kind="stable")
+        return [cell for half in np.array_split(rows[order], 2) for cell in halved(half)]
+
+    everyone = np.arange(len(vectors))
+    return [everyone] if len(vectors) <= MOST_EXACT else [cell for _ in range(ROUNDS) for cell in halved(everyone)]
+
+
+@kernel
+def _offer(
+    products: np.ndarray,
+    scale: np.float32,
+    rows: np.ndarray,
+    row_found: np.ndarray,
+    row_best: np.ndarray,
+    columns: np.ndarray,
+    column_found: np.ndarray,
+    column_best: np.ndarray,
+) -> None:
+    floors, same = column_best[:, -1].copy(), rows[0] == columns[0]
+    for i in range(len(rows)):
+        values, floor = products[i], row_best[i, -1]
+        for first in range(0, len(columns), _GLANCE):
+            # Few products beat either side's worst neighbour, and a loop without branches rules out many at once.
+            end, wanted = min(first + _GLANCE, len(columns)), False
+            for j in range(np.uint64(first), np.uint64(end)):
+                wanted |= (values[j] * scale > floor) | (values[j] * scale > floors[j])
+            for j in range(first, end if wanted else first):
+                value = values[j] * scale
+                if value > floor and not (same and i == j):
+                    floor = _insert(row_best[i], row_found[i], value, columns[j])
+                if value > floors[j] and not same:
+                    floors[j] = _insert(column_best[j], column_found[j], value, rows[i])
+
+
+@kernel
+def _insert(best: np.ndarray, found: np.ndarray, value: float, other: int) -> float:
+    listed = False
+    for place in range(len(found)):
+        listed |= found[place] == other
+    if listed:
+        return best[-1]
+    place = len(best) - 1
+    while place > 0 and best[place - 1] < value:
+        best[place], found[place] = best[place - 1], found[place - 1]
+        place -= 1
+    best[place], found[place] = value, other
+    return best[-1]

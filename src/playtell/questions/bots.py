@@ -1,0 +1,68 @@
+"""Is a program playing?"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from playtell.prose import listed
+from playtell.questions.base import ACCOUNT, Answer, Question, is_suspect
+
+if TYPE_CHECKING:
+    from playtell.scorers import Job
+
+SMALLEST_RING = 3
+_PUBLISHED = ("forest", "logistic", "knn", "svm", "bayes", "tree", "rules", "kmeans", "best")
+
+
+def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+    rows = answer.rows
+    if not job.partial:
+        rows = rows.update(_rings(rows.filter(is_suspect()).select("account"), against), on="account")
+    if not job.labels:
+        return replace(answer, rows=rows)
+    rows = rows.update(job.labels.rows.select("account", "label"), on="account")
+    typical = pl.col("score").filter(pl.col("label").ne_missing("bot")).median()
+    doubts = {
+        "match no account in the logs": job.labels.rows.join(rows, on="account", how="anti").sort("account"),
+        "say human, but the account is flagged": rows.filter(label="human", verdict="flagged"),
+        "say bot, but the account looks more human than most": rows.filter(pl.col("score") < typical, label="bot"),
+    }
+    doubts = {doubt: found for doubt, found in doubts.items() if found.height and not job.partial}
+    notes = [f"Labels that {doubt}: {listed(found['account'].to_list())}." for doubt, found in doubts.items()]
+    table = [found.select("account", "label", doubt=pl.lit(doubt)) for doubt, found in doubts.items()]
+    return replace(
+        answer, rows=rows, notes=answer.notes + notes, tables={"doubtful_labels": pl.concat(table)} if table else {}
+    )
+
+
+def _rings(suspects: pl.DataFrame, against: pl.DataFrame) -> pl.DataFrame:
+    """Suspects that share marks behave as one program. Rings are numbered from 1, in the order of `suspects`."""
+    if suspects.height < SMALLEST_RING or "marks" not in against.columns:
+        return suspects
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    places = suspects.with_row_index("place")
+    marks = places.join(against.select("account", "marks"), on="account").explode("marks").drop_nulls()
+    ends = marks["place"].to_numpy(), marks.select(pl.col("place").min().over("marks")).to_series().to_numpy()
+    graph = coo_array(([1.0] * marks.height, ends), shape=(suspects.height,) * 2)
+    first = pl.when(pl.len().over("group") >= SMALLEST_RING).then(pl.col("place").min().over("group"))
+    return places.with_columns(group=connected_components(graph, directed=False)[1]).select(
+        "account", ring=first.rank("dense")
+    )
+
+
+QUESTION = Question(
+    "bots",
+    "Is a program playing?",
+    ACCOUNT,
+    ["playtell.scorers.classifier:Classifier", "playtell.scorers.tells:Tells"],
+    needs="chat, profiles, pointer, keys, movement, actions or per-account features",
+    label="bot",
+    columns={"label": pl.String, "ring": pl.UInt32},
+    by_signal=True,
+    finish=_with_rings_and_labels,
+    published=dict.fromkeys(_PUBLISHED, "playtell.papers.bots.scorer:PublishedBots"),
+    evaluation="playtell.evaluation.bots:evaluate",
+)

@@ -1,0 +1,233 @@
+"""Boosted trees that tell programs from people, for each signal that has a meter."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.errors import InputError
+from playtell.learning.calibration import REVIEW, Calibrator
+from playtell.learning.drift import Reference
+from playtell.learning.sampling import thinned
+from playtell.learning.trees import Trees
+from playtell.runner import together
+from playtell.scorers import Evidence, Job, Scorer, calibrated
+from playtell.scorers.classifier.examples import (
+    FEWEST_ACCOUNTS,
+    Classes,
+    Examples,
+    Forged,
+    Input,
+    measure,
+    without_label_copies,
+)
+from playtell.scorers.classifier.explanations import evidence_of
+from playtell.scorers.classifier.training import (
+    ClassifierSettings,
+    Estimator,
+    Trained,
+    train_on_forgeries,
+    train_on_labels,
+)
+from playtell.signals import Learned
+from playtell.signals.registry import meter_of
+
+DRIFTED = "these accounts are unlike those that the model learned from"
+EXCUSABLE = "a person could do the same, with macros or by sharing the account"
+_TREES_EXPLAINED = 150
+"""The first trees of an ensemble decide most, and reasons are wanted for many accounts."""
+_MOST_TESTED_FOR_DRIFT = 5_000
+
+
+@dataclass(frozen=True)
+class Features:
+    """What estimators take from one signal."""
+
+    learned: Learned
+    inputs: list[Input]
+    reference: Reference
+
+    def of(self, job: Job, examples: Examples) -> Examples:
+        examples = examples.for_inputs(self.inputs)
+        return examples.with_values((examples.each("batch") > 0) & job.partial, self.reference.medians)
+
+    def drift(self, examples: Examples, raw: np.ndarray, settings: ClassifierSettings) -> float | None:
+        """The share of the accounts' own features on which the least suspicious differ from the model's innocents."""
+        if len(examples) < settings.fewest_to_flag:
+            return None
+        if np.isnan(raw).mean() > 0.5:
+            return 1.0
+        calm = examples.only(thinned(raw <= np.nanquantile(raw, settings.calmest_share), _MOST_TESTED_FOR_DRIFT))
+        own = examples.each("batch") + examples.each("context") == 0
+        return float(self.reference.drifted(calm.by_account)[own].mean()) if own.any() else 0.0
+
+
+@dataclass(frozen=True)
+class SignalClassifier:
+    features: Features
+    estimators: list[Estimator]
+    portable: bool
+    """Its thresholds were measured on sources that it had not seen."""
+
+
+@dataclass(frozen=True)
+class ClassifierRecord:
+    signals: dict[str, SignalClassifier]
+    settings: ClassifierSettings
+
+
+class Classifier(Scorer[ClassifierRecord]):
+    name, record = "classifier", ClassifierRecord
+
+    def signals(self, job: Job) -> list[str]:
+        return [signal.name for signal in job.data.signals if signal.meter]
+
+    def fit(self, job: Job) -> ClassifierRecord:
+        return self.cross_fit(job)[0]
+
+    def cross_fit(self, job: Job) -> tuple[ClassifierRecord, list[Evidence]]:
+        record, evidence = ClassifierRecord({}, ClassifierSettings()), []
+        for signal in self.signals(job):
+            examples = measure(job, signal, meter_of(signal))
+            classes = Classes.of(job, examples.accounts)
+            if classes.learnable:
+                examples = without_label_copies(job, examples, classes)
+            reference = examples.reference(classes.negative)
+            trained = _train(job, examples, classes, reference, record.settings)
+            features = Features(examples.learned, examples.inputs, reference)
+            portable = classes.learnable and classes.innocents_known and classes.by_folder
+            record.signals[signal] = SignalClassifier(features, [estimator for estimator, _ in trained], portable)
+            evidence += _evidence(job, examples, reference, trained, record.settings)
+        return record, evidence
+
+    def score(self, fitted: ClassifierRecord, job: Job) -> list[Evidence]:
+        return self._applied(fitted, job, _as_it_stands)
+
+    def adapt(self, fitted: ClassifierRecord, job: Job) -> list[Evidence]:
+        return self._applied(fitted, job, _adapted)
+
+    def _applied(self, fitted: ClassifierRecord, job: Job, judge: Callable[..., list[Evidence]]) -> list[Evidence]:
+        evidence, settings = [], fitted.settings
+        for signal in in_both(job, self.signals(job), fitted.signals):
+            model = fitted.signals[signal]
+            examples = model.features.of(job, measure(job, signal, meter_of(signal), model.features.learned))
+            scored = [
+                (each, each.raw_scores(examples, model.features.reference, settings)) for each in model.estimators
+            ]
+            evidence += judge(job, examples, model, scored, settings)
+        return evidence
+
+
+def in_both(job: Job, signals: Sequence[str], known: Collection[str]) -> list[str]:
+    """Of the job's signals, those that a model knows."""
+    if not set(signals) & set(known):
+        raise InputError(f"The model knows bots by {', '.join(known)}, which these logs do not have.")
+    unknown = [signal for signal in signals if signal not in known]
+    job.notes.extend(f"The {name} data was not examined: the model was trained without any." for name in unknown)
+    return [signal for signal in signals if signal in known]
+
+
+def _train(
+    job: Job, examples: Examples, classes: Classes, reference: Reference, settings: ClassifierSettings
+) -> list[Trained]:
+    supervised = classes.learnable and bool(examples.features)
+    if classes.bot.any() and not supervised:
+        job.notes.append(f"Too few labelled accounts have {examples.signal} data to learn from, so it went without.")
+    # Forgeries widen the bots where a model must carry over: to other generators of strokes, or to other sources.
+    widened = examples.meter.windowed or classes.by_folder
+    shared = Forged.of(job, examples, classes.negative) if widened else None
+
+    def from_forgeries() -> list[Trained]:
+        if supervised and classes.innocents_known:
+            return []
+        forged = shared if widened else Forged.of(job, examples, classes.negative)
+        return [train_on_forgeries(examples, forged, reference, classes, settings)] if forged else []
+
+    labelled, synthetic = together(
+        lambda: [train_on_labels(examples, classes, shared, settings)] if supervised else [], from_forgeries
+    )
+    return labelled + synthetic
+
+
+def _as_it_stands(
+    job: Job, examples: Examples, model: SignalClassifier, scored: list[Trained], settings: ClassifierSettings
+) -> list[Evidence]:
+    return _evidence(job, examples, model.features.reference, scored, settings)
+
+
+def _adapted(
+    job: Job, examples: Examples, model: SignalClassifier, scored: list[Trained], settings: ClassifierSettings
+) -> list[Evidence]:
+    drift, reference = (
+        model.features.drift(examples, scored[0][1], settings) if scored else None,
+        model.features.reference,
+    )
+    if adapted := drift is not None and drift > settings.most_drift:
+        scored = [
+            (replace(each, cap=DRIFTED, calibrator=replace(each.calibrator, innocents=0)), raw) for each, raw in scored
+        ]
+        job.notes.append(
+            f"These accounts' {examples.signal} data is unlike what the model learned from, so what it learned can "
+            "send an account to review but not flag it. A flag rests on fixed tells, or on what these logs teach alone."
+        )
+    if adapted and not model.portable:
+        everyone = np.ones(len(examples), bool)
+        scored = [
+            (replace(each, calibrator=by_rank(raw)), raw)
+            for each, raw in scored
+            if each.supervised and not np.isnan(raw).all()
+        ]
+        reference, unlabelled = examples.reference(everyone), Classes.of(replace(job, labels=None), examples.accounts)
+        if forged := Forged.of(job, examples, everyone):
+            scored.append(train_on_forgeries(examples, forged, reference, unlabelled, settings))
+    return [
+        replace(each, drift=drift, adapted=adapted) for each in _evidence(job, examples, reference, scored, settings)
+    ]
+
+
+def by_rank(raw: np.ndarray) -> Calibrator:
+    """Among all the scanned accounts: hidden bots use up the budget, which errs on the side of the innocent."""
+    return replace(Calibrator.measured(raw[~np.isnan(raw)]), innocents=0)
+
+
+def _evidence(
+    job: Job, examples: Examples, reference: Reference, scored: Sequence[Trained], settings: ClassifierSettings
+) -> list[Evidence]:
+    if not scored:
+        why = "it needs labels" if len(examples) >= FEWEST_ACCOUNTS else "too few accounts have enough"
+        job.notes.append(f"Nothing could be learned from the {examples.signal} data: {why}.")
+        return [Evidence([examples.signal], examples.accounts.select("account", blind=pl.lit(job.notes[-1][:-1])))]
+    shares = [1 - settings.synthetic_share if each.supervised else settings.synthetic_share for each, _ in scored]
+    unfamiliar = pl.when(pl.col("raw").is_nan()).then(pl.lit("Too few others have the same equipment to compare with"))
+    evidence = []
+    for (estimator, raw), share in zip(scored, shares, strict=True):
+        rows = calibrated(pl.DataFrame({"raw": raw}), estimator.calibrator)
+        cap = _caps(estimator, examples, reference, rows["surprise"].to_numpy(), settings)
+        rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=unfamiliar)
+        evidence.append(evidence_of(job, examples, rows, reference, partial(_contributions, estimator.trees)))
+    return evidence
+
+
+def _caps(
+    estimator: Estimator, examples: Examples, reference: Reference, surprise: np.ndarray, settings: ClassifierSettings
+) -> pl.Expr:
+    """Without labels, thin cases cannot be flagged, nor those that only stand out in what a person's macro does too."""
+    if estimator.supervised or estimator.cap:
+        return pl.lit(estimator.cap, pl.String)
+    excusable, excused = examples.each("excusable") > 0, np.zeros(len(examples), bool)
+    if excusable.any():
+        high = surprise >= 1  # the lowest level for a flag that any budget has
+        otherwise = estimator.raw_scores(
+            examples.only(high).with_values(excusable, reference.medians), reference, settings
+        )
+        limits = [np.inf if feature.beyond is None else feature.beyond for feature in examples.features]
+        excused[high] = ~(examples.by_account[high] >= limits).any(axis=1) & (estimator.calibrator(otherwise) < REVIEW)
+    thin = pl.lit(examples.accounts["thin"].cast(bool) if "thin" in examples.accounts.columns else False)
+    return pl.when(pl.Series(excused)).then(pl.lit(EXCUSABLE)).when(thin).then(pl.lit("there is little data to go by"))
+
+
+def _contributions(trees: Trees, examples: Examples) -> np.ndarray:
+    raised = trees.first(_TREES_EXPLAINED).contributions(examples.x)
+    return np.column_stack([examples.pooled(column) for column in raised.T]) if len(raised) != len(examples) else raised

@@ -1,0 +1,149 @@
+"""Why an account is a suspect, in sentences and pictures that a moderator can check."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.calibration import REVIEW
+from playtell.learning.drift import Reference
+from playtell.pictures import Picture
+from playtell.prose import REASON, stated
+from playtell.runner import in_threads
+from playtell.scorers import Evidence, Job
+from playtell.scorers.classifier.examples import Examples
+from playtell.signals import Feature, signal_named
+from playtell.signals.events import stable_sample
+
+UNUSUAL = 0.8
+"""In deviations. A value nearer the typical one than this would convince nobody, whatever the trees made of it."""
+ALIKE = 0.9
+"""The cosine of two suspects' departures from the typical player, above which they are odd in the same way."""
+_MOST_FEATURES = 3
+_SUSPECTS_A_BATCH = 20_000
+_LONGEST_QUOTE = 80
+_FEWEST_FEATURES_COMPARED, _MOST_COMPARED = 25, 3_000
+_TYPICAL_PLAYERS, _TYPICAL_ROWS = 30, 20_000
+
+Weigh = Callable[[Examples], np.ndarray]
+"""How much each feature raised the score of each of some accounts."""
+
+
+def evidence_of(job: Job, examples: Examples, rows: pl.DataFrame, reference: Reference, weigh: Weigh) -> Evidence:
+    """`rows` are the evidence columns of each account in `examples`."""
+    rows = examples.accounts.select("account").hstack(rows).with_row_index("example")
+    explain = partial(_explain, examples, reference, weigh)
+    return Evidence([examples.signal], rows, explain, partial(illustrate, job, examples))
+
+
+def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
+    judged = pl.col("account").is_in(examples.accounts["account"].implode())
+    ordinary = findings.filter(judged, verdict="clear")["account"]
+    if job.labels:
+        ordinary = ordinary.filter(~ordinary.is_in(job.labels.accounts("bot").implode()))
+    count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
+    typical = stable_sample(ordinary.gather_every(len(ordinary) // _TYPICAL_ROWS + 1), count).to_list()
+    suspects = rows["account"].to_list()
+    pictures = examples.meter.illustrate(job.data.events(examples.signal), examples.learned, suspects, typical)
+    return [pictures.get(account, []) for account in suspects]
+
+
+def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.DataFrame) -> pl.Series:
+    """A reason for each of some accounts' values, or null where it would not read as unusual."""
+    distinct, each = np.unique(values, return_inverse=True)
+    shown = pl.Series("shown", map(feature.show, distinct.tolist()), pl.String).gather(each)
+    typical, template = None if np.isnan(usual) else feature.show(usual), feature.sentence or ""
+    quote = pl.lit(accounts[feature.quote] if feature.quote else None, pl.String).replace("", None)
+    quote = (
+        pl.when(quote.str.len_chars() > _LONGEST_QUOTE).then(quote.str.head(_LONGEST_QUOTE - 1) + "…").otherwise(quote)
+    )
+    own = pl.col("shown")
+    if "{}" not in template:
+        said = stated(f"{template} (most players do not)", quote=quote)
+    else:
+        said = (
+            stated(template + " (typical player: {})", own, pl.lit(typical), quote=quote)
+            if typical
+            else stated(template, own, quote=quote)
+        )
+    unusual = own.ne_missing(typical) & pl.Series((values > 0) | ("{}" in template)) & bool(template)
+    return shown.to_frame().select(reason=pl.when(unusual).then(said)).to_series()
+
+
+def marks_of(accounts: pl.DataFrame) -> pl.Expr:
+    return pl.lit(accounts["marks"]) if "marks" in accounts.columns else pl.lit([], pl.List(pl.UInt64))
+
+
+def _explain(examples: Examples, reference: Reference, weigh: Weigh, rows: pl.DataFrame) -> pl.DataFrame:
+    """`grounds`, and `marks`: what a suspect shares only with accounts of the same program."""
+
+    def subset(some: pl.DataFrame) -> tuple[Examples, np.ndarray]:
+        """And each row's place in it."""
+        chosen = np.zeros(len(examples), bool)
+        chosen[some["example"]] = True
+        return examples.only(chosen), some["example"].rank("ordinal").to_numpy() - 1
+
+    def of_batch(some: pl.DataFrame) -> pl.DataFrame:
+        suspects, places = subset(some)
+        return (
+            _reasons(suspects, reference, weigh)
+            .to_frame("grounds")
+            .with_columns(marks=marks_of(suspects.accounts))[places]
+        )
+
+    explained = pl.concat(in_threads(of_batch, rows.iter_slices(_SUSPECTS_A_BATCH)))
+    strongest, places = subset(rows.filter(pl.col("surprise") >= REVIEW).head(_MOST_COMPARED))
+    kinds = _odd_alike(strongest, reference).gather(places).extend_constant(None, rows.height - len(places))
+    return explained.with_columns(marks=pl.concat_list(pl.col("marks").fill_null([]), kinds).list.drop_nulls())
+
+
+def _reasons(examples: Examples, reference: Reference, weigh: Weigh) -> pl.Series:
+    """Each account's strongest features, one of a family."""
+    features, strength = examples.features, _strengths(examples, reference, weigh)
+    families = np.unique([feature.family for feature in features], return_inverse=True)[1]
+    counts = np.zeros(len(examples), np.int64)
+    found = [pl.DataFrame(schema={"row": pl.Int64, "reason": REASON})]
+    while len(wanting := np.flatnonzero((counts < _MOST_FEATURES) & (strength > 0).any(axis=1))):
+        best = strength[wanting].argmax(axis=1)
+        for column in np.unique(best):
+            feature, rows = features[column], wanting[best == column]
+            quotes = examples.accounts.select(feature.quote or "account")[rows]
+            said = worded(feature, examples.by_account[rows, column], reference.medians[column], quotes)
+            found.append(pl.DataFrame({"row": rows, "reason": said}).drop_nulls())
+            strength[rows, column] = 0
+            rows = found[-1]["row"].to_numpy()
+            strength[np.ix_(rows, families == families[column])] = 0
+            counts[rows] += 1
+    lists = pl.concat(found).group_by("row").agg("reason")
+    everyone = pl.DataFrame({"row": np.arange(len(examples))})
+    return everyone.join(lists, on="row", how="left", maintain_order="left")["reason"]
+
+
+def _strengths(examples: Examples, reference: Reference, weigh: Weigh) -> np.ndarray:
+    """Positive for the features that could be given as a reason, and larger for the better ones."""
+    features, directions = examples.features, examples.each("direction")
+    scores, raised = reference.normal_scores(examples.by_account), weigh(examples)
+    unusual = np.where(directions == 0, np.abs(scores), scores * directions)
+    places = {feature.name: place for place, feature in enumerate(features)}
+    for place, feature in enumerate(features):
+        for part in places.keys() & feature.parts:
+            raised[:, places[part]] += raised[:, place] / len(feature.parts)
+    # Trees credit one of several features that say the same, so a directed feature counts a little regardless.
+    weight = raised.clip(0) + 0.02 * np.abs(directions) * raised.max(axis=1, keepdims=True, initial=0.1)
+    sayable = np.array([feature.sentence is not None and not feature.context for feature in features], bool)
+    return np.where(sayable & (unusual >= UNUSUAL), weight * unusual**2, 0)
+
+
+def _odd_alike(examples: Examples, reference: Reference) -> pl.Series:
+    """A mark for each account, which those share that depart from the typical player in nearly the same way."""
+    own = [not (feature.parts or feature.context) for feature in examples.features]
+    if sum(own) < _FEWEST_FEATURES_COMPARED or len(examples) < 2:
+        return pl.Series([None] * len(examples), dtype=pl.UInt64)
+    from scipy.sparse.csgraph import connected_components
+
+    departures = reference.normal_scores(examples.by_account)[:, own]
+    departures /= np.linalg.norm(departures, axis=1, keepdims=True) + 1e-9
+    kind = connected_components(departures @ departures.T >= ALIKE, directed=False)[1]
+    first = np.unique(kind, return_index=True)[1][kind]
+    return (examples.accounts["account"].gather(first) + examples.signal).hash()

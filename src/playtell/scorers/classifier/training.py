@@ -1,0 +1,327 @@
+"""Three ways to learn an estimator: supervised, positive-unlabelled from a ban list, and from synthetic positives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from playtell.learning import linear
+from playtell.learning.boosting import ClassSample, boost
+from playtell.learning.calibration import FLAG, REVIEW, Calibrator, from_labels, lowest_where, posterior_of_innocence
+from playtell.learning.drift import Reference
+from playtell.learning.sampling import balanced_weights, fold_numbers, out_of_fold, stratified, thinned, trimmed
+from playtell.learning.trees import Trees
+from playtell.runner import in_threads, together
+from playtell.scorers.classifier.examples import Classes, Examples, Forged
+
+MOST_WINDOWS = 20_000
+MOST_CELLS = 2_000_000
+MANY = 1_000
+ABUNDANT = 10_000
+"""Of each class. Half of so many teach about as much as all."""
+MOST_STUDIED = 3 * MOST_WINDOWS
+MOST_BLENDED = 40_000
+MOST_DOCUMENT_BYTES = 1_500_000
+MOST_UNLABELLED = 6_000
+FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
+APART_FROM = 0.95
+"""Where most of a short ban list outscores this share of the unlisted, a sample of those teaches as much as all."""
+
+
+@dataclass(frozen=True)
+class ClassifierSettings:
+    most_log_odds: float = 8.0
+    """A stroke's or block's score is clipped to this, so that a few odd ones cannot carry an account."""
+    synthetic_share: float = 0.25
+    """Of a signal's budget, for what forgeries teach where labels teach too. Real bots are the better guide."""
+    outlying_weight: float = 0.5
+    """Without labels: of lying far out in the features' directions, which finds what no forgery imitates."""
+    trimmed_share: float = 0.2
+    """Without labels: the share of the most bot-like real accounts that sits out a round of learning."""
+    review_deviations: float = 3.0
+    flag_deviations: float = 5.0
+    """Without labels: how far above the typical account each level lies at least, however close the forgeries are."""
+    fewest_to_flag: int = 30
+    """Fewer accounts do not show what is ordinary, nor whether they have drifted from a model's."""
+    calmest_share: float = 0.3
+    """Drift is tested on this least suspicious share of the accounts, so that bots do not count as drift."""
+    most_drift: float = 0.15
+    """The share of features that may shift before a model's calibration is no longer trusted."""
+
+
+@dataclass(frozen=True)
+class Estimator:
+    trees: Trees
+    calibrator: Calibrator
+    offsets: dict[str, float]
+    """Of the cohorts."""
+    supervised: bool
+    """It learned from labelled bots, and not from forgeries alone."""
+    ngrams: linear.NgramModel | None = None
+    outlying: float = 0.0
+    """The weight of `Reference.outlyingness`."""
+    cap: str | None = None
+
+    def raw_scores(self, examples: Examples, reference: Reference, settings: ClassifierSettings) -> np.ndarray:
+        scores = account_scores(examples, self.trees.predict(examples.x), settings)
+        if self.ngrams and "document" in examples.accounts.columns:
+            scores += self.ngrams.score(examples.accounts["document"])
+        if self.outlying:
+            scores += self.outlying * reference.outlyingness(examples.by_account, examples.each("direction"))
+        return examples.less_offsets(scores, self.offsets)
+
+
+Trained = tuple[Estimator, np.ndarray]
+"""With each account's raw score from a model that never saw it."""
+
+
+def account_scores(examples: Examples, of_windows: np.ndarray, settings: ClassifierSettings) -> np.ndarray:
+    most = settings.most_log_odds if examples.meter.windowed else np.inf
+    return examples.pooled(of_windows.clip(-most, most))
+
+
+def _held_out(
+    settings: ClassifierSettings, models: Sequence[Trees], fold: np.ndarray, examples: Examples
+) -> np.ndarray:
+    scores = out_of_fold(fold[examples.owner], lambda number, held: models[number].predict(examples.x[held]))
+    return account_scores(examples, scores, settings)
+
+
+def _sample(
+    examples: Examples,
+    chosen: np.ndarray,
+    most: int,
+    positive: bool,
+    share: float = 1,
+    weights: np.ndarray | None = None,
+) -> ClassSample:
+    """At most `most` windows of the accounts in a mask. `weights` are the accounts'."""
+    rows = thinned(chosen[examples.owner], most)
+    return ClassSample(examples.x[rows], positive, share, None if weights is None else weights[examples.owner[rows]])
+
+
+def _boost(
+    samples: Sequence[ClassSample], columns: np.ndarray, directions: np.ndarray, trees: int, **parameters: Any
+) -> Trees:
+    """On the columns in a mask, rising in each that has a direction."""
+    if directions[columns].any():
+        parameters["monotone_constraints"] = directions[columns].tolist()
+    narrowed = [replace(sample, x=sample.x[:, columns]) for sample in samples]
+    return boost(narrowed, trees, **parameters).on_columns(np.flatnonzero(columns))
+
+
+def train_on_labels(
+    examples: Examples, classes: Classes, forged: Forged | None, settings: ClassifierSettings
+) -> Trained:
+    windowed, abundant = examples.meter.windowed, min(classes.bot.sum(), classes.negative.sum()) >= ABUNDANT
+    fold = classes.folds(2 if abundant else 3 if windowed else 5)
+    studied = thinned(classes.bot, MOST_STUDIED) | thinned(classes.negative, MOST_STUDIED)
+    trainer = _Trainer(examples.only(studied), classes.only(studied), forged, fold[studied], fold, settings)
+    models, worded = together(
+        partial(in_threads, trainer.without, range(fold.max() + 1)), partial(_ngram_model, examples, classes, fold)
+    )
+    scores, ngrams = _held_out(settings, models, fold, examples), None
+    if worded and (share := _blend(scores, worded[1], classes)):
+        ngrams, scores = worded[0].times(share), scores + share * worded[1]
+    bots, offsets = scores[classes.bot], examples.cohort_offsets(scores, classes.negative)
+    scores = examples.less_offsets(scores, offsets)
+    if forged and windowed and classes.innocents_known:
+        bots = np.r_[bots, _held_out(settings, models, fold[forged.original], forged.examples)]
+    others = classes.negative & ~np.isnan(scores)
+    calibrator = from_labels(bots, scores[others], classes.innocents_known, balanced_weights(classes.folder[others]))
+    return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, True, ngrams), scores
+
+
+@dataclass(frozen=True)
+class _Trainer:
+    examples: Examples
+    classes: Classes
+    forged: Forged | None
+    fold: np.ndarray
+    everyones_fold: np.ndarray
+    """Also of the accounts that are not studied, which forgeries may imitate."""
+    settings: ClassifierSettings
+
+    def without(self, number: int) -> Trees:
+        training, classes = self.fold != number, self.classes
+        bots, others = classes.bot & training, classes.negative & training
+        if not classes.innocents_known:
+            return self._positive_unlabelled(number, bots, others)
+        own = self.examples.each("batch") == 0
+        if classes.by_folder and own.any() and not own.all():
+            # What depends on who else is scanned carries over less well, so half of the trees go without it.
+            return Trees.sum([self._grow(number, bots, others, 0.6, columns=only) for only in (True, own)], 0.5)
+        return self._grow(number, bots, others)
+
+    def _positive_unlabelled(self, number: int, bots: np.ndarray, others: np.ndarray) -> Trees:
+        """Bots hide among the unlisted and would vouch for their kind: find the likeliest, and learn without them."""
+        training, everyone = self.fold != number, len(self.fold)
+        half = np.zeros(everyone, int)
+        half[training] = fold_numbers(self.classes.groups[training], 2, bots[training])
+        for few in (max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum()) if bots.sum() <= MANY else everyone, everyone):
+            first = [self._grow(number, bots & (half != h), thinned(others & (half != h), few), 0.4) for h in (0, 1)]
+            scores = _held_out(self.settings, first, half, self.examples)
+            if few >= others.sum() or np.quantile(scores[bots], 0.25) > np.quantile(scores[others], APART_FROM):
+                break
+        likely = scores > max(np.quantile(scores[bots], 0.25), np.quantile(scores[others], 0.75))
+        stands_for = _hard_negatives(others & (self.classes.human | ~likely), scores, few)
+        return Trees.sum([*first, self._grow(number, bots, stands_for > 0, 1, stands_for)], [0.25, 0.25, 0.5])
+
+    def _grow(
+        self,
+        number: int,
+        bots: np.ndarray,
+        others: np.ndarray,
+        effort: float = 1,
+        stands_for: np.ndarray | float = 1,
+        columns: np.ndarray | bool = True,
+    ) -> Trees:
+        examples, classes = self.examples, self.classes
+        most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
+        weights = balanced_weights(classes.folder, classes.bot, classes.negative)
+        plenty = min(bots.sum(), others.sum()) > MANY and not classes.by_folder and not examples.meter.windowed
+        # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
+        share = bots.sum() / others.sum() if plenty else 1.0
+        samples = [
+            _sample(examples, others, most, False, 1, weights * stands_for),
+            _sample(examples, bots, most, True, share, weights),
+        ]
+        if self.forged:
+            training = self.everyones_fold[self.forged.original] != number
+            samples.append(_sample(self.forged.examples, training, most, True, share))
+        # What holds on every source is what follows the declared directions.
+        directions = examples.each("direction") * (classes.by_folder and not examples.meter.windowed)
+        columns = np.broadcast_to(columns, directions.shape)
+        if examples.meter.windowed:
+            return _boost(
+                samples, columns, directions, int(200 * effort), learning_rate=0.15, feature_fraction=0.25, max_bin=31
+            )
+        return _boost(
+            samples,
+            columns,
+            directions,
+            int(250 * effort),
+            learning_rate=(0.05 if plenty else 0.07) / effort,
+            num_leaves=31 if plenty else 8,
+            max_bin=255 if plenty else 63,
+            extra_trees=not plenty,
+            bagging_fraction=0.8,
+            bagging_freq=1,
+        )
+
+
+def _hard_negatives(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray:
+    """How many of the chosen accounts each stands for: the `few` most bot-like for themselves, as many for the rest."""
+    if chosen.sum() <= 2 * few:
+        return chosen.astype(float)
+    hard = chosen & (scores > np.sort(scores[chosen])[-few])
+    easy = chosen & ~hard
+    return hard + thinned(easy, few) * easy.sum() / few
+
+
+def _ngram_model(examples: Examples, classes: Classes, fold: np.ndarray) -> tuple[linear.NgramModel, np.ndarray] | None:
+    """With its held-out scores, for a signal that has documents."""
+    if "document" not in examples.accounts.columns:
+        return None
+    documents = examples.accounts["document"]
+    most = int(MOST_DOCUMENT_BYTES / max(float(documents.str.len_bytes().fill_null(0).to_numpy().mean()), 1))
+    studied = stratified(classes.bot, classes.negative, most)
+    idf = linear.idf_of(documents.filter(studied))
+    rows, is_bot = linear.ngrams(documents.filter(studied), idf), classes.bot[studied]
+
+    def without(number: int) -> np.ndarray:
+        training = np.flatnonzero(fold[studied] != number)
+        weights = balanced_weights(classes.folder[studied][training], is_bot[training])
+        return linear.ridge(rows[training], is_bot[training], weights)
+
+    models = in_threads(without, range(fold.max() + 1))
+    scores = out_of_fold(
+        fold, lambda number, held: linear.NgramModel(idf, models[number]).score(documents.filter(held))
+    )
+    return linear.NgramModel(idf, np.mean(models, axis=0)), scores
+
+
+def _blend(first: np.ndarray, second: np.ndarray, classes: Classes) -> float:
+    """The weight of the second score against the first: a logistic fit, drawn toward a par where bots are few."""
+    some = stratified(classes.bot, classes.negative, MOST_BLENDED)
+    both, is_bot = np.c_[first, second][some], classes.bot[some]
+    spreads = both.std(axis=0) + 1e-9
+    weights = balanced_weights(classes.folder[some], is_bot) * 2 * min(is_bot.mean(), 1 - is_bot.mean())
+    par = np.array([1, -1.5, 0])
+    terms = np.c_[(both - both.mean(axis=0)) / spreads, np.ones(len(both))]
+    bounds = [(0.1, None), (0, None), (None, None)]
+    of_first, of_second, _ = linear.logistic(terms, is_bot, weights, np.outer(par, par) + 0.02 * np.eye(3), bounds)
+    return float(of_second / spreads[1] / (of_first / spreads[0]))
+
+
+def train_on_forgeries(
+    real: Examples, forged: Forged, reference: Reference, classes: Classes, settings: ClassifierSettings
+) -> Trained:
+    fold, sample = fold_numbers(classes.groups, 3), thinned(~classes.bot, MOST_UNLABELLED)
+    studied, forged_fold, directions = real.only(sample), fold[forged.original], real.each("direction")
+    columns, held_out = (directions != 0) | (real.each("context") > 0) | ~directions.any(), partial(_held_out, settings)
+
+    def fit(left_out: np.ndarray, trees: int, **shape: int) -> list[Trees]:
+        def without(number: int) -> Trees:
+            samples = [
+                _sample(studied, ~left_out & (fold[sample] != number), MOST_WINDOWS, False),
+                _sample(forged.examples, forged_fold != number, MOST_WINDOWS, True),
+            ]
+            shared = {"learning_rate": 0.15, "feature_fraction": 0.25, "max_bin": 31}
+            return _boost(samples, columns, directions, trees, **shared, **shape)
+
+        return in_threads(without, range(fold.max() + 1))
+
+    def doubts(left_out: np.ndarray) -> np.ndarray:
+        if not left_out.any():  # Trees of one split are too coarse to learn a farm of similar bots by heart.
+            stumps = fit(left_out, 40, num_leaves=2, min_data_in_leaf=min(200, len(studied.x) // 8 + 1))
+            scores = held_out(stumps, fold[sample], studied)
+            return scores > np.quantile(scores, 1 - settings.trimmed_share)
+        models = fit(left_out, 100)
+        scores = held_out(models, fold[sample], studied)
+        return left_out & (scores >= _between(scores, held_out(models, forged_fold, forged.examples), 0.4))
+
+    models = fit(trimmed(len(studied), doubts, rounds=2), 200)
+    scores, fakes, weight = held_out(models, fold, real), held_out(models, forged_fold, forged.examples), 0.0
+    if directions.any():
+        outlying = reference.outlyingness(real.by_account, directions)
+        weight = settings.outlying_weight * _deviation(scores[sample]) / _deviation(outlying[sample])
+        scores += weight * outlying
+        fakes += weight * reference.outlyingness(forged.examples.by_account, directions)
+    offsets = real.cohort_offsets(scores, sample)
+    scores = real.less_offsets(scores, offsets)
+    ordinary = scores[sample & ~np.isnan(scores)]
+    calibrator = _by_yardstick(ordinary, fakes, settings) if real.meter.windowed else _by_mixture(ordinary, fakes)
+    cap = "there are too few accounts to know what is ordinary" if len(studied) < settings.fewest_to_flag else None
+    return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap), scores
+
+
+def _by_yardstick(real: np.ndarray, fakes: np.ndarray, settings: ClassifierSettings) -> Calibrator:
+    """A mean over windows puts people and programs far apart, so the way from one to the other is the scale.
+
+    Real bots are often subtler than most forgeries, which is why it runs to the forgeries' lower quartile.
+    """
+    low, usual = np.quantile(real, [0.25, 0.5])
+    way, deviation = np.quantile(fakes, 0.25) - usual, (usual - low) / 0.6745 or 1.0
+    review = usual + max(0.5 * way, settings.review_deviations * deviation)
+    flag = usual + max(0.75 * way, settings.flag_deviations * deviation)
+    return Calibrator.through(np.array([low, usual, review, flag]), np.array([0.125, 0.3, REVIEW, FLAG]), flag - review)
+
+
+def _by_mixture(real: np.ndarray, fakes: np.ndarray) -> Calibrator:
+    """People's single rows reach far into the forgeries' range, so only an excess of real accounts there counts."""
+    posterior = posterior_of_innocence(fakes, real)
+    flag = max(lowest_where(real, posterior < 0.1), _between(real, fakes, 1))
+    return Calibrator.mixture(real, posterior).floored(lowest_where(real, posterior < 0.5), flag)
+
+
+def _between(real: np.ndarray, fakes: np.ndarray, share: float) -> float:
+    """The score that lies `share` of the way from the median real account to the median forgery."""
+    return float(np.median(real) + share * (np.median(fakes) - np.median(real)))
+
+
+def _deviation(scores: np.ndarray) -> float:
+    low, high = np.quantile(scores, [0.25, 0.75])
+    return float((high - low) / 1.349 or scores.std() or 1)

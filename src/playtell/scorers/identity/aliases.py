@@ -1,0 +1,252 @@
+"""Evidence that two accounts are one person, and what to tell a moderator about it."""
+
+import math
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.calibration import REVIEW, Calibrator, levels, score_of
+from playtell.learning.vectors import MOST_EXACT, positions
+from playtell.pictures import Card, Network, Picture
+from playtell.prose import Reason, enumerated, reason, reason_lists
+from playtell.scorers import Evidence, Job, calibrated
+from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions
+from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
+from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
+from playtell.scorers.identity.presence import Presence, linked_groups
+from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
+from playtell.signals.meter import duration
+
+CANDIDATES = 10
+RARE_HABIT = 0.2
+MOST_IN_A_GRAPH = 30
+NO_PAIRS = pl.DataFrame(schema={"account_a": pl.String, "account_b": pl.String})
+
+
+class Aliases(IdentityScorer):
+    def compare(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> list[Evidence]:
+        settings = fitted.settings
+        usable = [(each[0], some) for each in embedded.values() if each and len(some := comparable(each[0], settings))]
+        if not usable:
+            job.notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
+            return [Evidence(list(embedded), NO_PAIRS)]
+        accounts = pl.concat([some for _, some in usable]).unique().sort()
+        presence = Presence(
+            job.data, {name: all_sessions(job.data, name, each) for name, each in embedded.items()}, accounts
+        )
+        links = _Links(accounts, [Gallery(each, accounts, settings) for each, _ in usable], presence, job, settings)
+        rows = named(links.pairs.filter(~pl.col("known")), accounts, job)
+        return [Evidence(list(embedded), rows, links.explain, links.illustrate)]
+
+
+def owners_of(accounts: pl.Series, job: Job) -> np.ndarray:
+    """A number for each account's listed owner, or -1."""
+    owners = job.data.logs.owners
+    if owners is None:
+        return np.full(len(accounts), -1)
+    owners = owners.drop_nulls(["account", "owner"]).unique("account", keep="first", maintain_order=True)
+    return np.append(owners["owner"].rank("dense").cast(pl.Int64), -1)[positions(accounts, owners["account"])]
+
+
+def named(pairs: pl.DataFrame, accounts: pl.Series, job: Job) -> pl.DataFrame:
+    """Pairs of positions in `accounts` (`a`, `b`) with their key. The account that was asked about comes first."""
+    turned = (accounts.gather(pairs["b"]) == job.options.like).fill_null(False) if job.options.like else pl.lit(False)
+    pairs = pairs.with_columns(a=pl.when(turned).then("b").otherwise("a"), b=pl.when(turned).then("a").otherwise("b"))
+    return pairs.with_columns(account_a=accounts.gather(pairs["a"]), account_b=accounts.gather(pairs["b"]))
+
+
+def explained(rows: pl.DataFrame, person: np.ndarray, reasons: Callable[[int, int], list[Reason]]) -> pl.DataFrame:
+    """`person` is each account's group, or 0."""
+    first, second = (pl.Series(person[rows[end]]) for end in "ab")
+    grounds = reason_lists(reasons(a, b) for a, b in rows.select("a", "b").rows())
+    return rows.select(grounds, person=pl.when((first == second) & (first > 0)).then(first))
+
+
+class _Links:
+    """Accounts are known by their position in `accounts`."""
+
+    def __init__(
+        self, accounts: pl.Series, galleries: list[Gallery], presence: Presence, job: Job, settings: IdentitySettings
+    ) -> None:
+        self.accounts, self.galleries, self._presence, self.job = accounts, galleries, presence, job
+        self.around, self._settings = Neighbourhoods.of(galleries, presence), settings
+        self._weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in galleries], axis=0)
+        normalised, self.impostors = self.around.normalised(self._weight, settings)
+        pairs, suspect = self._judged(self._candidates(normalised)), pl.col("surprise") >= REVIEW
+        self.pairs = self._extended(pairs.filter(~pl.col("program")))
+        """`a`, `b`, whether they are `known` alts, and their evidence, the most suspicious first."""
+        counts = {
+            "Accounts with too little play to be compared": len(job.data.judged) - len(accounts),
+            "Links left out because they are known alts": self.pairs.filter(suspect, "known").height,
+            "Links left out because a program, not a person, seems to be what the accounts share": pairs.filter(
+                suspect, "program"
+            ).height,
+        }
+        job.notes.extend(f"{what}: {count:,}." for what, count in counts.items() if count)
+        if job.options.like is not None and job.options.like not in accounts:
+            job.notes.append(f"{job.options.like} is exempt or has too little play to be compared.")
+        if len(accounts) > MOST_EXACT:
+            job.notes.append(f"Among more than {MOST_EXACT:,} accounts the search is approximate, and can miss a pair.")
+
+    def _candidates(self, normalised: np.ndarray) -> pl.DataFrame:
+        """Each account's best few, and every pair that could be queued."""
+        count, settings = len(self.accounts), self._settings
+        reach = max(count / (count + settings.few_accounts), settings.least_reach)
+        null = Calibrator.exponential(
+            reach * (settings.null_onset - settings.null_scale * math.log(2)), reach * settings.null_scale
+        )
+        order = np.argsort(-normalised, axis=1, kind="stable")
+        normalised, others = (np.take_along_axis(each, order, axis=1) for each in (normalised, self.around.others))
+        owner = owners_of(self.accounts, self.job)
+        known = (owner[others] == owner[:, None]) & (owner[:, None] >= 0)
+        suspect = null(normalised) >= min(levels(self.job.options.false_alarms)[0], REVIEW)
+        wanted = ~np.isnan(normalised) & (suspect | ((~known).cumsum(axis=1) <= CANDIDATES))
+        ends = np.sort([np.nonzero(wanted)[0], others[wanted]], axis=0)
+        pairs = pl.DataFrame({"a": ends[0], "b": ends[1], "raw": normalised[wanted], "known": known[wanted]})
+        return calibrated(pairs.unique(["a", "b"], keep="first").sort(-pl.col("raw"), "a", "b"), null)
+
+    def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        a, b, settings = pairs["a"].to_numpy(), pairs["b"].to_numpy(), self._settings
+        steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
+        caps = {
+            "they vary less than most people do, so they may share a program and not a person": steady,
+            "strangers often look alike in these logs": joint_weight(self.galleries, a, b)
+            < settings.separation_to_flag,
+            "one of them has very little play to go by": self._weight[[a, b]].min(axis=0) < settings.solid_weight,
+        }
+        bots = np.zeros(len(self.accounts), bool)
+        for findings in self.job.earlier.values():
+            bots |= (
+                positions(self.accounts, findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]) >= 0
+            )
+        return pairs.with_columns(
+            cap=pl.coalesce(pl.when(pl.Series(holds)).then(pl.lit(cap)) for cap, holds in caps.items()),
+            program=np.any([bots[a] & bots[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
+        )
+
+    def _extended(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true."""
+        false = len(self.accounts) / 2 / (10 ** pl.col("surprise") - 1)
+        worth_it = false <= (1 - self._settings.true_share_to_extend) * (~pl.col("known")).cum_sum()
+        return pairs.with_columns(least=pl.when(worth_it.cum_max(reverse=True)).then(pl.lit("review")))
+
+    def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
+        links = pl.concat([self.pairs.filter("known").select("a", "b"), rows.select("a", "b")])
+        return explained(rows, linked_groups(links.rows(), len(self.accounts), self._presence), self._reasons)
+
+    def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
+        linked = findings.filter(pl.col("verdict") != "clear")
+        return [
+            self._pictures(a, b) + _graph(linked, *names)
+            for a, b, *names in rows.select("a", "b", *NO_PAIRS.columns).rows()
+        ]
+
+    @cached_property
+    def _yardsticks(self) -> list[Yardstick]:
+        return [Yardstick(gallery.embeddings) for gallery in self.galleries]
+
+    def _shared(self, a: int, b: int) -> list[tuple[Gallery, Yardstick]]:
+        both = zip(self.galleries, self._yardsticks, strict=True)
+        return [(gallery, yardstick) for gallery, yardstick in both if min(gallery.row[[a, b]]) >= 0]
+
+    def _habits(self, a: int, b: int) -> list[Habit]:
+        """The rarest first."""
+        habits = []
+        for gallery, yardstick in self._shared(a, b):
+            first, second = gallery.row[[a, b]]
+            sides = yardstick.play(self.accounts[a], first), yardstick.play(self.accounts[b], second)
+            habits += yardstick.habits(*sides, [first, second])
+        return sorted(habits, key=lambda habit: (habit.device, habit.share))
+
+    def _likenesses(self, gallery: Gallery, a: int, b: int) -> tuple[float, float]:
+        """Of the pair, and of the first account and its nearest strangers."""
+        impostors = self.around.others[a, self.impostors[a] :]
+        others = np.append(b, impostors[(impostors >= 0) & (impostors != b) & (gallery.row[impostors] >= 0)])
+        cosines = gallery.cosines(np.full(len(others), a), others)
+        return cosines[0], cosines[1:].mean() if len(others) > 1 else 0.0
+
+    def _reasons(self, a: int, b: int) -> list[Reason]:
+        habits = [
+            reason(
+                "They are alike in {}: {} of {} others come as close", habit.name, habit.closer or "none", habit.others
+            )
+            for habit in self._habits(a, b)[:2]
+            if habit.share <= RARE_HABIT
+        ]
+        return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
+
+    def _pictures(self, a: int, b: int) -> list[Picture]:
+        names = self.accounts.gather([a, b]).to_list()
+        rows = []
+        for gallery, yardstick in self._shared(a, b):
+            played = [str(len(yardstick.play("", row).sessions)) for row in gallery.row[[a, b]]]
+            likenesses = [f"{value:z.2f}" for value in self._likenesses(gallery, a, b)]
+            rows.append([gallery.embeddings.signal, *played, *likenesses])
+        header = ["Signal", *(f"Sessions of {name}" for name in names), "Likeness", "Nearest strangers"]
+        caption = "Likeness is 1 for identical play and about 0 for two accounts picked at random."
+        for name, account in zip(names, (a, b), strict=True):
+            if seen := self._seen(account):
+                first, last = (f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}" for time in seen)
+                caption += f" {name} was seen from {first} to {last}."
+        sides = Card(title="Side by side", caption=caption, header=header, rows=rows)
+        caption = f"For each habit, the other accounts that are as close to {names[0]} as the second account is."
+        habits = habit_pictures(self._habits(a, b), "Habits that they share", "Others as close", caption)
+        return [sides, *habits]
+
+    def _closeness(self, a: int, b: int) -> Reason:
+        signals = enumerated(gallery.embeddings.signal for gallery, _ in self._shared(a, b))
+        # A pair is listed because one end at least has the other among its neighbours.
+        ranks = [np.append(self.around.others[one] == other, True).argmax() + 1 for one, other in ((a, b), (b, a))]
+        if max(ranks) == 1:
+            return reason(
+                "Judged by {}, each is the other's closest match among {} accounts", signals, f"{len(self.accounts):,}"
+            )
+        one, other = self.accounts.gather([a, b] if ranks[0] <= ranks[1] else [b, a])
+        place = "the closest match" if min(ranks) == 1 else f"one of the {min(ranks)} closest matches"
+        return reason(
+            "Judged by {}, {account} is {} to {account} among {} accounts",
+            signals,
+            place,
+            f"{len(self.accounts):,}",
+            accounts=[other, one],
+        )
+
+    def _succession(self, a: int, b: int) -> list[Reason]:
+        for old, new in (a, b), (b, a):
+            if (before := self._seen(old)) and (after := self._seen(new)) and after[0] > before[1]:
+                template, names = (
+                    "{account} was first seen {} after {account} was last seen",
+                    self.accounts.gather([new, old]),
+                )
+                return [reason(template, duration(after[0] - before[1]), accounts=names.to_list())]
+        return []
+
+    def _seen(self, account: int) -> tuple[float, float] | None:
+        """Its first and last moments, if the logs have dates."""
+        span = self._spans[account]
+        return None if np.isnan(span).any() else (span[0], span[1])
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        dated = [g.embeddings for g in self.galleries if self.job.data.events(g.embeddings.signal).source.dated]
+        if not dated:
+            return np.full((len(self.accounts), 2), np.nan)
+        sessions = pl.concat([embeddings.all_sessions for embeddings in dated])
+        spans = sessions.group_by("account").agg(pl.col("start").min(), pl.col("end").max())
+        spans = self.accounts.to_frame("account").join(spans, on="account", how="left", maintain_order="left")
+        return spans.select("start", "end").to_numpy()
+
+
+def _graph(linked: pl.DataFrame, first: str, second: str) -> list[Picture]:
+    ends = pl.col(NO_PAIRS.columns)
+    people = linked.filter(pl.any_horizontal(ends.is_in([first, second])))["person"].drop_nulls()
+    members = linked.filter(pl.col("person").is_in(people.implode())).select(ends).to_numpy().ravel()
+    nodes = list(dict.fromkeys([first, second, *members]))[:MOST_IN_A_GRAPH]
+    inside = linked.filter(pl.all_horizontal(ends.is_in(nodes))).select(ends, "score")
+    edges = [(nodes.index(one), nodes.index(other), score) for one, other, score in inside.rows()]
+    return (
+        [Network(title="Linked accounts", nodes=nodes, edges=edges, focus=[0, 1], names_others=True)] if edges else []
+    )

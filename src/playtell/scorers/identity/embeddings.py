@@ -1,0 +1,229 @@
+"""Each session as one vector. The model is learned once and applied once, whichever questions are asked."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from playtell.learning.projection import MOST_DIMENSIONS
+from playtell.learning.vectors import best_splits, pool, runs_of, total, unit
+from playtell.scorers import Evidence, Job, Scorer
+from playtell.scorers.identity.training import Layout, learn_projections
+from playtell.scorers.identity.trials import (
+    IdentityRecord,
+    IdentitySettings,
+    Projection,
+    SignalIdentity,
+)
+from playtell.scorers.identity.windows import Chunk, Windower, scattered, sessions_of, sittings, sorted_sessions
+from playtell.signals import Block, Dataset, Events
+from playtell.signals.registry import fingerprint_of
+from playtell.signals.shared.segments import each, owners
+
+FEWEST_WINDOWS_A_PART = 2
+_ROWS_A_BLOCK = 512
+_PLAYED = pl.col("weight") > 0
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    signal: str
+    projection: Projection
+    habits: list[Block]
+    """The first block of each of the projection's habits."""
+    all_sessions: pl.DataFrame
+    """Those of a `Chunk`, with `weight`. If a session is long enough to have changed hands, `change` is the likeliest
+    moment and `late_weight` is the weight from then on."""
+    sums: np.ndarray
+    """For each of `sessions`, the weighted sum of its windows, each of unit length."""
+    late_sums: np.ndarray
+    """The same from `change` on, for the sessions that have a `late_weight`."""
+    sketches: np.ndarray
+    """Weighted sums too."""
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        """Those with a window."""
+        return self.all_sessions.filter(_PLAYED)
+
+    @cached_property
+    def accounts(self) -> pl.Series:
+        return self.sessions["account"].unique(maintain_order=True)
+
+    @cached_property
+    def account(self) -> np.ndarray:
+        """Each session's position in `accounts`."""
+        return self.sessions["account"].rle_id().to_numpy().astype(np.int64)
+
+    @cached_property
+    def sitting(self) -> np.ndarray:
+        return sittings(self.sessions)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.sessions["weight"].to_numpy()
+
+    @cached_property
+    def split_sessions(self) -> np.ndarray:
+        """The session of each row of `late_sums`."""
+        return np.flatnonzero(self.sessions["late_weight"].is_not_null())
+
+
+Embedded = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
+"""The sessions and the three arrays of `Embeddings`, as they leave a pass."""
+
+
+def _embedded(projection: Projection, dimensions: int, chunk: Chunk) -> Embedded:
+    of, weights = chunk.windows["of"].to_numpy(), chunk.windows["weight"].to_numpy()
+    count = chunk.sessions.height
+    projected = _projected(
+        chunk.values, projection.centre, np.hstack([projection.sketch, projection.matrix[:, :dimensions]])
+    )
+    sketches, points = np.hsplit(projected, [projection.sketch.shape[1]])
+    points = unit(points) * weights.astype(np.float32)[:, None]
+
+    offsets = runs_of(of)
+    first, end = each(offsets[:-1], offsets), each(offsets[1:], offsets)
+    place = np.arange(len(of))
+    splits = best_splits(points, weights, offsets, np.minimum(place - first, end - place) >= FEWEST_WINDOWS_A_PART)
+    split = each(splits, offsets)
+    splits = splits[splits >= 0]
+    late = np.where((split >= 0) & (place >= split), np.searchsorted(splits, split), -1)
+    change, late_weight = np.full((2, count), np.nan)
+    change[of[splits]] = chunk.windows["start"].to_numpy()[splits]
+    late_weight[of[splits]] = total(weights, late, len(splits))
+    columns = pl.DataFrame({"weight": total(weights, of, count), "change": change, "late_weight": late_weight})
+    sessions = chunk.sessions.hstack(columns.fill_nan(None))
+    session, played = owners(offsets), len(offsets) - 1
+    sums, late_sums = pool(points, session, played), pool(points, late, len(splits))
+    return sessions, sums, late_sums, pool(sketches, session, played, weights)
+
+
+def _projected(values: np.ndarray, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In double precision, since a float32 product depends on its row's place in the batch, and so on partitions."""
+    matrix = matrix.astype(float)
+    offset, blocks = centre @ matrix, np.array_split(values, 1 + len(values) // _ROWS_A_BLOCK)
+    return np.vstack([(block @ matrix - offset).astype(np.float32) for block in blocks])
+
+
+def _assembled(signal: str, model: SignalIdentity, projection: Projection, parts: Sequence[Embedded]) -> Embeddings:
+    """Sorted by account and session, whatever the partitions were."""
+    frames, sums, late_sums, sketches = zip(*parts, strict=True)
+    sessions, position = sorted_sessions(frames)
+    kept = pl.concat(frames).select(_PLAYED, pl.col("late_weight").is_not_null())
+    played, late = (position[column.to_numpy()].argsort().argsort() for column in kept)
+    arrays = scattered(sums, played), scattered(late_sums, late), scattered(sketches, played)
+    blocks = _windower(signal, model).blocks
+    return Embeddings(signal, projection, [blocks[name] for name in projection.habits], sessions, *arrays)
+
+
+class IdentityScorer(Scorer[IdentityRecord], ABC):
+    name, record = "identity", IdentityRecord
+
+    def signals(self, job: Job) -> list[str]:
+        return [signal.name for signal in job.data.signals if signal.fingerprint]
+
+    def reference(self, job: Job, signal: str) -> Dataset | None:
+        """Clean logs to learn from and compare with, in place of the scanned ones."""
+        return None
+
+    def fit(self, job: Job) -> IdentityRecord:
+        record = IdentityRecord({}, IdentitySettings())
+        for name in self.signals(job):
+            history = self.reference(job, name)
+            learn = partial(
+                _learn, history or job.data, () if history else job.sources, bool(history), name, record.settings
+            )
+            record.signals[name] = (history or job.data).once(("identity", name), learn)
+        return record
+
+    def score(self, fitted: IdentityRecord, job: Job) -> list[Evidence]:
+        embedded = {}
+        with _one_blas_thread():
+            for name in self.signals(job):
+                if name in fitted.signals:
+                    embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
+                else:
+                    job.notes.append(f"Nothing was learned about {name}, so it was not examined.")
+            evidence = self.compare(fitted, job, embedded)
+        for name, own in embedded.items():
+            if own and own[0].projection.fusion_weight < fitted.settings.separation_to_flag:
+                job.notes.append(f"People could not be told apart well by {name}, so {name} alone stops at review.")
+        return evidence
+
+    @abstractmethod
+    def compare(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> list[Evidence]: ...
+
+
+def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> list[Embeddings]:
+    """One for each projection, in as many dimensions as the larger of `data` and `like` allows."""
+    model = record.signals[name]
+    if not model.projections:
+        return []
+    dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
+
+    def embed() -> list[Embeddings]:
+        parts = data.events(name).by_account.map(partial(_embed_part, name, model, dimensions))
+        embedded = zip(*(chunk for part in parts for chunk in part), strict=True)
+        return [_assembled(name, model, *each) for each in zip(model.projections, embedded, strict=True)]
+
+    return data.once(_key(name, model, dimensions), embed)
+
+
+def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()) -> pl.DataFrame:
+    """The sessions of a signal, with or without a usable window."""
+    if embeddings:
+        return embeddings[0].all_sessions
+    return data.events(name).by_account.gather(sessions_of).sort("account", "session")
+
+
+def _one_blas_thread() -> threadpool_limits:
+    """The work is spread over threads already, and rounding would otherwise follow the number of cores."""
+    return threadpool_limits(1, "blas")
+
+
+def _key(name: str, model: SignalIdentity, dimensions: int) -> tuple[object, ...]:
+    kept = min(dimensions, max(projection.matrix.shape[1] for projection in model.projections))
+    return "embeddings", name, kept, zlib.crc32(model.projections[0].matrix.tobytes())
+
+
+def _dimensions(events: Events, rows_a_window: float, settings: IdentitySettings) -> int:
+    windows = max(events.source.height / rows_a_window, 1)
+    return int(np.clip(settings.values_for_all_windows / windows, settings.dimensions_at_any_size, MOST_DIMENSIONS))
+
+
+def _windower(name: str, model: SignalIdentity) -> Windower:
+    return Windower(fingerprint_of(name), model.learned, model.inputs, model.rows_a_window)
+
+
+def _embed_part(name: str, model: SignalIdentity, dimensions: int, rows: pl.DataFrame) -> list[list[Embedded]]:
+    chunks = _windower(name, model).chunks(rows)
+    return [[_embedded(projection, dimensions, chunk) for projection in model.projections] for chunk in chunks]
+
+
+def _learn(
+    data: Dataset, sources: Sequence[Dataset], clean: bool, name: str, settings: IdentitySettings
+) -> SignalIdentity:
+    events, folders = data.events(name), [source.events(name) for source in sources if source.has(name)]
+    windower = Windower.of(fingerprint_of(name), events, folders)
+    sample, complete = windower.sample(events, folders)
+    model = SignalIdentity(windower.learned, windower.inputs, windower.rows_a_window, [])
+    if sample.windows.is_empty():
+        return model
+    dimensions, layout = (
+        _dimensions(events, model.rows_a_window, settings),
+        Layout.of(sample, events.source.dated, clean),
+    )
+    with _one_blas_thread():
+        model.projections.extend(learn_projections(sample, layout, windower.blocks, dimensions, settings))
+    if complete:  # the windows are at hand, which spares a second pass
+        embeddings = [
+            _assembled(name, model, each, [_embedded(each, dimensions, sample)]) for each in model.projections
+        ]
+        data.once(_key(name, model, dimensions), lambda: embeddings)
+    return model

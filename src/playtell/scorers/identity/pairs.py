@@ -1,0 +1,150 @@
+"""How alike two accounts are in the signals that they share, and how far that stands out from their impostors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.vectors import cosine, dots, likeness, nearest, pool, positions, squares, total, unit
+from playtell.scorers.identity.embeddings import Embeddings
+from playtell.scorers.identity.presence import Presence
+from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentitySettings
+
+SEARCH_PRODUCTS = 10**12
+FEWEST_SEARCH_DIMENSIONS = 32
+_ROUNDING = 1e-5
+_RANDOM_PAIRS = 5000
+
+
+class Gallery:
+    """The accounts of one signal. Methods take positions in the list of all compared accounts."""
+
+    def __init__(self, embeddings: Embeddings, accounts: pl.Series, settings: IdentitySettings) -> None:
+        self.embeddings, self._settings = embeddings, settings
+        count = len(embeddings.accounts)
+        self.weights = total(embeddings.weights, embeddings.account, count)
+        self.means = pool(embeddings.sums, embeddings.account, count)
+        self.means /= self.weights[:, None]
+        self._squares = squares(self.means)
+        several = self.weights >= 2
+        variances = (1 - self._squares) * self.weights / np.where(several, self.weights - 1, np.nan)
+        usual = np.median(variances[several]) if several.any() else 0
+        self._steadier_by = settings.too_steady * usual - variances
+        self._noise = usual / self.weights
+        """The part of each mean's squared length that is chance."""
+        self._true_squares = np.maximum(self._squares - self._noise, settings.least_reliability * self._squares)
+        rows = positions(accounts, embeddings.accounts)
+        self.row = np.where(self.weights[rows] >= settings.least_weight, rows, -1)
+        present = np.flatnonzero(self.row >= 0)
+        left, right = np.random.default_rng(0).choice(present, (2, _RANDOM_PAIRS))
+        strangers = self._likeness(left[left != right], right[left != right])
+        self._usual, self.deviation = strangers.mean(), strangers.std() + 1e-3
+        self.fusion_weight = embeddings.projection.fusion_weight
+
+    def shared(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return (self.row[left] >= 0) & (self.row[right] >= 0)
+
+    def cosines(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        a, b = self.row[left], self.row[right]
+        return cosine(dots(self.means, a, self.means, b), self._squares[a], self._squares[b])
+
+    def standardised(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Likeness in deviations from that of two strangers; 0 where either lacks this signal."""
+        deviations = (self._likeness(left, right) - self._usual) / self.deviation
+        return np.where(self.shared(left, right), deviations, 0)
+
+    def identical(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Whether two accounts are more alike than a person is to themself, as those of one program are."""
+        a, b = self.row[left], self.row[right]
+        distance = self._squares[a] + self._squares[b] - 2 * dots(self.means, a, self.means, b)
+        # In a signal with few habits, one person's accounts come this close by chance, but they vary as people do.
+        varied = self._steadier_by[a] + self._steadier_by[b] < 0
+        limit = np.where(varied, 0, self._settings.inhumanly_close) * (self._noise[a] + self._noise[b])
+        return self.shared(left, right) & (distance <= limit + _ROUNDING)
+
+    def too_steady(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return self.shared(left, right) & (self._steadier_by[self.row[left]] + self._steadier_by[self.row[right]] > 0)
+
+    def _likeness(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """As it would be with more play: chance lengthens the mean of a few windows, and so lowers its cosines."""
+        a, b = self.row[left], self.row[right]
+        dot = dots(self.means, a, self.means, b)
+        distance = (1 - cosine(dot, self._squares[a], self._squares[b])).clip(0)
+        corrected = 1 - self._settings.shrinkage * cosine(dot, self._true_squares[a], self._true_squares[b])
+        return likeness(1 - corrected.clip(*(factor * distance for factor in self._settings.distance_factors)))
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    """For each account, its nearest others that it never met, nearest first."""
+
+    others: np.ndarray
+    """-1 where there are no more."""
+    likeness: np.ndarray
+    """Fused over the signals; NaN where there are no more."""
+
+    @classmethod
+    def of(cls, galleries: Sequence[Gallery], presence: Presence) -> "Neighbourhoods":
+        others = _search(galleries)
+        left, right = np.nonzero(others >= 0)[0], others[others >= 0]
+        evidence = sum(gallery.fusion_weight * gallery.standardised(left, right) for gallery in galleries)
+        fused = np.full(others.shape, np.nan)
+        fused[others >= 0] = np.where(
+            presence.met(left, right), np.nan, evidence / joint_weight(galleries, left, right)
+        )
+        order = np.argsort(-fused, axis=1, kind="stable")
+        fused = np.take_along_axis(fused, order, axis=1)
+        return cls(np.where(np.isnan(fused), -1, np.take_along_axis(others, order, axis=1)), fused)
+
+    def normalised(self, weights: np.ndarray, settings: IdentitySettings) -> tuple[np.ndarray, np.ndarray]:
+        """How many deviations each pair lies above both ends' impostors (AS-norm), and the first column of those.
+
+        An account's own group ends at the widest gap among its first neighbours; the next ones are its impostors.
+        """
+        listed = (self.others >= 0).sum(axis=1)
+        ranks = np.arange(1, settings.largest_group + 1)
+        gaps = -np.diff(self.likeness[:, : settings.largest_group + 1], axis=1) / np.sqrt(ranks)
+        group = np.where(ranks <= listed[:, None] // 2, gaps, -1).argmax(axis=1) + 1
+        impostors = np.ma.masked_invalid(
+            np.take_along_axis(self.likeness, group[:, None] + np.arange(settings.impostors_of_an_account), axis=1)
+        )
+        impostors[listed < FEWEST_ACCOUNTS - 1] = np.ma.masked
+        mean, deviation = impostors.mean(axis=1).filled(np.nan), impostors.std(axis=1).filled(np.nan)
+        order, peers = (
+            np.argsort(weights, kind="stable"),
+            max(settings.fewest_peers, int(settings.peer_share * len(weights))),
+        )
+        ranked = pl.Series(deviation[order]).fill_nan(None)
+        usual = ranked.rolling_median(peers, center=True, min_samples=1).to_numpy()[order.argsort()]
+        usual = np.maximum(usual, cast(float, ranked.median() or 0))
+        yardstick = settings.own_deviation * deviation + (1 - settings.own_deviation) * usual + 1e-3
+        own = (self.likeness - mean[:, None]) / yardstick[:, None]
+        return (own + (self.likeness - mean[self.others]) / yardstick[self.others]) / 2, group
+
+
+def joint_weight(galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """How well people are told apart by all the signals that each pair shares."""
+    return np.sqrt(sum(gallery.fusion_weight**2 * gallery.shared(left, right) for gallery in galleries))
+
+
+def comparable(embeddings: Embeddings, settings: IdentitySettings) -> pl.Series:
+    """The accounts with enough play in this signal, if there are enough of them."""
+    accounts = embeddings.accounts
+    accounts = accounts.filter(total(embeddings.weights, embeddings.account, len(accounts)) >= settings.least_weight)
+    return accounts if len(accounts) >= FEWEST_ACCOUNTS else accounts.clear()
+
+
+def _search(galleries: Sequence[Gallery]) -> np.ndarray:
+    count = len(galleries[0].row)
+    dimensions = max(SEARCH_PRODUCTS // count**2 // len(galleries), FEWEST_SEARCH_DIMENSIONS)
+    parts, has = [], np.zeros(count, np.int64)
+    for bit, gallery in enumerate(galleries):
+        present = gallery.row >= 0
+        scale = present * np.sqrt(gallery.fusion_weight / gallery.deviation)
+        parts.append(unit(gallery.means[gallery.row, :dimensions]) * scale.astype(np.float32)[:, None])
+        has |= present.astype(np.int64) << bit
+    bits = np.arange(2 ** len(galleries))[:, None] >> np.arange(len(galleries)) & 1
+    noise = np.sqrt(bits @ np.array([gallery.fusion_weight**2 for gallery in galleries]))
+    return nearest(np.hstack(parts), has, 1 / noise.clip(1e-9))

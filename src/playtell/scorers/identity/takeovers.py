@@ -1,0 +1,247 @@
+"""Evidence that somebody else played a session, and what to tell a moderator about it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.calibration import REVIEW
+from playtell.learning.vectors import unit
+from playtell.pictures import Picture, Timeline
+from playtell.prose import Reason, reason, reason_lists
+from playtell.runner import in_threads
+from playtell.scorers import Evidence, Job
+from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, embeddings_of
+from playtell.scorers.identity.habits import Habit, Play, Yardstick, habit_pictures
+from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
+from playtell.scorers.identity.verification import Verifier
+from playtell.scorers.identity.windows import SESSION, when_played
+from playtell.signals import Dataset
+from playtell.signals.meter import percent
+
+RESEMBLANCE = 0.85
+"""Of the likeness that owners usually have to their accounts."""
+CLEAR_LEAD = 0.25
+"""Of the same, over the tenth nearest account."""
+RUNNER_UP = 10
+CHANGED_HABIT = 0.5
+MOST_IN_A_TIMELINE = 120
+MOST_SEARCHED = 5000
+"""Suspects for which every account is tried as the intruder."""
+_PRODUCTS_A_BLOCK = 4_000_000
+_NEW_DEVICE = "the habits alone look like the owner's, so a new device may be all that happened"
+
+
+class Takeovers(IdentityScorer):
+    def reference(self, job: Job, signal: str) -> Dataset | None:
+        return job.known_from(signal)
+
+    def compare(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> list[Evidence]:
+        sessions = _sessions(job.data, self.signals(job), embedded)
+        panels = [panel for name, scanned in embedded.items() if (panel := _verifiers(job, name, fitted, scanned))]
+        job.notes.extend(_notes([panel[0] for panel in panels], job))
+        blind = "There is too little play in it, or too little other play of the account, to say"
+        evidence = [Evidence(list(embedded), sessions.select(*SESSION, blind=pl.lit(blind)))]
+        scores = [[_aligned(verifier.scores(), sessions) for verifier in panel] for panel in panels]
+        caps = _caps([panel[0] for panel in panels], scores, fitted.settings) if panels else None
+        for (verifier, *_), (rows, *_) in zip(panels, scores, strict=True):
+            rows = rows.with_columns(weight=verifier.scanned.projection.fusion_weight, cap=caps).drop_nulls("surprise")
+            dated = job.data.events(verifier.scanned.signal).source.dated
+            cases = _Cases(verifier, rows, sessions, dated)
+            evidence.append(Evidence([verifier.scanned.signal], rows, cases.explain, cases.illustrate, dated=dated))
+        return evidence
+
+
+def _verifiers(job: Job, signal: str, fitted: IdentityRecord, scanned: Sequence[Embeddings]) -> list[Verifier]:
+    """One for each of a signal's projections that has enough to go on."""
+    history, dated = job.known_from(signal), job.data.events(signal).source.dated
+    earlier = embeddings_of(history, signal, fitted, job.data) if history else []
+    verifiers = [
+        Verifier(now, before, now.projection.trials, dated, fitted.settings)
+        for now, before in zip_longest(scanned, earlier)
+        if now.projection.trials
+    ]
+    return [verifier for verifier in verifiers if verifier.able]
+
+
+def _sessions(data: Dataset, signals: Sequence[str], embedded: Mapping[str, Sequence[Embeddings]]) -> pl.DataFrame:
+    """`account`, `session` and `when` it was played, for every session of any signal."""
+    parts = [
+        all_sessions(data, name, embedded.get(name, ())).select(
+            *SESSION, when=when_played(data.events(name).source.dated)
+        )
+        for name in signals
+    ]
+    return parts[0] if len(parts) == 1 else pl.concat(parts).group_by(SESSION).min().sort(SESSION)
+
+
+def _aligned(scores: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
+    """A row for each of `sessions`, with its `position` among the embeddings."""
+    scores = scores.with_row_index("position").fill_nan(None)
+    return sessions.select(SESSION).join(scores, on=SESSION, how="left", maintain_order="left")
+
+
+def _caps(
+    verifiers: Sequence[Verifier], scores: Sequence[Sequence[pl.DataFrame]], settings: IdentitySettings
+) -> pl.Expr:
+    """By all of a session's signals. A signal's first scores are of all that it shows, its last of habits alone."""
+
+    def column(name: str, projection: int) -> np.ndarray:
+        return np.array([each[projection][name].to_numpy() for each in scores])
+
+    weights = np.array([verifier.scanned.projection.fusion_weight for verifier in verifiers])
+    strange, habits = column("raw", 0) > 0, column("surprise", -1)
+    signal, session = np.indices(habits.shape).reshape(2, -1)
+    by_habits = settings.fusion(habits.ravel(), weights[signal], session, habits.shape[1])
+    settled = [not verifier.results.one_sitting for verifier in verifiers]
+    caps = {
+        _NEW_DEVICE: strange.any(axis=0) & ~(column("raw", -1) > 0).any(axis=0),
+        "people are hard to tell apart in these logs": np.sqrt(weights**2 @ ~np.isnan(column("raw", 0)))
+        < settings.separation_to_flag,
+        "it is still likelier to be the owner's than a stranger's": ~strange.any(axis=0),
+        "the accounts are known from one sitting, and people change from day to day": ~strange[settled].any(axis=0),
+        "the habits alone, without the device, do not stand out enough": by_habits < REVIEW,
+    }
+    return pl.coalesce(pl.when(pl.Series(holds)).then(pl.lit(cap)) for cap, holds in caps.items())
+
+
+def _notes(verifiers: Sequence[Verifier], job: Job) -> list[str]:
+    if not verifiers:
+        return [f"No session was judged: that takes at least {FEWEST_ACCOUNTS} accounts with enough earlier play."]
+    notes = [] if job.history else ["Without --history, each session was compared with its account's other sessions."]
+    for verifier in verifiers:
+        signal, odd = verifier.scanned.signal, ~verifier.enrolment.trusted
+        if verifier.results.one_sitting:
+            notes.append(f"Most accounts were known from a single session of {signal}, which alone stops at review.")
+        if verifier.reference is not verifier.scanned and odd.any():
+            account, session = verifier.reference.sessions.filter(odd).select(SESSION).row(0)
+            notes.append(
+                f"Sessions of {signal} in the history that are unlike their accounts' others, and were taken for the "
+                f"owners' second way of playing: {odd.sum():,}, such as {session} of {account}."
+            )
+    return notes
+
+
+@dataclass
+class _Cases:
+    """One signal's part in the suspect sessions."""
+
+    verifier: Verifier
+    scores: pl.DataFrame
+    sessions: pl.DataFrame
+    dated: bool
+
+    def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.with_columns(resembles=self._resembles(rows), start=pl.when(pl.col("part") != 0).then("change"))
+        return rows.select("start", "resembles", reason_lists(map(self._reasons, rows.iter_rows(named=True))))
+
+    def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
+        caption = "For each habit, the other accounts that this session fits better than it fits its own."
+        judged = findings.filter(pl.col("account").is_in(rows["account"].implode()), pl.col("verdict") != "unknown")
+        judged = judged.join(self.sessions, on=SESSION).sort("when", "session")
+        return [
+            [
+                _timeline(judged.filter(account=account), session),
+                *habit_pictures(self._habits(position), "What changed", "Better fits", caption),
+            ]
+            for account, session, position in rows.select(*SESSION, "position").rows()
+        ]
+
+    @cached_property
+    def _yardstick(self) -> Yardstick:
+        return Yardstick(self.verifier.reference)
+
+    @cached_property
+    def _ordinary(self) -> np.ndarray:
+        """The unsuspected sessions' cosines with their accounts, lowest first. Never empty."""
+        cosines = self.scores.filter(pl.col("surprise") < REVIEW)["cosine"].drop_nulls().sort().to_numpy()
+        return cosines if len(cosines) else np.ones(1)
+
+    def _resembles(self, rows: pl.DataFrame) -> pl.Series:
+        """Another account that each session fits about as well as owners fit theirs, and far better than the rest."""
+        verifier, names = self.verifier, list[str | None]([None] * rows.height)
+
+        def search(enrolled: np.ndarray, usual: float, block: np.ndarray) -> None:
+            position, part = (rows[name].to_numpy()[block] for name in ("position", "part"))
+            cosines = unit(verifier.strange_parts(position, part)) @ enrolled.T
+            cosines[np.arange(len(block)), verifier.account[position]] = -1
+            rank, best = min(RUNNER_UP, len(enrolled) // 2), cosines.max(axis=1)
+            for n in np.flatnonzero(best >= RESEMBLANCE * usual):
+                if np.count_nonzero(cosines[n] > best[n] - CLEAR_LEAD * usual) < rank:
+                    names[block[n]] = verifier.reference.accounts[int(cosines[n].argmax())]
+
+        if verifier.results.separation >= verifier.settings.separation_to_flag:  # a name is an accusation too
+            enrolled, searched = unit(verifier.enrolment.sums), np.arange(min(rows.height, MOST_SEARCHED))
+            blocks = np.array_split(searched, 1 + len(searched) * len(enrolled) // _PRODUCTS_A_BLOCK)
+            in_threads(partial(search, enrolled, np.median(self._ordinary)), blocks)
+        return pl.Series(names, dtype=pl.String)
+
+    def _habits(self, position: int) -> list[Habit]:
+        """The most changed first."""
+        verifier = self.verifier
+        play = Play("this session", verifier.scanned, np.array([position]))
+        usual = Play("the account's other play", verifier.reference, verifier.vouching(position))
+        return sorted(self._yardstick.habits(play, usual, [verifier.account[position]]), key=lambda habit: -habit.share)
+
+    def _reasons(self, row: dict[str, Any]) -> list[Reason]:
+        signal, habits = self.verifier.scanned.signal, self._habits(row["position"])
+        reasons = [self._misfit(row)]
+        if row["cap"] == _NEW_DEVICE:
+            changed = [
+                reason("The device seems to have changed, most of all in {}", h.name) for h in habits if h.device
+            ]
+            return changed[:1] + reasons
+        if row["start"] is not None:
+            since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.dated)
+            reasons = [reason("Judged by {}, somebody else seems to play {} {}", signal, since, moment)]
+        elif row["run"] > 1:
+            reasons.append(reason("It is one of {} sessions in a row that together are unlike the owner's", row["run"]))
+        if row["resembles"] is not None:
+            reasons.append(reason("It plays like the account {account}", accounts=[row["resembles"]]))
+        return reasons + [
+            reason(
+                "It differs from the owner in {}: {} of {} others come closer", habit.name, habit.closer, habit.others
+            )
+            for habit in [habit for habit in habits if not habit.device][:2]
+            if habit.share >= CHANGED_HABIT
+        ]
+
+    def _misfit(self, row: dict[str, Any]) -> Reason:
+        verifier, cosine, position = self.verifier, row["cosine"], row["position"]
+        signal, known = verifier.scanned.signal, len(verifier.vouching(position))
+        own = f"the account's {known:,} other sessions" if known != 1 else "the account's other session"
+        others = verifier.impostors.cosines(verifier.scanned.sums[[position]], verifier.account[[position]])
+        if closer := np.count_nonzero(others > cosine):
+            template = "Judged by {}, this session is more like {} of {} other accounts than like {}"
+            return reason(template, signal, closer, np.isfinite(others).sum(), own)
+        share = percent(1 - np.searchsorted(self._ordinary, cosine) / len(self._ordinary))
+        return reason(
+            "Judged by {}, this session is less like {} than {} of ordinary sessions are like theirs",
+            signal,
+            own,
+            share,
+        )
+
+
+def _timeline(own: pl.DataFrame, session: str) -> Picture:
+    first = (own["session"].index_of(session) or 0) - MOST_IN_A_TIMELINE // 2
+    own = own.slice(max(min(first, own.height - MOST_IN_A_TIMELINE), 0), MOST_IN_A_TIMELINE)
+    return Timeline(
+        title="The account's sessions",
+        caption="By name: the logs do not say in which order they were played."
+        if own["when"].has_nulls()
+        else "Earliest first.",
+        labels=own["session"].to_list(),
+        values=own["score"].to_list(),
+        marked=(own["verdict"] != "clear").arg_true().to_list(),
+        axis="score",
+    )
+
+
+def _moment(time: float, dated: bool) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC" if dated else f"second {time:,.0f}"

@@ -1,0 +1,214 @@
+"""The identity model's records, and its unit of scoring: a *trial* holds some play against one account."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from playtell.learning import linear
+from playtell.learning.calibration import Calibrator
+from playtell.learning.fusion import STOUFFER, Fusion
+from playtell.learning.sampling import evenly
+from playtell.learning.vectors import likeness, unit
+from playtell.runner import in_batches
+from playtell.signals import Learned
+
+FEWEST_ACCOUNTS = 4
+FEWEST_TRIALS = 20
+_RIDGE = 1e-4
+_SMALLER_THAN_SEEN = np.log(4)
+
+
+@dataclass(frozen=True)
+class IdentitySettings:
+    separation_to_flag: float = 2.0
+    """Signals that together tell owners from strangers less well (wrong about one time in six) stop at `review`."""
+    values_for_all_windows: int = 24_000_000
+    dimensions_at_any_size: int = 80
+    """Embeddings get as many dimensions as fit in so many values, which bounds memory, but no fewer than these."""
+
+    # Sessions
+    fusion: Fusion = STOUFFER
+    """Of the signals' habits alone, which must confirm a flag."""
+    most_impostors: int = 800
+    nearest_share: float = 0.25
+    nearest_range: tuple[int, int] = (6, 30)
+    """Play is held against this share of the impostors, within this range: those that it could be mistaken for."""
+    stranger_odds: float = 3.0
+    """Log-odds above which play is kept out of what its account is taken to be like."""
+    owner_odds: float = -2.0
+    """Log-odds below which play is the owner's, whatever stands around it."""
+    most_trimmed: float = 0.15
+    """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
+    least_known: float = 2.5
+    """Windows of an account's other play, below which one odd window would decide what it is like."""
+    fewest_other_sittings: int = 2
+    """Without a history: of two sittings that differ, either could be the owner's."""
+    part_handicap: float = 0.7
+    """In surprise, for having tried both ends of a session at the moment where they differ most."""
+    least_tail_scale: float = 0.5
+    """In log-odds. Owners' odds are bunched where a signal is weak, and a slight excess must not flag."""
+
+    # Pairs
+    null_onset: float = 4.1
+    null_scale: float = 1.4
+    """An account has half a false link above this normalised score, and e times fewer for each scale beyond. That
+    is nearly the same on every signal, however many accounts there are."""
+    few_accounts: int = 12
+    least_reach: float = 0.7
+    """Among few accounts the nearest impostors are most of everybody, and strangers stand out less."""
+    true_share_to_extend: float = 0.9
+    """Where aliases are common, `review` goes on for as long as this share of it is expected to be true."""
+    least_weight: float = 0.5
+    solid_weight: float = 0.9
+    """Windows of an account in a signal: for it to be compared there, and for its links to be flagged."""
+    largest_group: int = 10
+    impostors_of_an_account: int = 20
+    """Its nearest accounts may be its own. So many after those are its impostors."""
+    own_deviation: float = 0.25
+    """The share of an account's own impostors in its deviation, which is noisy. The rest is its peers' median."""
+    fewest_peers: int = 41
+    peer_share: float = 0.02
+    """Peers have about as much play. The more that is, the further apart an account's nearest impostors lie."""
+    inhumanly_close: float = 0.2
+    """Of the squared distance that chance alone puts between two samples of one person's play."""
+    too_steady: float = 0.5
+    """Of the usual variation between an account's windows. Few people are steadier, and most programs."""
+    least_reliability: float = 0.85
+    """Correcting a cosine for more chance than this would raise strangers with little play too."""
+    shrinkage: float = 1.0
+    distance_factors: tuple[float, float] = (0.5, 1.0)
+    """A corrected cosine is multiplied by `shrinkage`. It could still pass 1, so its distance from 1 stays within
+    these factors of the plain cosine's."""
+
+
+@dataclass(frozen=True)
+class Trials:
+    margin: np.ndarray
+    """The play's likeness to the account, less its mean likeness to the nearest `Impostors`."""
+    size: np.ndarray
+    known: np.ndarray
+    """The weight of the play that the account is known by."""
+    steadiness: np.ndarray
+    """The length of the mean of that play's unit vectors: the steadier an owner, the closer a fit is expected."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Trials":
+        return Trials(*(column[rows] for column in vars(self).values()))
+
+    def __add__(self, other: "Trials") -> "Trials":
+        return Trials(*map(np.append, vars(self).values(), vars(other).values()))
+
+    def log_sizes(self) -> np.ndarray:
+        return np.log(np.stack([self.size, self.known], axis=1).clip(1e-9))
+
+
+class Impostors:
+    """A bounded number of accounts, to tell a close fit from play that fits everybody."""
+
+    def __init__(self, sums: np.ndarray, usable: np.ndarray, settings: IdentitySettings) -> None:
+        members = evenly(np.flatnonzero(usable), settings.most_impostors)
+        self.size = len(members)
+        self._nearest = min(int(np.clip(settings.nearest_share * self.size, *settings.nearest_range)), self.size - 1)
+        self._vectors = unit(sums[members])
+        self._column = np.full(len(sums) + 1, -1)
+        self._column[members] = np.arange(self.size)
+
+    def baseline(self, probes: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """Each probe's mean likeness to the nearest accounts other than its `own`."""
+
+        def of_batch(rows: np.ndarray) -> np.ndarray:
+            cosines = self.cosines(probes[rows], own[rows])
+            cosines.partition(-self._nearest, axis=1)
+            return likeness(cosines[:, -self._nearest :]).mean(axis=1)
+
+        return in_batches(of_batch, np.arange(len(probes)), 1024)
+
+    def cosines(self, probes: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """A row a probe and a column a member, with -inf for its `own` account."""
+        cosines, column = unit(probes) @ self._vectors.T, self._column[own]
+        cosines[column >= 0, column[column >= 0]] = -np.inf
+        return cosines
+
+
+@dataclass(frozen=True)
+class Odds:
+    """A logistic regression on the margin and the steadiness, each by how much play stands on either side."""
+
+    smallest: np.ndarray
+    largest: np.ndarray
+    coefficients: np.ndarray
+
+    @classmethod
+    def learn(cls, owners: Trials, strangers: Trials) -> "Odds":
+        smallest, largest = np.quantile((owners + strangers).log_sizes(), [0.01, 0.99], axis=0)
+        terms = cls(smallest, largest, np.zeros(0))._terms(owners + strangers)
+        counts = np.array([len(owners.margin), len(strangers.margin)])
+        ridge = _RIDGE * np.diag(np.mean(terms**2, axis=0) + 1e-3)
+        return cls(
+            smallest, largest, linear.logistic(terms, np.repeat([0, 1], counts), np.repeat(0.5 / counts, counts), ridge)
+        )
+
+    def of(self, trials: Trials) -> np.ndarray:
+        """Log-odds of a stranger against the owner."""
+        return self._terms(trials) @ self.coefficients
+
+    def _terms(self, trials: Trials) -> np.ndarray:
+        sizes = trials.log_sizes().clip(self.smallest - _SMALLER_THAN_SEEN, self.largest) - self.largest
+        factors = np.column_stack([np.ones(len(sizes)), sizes])
+        return np.hstack([factors, factors * trials.margin[:, None], factors * trials.steadiness[:, None]])
+
+
+@dataclass(frozen=True)
+class TrialResults:
+    """What the calibration trials showed."""
+
+    odds: Odds
+    owner_odds: np.ndarray
+    """Of play against its own account, under projections that never saw it."""
+    owner_sizes: np.ndarray
+    separation: float
+    """Between owners' and strangers' margins, in standard deviations."""
+    one_sitting: bool
+    """Most accounts had a single sitting, so nothing is known of how people change from day to day."""
+
+    def calibrator(self, sizes: np.ndarray, settings: IdentitySettings) -> Calibrator:
+        """For sessions of these sizes."""
+        mine = np.round(np.log2(self.owner_sizes)).astype(int)
+        classes, mine, counts = np.unique(mine, return_inverse=True, return_counts=True)
+        # A size class that was hardly tried hands its sessions to the nearest one that was.
+        tried = np.flatnonzero(counts >= min(FEWEST_TRIALS, counts.max()))
+        nearest = tried[np.abs(np.log2(sizes)[:, None] - classes[tried]).argmin(axis=1)]
+        weights = (np.bincount(nearest, minlength=len(classes)) / counts)[mine]
+        return Calibrator.by_quantiles(self.owner_odds, weights, settings.least_tail_scale)
+
+
+@dataclass(frozen=True)
+class Projection:
+    centre: np.ndarray
+    matrix: np.ndarray
+    """From a centred window to the space in which people are compared, best columns first."""
+    habits: list[str]
+    """The ID of each habit's first block."""
+    sketch: np.ndarray
+    """From a centred window to a few numbers for each habit, for explanations."""
+    trials: TrialResults | None
+    """None where too few accounts had play to spare."""
+
+    @property
+    def fusion_weight(self) -> float:
+        return max(self.trials.separation if self.trials else 0, 0.1)
+
+
+@dataclass(frozen=True)
+class SignalIdentity:
+    learned: Learned
+    inputs: list[str]
+    """The IDs of the blocks that a window is made of."""
+    rows_a_window: float
+    projections: list[Projection]
+    """One of all blocks, then one of the habits alone if some blocks mark the device. None without a usable window."""
+
+
+@dataclass(frozen=True)
+class IdentityRecord:
+    signals: dict[str, SignalIdentity]
+    settings: IdentitySettings

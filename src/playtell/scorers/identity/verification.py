@@ -1,0 +1,247 @@
+"""Sessions against their accounts, in one projection: alone, in parts, and pooled with their neighbours."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.learning.calibration import Calibrator
+from playtell.learning.vectors import best_splits, cosine, dots, likeness, pool, positions, runs_of, squares, total
+from playtell.scorers.identity.embeddings import Embeddings
+from playtell.scorers.identity.trials import (
+    FEWEST_ACCOUNTS,
+    FEWEST_TRIALS,
+    IdentitySettings,
+    Impostors,
+    TrialResults,
+    Trials,
+)
+from playtell.scorers.identity.windows import when_played
+from playtell.signals.shared.segments import each, ranges
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Play to be held against accounts."""
+
+    sums: np.ndarray
+    sizes: np.ndarray
+    account: np.ndarray
+    """-1 for an account of which nothing is known."""
+    baseline: np.ndarray
+    without: np.ndarray
+    """The group of sessions that may not vouch for each probe, or -1."""
+    groups: np.ndarray
+    """The group of each session that the enrolment is made of, or -1."""
+
+
+class Enrolment:
+    """What each account is like, going by its `trusted` sessions."""
+
+    def __init__(self, embeddings: Embeddings, trusted: np.ndarray) -> None:
+        self.embeddings, self.trusted = embeddings, trusted
+        count = len(embeddings.accounts)
+        self.sums = pool(embeddings.sums, embeddings.account, count, trusted)
+        self.weights = total(embeddings.weights * trusted, embeddings.account, count)
+
+    def compare(self, probes: Probes) -> tuple[Trials, np.ndarray]:
+        """How each probe fits its account, and the cosine between them."""
+        account, without, rows = probes.account, probes.without, np.arange(len(probes.sums))
+        count = int(without.max(initial=-1)) + 1
+        groups = np.where(probes.groups < count, probes.groups, -1)
+        apart = pool(self.embeddings.sums, groups, count, self.trusted)
+        dot = dots(probes.sums, rows, self.sums, account) - dots(probes.sums, rows, apart, without)
+        square = squares(self.sums)[account] + np.append(squares(apart), 0)[without]
+        square = (square - 2 * dots(self.sums, account, apart, without)).clip(0)
+        left_out = np.append(total(self.embeddings.weights * self.trusted, groups, count), 0)[without]
+        known = np.where(account >= 0, self.weights[account] - left_out, 0)
+        cosines = cosine(dot, squares(probes.sums), square)
+        steadiness = np.sqrt(square) / known.clip(1e-9)
+        return Trials(likeness(cosines) - probes.baseline, probes.sizes, known, steadiness), cosines
+
+
+class Verifier:
+    def __init__(
+        self,
+        scanned: Embeddings,
+        history: Embeddings | None,
+        results: TrialResults,
+        dated: bool,
+        settings: IdentitySettings,
+    ) -> None:
+        self.scanned, self.reference, self.results, self.settings = scanned, history or scanned, results, settings
+        self._alone, self._dated = history is None, dated
+        self.enrolment = Enrolment(self.reference, np.ones(self.reference.sessions.height, bool))
+        self._second_styles: list[Enrolment] = []
+        self.impostors = Impostors(self.enrolment.sums, self.enrolment.weights > 0, settings)
+        self.account = positions(scanned.accounts, self.reference.accounts)[scanned.account]
+        """Each scanned session's account among the reference's, or -1."""
+
+    @property
+    def able(self) -> bool:
+        return self.impostors.size >= FEWEST_ACCOUNTS and not self.scanned.sessions.is_empty()
+
+    def scores(self) -> pl.DataFrame:
+        """For each scanned session: `raw` (log-odds; NaN if unknown), `surprise`, its `cosine` with the account,
+        `change` (where the player changed), `part` (1 if the stranger came late, -1 if early) and `run` (sessions
+        pooled)."""
+        scanned, vetted = self.scanned, self._vet_reference()
+        whole = vetted if self._alone else self._of_sessions(scanned.sums, scanned.weights, slice(None))
+        odds, cosines = self._odds(whole)
+        surprise, part = self._surprise(odds), np.zeros(len(odds), np.int8)
+        pooled, pooled_odds, run = self._runs(odds)
+        split, late_weights = scanned.split_sessions, scanned.sessions["late_weight"].drop_nulls().to_numpy()
+        early = self._of_sessions(scanned.sums[split] - scanned.late_sums, scanned.weights[split] - late_weights, split)
+        late = self._of_sessions(scanned.late_sums, late_weights, split)
+        early_odds, late_odds = self._odds(early)[0], self._odds(late)[0]
+        for side, strange, familiar in ((1, late_odds, early_odds), (-1, early_odds, late_odds)):
+            changed = (strange > 0) & (familiar < self.settings.owner_odds)
+            rows = split[changed]
+            part[rows], odds[rows] = side, np.fmax(odds[rows], strange[changed])
+            surprise[rows] = np.fmax(surprise[rows], self._surprise(strange[changed]) - self.settings.part_handicap)
+        joined = pooled > surprise
+        surprise[joined], odds[joined] = pooled[joined], pooled_odds[joined]
+        columns = {"surprise": surprise, "raw": odds, "cosine": cosines, "part": part, "run": run}
+        return scanned.sessions.select("account", "session", "change").hstack(pl.DataFrame(columns))
+
+    def strange_parts(self, sessions: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """The vectors of some scanned sessions, or of the `part` of each that `scores` names."""
+        scanned, cut = self.scanned, np.flatnonzero(parts)
+        probes = scanned.sums[sessions]
+        late = scanned.late_sums[np.searchsorted(scanned.split_sessions, sessions[cut])]
+        probes[cut] = np.where(parts[cut, None] > 0, late, probes[cut] - late)
+        return probes
+
+    def vouching(self, session: int) -> np.ndarray:
+        """The reference's sessions that a scanned one is held against."""
+        reference, account = self.reference, self.account[session]
+        rows = np.arange(*np.searchsorted(reference.account, [account, account + 1]))
+        return rows[self.enrolment.trusted[rows] & (reference.sitting[rows] != self._own_sitting[session])]
+
+    def _vet_reference(self) -> Probes:
+        """Keep the sessions that do not fit their own accounts out of the enrolment. Return all of them as probes."""
+        reference, sitting = self.reference, self.reference.sitting
+        self._calibrators = [self.results.calibrator(self.scanned.weights, self.settings)]
+        changed = self._changed_for_good() if self._alone else np.zeros(len(sitting), bool)
+        self.enrolment = Enrolment(reference, ~changed)
+        baseline = self.impostors.baseline(reference.sums, reference.account)
+        sizes = reference.weights * _enough_sittings(reference, self.settings)
+        probes = Probes(reference.sums, sizes, reference.account, baseline, sitting, sitting)
+        odds, _ = self._odds(probes)
+        odd = (odds > self.settings.stranger_odds) & ~changed
+        minority = 2 * total(sizes * odd, reference.account, len(reference.accounts)) < self.enrolment.weights
+        left_out = changed | (odd & minority[reference.account])
+        self.enrolment = Enrolment(reference, ~left_out)
+        if not self._alone:  # a history is taken to be clean, so its odd sessions are the owner's other way of playing
+            self._second_styles = [Enrolment(reference, left_out)]
+        # A model from other logs may be too strict for these, so the rate is also checked on their own sessions.
+        judged = ~np.isnan(odds)
+        if judged.sum() >= FEWEST_TRIALS:
+            ordinary = odds[judged & ~left_out if left_out[judged].mean() <= self.settings.most_trimmed else judged]
+            self._calibrators.append(Calibrator.by_quantiles(ordinary, None, self.settings.least_tail_scale))
+        return probes
+
+    def _surprise(self, odds: np.ndarray) -> np.ndarray:
+        return np.min([calibrator(odds) for calibrator in self._calibrators], axis=0)
+
+    def _odds(self, probes: Probes) -> tuple[np.ndarray, np.ndarray]:
+        """The log-odds of a stranger and the cosine with the account; NaN where too little is known."""
+
+        def against(enrolment: Enrolment) -> tuple[np.ndarray, np.ndarray]:
+            trials, cosines = enrolment.compare(probes)
+            enough = (trials.size > 0) & (trials.known >= self.settings.least_known)
+            return np.where(enough, self.results.odds.of(trials), np.nan), np.where(enough, cosines, np.nan)
+
+        odds, cosines = against(self.enrolment)
+        for style in self._second_styles:
+            other = against(style)[0]
+            odds = np.where(other < odds, other, odds)
+        return odds, cosines
+
+    def _of_sessions(self, sums: np.ndarray, sizes: np.ndarray, sessions: np.ndarray | slice) -> Probes:
+        account = self.account[sessions]
+        sizes = sizes * _enough_sittings(self.scanned, self.settings)[sessions] if self._alone else sizes
+        baseline = self.impostors.baseline(sums, account)
+        return Probes(sums, sizes, account, baseline, self._own_sitting[sessions], self.reference.sitting)
+
+    @cached_property
+    def _own_sitting(self) -> np.ndarray:
+        """The reference's sitting that each scanned session belongs to, or -1."""
+        if self._alone:
+            return self.scanned.sitting
+        key = ["account", "match"]
+        known = self.reference.sessions.select(*key, sitting=self.reference.sitting).drop_nulls().unique()
+        found = self.scanned.sessions.join(known, on=key, how="left", maintain_order="left")
+        return found["sitting"].fill_null(-1).to_numpy()
+
+    @cached_property
+    def _in_order(self) -> np.ndarray:
+        """The sessions, account by account and earliest first, where all of their order is known."""
+        sessions = self.scanned.sessions.with_row_index("row").with_columns(when=when_played(self._dated))
+        known = pl.col("when").is_not_null().all() & (pl.col("when").n_unique() > 1)
+        sessions = sessions.with_columns(account=self.scanned.account)
+        return sessions.filter(known.over("account")).sort("account", "when", "start", "row")["row"].to_numpy()
+
+    def _pooled(self, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Verifier ranges of `_in_order` as one probe each. Return each session's range or -1, and the ranges' odds and
+        surprises. Owners reach given odds less often in a range than in one session, which pays for picking it."""
+        scanned, order = self.scanned, self._in_order
+        lengths, count = ends - firsts, len(firsts)
+        group = np.full(len(scanned.account), -1)
+        rows = order[ranges(firsts, lengths)]
+        group[rows] = np.repeat(np.arange(count), lengths)
+        sums, account = pool(scanned.sums, group, count), self.account[order[firsts]]
+        # The other rounds of a match that the range touches cannot vouch for it either.
+        sitting_group = np.full(int(self.reference.sitting.max()) + 2, -1)
+        sitting_group[self._own_sitting[rows]] = group[rows]
+        apart = sitting_group[self.reference.sitting]
+        without = np.where(np.isin(np.arange(count), apart), np.arange(count), -1)
+        sizes, baseline = total(scanned.weights, group, count), self.impostors.baseline(sums, account)
+        odds, _ = self._odds(Probes(sums, sizes, account, baseline, without, apart))
+        return group, odds, np.where(odds > 0, self._surprise(odds), np.nan)
+
+    def _changed_for_good(self) -> np.ndarray:
+        """The sessions from the point on where an account's play stops being like all that came before."""
+        scanned, order = self.scanned, self._in_order
+        offsets = runs_of(scanned.account[order])
+        opens = np.diff(scanned.sitting[order], prepend=-1) != 0
+        before = np.cumsum(opens) - each(np.cumsum(opens)[offsets[:-1]], offsets)
+        allowed = opens & (before >= self.settings.fewest_other_sittings)
+        splits = best_splits(scanned.sums[order], scanned.weights[order], offsets, allowed)
+        group, odds, _ = self._pooled(splits[splits >= 0], offsets[1:][splits >= 0])
+        return np.append(odds > self.settings.stranger_odds, False)[group]
+
+    def _runs(self, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The surprise, odds and length of the run of strange sessions that each session is in; NaN and 1 outside."""
+        order = self._in_order
+        firsts, ends = _strangest_runs(np.nan_to_num(odds[order]), runs_of(self.scanned.account[order]))
+        several = ends - firsts > 1
+        group, pooled_odds, surprise = self._pooled(firsts[several], ends[several])
+        group[~(odds > self.settings.owner_odds) | np.isnan(np.append(surprise, math.nan)[group])] = -1
+        lengths = np.append(np.bincount(group[group >= 0], minlength=len(surprise)), 1)
+        return np.append(surprise, math.nan)[group], np.append(pooled_odds, math.nan)[group], lengths[group]
+
+
+def _enough_sittings(embeddings: Embeddings, settings: IdentitySettings) -> np.ndarray:
+    """For each session, whether its account has enough other sittings to outvote it."""
+    _, firsts = np.unique(embeddings.sitting, return_index=True)
+    sittings = np.bincount(embeddings.account[firsts])
+    return sittings[embeddings.account] > settings.fewest_other_sittings
+
+
+@kernel
+def _strangest_runs(odds: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each account, the consecutive sessions whose log-odds add up to most."""
+    firsts, ends = np.zeros(len(offsets) - 1, np.int64), np.zeros(len(offsets) - 1, np.int64)
+    for account in range(len(firsts)):
+        best, running, first = 0.0, 0.0, offsets[account]
+        for row in range(offsets[account], offsets[account + 1]):
+            if running <= 0:
+                running, first = 0.0, row
+            running += odds[row]
+            if running > best:
+                best, firsts[account], ends[account] = running, first, row + 1
+    return firsts, ends

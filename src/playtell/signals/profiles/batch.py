@@ -1,0 +1,121 @@
+"""What a profile shows among the others: accounts made in bulk are registered together and look alike."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from playtell.compiled import kernel
+from playtell.runner import in_threads
+from playtell.signals.meter import Feature, number, percent
+from playtell.signals.profiles.traits import COUNTS, DAY, Direction, times, whole
+
+HOUR = 3600
+LONG_DAY = 1.5 * DAY
+BACKGROUND = 90 * DAY
+NEIGHBOURS = 12
+"""On each side, in order of registration."""
+NEGLIGIBLE = 0.1
+"""A difference between log counts."""
+FEWEST_COUNTS = 2
+FEWEST_ACCOUNTS = 50
+"""In a smaller batch nobody has a cohort."""
+CELL_WIDTH = 1.0
+"""Look-alikes' counts lie in the same steps of this size on the natural logarithm."""
+BIO_BYTES = 20
+"""Shorter bios match by chance."""
+MARK_BYTES = 40
+
+
+def _cohort(name: str, sentence: str | None, show: Callable[[float], str], direction: Direction) -> Feature:
+    return Feature(name, "cohort", sentence, show, direction, batch=True, excusable=True)
+
+
+FEATURES = (
+    _cohort("signups_that_hour", "Registered in an hour with {} times the usual sign-ups", times, 1),
+    _cohort("signups_that_day", "Registered on a day with {} times the usual sign-ups", times, 1),
+    _cohort(
+        "unlike_neighbours",
+        "Its counts are on average within a factor of {} of those of three accounts registered beside it",
+        times,
+        -1,
+    ),
+    _cohort("neighbour_contrast", None, number, -1),
+    _cohort("look_alikes", "Has much the same counts as {} of all accounts", percent, 1),
+    _cohort("shared_bio", "Shares its bio with {} other accounts", whole, 1),
+)
+
+
+def likeness(rows: pl.DataFrame) -> pl.DataFrame:
+    """All that comparing needs of each cleaned profile. `bio` is a hash of its letters, without links and handles."""
+    letters = pl.col("description").str.to_lowercase().str.replace_all(r"https?://\S+|@\w+|[0-9[:punct:] ]+", "")
+    rows = rows.select("account", "created_at", pl.col(COUNTS).log1p().cast(pl.Float32), bio=letters)
+    return rows.with_columns(bio=pl.col("bio").hash(), bio_bytes=pl.col("bio").str.len_bytes())
+
+
+def marks() -> pl.Expr:
+    """On `likeness`: a bio too long to be a stock phrase."""
+    return pl.concat_list(pl.when(pl.col("bio_bytes") >= MARK_BYTES).then("bio")).list.drop_nulls()
+
+
+def among(batch: pl.DataFrame) -> pl.DataFrame:
+    """The features for each row of `likeness`, in the same order, which must not depend on the partitions."""
+    values = {feature.name: np.full(batch.height, np.nan, np.float32) for feature in FEATURES}
+    counts = [column for column in COUNTS if batch[column].count()]
+    dated = batch.select("created_at", *counts).with_row_index().drop_nulls("created_at")
+    if dated.height >= FEWEST_ACCOUNTS:
+        dated = dated.sort("created_at", maintain_order=True)
+        for name, column in _by_registration(dated, counts).items():
+            values[name][dated["index"].to_numpy()] = column
+    others = {"shared_bio": ((pl.len().over("bio") - 1) * (pl.col("bio_bytes") >= BIO_BYTES)).log1p()}
+    if batch.height >= FEWEST_ACCOUNTS and len(counts) >= FEWEST_COUNTS:
+        cell = pl.struct((pl.col(counts) / CELL_WIDTH).floor().cast(pl.Int16)).hash()
+        others["look_alikes"] = (pl.len().over(cell) - 1) / pl.len()
+    return pl.DataFrame(values).with_columns(batch.select(**others).cast(pl.Float32))
+
+
+def _by_registration(dated: pl.DataFrame, counts: list[str]) -> dict[str, np.ndarray]:
+    created = dated["created_at"].to_numpy()
+    background = _others_within(created, BACKGROUND)
+    covered = np.minimum(created + BACKGROUND / 2, created[-1]) - np.maximum(created - BACKGROUND / 2, created[0])
+
+    def burst(width: float) -> np.ndarray:
+        """The log of the sign-ups around each over those expected from the months around it."""
+        return np.log((_others_within(created, width) + 1) / (background * width / np.maximum(covered, width) + 1))
+
+    # A date without a time of day says nothing about the hour.
+    hourly = np.where(created % DAY == 0, np.nan, burst(HOUR))
+    values = {"signups_that_hour": hourly, "signups_that_day": burst(LONG_DAY)}
+    if len(counts) >= FEWEST_COUNTS:
+        x = dated.select(counts).to_numpy(order="c", writable=True)
+        shuffled = np.random.default_rng(0).permutation(len(x))
+        beside, anywhere = in_threads(_nearest, [x, x[shuffled]])
+        anywhere[shuffled] = anywhere.copy()
+        values["unlike_neighbours"] = beside
+        values["neighbour_contrast"] = np.log((beside + NEGLIGIBLE) / (anywhere + NEGLIGIBLE))
+    return values
+
+
+def _others_within(created: np.ndarray, span: float) -> np.ndarray:
+    return np.searchsorted(created, created + span / 2, "right") - np.searchsorted(created, created - span / 2) - 1
+
+
+@kernel
+def _nearest(x: np.ndarray) -> np.ndarray:
+    """For each row, the mean difference from the three most alike of the rows around it."""
+    result = np.empty(len(x), np.float32)
+    for row in range(len(x)):
+        first, second, third = np.inf, np.inf, np.inf
+        for other in range(max(row - NEIGHBOURS, 0), min(row + NEIGHBOURS + 1, len(x))):
+            own, beside, total, known = x[row], x[other], 0.0, 0
+            for column in range(x.shape[1]):
+                difference = abs(own[column] - beside[column])
+                total += difference if difference == difference else 0
+                known += difference == difference
+            if other != row and known >= FEWEST_COUNTS:
+                distance = total / known
+                third = min(third, max(second, distance))
+                second = min(second, max(first, distance))
+                first = min(first, distance)
+        result[row] = (first + second + third) / 3 if third < np.inf else np.nan
+    return result

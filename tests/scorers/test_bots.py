@@ -1,0 +1,115 @@
+import numpy as np
+import polars as pl
+from sklearn.metrics import average_precision_score
+
+import playtell
+from playtell.simulation import World
+from playtell.simulation.cast import Shares
+
+
+def totals(count, bots, seed=0, shift=0.0):
+    """Two columns in which the first `bots` accounts stand out, and one of noise."""
+    rng, is_bot = np.random.default_rng(seed), np.arange(count) < bots
+    values = {
+        name: np.exp(rng.normal(shift + lift * is_bot)) for name, lift in (("hours", 4), ("gold", 4), ("pets", 0))
+    }
+    features = pl.DataFrame({"account": [f"a{seed}-{i:04}" for i in range(count)], **values})
+    return features, features.select("account", label=pl.Series(np.where(is_bot, "bot", "human")))
+
+
+def scan(features, **options):
+    return playtell.scan({"features": features}, only="bots", **options)
+
+
+def verdicts(findings, accounts):
+    return findings.bots.filter(pl.col("account").is_in(accounts.implode()))["verdict"]
+
+
+def test_full_labels_hold_the_budget_on_new_accounts():
+    features, labels = totals(5000, 100)
+    new, _ = totals(4000, 100, seed=1)
+    findings = scan(new, model=playtell.train({"features": features}, labels=labels))
+    assert findings.summary["questions"]["bots"]["basis"] == "measured"
+    assert (verdicts(findings, new["account"][100:]) == "flagged").mean() <= 0.003
+    assert (verdicts(findings, new["account"][:100]) != "clear").mean() >= 0.95
+
+
+def test_an_account_is_scored_without_its_own_label():
+    features, labels = totals(400, 0)
+    noise = labels.with_columns(label=pl.Series(np.where(np.arange(400) % 4, "human", "bot")))
+    rows = scan(features, labels=noise).bots
+    assert average_precision_score(rows["label"] == "bot", rows["score"]) < 0.35
+
+
+def test_a_ban_list_finds_the_bots_that_it_missed():
+    features, _ = totals(1500, 100)
+    findings = scan(features, labels=features.select("account").head(50))
+    assert findings.summary["questions"]["bots"]["basis"] == "estimated"
+    assert (verdicts(findings, features["account"][50:100]) != "clear").mean() >= 0.9
+    assert (verdicts(findings, features["account"][100:]) == "flagged").sum() <= 4
+    assert "typical player" in findings.bots["reasons"][0]
+
+
+def test_a_random_ban_list_flags_nobody():
+    features, _ = totals(1000, 0)
+    assert "flagged" not in verdicts(
+        scan(features, labels=features.select("account").head(50)), features["account"][50:]
+    )
+
+
+def test_own_features_without_labels_are_unknown():
+    findings = scan(totals(100, 10)[0])
+    assert set(findings.bots["verdict"]) == {"unknown"}
+    assert "needs labels" in findings.summary["questions"]["bots"]["notes"][0]
+
+
+def test_another_population_is_not_flagged():
+    features, labels = totals(600, 60)
+    findings = scan(totals(500, 0, seed=1, shift=4)[0], model=playtell.train({"features": features}, labels=labels))
+    assert findings.answers["bots"].drifted
+    assert "flagged" not in findings.bots["verdict"]
+    assert (findings.bots["verdict"] == "review").mean() <= 0.02
+
+
+def test_identifiers_and_copies_of_the_label_are_left_out_and_named():
+    features, labels = totals(300, 40)
+    leaky = features.with_columns(
+        user_id=pl.int_range(300), closed=pl.int_range(300) < 40, is_bot=pl.int_range(300) < 40
+    )
+    notes = " ".join(scan(leaky, labels=labels).summary["questions"]["bots"]["notes"])
+    assert all(f"The column {name} was left out" in notes for name in ("user_id", "closed", "is_bot"))
+
+
+def test_doubtful_labels_are_listed_and_exempt_accounts_are_not_judged():
+    features, labels = totals(600, 60)
+    changes = pl.DataFrame({"account": ["a0-0000", "a0-0300", "nobody"], "label": ["exempt", "bot", "human"]})
+    plain = features.with_columns(pl.when(account="a0-0300").then(0.1).otherwise(pl.col("hours", "gold")).name.keep())
+    findings = scan(plain, labels=labels.update(changes, on="account", how="full"))
+    assert {"a0-0300", "nobody"} <= set(findings.tables["doubtful_labels"]["account"])
+    assert findings.bots.filter(account="a0-0000").select("verdict", "label").row(0) == ("unknown", "exempt")
+
+
+def test_labels_with_no_bot_in_the_logs_are_a_note():
+    findings = scan(totals(50, 5)[0], labels=pl.DataFrame({"account": ["somebody else"]}))
+    assert "No account of the labels is in these logs" in findings.summary["notes"][0]
+
+
+def test_the_fused_ranking_beats_every_single_signal():
+    world = World(160, sessions=3, shares=Shares(bots=0.25))
+    labels = world.truth()["labels"]
+    rows = playtell.scan(world.logs(), labels=labels.select("account", "label"), only="bots").bots
+    precision = {
+        column: average_precision_score(rows["label"] == "bot", rows[column].fill_null(0))
+        for column in rows.columns
+        if column.endswith("score")
+    }
+    assert len(precision) == 8
+    assert precision.pop("score") > max(precision.values())
+
+
+def test_a_ring_holds_one_program_and_traders_are_never_flagged_without_labels():
+    world = World(300, ("chat",), shares=Shares(bots=0.1, traders=0.05))
+    rows = playtell.scan(world.logs(), only="bots").bots.join(world.cast.drop("name"), on="account")
+    assert "flagged" not in rows.filter(role="trader")["verdict"]
+    assert rows.filter(role="bot")["ring"].count() >= 6
+    assert rows.filter(role="player")["ring"].count() == 0
