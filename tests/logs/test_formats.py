@@ -25,7 +25,7 @@ import xlsxwriter
 
 from playtell.errors import InputError
 from playtell.logs import Reading, limits, read_logs
-from playtell.logs.formats import json_rows, parquet
+from playtell.logs.formats import json_rows
 
 CSV = 'account,time,text\n007,5,"café, anyone?"\n7,6.5,no\n'
 ROWS = [("007", "café, anyone?", 5.0), ("7", "no", 6.5)]
@@ -306,20 +306,6 @@ def test_what_is_no_path_or_table():
         read_logs(["nowhere/*.csv"], Reading())
     with pytest.raises(InputError, match="not int"):
         read_logs([3], Reading())
-
-
-@pytest.mark.parametrize(
-    "odd",
-    [{}, {"account": None}, {"account": "7.6E+16"}, {"receiver": "NULL"}, {"text": "/login pw"}, {"channel": "Say"}],
-)
-def test_a_parquet_files_dictionaries_tell_what_its_rows_do(folder, monkeypatch, odd):
-    usual = {"account": "a", "text": "hi", "receiver": None, "channel": "say"}
-    rows = pl.DataFrame([usual] * 399 + [usual | odd], dict.fromkeys(usual, pl.String))
-    rows.write_parquet(folder.path / "chat.parquet", row_group_size=200)
-    by_rows = folder.read()
-    monkeypatch.setattr(parquet, "_WORTH_DICTIONARIES", 0)
-    assert folder.read().notes == by_rows.notes
-    assert folder.rows().equals(by_rows.tables["chat"].frame.collect())
 
 
 def test_the_types_of_databases_and_a_half_hour_zone(folder, capfd):

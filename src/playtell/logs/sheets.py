@@ -102,10 +102,6 @@ class Layout:
         """Read a file again, slowly and tolerantly, after Polars has refused it."""
         return [piece]
 
-    def distinct(self, pieces: Sequence["Piece"], name: str) -> pl.Series | None:
-        """Every value that a column holds, where the files tell that far more cheaply than by their rows."""
-        return None
-
 
 @dataclass(frozen=True)
 class Piece:

@@ -4,25 +4,17 @@ import base64
 import io
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs import limits
 from playtell.logs.formats.contents import Contents
-from playtell.logs.sheets import FILE, LINE, REFUSALS, File, Layout, Piece, blaming
+from playtell.logs.sheets import FILE, LINE, File, Layout, Piece, blaming
 
 PARQUET_MAGIC = b"PAR1"
-_WORTH_DICTIONARIES = 4 * limits.MEGABYTE
-"""A smaller file is gone through sooner than its dictionaries are fetched."""
-_CODE_BYTES = 4
-_MOST_DISTINCT = 500_000
-
 ODD_ZONE = re.compile(r"[+-]\d\d:(?!00)\d\d")
 """An offset such as +05:30, at which Polars fails or panics."""
 
@@ -46,34 +38,6 @@ class Parquet(Layout):
         with blaming(piece.file.path):
             self.scan([piece]).select(pl.all().hash().max()).collect()
         return [piece]
-
-    def distinct(self, pieces: Sequence[Piece], name: str) -> pl.Series | None:
-        if (name, pl.String()) not in self.schema or any(piece.file.remote for piece in pieces):
-            return None
-        if sum(Path(piece.file.location).stat().st_size for piece in pieces) < _WORTH_DICTIONARIES * len(pieces):
-            return None
-        values = pl.Series(dtype=pl.String)
-        with suppress(*REFUSALS, NotImplementedError):  # The pass over the rows will name the damage.
-            for more in (each for piece in pieces for each in _dictionaries(piece.file.location, name)):
-                if more is None or len(values) > _MOST_DISTINCT:
-                    return None
-                values = values.append(more).unique()
-            return values
-        return None
-
-
-def _dictionaries(location: str, name: str) -> Iterator[pl.Series | None]:
-    """Each row group's dictionary for a column of text, and None if it has so many values that nothing is saved."""
-    import pyarrow.parquet
-
-    stored = pyarrow.parquet.ParquetFile(location, read_dictionary=[name])
-    place = [column.path for column in stored.schema].index(name)
-    for number in range(stored.num_row_groups):
-        chunk = stored.metadata.row_group(number).column(place)
-        if chunk.total_uncompressed_size > min(_CODE_BYTES * chunk.num_values, limits.LINE_BYTES):
-            yield None
-        for coded in stored.read_row_group(number, [name], use_threads=False)[0].chunks:
-            yield pl.Series(coded.dictionary).extend_constant(None, min(coded.null_count, 1))
 
 
 def _sources(pieces: Sequence[Piece]) -> str | list[str]:

@@ -48,9 +48,9 @@ def check_zones(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> None:
     key = pl.struct(column for column in ("account", *table.required) if column != "time").hash()
     second = pl.col("time").floor()
 
-    def loaded(*which: pl.Expr) -> pl.DataFrame:
-        chosen = rows.with_row_index("row").filter(which)
-        found = run(chosen.select("row", second, key=key, who=pl.col("account").hash()))
+    def loaded(which: pl.Expr, keys: pl.Series | None = None) -> pl.DataFrame:
+        chosen = rows.with_row_index("row").filter(which).select("row", second, key=key, who=pl.col("account").hash())
+        found = run(chosen if keys is None else chosen.filter(pl.col("key").is_in(keys.implode())))
         return found.with_columns(file=files["end"].search_sorted(found["row"], side="right"))
 
     # Where two exports overlap, one of them holds the other's earliest row.
@@ -58,7 +58,7 @@ def check_zones(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> None:
     earliest = earliest.filter(pl.col("time") == files["start"].gather(earliest["file"])).unique(["key", "file"])
     shifts = np.arange(-_WIDEST_ZONES, _WIDEST_ZONES + 1, _ZONE_STEP)
     times = pl.Series(np.unique(files["start"].to_numpy()[:, None] + shifts))
-    near = loaded(second.is_in(times.implode()), key.is_in(earliest["key"].implode()))
+    near = loaded(second.is_in(times.implode()), earliest["key"])
     pairs = earliest.join(near.unique(["key", "time", "file"]), on="key")
     shift = pl.col("time_right") - pl.col("time")
     pairs = pairs.filter(

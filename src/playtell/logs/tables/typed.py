@@ -1,6 +1,6 @@
 """A sheet as one of the tables: typed, checked, and without the rows that cannot be used."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -63,11 +63,11 @@ def type_sheet(sheet: Sheet, table: Table) -> Part:
     """Clean rows cost one pass, and their columns one cast each. Only a column that needs more gets more."""
     casts = Casts(sheet, table)
     chosen = {column: cast for column in casts.raw if (cast := casts.quick(column))}
-    quick = _Typing(casts, chosen, _proven(casts, chosen))
-    fails = {column: quick.fails(column) & ~sheet.marked for column in chosen if column not in quick.proven}
+    quick = _Typing(casts, chosen)
+    fails = {column: quick.fails(column) & ~sheet.marked for column in chosen}
     files = quick.tally(quick.sheet.frame.with_columns(pl.lit(True).alias(_KEPT)), fails | {_MARKED: sheet.marked})
     limits.check_line(sheet.file.path, files.select(pl.col(_LONGEST).max()).item() or 0)
-    odd = [column for column in casts.raw if column not in chosen or (column in fails and files[column].sum())]
+    odd = [column for column in casts.raw if column not in chosen or files[column].sum()]
     if not odd and not files[_MARKED].sum():
         return quick.part(quick.sheet.frame, files.with_columns(unusable=0, lost=0))
 
@@ -75,25 +75,11 @@ def type_sheet(sheet: Sheet, table: Table) -> Part:
     return _sifted(thorough, odd)
 
 
-def _proven(casts: Casts, chosen: Mapping[str, Cast]) -> set[str]:
-    """The columns whose distinct values all pass and are not all empty, so that their rows need no look."""
-    sheet, proven = casts.sheet, set()
-    for column, cast in chosen.items():
-        name = casts.sources[column]
-        # An importer's steps may have changed a column. Partitions only add some.
-        as_stored = not sheet.format and casts.table.events and column != "time"
-        if as_stored and (values := sheet.layout.distinct(sheet.pieces, name)) is not None and values.count():
-            fails = cast.fails | (cast.value.is_null() & casts.required(column))
-            if not values.to_frame(name).select(fails.any()).item():
-                proven.add(column)
-    return proven
-
-
 class _Typing:
     """A sheet with the typed values beside the given ones."""
 
-    def __init__(self, casts: Casts, chosen: dict[str, Cast], proven: Collection[str] = ()) -> None:
-        self.casts, self.chosen, self.proven = casts, chosen, proven
+    def __init__(self, casts: Casts, chosen: dict[str, Cast]) -> None:
+        self.casts, self.chosen = casts, chosen
         self.sheet = casts.sheet.then(self._with_values)
 
     def value(self, column: str) -> pl.Expr:
@@ -101,8 +87,7 @@ class _Typing:
 
     @property
     def _optional(self) -> list[str]:
-        unproven = (column for column in self.chosen if column not in self.proven)
-        return [column for column in unproven if self.casts.table.events and not self.casts.required(column)]
+        return [column for column in self.chosen if self.casts.table.events and not self.casts.required(column)]
 
     def _is_kept(self, column: str) -> pl.Expr:
         return pl.col(_KEPT) & self.value(column).is_not_null()
@@ -115,9 +100,7 @@ class _Typing:
         """One streaming pass: for each file, its kept rows, their times, and how often each of `counted` holds."""
         casts, file = self.casts, self.sheet.file
         timed = "time" in self.chosen and casts.table.events
-        texts = [
-            raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String and column not in self.proven
-        ]
+        texts = [raw for column, raw in casts.raw.items() if casts.dtypes[column] == pl.String]
         counted = {**counted, **{_filled(column): self._is_kept(column) for column in self._optional}}
         flags = rows.select(
             FILE,
