@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import playtell
 from playtell.cli import main
+from playtell.logs import Reading, read_labels
 
 PATTERN = r"""pattern = '^(?P<time>\S+ \S+) \((?P<channel>\w+)\) (?P<account>\S+) => (?P<text>.*)$'"""
 LOGS = {
@@ -74,6 +75,7 @@ def test_a_pattern_reads_any_log_and_only_counts_the_rest(folder):
     assert folder.rows().rows() == [("Ann", "selling ore", 1709287200, "trade")]
     assert counts(logs.lines) == (2, 0, 1500)
     assert logs.labels.accounts("bot").to_list() == ["Ann"]
+    assert read_labels(folder.put("cheaters.txt", "Bo\n"), Reading()).accounts("bot").to_list() == ["Bo"]
 
 
 def test_a_pattern_reads_other_tables_and_what_it_matches_must_be_usable(folder):

@@ -79,3 +79,11 @@ def test_a_wide_comparison_fits_and_loses_no_figure(capsys):
     for figure in [*(f"0.{at}50 (0.{at}10–0.{at}90)" for at in range(1, 9)), "1,234.5"]:
         assert figure in first_row
     assert any(line.startswith("forest  0.0002") for line in lines)
+
+
+def test_a_uuid_is_shown_only_to_tell_namesakes_apart(capsys):
+    names = {f"0000000{number}-0000-4000-8000-000000000000": name for number, name in enumerate(["Ann", "Bo", "Bo"])}
+    print_findings(findings(answer("bots", suspects(list(names))), names=names))
+    out = capsys.readouterr().out
+    assert " Ann\n" in out
+    assert " Bo (00000001-" in out

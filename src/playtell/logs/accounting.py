@@ -120,9 +120,9 @@ def announce(summary: Mapping[str, Any]) -> None:
 def _examples(parts: Sequence[Part]) -> list[str]:
     """From the files that lost most. They are passed around with the report, so secrets and addresses are cut."""
     ranked = sorted((example for part in parts for example in part.examples), key=lambda example: -example.among)
-    return list(dict.fromkeys(f"{each.place}: {without_secrets(each.words)}" for each in ranked))[:EXAMPLES]
+    return list(dict.fromkeys(f"{each.place}: {_without_secrets(each.words)}" for each in ranked))[:EXAMPLES]
 
 
-def without_secrets(line: str) -> str:
+def _without_secrets(line: str) -> str:
     cut = _ADDRESS.sub("(address)", _SECRET.sub(r"\1 …", line))
     return "".join(each if each.isprintable() else " " for each in cut[:_SHOWN_CHARACTERS])

@@ -1,5 +1,6 @@
 """A scan's summary in words, for the report's first page and for the terminal."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ _BASES = {
     "extrapolated": "extrapolated from too few known innocents to measure it",
     "estimated": "estimated, not measured",
 }
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOP_SUSPECTS = 3
 _NEAREST = 10
 _NAMED_FILES = 3
@@ -147,15 +149,24 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
         notes=_bounded(summary["notes"]),
         like=like,
         top=[
-            Suspect(row["_at"], _title(question, row), row["verdict"], row["score"], _bounded(row["reasons"] or []))
+            Suspect(
+                row["_at"],
+                _title(question, row, findings.names),
+                row["verdict"],
+                row["score"],
+                _bounded(row["reasons"] or []),
+            )
             for row in with_names(top, findings.names).iter_rows(named=True)
         ],
     )
 
 
-def _title(question: str, row: dict[str, Any]) -> str:
+def _title(question: str, row: dict[str, Any], names: pl.DataFrame) -> str:
     def who(column: str) -> str:
         account, name = shortened(row[column], _LONGEST_NAME), row.get(f"_name_of_{column}")
+        # Nobody knows a player by UUID, so it is shown only to tell namesakes apart.
+        if name and _UUID.fullmatch(account) and (names["name"] == name).sum() == 1:
+            return shortened(name, _LONGEST_NAME)
         return f"{shortened(name, _LONGEST_NAME)} ({account})" if name else account
 
     accounts = " and ".join(who(column) for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS)

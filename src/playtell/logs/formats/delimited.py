@@ -25,7 +25,6 @@ _QUOTED = re.compile(r'"[^"]*(?:"|$)')
 _BARE_RETURN = re.compile(r"\r[^\n]")
 _COMMENT = r"(^|\s)# .*"
 _ROWS_AT_ONCE = 100_000
-_LISTS = ("ban", "labels")
 _TIMED = re.compile(r".{0,24}\d:\d\d")
 _EXAMPLE_PATTERN = r"^(?P<time>\S+ \S+) (?P<account>\S+): (?P<text>.*)$"
 
@@ -129,9 +128,13 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
     return Piece(file, layout, text_bytes=contents.unpacked_size)
 
 
+def _may_be_list(file: File) -> bool:
+    return file.table == "labels" or file.stem.lower().startswith(("ban", "labels"))
+
+
 def _is_bare_list(file: File, head: str) -> bool:
     """A ban list of one ID a line, under no header."""
-    if file.table != "labels" and not file.stem.lower().startswith(_LISTS):
+    if not _may_be_list(file):
         return False
     known, lines = known_names(file.reading), head.splitlines()[:ROWS_SEARCHED]
     rows = [_split(re.sub(_COMMENT, "", line), known)[1] for line in lines]
@@ -143,7 +146,7 @@ def is_table(contents: Contents) -> bool:
     known, first = known_names(contents.file.reading), _LINE.match(contents.head_text)
     if first is None or "\0" in first[0]:
         return False
-    is_list = contents.file.stem.lower().startswith(_LISTS) and not _TIMED.match(first[0])
+    is_list = _may_be_list(contents.file) and not _TIMED.match(first[0])
     return is_list or familiar(_split(first[0], known)[1], known) >= CONVINCING
 
 
@@ -160,7 +163,7 @@ def _layout(file: File, head: str, surely: bool) -> Delimited:
     if place is None:
         widths = [len(_split(line, known)[1]) for line in lines] or [0]
         if not surely or not max(widths):
-            raise unknown_text(file)
+            raise _unknown_text(file)
         place = widths.index(max(widths))
     separator, cells = _split(lines[place], known)
     # Polars makes a column for each value of the first row.
@@ -180,7 +183,7 @@ def _split(line: str, known: frozenset[str]) -> tuple[str, list[str]]:
     return max(ways.items(), key=lambda way: (familiar(way[1], known), len(way[1])))
 
 
-def unknown_text(file: File) -> NoTableError:
+def _unknown_text(file: File) -> NoTableError:
     example = setting_for(f"*{Path(file.path).suffix}", "pattern", _EXAMPLE_PATTERN)
     return NoTableError(
         f"it is text in no format that playtell knows; to read it, describe its lines in {SETTINGS_FILE} beside it, "

@@ -1,6 +1,7 @@
 """The parts of a table as one."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import polars as pl
 
@@ -46,10 +47,11 @@ def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
 
 def _on_separate_days(rows: pl.LazyFrame, files: pl.DataFrame) -> pl.LazyFrame:
     """On one clock, people who played on different days would seem to act together."""
+    names = pl.Series(["/".join(PurePath(path).parts[-2:]) for path in files["path"]])
     days = (files["latest"].fill_null(0) // DAY + 2).cum_sum().shift(fill_value=0)
     file = pl.lit(files["rows"].cum_sum()).search_sorted(pl.col(_ROW).cast(pl.Int64), side="right")
     time = pl.col("time") + pl.lit(days * DAY).gather(file)
-    return rows.with_row_index(_ROW).with_columns(time, session=pl.lit(files["path"]).gather(file)).drop(_ROW)
+    return rows.with_row_index(_ROW).with_columns(time, session=pl.lit(names).gather(file)).drop(_ROW)
 
 
 def join_accounts(parts: Sequence[Part]) -> tuple[Source, list[str]]:
