@@ -12,10 +12,9 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
-from playtell.logs.formats.headers import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row
 from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece, blaming
-from playtell.logs.tables.names import known_names
+from playtell.logs.tables.names import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row, known_names
 
 _SEPARATORS = ",\t;|"
 _SURPLUS = f"{OURS}surplus"

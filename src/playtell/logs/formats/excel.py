@@ -14,9 +14,8 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.formats.contents import Contents
-from playtell.logs.formats.headers import ROWS_SEARCHED, column_names, header_row
 from playtell.logs.sheets import EMPTY, LINE, File, NoTableError, Piece
-from playtell.logs.tables.names import known_names
+from playtell.logs.tables.names import ROWS_SEARCHED, column_names, header_row, known_names
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

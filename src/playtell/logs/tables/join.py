@@ -11,7 +11,7 @@ from playtell.logs.schema import Source
 from playtell.logs.sheets import OURS, Piece, Sheet
 from playtell.logs.tables.overlap import check_zones, copied_rows
 from playtell.logs.tables.typed import Part
-from playtell.logs.values.extras import is_total, settle_types
+from playtell.logs.values.columns import is_total, settle_types
 from playtell.logs.values.times import DAY
 
 _FILE_NUMBER, _ROW = f"{OURS}file_number", f"{OURS}row"

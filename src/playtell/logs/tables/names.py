@@ -1,4 +1,4 @@
-"""Which of a file's columns is which of a table's."""
+"""Which row of a file names its columns, and which of them is which of a table's."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from functools import lru_cache
 from playtell.errors import InputError
 from playtell.logs.schema import Table, every_table
 from playtell.logs.settings import Reading
+from playtell.logs.sheets import OURS
 from playtell.prose import listed
 
 _ROLES = "user player sender author from speaker character actor subject participant member"
@@ -71,6 +72,11 @@ _USUAL = {
     "group": "groupid",
     "owner": "ownerid person personid mainaccount",
 } | {f"{table}.account": f"{_IDS} {_ROLES} | id {_HANDLES}" for table in ("features", "owners")}
+
+ROWS_SEARCHED = 30
+_NUMBER = re.compile(r"[+-]?\d[\d.,:T/ -]*")
+CONVINCING = 2
+"""Familiar names that make a row a header."""
 
 
 @lru_cache(maxsize=4096)
@@ -152,3 +158,38 @@ def _without_names(columns: list[str]) -> list[str]:
     """Beside `author_id`, `author` is a display name."""
     names = {plain(column) for column in columns}
     return [column for column in columns if plain(column) + "id" not in names]
+
+
+def familiar(cells: Iterable[str], known: frozenset[str]) -> int:
+    return len(known.intersection(map(plain, cells)))
+
+
+def header_row(rows: Iterable[Sequence[str]], known: frozenset[str]) -> int | None:
+    """The first row that reads as column names, or None if none has a name that playtell knows."""
+    best, widest = None, 0
+    for place, row in enumerate(rows):
+        cells = [cell.strip() for cell in row if cell.strip()]
+        if not cells and best is None and widest == 1:
+            widest = 0
+        if not cells or cells[0].startswith(("# ", "sep=")):
+            continue
+        count = familiar(cells, known)
+        # A row of data may hold a word such as "user", but it is no wider than the rows above it.
+        if count and (not widest or not any(map(_NUMBER.fullmatch, cells))):
+            if count >= CONVINCING and (best is None or len(cells) > widest):
+                return place
+            if len(cells) > widest:
+                best = place
+        widest = max(widest, len(cells))
+    return best
+
+
+def column_names(cells: Sequence[str]) -> tuple[str, ...]:
+    """Columns without a name are set aside. A repeated name gains a space, and so stays ambiguous."""
+    names: dict[str, None] = {}
+    for place, cell in enumerate(cells):
+        name = cell.strip() or f"{OURS}unnamed_{place}"
+        while name in names:
+            name += " "
+        names[name] = None
+    return tuple(names)

@@ -9,8 +9,7 @@ import polars as pl
 from playtell.logs import limits
 from playtell.logs.schema import Table
 from playtell.logs.sheets import FILE, LINE, NO_EVENT, OURS, OWN_PATTERN, PROBLEM, Sheet, run
-from playtell.logs.values.columns import Casts
-from playtell.logs.values.extras import extra_columns
+from playtell.logs.values.columns import Casts, extra_columns
 from playtell.logs.values.scalars import Cast, is_blank
 from playtell.logs.values.times import check_seconds, clock_notes
 
