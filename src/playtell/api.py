@@ -121,4 +121,5 @@ def _reported(findings: Findings, out: PathLike | None) -> Findings:
     if out is not None:
         with progress.stage("Writing the report"):
             findings = write_findings(findings, out)
-    return replace(findings, answers={question: each.closed() for question, each in findings.answers.items()})
+    closed = {question: each.closed() for question, each in findings.answers.items()}
+    return replace(findings, answers=closed, sources=())

@@ -9,6 +9,7 @@ import polars as pl
 from playtell.options import DEFAULT_METHOD
 from playtell.questions import QUESTIONS, VERDICTS, Answer
 from playtell.scorers import Job
+from playtell.signals import Dataset
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,11 +23,14 @@ class Findings:
     """`account` and its display `name`, where the logs give one."""
     labels: pl.DataFrame | None = None
     """The labels that were given, as in `Labels.rows`."""
+    sources: Sequence[Dataset] = ()
+    """The logs and their history, while the job is open: an appeal is searched for all the names in them."""
 
     @classmethod
     def of(cls, job: Job, answers: Sequence[Answer]) -> "Findings":
         by_question = {answer.question: answer for answer in answers}
-        return cls(by_question, _summary(job, answers), job.data.names, job.labels.rows if job.labels else None)
+        labels, sources = job.labels.rows if job.labels else None, [job.data, *([job.history] if job.history else [])]
+        return cls(by_question, _summary(job, answers), job.data.names, labels, sources)
 
     def frame(self, question: str) -> pl.DataFrame | None:
         """The rows of the question's CSV file."""

@@ -1,24 +1,38 @@
 """Evidence as plain data. Signals and scorers fill these in; the report and the console draw them.
 
 A picture is small: at most a few hundred points or a dozen lines of text. Strings are never markup.
+
+What belongs to players stands apart from playtell's own words, so that an appeal or an erasure can find it: text from
+the logs is a `Quote`, a figure's `about` or a timeline's label, and an account is named through `mention`.
 """
 
-from msgspec import Struct
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct, structs
 
 Point = tuple[float, float]
+_MENTION = re.compile(r"\{account (\d)\}")
+
+
+def mention(number: int) -> str:
+    """Stands in any of a figure's own words for that one of its `accounts`."""
+    return f"{{account {number}}}"
 
 
 class Figure(Struct, kw_only=True, tag=True):
     title: str
     caption: str = ""
+    about: str = ""
+    """Text from the logs that ends the title, such as a map."""
+    accounts: list[str] = []
     names_others: bool = False
     """It shows other players' names or words, so an appeal export leaves it out."""
 
 
 class Quote(Struct):
     text: str
-    redacted: str
-    """The text with other players' names taken out, for an appeal export."""
     when: str = ""
     times: int = 1
 
@@ -48,7 +62,7 @@ class Paths(Figure):
 class Card(Figure):
     """A small table of text."""
 
-    rows: list[list[str]]
+    rows: list[list[str | Quote]]
     header: list[str] = []
 
 
@@ -94,3 +108,38 @@ class Dendrogram(Figure):
 
 
 Picture = Quotes | Bars | Paths | Card | Network | Timeline | Track | Scatter | Dendrogram
+
+
+def is_from_logs(kind: str, field: str) -> bool:
+    """`kind` is the name of a class here."""
+    return field in ("text", "about") or (kind, field) == ("Timeline", "labels")
+
+
+def reworded(picture: Picture, own: Callable[[str], str], logged: Callable[[str], str]) -> Picture:
+    """With one function applied to playtell's own words, and another to text from the logs."""
+
+    def changed(value: Any, change: Callable[[str], str]) -> Any:
+        match value:
+            case str():
+                return change(value)
+            case Struct():
+                kind, fields = type(value).__name__, (name for name in value.__struct_fields__ if name != "accounts")
+                new = {
+                    name: changed(getattr(value, name), logged if is_from_logs(kind, name) else own) for name in fields
+                }
+                return structs.replace(value, **new)
+            case dict():
+                return {change(name): points for name, points in value.items()}
+            case [str() | Struct() | list(), *_]:
+                return type(value)(changed(item, change) for item in value)
+        return value
+
+    return changed(picture, own)
+
+
+def with_accounts(picture: Picture, accounts: Sequence[str]) -> Picture:
+    """With each mention spelled out as that one of `accounts`."""
+    if not accounts:
+        return picture
+    spelled = reworded(picture, lambda text: _MENTION.sub(lambda found: accounts[int(found[1])], text), str)
+    return structs.replace(spelled, accounts=[])

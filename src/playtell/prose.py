@@ -9,7 +9,8 @@ import polars as pl
 REASON = pl.Struct(
     {"template": pl.String, "values": pl.List(pl.String), "accounts": pl.List(pl.String), "quote": pl.String}
 )
-_SLOT = re.compile(r"\{\{|\}\}|\{(account)?\}")
+QUOTE = "{quote}"
+_SLOT = re.compile(r"\{\{|\}\}|\{(account|quote)?\}")
 
 
 class Reason(TypedDict):
@@ -20,7 +21,7 @@ class Reason(TypedDict):
     values: list[str]
     accounts: list[str]
     quote: str | None
-    """Players' words, shown after the sentence."""
+    """Text from the logs: in place of `{quote}`, or else after the sentence."""
 
 
 def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: str | None = None) -> Reason:
@@ -28,9 +29,9 @@ def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: 
 
 
 def sentence(said: Reason) -> str:
-    slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"])}
+    slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"]), QUOTE: iter([said["quote"] or ""])}
     text = _SLOT.sub(lambda slot: next(slots[slot[0]]) if slot[0] in slots else slot[0][0], said["template"])
-    return f"{text}: “{said['quote']}”" if said["quote"] else text
+    return f"{text}: “{said['quote']}”" if said["quote"] and QUOTE not in said["template"] else text
 
 
 def reason_lists(lists: Iterable[Sequence[Reason]]) -> pl.Series:

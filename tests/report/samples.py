@@ -9,6 +9,7 @@ import polars as pl
 from playtell import pictures
 from playtell.findings import Findings
 from playtell.jobs import open_job
+from playtell.prose import reason, reason_lists, sentence
 from playtell.questions import OpenAnswer
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror=window.hacked=1>[/b]\x1b[2J\u202eevil"
@@ -25,19 +26,26 @@ def track(start=0.0):
 
 
 def every_picture(text="text"):
-    words = {"title": text, "caption": text}
+    words = {"title": text, "caption": text, "about": text}
     wave = [(float(step), 20 * math.sin(step / 9)) for step in range(100)]
     return [
-        pictures.Quotes(**words, quotes=[pictures.Quote(text, text, when=text, times=3)]),
+        pictures.Quotes(**words, quotes=[pictures.Quote(text, when=text, times=3)]),
         pictures.Bars(**words, labels=[text, "b"], own=[0.9, 0.1], other=[0.4, 0.6], other_name=text, axis=text),
         pictures.Paths(**words, own=[[(0, 0), (100, 20)]], other=[wave]),
-        pictures.Card(**words, header=[text, text], rows=[[text, text]]),
+        pictures.Card(**words, header=[text, text], rows=[[text, pictures.Quote(text)]]),
         pictures.Network(**words, nodes=[text, *"bcde"], edges=[(0, 1, 1.0), (0, 2, 0.5), (3, 4, 0.1)], focus=[0]),
         pictures.Timeline(**words, labels=[text, "2", "3"], values=[0.1, 0.2, 3.0], marked=[2], axis=text),
         track(),
         pictures.Scatter(**words, groups={text: wave, "few": [(5, 5)]}, axes=(text, text)),
         pictures.Dendrogram(**words, leaves=[text, "b", "c"], merges=[(0, 2, 0.5), (1, 3, 2.0)]),
     ]
+
+
+def worded(lists):
+    """The columns `reasons` and `grounds`, from each row's reasons or bare sentences."""
+    grounds = [[reason(said) if isinstance(said, str) else said for said in each] for each in lists]
+    sentences = pl.Series([list(map(sentence, each)) for each in grounds], dtype=pl.List(pl.String))
+    return {"reasons": sentences, "grounds": reason_lists(grounds)}
 
 
 def suspects(accounts, verdicts="flagged", **columns):
@@ -50,17 +58,18 @@ def suspects(accounts, verdicts="flagged", **columns):
         "reasons": [["Repeats itself"] if verdict in ("flagged", "review") else [] for verdict in verdicts],
     }
     types = {"account": pl.String, "score": pl.Float64, "verdict": pl.String, "reasons": pl.List(pl.String)}
-    return pl.DataFrame(rows | columns, schema_overrides=types)
+    rows |= columns
+    return pl.DataFrame(rows | worded(rows["reasons"]), schema_overrides=types)
 
 
 def answer(question, rows, shown=(), **rest):
     return OpenAnswer(question, rows, ["chat"], illustrate=lambda some: [list(shown)] * some.height, **rest)
 
 
-def findings(*answers, names=None, labels=None, **summary):
-    """`names` maps accounts to names; `labels` holds the columns of a labels file."""
+def findings(*answers, names=None, labels=None, logs=None, **summary):
+    """`names` maps accounts to names; `labels` holds the columns of a labels file; `logs` are further tables."""
     named = pl.DataFrame(list((names or {}).items()), {"account": pl.String, "name": pl.String}, orient="row")
     table = pl.DataFrame({"account": ["somebody"], "text": ["hello"]})
-    with open_job([{"chat": table}], {}, labels=labels and pl.DataFrame(labels)) as job:
+    with open_job([{"chat": table, **(logs or {})}], {}, labels=labels and pl.DataFrame(labels)) as job:
         found = Findings.of(job, list(answers))
     return replace(found, names=named, summary=found.summary | summary)

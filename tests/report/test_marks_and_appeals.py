@@ -1,12 +1,14 @@
 import re
 from dataclasses import replace
 
+import polars as pl
 from playwright.sync_api import expect
 from report.samples import answer, findings, suspects, track
 
 import playtell
 from playtell.logs import Reading, read_labels
-from playtell.pictures import Bars, Network, Quote, Quotes
+from playtell.pictures import Bars, Card, Network, Quote, Quotes, Scatter, Timeline, mention
+from playtell.prose import reason
 
 
 def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labels(page, show, download):
@@ -105,36 +107,65 @@ def test_marks_that_were_never_downloaded_outlive_a_new_scan(page, show, downloa
 
 
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
+    profile = [["Bio", Quote("The best, with @stranger and Ringo S.")], ["Followers", "1,094"], ["Seen by", "mate_77"]]
     shown = [
-        Quotes(title="Messages", quotes=[Quote("hi Zelda, buy gold", "hi [name], buy gold")]),
-        Quotes(title="Replies", quotes=[Quote("secret words", "secret words")], names_others=True),
+        Quotes(title="Messages", quotes=[Quote("hi Zelda, buy gold")]),
+        Quotes(title="Replies", quotes=[Quote("secret words")], names_others=True),
         Network(title="Network", nodes=["accused", "friend"], edges=[(0, 1, 1.0)], names_others=True),
-        Bars(title="Beside Ringo", labels=["1"], own=[1], other=[2], other_name="friend"),
+        Bars(
+            title="The player on",
+            about="zelda's map",
+            labels=["1"],
+            own=[1],
+            other=[2],
+            other_name=mention(0),
+            accounts=["friend"],
+        ),
+        Card(title="Profile", rows=profile),
+        Timeline(title="Sessions", labels=["zelda-duel", "from 94"], values=[0, 1]),
         track(),
     ]
-    reasons = ["Copies mate and stranger_77 94% of the time", "Repeats one message: “hi Zelda, buy gold”"]
-    rows = suspects(["accused", "mate", "94", "stranger_77"], reasons=[reasons, [], [], []], ring=[1, 1, 1, None])
-    show(findings(answer("bots", rows, shown), names={"mate": "Ringo"}))
+    reasons = [
+        reason("Copies {account} {} of the time (typical player: 1)", "94%", accounts=["mate_77"]),
+        reason("Repeats one message", quote="hi Zelda, buy gold"),
+        reason("Its sponsor is {quote}", quote="zelda"),
+    ]
+    profiles = {
+        "account": ["mate_77", "94", "094", "from", "p"],
+        "name": ["Ringo S.", "the", "Followers", "Player", None],
+        "screen_name": [None, None, None, None, "ZELDA"],
+    }
+    bots = answer("bots", suspects(["accused"], reasons=[reasons]), shown)
+    show(findings(bots, logs={"profiles": pl.DataFrame(profiles)}))
     page.keyboard.press("b")
     page.get_by_label("Note").fill("private note")
     path = download("Export for an appeal")
     source = path.read_text(encoding="utf-8")
-    for other in ("Zelda", "secret words", "friend", "Ringo", " mate ", "stranger_77", "private note"):
-        assert other not in source
+    for other in ("zelda", "secret words", "friend", "ringo", "mate_77", "stranger", "private note"):
+        assert other not in source.lower()
 
     page.goto(path.as_uri())
     expect(page.locator(".reasons li")).to_have_text(
-        ["Copies [another player] and [another player] 94% of the time.", "Repeats one message."]
+        [
+            "Copies [another player] 94% of the time (typical player: 1).",
+            "Repeats one message.",
+            "Its sponsor is [player].",
+        ]
     )
-    expect(page.locator("q")).to_have_text("hi [name], buy gold")
+    expect(page.locator("q")).to_have_text("hi [player], buy gold")
+    expect(page.locator(".bars strong")).to_have_text("The player on [player]'s map")
+    expect(page.locator(".card tr").nth(1)).to_have_text("Followers 1,094")
+    expect(page.locator(".timeline")).to_contain_text("from 94")
     page.get_by_role("slider").fill("0")
     expect(page.locator(".reading")).to_contain_text("0.0 s")
 
 
 def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, download):
-    reasons = [["Likely ban evasion: kim-2 plays like kim, which is banned"]]
+    reasons = [[reason("{account} plays like {account}, which is banned", accounts=["kim-2", "kim"])]]
+    sides = Scatter(title="Habit", groups={mention(0): [(0, 0)], mention(1): [(1, 1)]}, accounts=["kim", "kim-2"])
     rows = suspects(["kim"], reasons=reasons, account_b=["kim-2"], evader=["kim-2"]).rename({"account": "account_a"})
-    show(findings(answer("aliases", rows), names={"kim": "Elder"}), "aliases")
+    show(findings(answer("aliases", rows, [sides]), names={"kim": "Elder"}), "aliases")
+    expect(page.locator(".case .legend li")).to_have_text(["kim-2", "kim"])
     newer, older = (download(f"Appeal of {who}").read_text(encoding="utf-8") for who in ("kim-2", "Elder"))
     assert "kim-2 plays like [another player]" in newer
     assert "Elder" not in newer
@@ -143,11 +174,12 @@ def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, dow
 
 
 def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, download):
-    rows = suspects(["owner"], reasons=[["It plays like the account 4711"]], session=["s1"], resembles=["4711"])
+    reasons = [[reason("It plays like the account {account}", accounts=["4711"])]]
+    rows = suspects(["owner"], reasons=reasons, session=["s1 with Somebody"], resembles=["4711"])
     show(findings(answer("takeovers", rows), names={"4711": "Booster"}), "takeovers")
     expect(page.locator(".facts")).to_contain_text("Booster 4711")
     source = download("Export for an appeal").read_text(encoding="utf-8")
-    assert "s1" in source
+    assert "s1 with [player]" in source
     assert "4711" not in source
     assert "Booster" not in source
 

@@ -21,6 +21,7 @@ import httpx2
 import polars as pl
 import psycopg
 from fastapi.testclient import TestClient
+from report.samples import worded
 
 from playtell.questions import OpenAnswer
 from playtell.service import access, waves, webhooks
@@ -146,7 +147,8 @@ class Studio:
     def find(self, question, rows, pictures=(), model="first", provisional=False, since=0):
         """Publish these rows as a question's answer, so that a test knows its cases."""
         rows = [{"score": 0.7, "verdict": "flagged", "reasons": ["Repeats itself"]} | row for row in rows]
-        frame = pl.DataFrame(rows, schema_overrides={"reasons": pl.List(pl.String)})
+        reasons = worded([row.pop("reasons") for row in rows])
+        frame = pl.DataFrame(rows).with_columns(**reasons)
         answer = OpenAnswer(question, frame, ["chat"], illustrate=lambda some: [list(pictures)] * some.height)
         publish(self.db, Round(self.held(), model, time.time(), since, provisional), question, answer)
 

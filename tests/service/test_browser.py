@@ -76,7 +76,7 @@ def test_a_scripted_visitor_is_caught_confirmed_and_sent(page, receiver, inputs_
 def test_a_reviewer_works_by_keyboard(page, console):
     console.post("chat", said("a", name="Former") + said("a", name=HOSTILE) + said("b"))
     pictures = [
-        Quotes(title="Lines", quotes=[Quote(HOSTILE, "")]),
+        Quotes(title="Lines", quotes=[Quote(HOSTILE)]),
         Bars(title="Hours", labels=["0"], own=[float("nan")]),
     ]
     console.find("bots", [{"account": "a", "score": 0.9, "reasons": [HOSTILE]}, {"account": "b"}], pictures)

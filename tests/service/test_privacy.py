@@ -1,10 +1,13 @@
 import time
 from urllib.parse import quote
 
+import msgspec
 import sqlalchemy as sa
 from service.harness import Studio, bearer, said
+from service.released import fill_as_first_released
 
-from playtell.pictures import Bars, Network, Quote, Quotes
+from playtell.pictures import Bars, Card, Network, Quote, Quotes, mention
+from playtell.prose import reason
 from playtell.service import privacy
 from playtell.service.cases import iso
 from playtell.service.settings import DAY
@@ -33,10 +36,12 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
         studio.post("chat", said("friend", receiver=GONE) + own + said("friend", receiver="third") + said("third"))
     pictures = [
         Network(title="Ties", nodes=["friend", GONE], edges=[(0, 1, 1.0)], names_others=True),
-        Quotes(title="Lines", quotes=[Quote(f"hi {NAMES[0].upper()}!", "hi!")], names_others=True),
+        Quotes(title="Lines", quotes=[Quote(f"hi {NAMES[0].upper()}!")], names_others=True),
         Bars(title="Hours", labels=["0"], own=[1.0]),
+        Card(title=f"Beside {mention(0)}", rows=[], accounts=[GONE]),
     ]
-    studio.find("bots", [{"account": GONE}, {"account": "friend", "reasons": [f"Copies {GONE} 7 times"]}], pictures)
+    copies = reason("Copies {account} {} times", 7, accounts=[GONE], quote=NAMES[0])
+    studio.find("bots", [{"account": GONE}, {"account": "friend", "reasons": [copies]}], pictures)
     studio.find("aliases", [{"account_a": "friend", "account_b": other} for other in (GONE, "third")])
     studio.find("takeovers", [{"account": "third", "session": "1", "resembles": GONE}])
     for case in studio.queue():
@@ -54,7 +59,7 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     assert studio.client.get(f"/v1/accounts/{GONE}").status_code == 404
     assert studio.window(tmp_path)["chat"]["receiver"].to_list() == [None, "third", None] * 2
     friend = studio.account("friend")
-    assert friend["bots"]["reasons"] == ["Copies [erased] 7 times"]
+    assert friend["bots"]["reasons"] == ["Copies [erased] 7 times: “[erased]”"]
     assert [link["other"] for link in friend["aliases"]["suspects"]] == ["third"]
     frozen = studio.get(f"/v1/cases/{friend['cases'][0]['id']}")
     assert [picture["title"] for picture in frozen["evidence"][0]] == ["Lines", "Hours"]
@@ -69,7 +74,36 @@ def test_erasing_a_namesake_leaves_the_other_players_messages_whole(studio, tmp_
     assert studio.window(tmp_path)["chat"].filter(account="friend")["receiver"].to_list() == ["third"]
 
 
-def test_an_id_or_name_that_is_also_a_word_leaves_our_own_sentences_whole():
+def test_a_player_called_by_one_of_our_words_changes_no_sentence(studio, receiver):
+    studio.post("chat", said("typical", name="Followers") + said("friend"))
+    grounds = [reason("Copies {account} (typical player: {})", 1, accounts=["typical"], quote="hi followers")]
+    card = Card(title="The typical player", header=["typical"], rows=[["Followers", Quote("my Followers")]])
+    studio.find("bots", [{"account": "friend", "reasons": grounds}], [card])
+    case = studio.act(studio.queue()[0], "confirm")
+    assert studio.client.delete("/v1/accounts/typical").status_code == 204
+    case = studio.get(f"/v1/cases/{case['id']}")
+    assert case["reasons"] == ["Copies [erased] (typical player: 1): “hi [erased]”"]
+    card.rows[0][1].text = "my [erased]"
+    assert case["evidence"] == [[msgspec.to_builtins(card)]]
+    studio.send()
+    assert receiver.messages[0]["reasons"] == case["reasons"]
+    assert "grounds" not in receiver.messages[0]
+
+
+def test_what_the_first_release_stored_is_erased_too(address):
+    fill_as_first_released(address)
+    with Database(address) as db:
+        studio = Studio(db)
+        studio.post("chat", said("gold"))
+        assert b"buy gold" in everything(db)[0]
+        assert studio.client.delete("/v1/accounts/gold").status_code == 204
+        with db.read() as connection:
+            left = str([connection.execute(sa.select(table)).all() for table in (schema.cases, schema.deliveries)])
+    assert "buy [erased]" in left
+    assert "gold" not in left
+
+
+def test_the_first_releases_prose_loses_ids_and_quoted_names_alone():
     reasons = ["Repeats 7 lines (typical player: 1): “hi player”", "It plays like the account 7"]
     row = {"reasons": reasons, "resembles": "7", "session": "7", "other_name": "typical player"}
     cleaned = ["Repeats 7 lines (typical player: 1): “hi [erased]”", "It plays like the account [erased]"]
@@ -190,7 +224,7 @@ def test_old_events_expire_and_decisions_stay(studio, wait):
     studio.post("chat", said("late", time=iso(now - 40 * DAY)) + said("late", 2, time=iso(now)))
     studio.post("chat", said("quiet", text=WORDS, name=NAMES[0]) + said("banned", text=WORDS, name=NAMES[1]))
     rows = [{"account": name, "reasons": [f"Says {WORDS}"]} for name in ("banned", "quiet")]
-    studio.find("bots", rows, [Quotes(title="Lines", quotes=[Quote(WORDS, WORDS)])])
+    studio.find("bots", rows, [Quotes(title="Lines", quotes=[Quote(WORDS)])])
     studio.act(next(case for case in studio.queue() if case["account"] == "banned"), "confirm")
     studio.send()
     privacy.expire(studio.db, None)

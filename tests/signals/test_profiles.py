@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from playtell.logs import Source
+from playtell.pictures import Quote
 from playtell.runner import LocalRunner
 from playtell.signals import Events
 from playtell.signals.profiles import SIGNAL
@@ -150,4 +151,4 @@ def test_the_card_shows_the_profile_beside_the_typical_one():
         {"screen_name": ["<b>x", "a", "b"], "description": [None, "hi", "yo"], "followers_count": [2, 90, 110]}
     )
     (card,) = METER.illustrate(rows, METER.learn(rows), ["0000"], ["0001", "0002"])["0000"]
-    assert card.rows == [["User name", "<b>x", ""], ["Bio", "(blank)", ""], ["Followers", "2", "100"]]
+    assert card.rows == [["User name", Quote("<b>x"), ""], ["Bio", "(blank)", ""], ["Followers", "2", "100"]]

@@ -37,6 +37,13 @@ class Table:
     """A row is something that happened. Otherwise a row is an account."""
     open: bool = False
     """Columns that are not listed are kept, as numbers, flags or text."""
+    references: tuple[str, ...] = ()
+    """The columns that hold other accounts."""
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that hold what the row's own account is called."""
+        return [column for column in ("screen_name", "name") if column in self.columns]
 
     @property
     def columns(self) -> Mapping[str, Kind]:
@@ -69,7 +76,12 @@ def _all(kind: Kind, names: str) -> dict[str, Kind]:
 TABLES: dict[str, Table] = {
     table.name: table
     for table in (
-        Table("chat", {"text": "text"}, {"time": "time", "channel": "word", **_all("text", "receiver location")}),
+        Table(
+            "chat",
+            {"text": "text"},
+            {"time": "time", "channel": "word", **_all("text", "receiver location")},
+            references=("receiver",),
+        ),
         Table(
             "profiles",
             {},

@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.options import Options
-from playtell.pictures import Card, Dendrogram, Picture
+from playtell.pictures import Card, Dendrogram, Picture, Quote, mention
 from playtell.prose import Reason, reason
 from playtell.questions import is_suspect
 from playtell.scorers import Evidence, Job, Scorer
@@ -253,9 +253,11 @@ def _best_of_each(pairs: pl.DataFrame, owner: np.ndarray) -> pl.DataFrame:
 
 def _corner(confusion: np.ndarray, accounts: pl.Series, names: tuple[str, str]) -> Picture:
     both = [accounts.search_sorted(name) for name in names]
-    rows = [[name, *(percent(share) for share in confusion[row, both])] for name, row in zip(names, both, strict=True)]
-    header = ["Games of", *(f"Taken for {name}" for name in names)]
-    return Card(title="The classifier's confusion", header=header, rows=rows)
+    rows: list[list[str | Quote]] = [
+        [mention(at), *(percent(share) for share in confusion[row, both])] for at, row in enumerate(both)
+    ]
+    header = ["Games of", *(f"Taken for {mention(at)}" for at in range(len(both)))]
+    return Card(title="The classifier's confusion", header=header, rows=rows, accounts=list(names))
 
 
 def _dendrogram(traces: Traces, accounts: pl.Series, labels: np.ndarray, pairs: pl.DataFrame) -> Picture:

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from playtell.pictures import Picture
+from playtell.pictures import Picture, with_accounts
 from playtell.report import drawing
 from playtell.report.text import counted, shortened, visible
 
@@ -21,6 +21,11 @@ def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str]) -> Ma
     """`names` holds the display names of a network's accounts."""
     macros: Any = environment().get_template("evidence.html").module
     return macros.gallery(pictures, names)
+
+
+def render_picture(picture: Picture) -> Markup:
+    macros: Any = environment().get_template("evidence.html").module
+    return macros.figure(picture)
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -44,7 +49,9 @@ def environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay)
+    shared.globals.update(
+        draw=drawing.draw, network=drawing.network, replay=drawing.replay, with_accounts=with_accounts
+    )
     shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
     shared.tests.update(unbroken=_LONG_WORD.search)
     return shared

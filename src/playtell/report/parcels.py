@@ -15,11 +15,13 @@ import polars.selectors as cs
 
 from playtell.findings import Findings
 from playtell.logs import Labels
-from playtell.pictures import Network
+from playtell.pictures import Network, Picture
 from playtell.questions import ACCOUNT, QUESTIONS, OpenAnswer
+from playtell.report import appeals
 from playtell.report.cells import iso_times
-from playtell.report.markup import render_pictures
-from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, with_names, worth_picturing
+from playtell.report.markup import render_picture, render_pictures
+from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, subjects, with_names, worth_picturing
+from playtell.signals.redaction import Mentions
 
 _MB = 1_000_000
 _ALL_BYTES = 9 * _MB
@@ -35,14 +37,18 @@ _FAST_COMPRESSION = 3
 def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, str]:
     """By name: `labels`, and for each question its list, its pictures and its ranking of accounts."""
     packed = {"labels": _labels(findings.labels)}
+    pictures = {question: _illustrated(findings, question, rows) for question, rows in rankings.items()}
+    limits = {name: _MOST_ACCOUNTS if _is_by_account(name) else _MOST_OTHER_ROWS for name in rankings}
+    texts = [text for name, rows in rankings.items() for text in appeals.texts_in(rows[: limits[name]], pictures[name])]
+    mentions = Mentions.among(findings.sources, texts)
     lists = {}
     for question, rows in rankings.items():
-        packed[f"{question}-pictures"] = _pictures(findings, question, rows, _PICTURE_BYTES // len(rankings))
-        lists[question] = rows
+        readers, room = rows.select(subjects(question)), _PICTURE_BYTES // len(rankings)
+        packed[f"{question}-pictures"] = _pictures(findings, readers, pictures[question], mentions, room)
+        lists[question] = appeals.with_appeals(rows, limits[question], question, mentions)
         if (by_account := findings.tables.get(QUESTIONS[question].by_account)) is not None:
             lists[QUESTIONS[question].by_account] = by_account
-    limits = {name: _MOST_ACCOUNTS if _is_by_account(name) else _MOST_OTHER_ROWS for name in lists}
-    counts = {name: min(rows.height, limits[name]) for name, rows in lists.items()}
+    counts = {name: min(rows.height, limits.get(name, _MOST_OTHER_ROWS)) for name, rows in lists.items()}
     # Shortest first, so that the longest list gets whatever room the others leave.
     for done, name in enumerate(sorted(lists, key=counts.__getitem__)):
         room = (_ALL_BYTES - sum(map(len, packed.values()))) // (len(lists) - done)
@@ -90,16 +96,31 @@ def _kind(column: str, dtype: pl.DataType) -> str:
     return "number" if dtype.is_numeric() else "text"
 
 
-def _pictures(findings: Findings, question: str, rows: pl.DataFrame, room: int) -> str:
-    """Markup by position in the list."""
+def _illustrated(findings: Findings, question: str, rows: pl.DataFrame) -> dict[int, list[Picture]]:
+    """By position in the list, the most deserving first."""
     chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if _is_by_account(question) else _PICTURED_OTHERS)
     answer = findings.answers[question]
     assert isinstance(answer, OpenAnswer), "pictures are drawn while the runner is open"
-    pictures = answer.illustrate(rows[chosen].drop("_standing")) if chosen else []
-    nodes = [node for each in pictures for picture in each if isinstance(picture, Network) for node in picture.nodes]
+    return dict(zip(chosen, answer.illustrate(rows[chosen].drop("_standing")) if chosen else [], strict=True))
+
+
+def _pictures(
+    findings: Findings, readers: pl.DataFrame, pictures: dict[int, list[Picture]], mentions: Mentions, room: int
+) -> str:
+    """For each case its `markup`, and in `appeals` the figures that each of its `readers` gets instead, by position."""
+    nodes = [node for each in pictures.values() for one in each if isinstance(one, Network) for node in one.nodes]
     named = with_names(pl.DataFrame({"account": nodes}, {"account": pl.String}), findings.names)
     names = dict(named.drop_nulls().iter_rows()) if named.width > 1 else {}
-    drawn = [(str(at), str(render_pictures(each, names))) for at, each in zip(chosen, pictures, strict=True)]
+
+    def changes(reader: str, shown: list[Picture]) -> dict[int, str]:
+        fit = (appeals.picture_for(reader, picture, mentions) for picture in shown)
+        return {at: str(render_picture(one)) if one else "" for at, one in enumerate(fit) if one != shown[at]}
+
+    def case(at: int, shown: list[Picture]) -> dict[str, Any]:
+        changed = {column: changes(reader, shown) for column, reader in readers.row(at, named=True).items()}
+        return {"markup": str(render_pictures(shown, names)), "appeals": changed}
+
+    drawn = [(at, case(at, shown)) for at, shown in pictures.items()]
     return _fitted(lambda count: dict(drawn[:count]), len(drawn), room)
 
 

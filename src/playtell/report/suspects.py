@@ -14,10 +14,15 @@ _PICTURED_OF_THE_SETTLED = 5
 _LEAST_PICTURED = 10
 
 
+def subjects(question: str) -> list[str]:
+    """The columns of the accounts that a case is about."""
+    return [column for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS]
+
+
 def ranked(findings: Findings, question: str) -> pl.DataFrame:
     """The answer's rows with their `_standing`, in the order of `STANDINGS`."""
     rows = findings.answers[question].rows
-    accounts = pl.col([column for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS])
+    accounts = pl.col(subjects(question))
     vouched_for = pl.col("label") == "human" if "label" in rows.columns else pl.lit(False)
     standing = (
         pl.when(~is_suspect())

@@ -117,6 +117,7 @@ def outgoing(case: Case) -> dict[str, Any]:
         "case": case["id"],
         **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons")},
         "model": (case["suspects"] or [{}])[0].get("model", case["model"]),  # Its reasons may be an earlier model's.
+        "grounds": case["suspects"][0].get("grounds") if case["suspects"] else [],
         "sessions": [row["session"] for row in case["suspects"] if "session" in row],
         "reviewer": case["reviewer"],
         "decided": iso(case["decided"]),

@@ -173,7 +173,7 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
     connection.execute(cases.update().where(*settled).values(suspects=[], evidence=[]))
     for message in connection.execute(_old_messages(cutoff)).all():
         this = schema.deliveries.update().where(schema.deliveries.c.id == message.id)
-        connection.execute(this.values(payload=message.payload | {"reasons": [], "sessions": []}))
+        connection.execute(this.values(payload=message.payload | webhooks.NO_REASONS | {"sessions": []}))
     connection.execute(findings.delete().where((findings.c.scored < cutoff) | has_nothing(findings.c.account_id)))
     connection.execute(
         accounts.update().where(accounts.c.name.is_not(None), has_nothing(accounts.c.id)).values(name=None)

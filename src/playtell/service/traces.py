@@ -1,7 +1,7 @@
 """An erased account's ID and names, as they turn up in what is stored about others.
 
-A player may be called "typical" or "7", so each kind of text is searched only for what it can hold: playtell's own
-sentences name an account by its ID, and only people's words use its names.
+A player may be called "typical" or "7", so playtell's own words are left alone: reasons and pictures keep what belongs
+to players apart from them. Only what release 0.1.0 stored, and the summary's notes, are prose that has to be searched.
 """
 
 import re
@@ -13,16 +13,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from playtell.pictures import is_from_logs
+from playtell.prose import Reason, sentence
 from playtell.service.store.database import Connection, storable, to_json
 from playtell.service.store.schema import accounts, names
 
 ERASED = "[erased]"
 _NOT_A_NAME = re.compile(r".{0,2}|\d{1,4}", re.DOTALL)
-_QUOTATION = re.compile("“.*”", re.DOTALL)
-_PEOPLES_WORDS = {"text", "redacted", "rows"}
-_SENTENCES = {"reasons", "title", "caption", "header", "axis", "notes"}
 _SESSIONS = {"session", "sessions", "labels"}
-_PICTURED_ACCOUNTS = ("nodes", "leaves", "groups")
+_PICTURED_ACCOUNTS = ("accounts", "nodes", "leaves", "groups")
+_PROSE = {"reasons", "notes", "title", "caption", "header", "axis"}
+_QUOTATION = re.compile("“.*”", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -88,19 +89,45 @@ class Traces:
 
     def removed_from(self, value: Any, field: str) -> Any:
         """`value` is plain data, found under the key or column `field`."""
-        if isinstance(value, dict):
-            return {name: self.removed_from(item, name) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self.removed_from(item, field) for item in value if not self._is_pictured_in(item)]
-        if not isinstance(value, str):
-            return value
-        if field in _PEOPLES_WORDS:
-            return self._replaced(self._any_word, value)
-        if field in _SESSIONS:
-            return self.disguised_in(value)
-        if field in _SENTENCES:
-            return self._replaced(self._id, _QUOTATION.sub(lambda said: self._replaced(self._any_word, said[0]), value))
+        match value:
+            case {"type": _, "accounts": _}:
+                return self._in_picture(value, value["type"], field)
+            case {"grounds": list(grounds)}:
+                rest = {name: item for name, item in value.items() if name not in ("grounds", "reasons")}
+                grounds = [self._in_reason(said) for said in grounds]
+                return (
+                    value
+                    | self.removed_from(rest, field)
+                    | {"grounds": grounds, "reasons": list(map(sentence, grounds))}
+                )
+            case dict():
+                return {name: self.removed_from(item, name) for name, item in value.items()}
+            case list():
+                return [self.removed_from(item, field) for item in value if not self._is_pictured_in(item)]
+            case str() if field in _SESSIONS:
+                return self.disguised_in(value)
+            case str() if field in ("text", "redacted", "rows"):
+                return self._in_words(value)
+            case str() if field in _PROSE:
+                return self._replaced(self._id, _QUOTATION.sub(lambda said: self._in_words(said[0]), value))
         return ERASED if field == "resembles" and value == self.account else value
+
+    def _in_picture(self, value: Any, kind: str, field: str) -> Any:
+        match value:
+            case dict():
+                return {name: self._in_picture(item, kind, name) for name, item in value.items()}
+            case list():
+                return [self._in_picture(item, kind, field) for item in value]
+            case str() if is_from_logs(kind, field):
+                return self.disguised_in(value) if field in _SESSIONS else self._in_words(value)
+        return value
+
+    def _in_reason(self, said: Reason) -> Reason:
+        named = [ERASED if account == self.account else account for account in said["accounts"]]
+        return said | {"accounts": named, "quote": said["quote"] and self._in_words(said["quote"])}
+
+    def _in_words(self, text: str) -> str:
+        return self._replaced(self._any_word, text)
 
     def _replaced(self, pattern: re.Pattern[str], text: str, by: str = ERASED, plain_words: bool = True) -> str:
         def replacement(found: re.Match[str]) -> str:
@@ -121,7 +148,7 @@ class Traces:
 
     def _is_pictured_in(self, item: Any) -> bool:
         """A picture that shows the account holds its links or its habits, so it goes whole."""
-        if not isinstance(item, dict):
+        if not isinstance(item, dict) or "type" not in item:
             return False
         drawn = (each for field in _PICTURED_ACCOUNTS for each in item.get(field, ()))
         return item.get("other_name") == self.account or self.account in drawn

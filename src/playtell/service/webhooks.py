@@ -26,6 +26,7 @@ SENDING = "sending"
 REBUILD_OWED = "rebuild owed"
 """The state that says that something has been erased since SQLite's file was last rebuilt."""
 CONFIRMED, REVERSED = "case.confirmed", "case.reversed"
+NO_REASONS: dict[str, Any] = {"reasons": [], "grounds": []}
 TIMEOUT_SECONDS = 10
 LONGEST_PAUSE = 3600
 _LEASE_SECONDS = 3 * TIMEOUT_SECONDS
@@ -53,7 +54,7 @@ def detach_reversals(connection: Connection, case_ids: "sa.Select[int]") -> None
     """Keep the undelivered reversals of cases that are being erased, or the game would keep its ban."""
     waiting = sa.select(deliveries).where(_pending, deliveries.c.kind == REVERSED, deliveries.c.case_id.in_(case_ids))
     for message in connection.execute(waiting).all():
-        bare = message.payload | {"reasons": []}
+        bare = message.payload | NO_REASONS
         connection.execute(deliveries.update().filter_by(id=message.id).values(case_id=None, payload=bare))
 
 
@@ -72,9 +73,7 @@ def send_next(db: Database, address: str, secret: str) -> bool:
             # The attempt is counted first, so that an undo from now on knows to send a reversal.
             this = deliveries.update().where(deliveries.c.id == message.id, _pending)
             connection.execute(this.values(attempts=message.attempts + 1, due=time.time() + _LEASE_SECONDS))
-        failure = _post(
-            address, secret, message.message_id, to_json({"type": message.kind, **message.payload}).encode()
-        )
+        failure = _post(address, secret, message.message_id, _body(message))
         pause = min(2**message.attempts, LONGEST_PAUSE)
         with db.write() as connection:
             outcome = {"due": time.time() + pause} if failure else {"state": "sent"}
@@ -108,6 +107,12 @@ def _next_due(connection: Connection) -> Any:
     behind = sa.exists().where(earlier.c.case_id == deliveries.c.case_id, earlier.c.id < deliveries.c.id)
     ready = _pending, deliveries.c.due <= time.time(), ~behind.where(earlier.c.state == "pending")
     return connection.execute(sa.select(deliveries).where(*ready).order_by(deliveries.c.due).limit(1)).first()
+
+
+def _body(message: Any) -> bytes:
+    """`grounds` are kept with a message only so that an erasure can word its reasons again."""
+    told = {name: value for name, value in message.payload.items() if name != "grounds"}
+    return to_json({"type": message.kind, **told}).encode()
 
 
 def _post(address: str, secret: str, message_id: str, body: bytes) -> str | None:

@@ -151,6 +151,6 @@ class Dataset:
 
         tables = [other.frame for table, other in self.logs.tables.items() if shares_clock(table, other)]
         if whole and len(tables) == 1:
-            return partial(with_own_sessions, source.dated)
-        starts = partial(self.runner.collect, starts_among(tables, source.dated))
+            return with_own_sessions
+        starts = partial(self.runner.collect, starts_among(tables))
         return partial(with_sessions_from, self.once(("session starts", source.dated), starts))

@@ -61,6 +61,8 @@ class Feature:
     """The user's own column that it was taken from. Such a feature is checked for being a copy of the label."""
     parts: tuple[str, ...] = ()
     """The features that it was worked out from. Where it has no sentence, they are given as the reason."""
+    term: str | None = None
+    """A word or a value from the logs, which the sentence shows in place of `{quote}`. It may be a player's name."""
 
 
 @dataclass(frozen=True)

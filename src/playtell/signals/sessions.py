@@ -1,5 +1,7 @@
 """Sessions for tables that have times but name none: each ends at a long pause."""
 
+import re
+
 import polars as pl
 
 from playtell.logs.values.times import EPOCH_SECONDS
@@ -8,15 +10,20 @@ SESSION_PAUSE = 1800.0
 """Seconds of silence, in every table on one clock, that end a session."""
 
 _time = pl.col("time")
+_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|from -?\d+")
 
 
-def starts_among(tables: list[pl.LazyFrame], dated: bool) -> pl.LazyFrame:
+def is_named_by_playtell(session: str) -> bool:
+    return _NAME.fullmatch(session) is not None
+
+
+def starts_among(tables: list[pl.LazyFrame]) -> pl.LazyFrame:
     """`account`, `time` and `session`, where each session starts in any of the tables."""
     times = pl.concat(table.select("account", "time") for table in tables).drop_nulls()
     # No session ends inside a bucket one pause wide, so each bucket's first and last times are enough.
     buckets = times.group_by("account", bucket=(_time // SESSION_PAUSE).cast(pl.Int64))
     spans = buckets.agg(time=_time.min(), last=_time.max()).sort("account", "time")
-    return spans.filter(_opens(pl.col("last"))).select("account", "time", session=_name(dated))
+    return spans.filter(_opens(pl.col("last"))).select("account", "time", session=_name())
 
 
 def with_sessions_from(starts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
@@ -26,10 +33,10 @@ def with_sessions_from(starts: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame
     return rows.with_columns(pl.col("session").fill_null(""))
 
 
-def with_own_sessions(dated: bool, rows: pl.DataFrame) -> pl.DataFrame:
+def with_own_sessions(rows: pl.DataFrame) -> pl.DataFrame:
     """The same for a table that is alone on its clock, without a pass over all of it first."""
     opens = rows.select(_opens(_time)).to_series()
-    names = rows.select("time").filter(opens).select(_name(dated).fill_null("")).to_series()
+    names = rows.select("time").filter(opens).select(_name().fill_null("")).to_series()
     return rows.with_columns(session=names.gather(opens.cum_sum() - 1))
 
 
@@ -38,7 +45,7 @@ def _opens(last: pl.Expr) -> pl.Expr:
     return pl.col("account").ne_missing(pl.col("account").shift()) | paused
 
 
-def _name(dated: bool) -> pl.Expr:
+def _name() -> pl.Expr:
     """From the start alone, so that no other row can rename a session."""
     start = _time.floor().cast(pl.Int64)
     date = pl.from_epoch(pl.when(_time.is_between(*EPOCH_SECONDS)).then(start)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,8 +1,5 @@
-import pytest
-
 from playtell.pictures import Quotes
 from playtell.signals.chat import SIGNAL
-from playtell.signals.chat.redaction import names_in, redact
 
 NOON = 1_767_614_400.0
 
@@ -19,7 +16,7 @@ def test_a_suspect_is_shown_with_its_messages_hours_and_partners(events_of):
     assert list(pictures) == ["spam"]
     repeated, in_a_row, hours, _, network = pictures["spam"]
     quote = repeated.quotes[0]
-    assert (quote.text, quote.redacted) == ("Ann, buy gold", "[player], buy gold")
+    assert quote.text == "Ann, buy gold"
     assert (quote.times, quote.when, len(in_a_row.quotes)) == (3, "2026-01-05 12:00:00", 4)
     assert hours.own[12] == hours.other[13] == 1
     assert network.names_others
@@ -31,19 +28,3 @@ def test_bare_text_gives_quotes_alone(events_of):
     pictures = SIGNAL.meter.illustrate(events_of({"a": ["x" * 10_000, "y", "z"]}), {}, ["a"], [])["a"]
     assert [type(picture) for picture in pictures] == [Quotes]
     assert len(pictures[0].quotes[0].text) < 300
-
-
-@pytest.mark.parametrize(
-    ("text", "redacted"),
-    [
-        ("ask AL about the alarm", "ask [player] about the alarm"),
-        ("[clan]Dark Lord's sword", "[player]'s sword"),
-        ("请问小明在吗", "请问[player]在吗"),
-        ("cc @stranger", "cc [player]"),
-        ("he wrote <al> my secret", "he wrote [another player's words]"),
-    ],
-)
-def test_redaction(events_of, text, redacted):
-    names = {"1": "Al", "2": "[clan]Dark Lord", "3": "小明"}
-    events = events_of({account: [{"text": "hi", "name": name}] for account, name in names.items()})
-    assert redact(text, names_in(events, [text])) == redacted

@@ -1,4 +1,6 @@
-/** The panel that shows one case. `pictures` holds the markup that playtell drew, by row. */
+const reasonItem = (reason) => make("li", {}, `${reason}.`);
+
+/** The panel that shows one case. `pictures` holds, by row, the `markup` that playtell drew and what `appeals` change. */
 class CasePanel {
   constructor(element, question, listing, pictures) {
     Object.assign(this, { element, question, listing, pictures, row: null });
@@ -50,17 +52,17 @@ class CasePanel {
       const size = this.listing.groupSize(key, value);
       shown = make("a", { href: narrowedTo(this.question, key, value) }, `${grouped(size)} accounts`);
     }
-    const forAppeal = ["session", "kind", "start", "end"].includes(key);
+    const forAppeal = ["kind", "start", "end"].includes(key);
     return [make("div", { className: forAppeal ? "" : "internal" }, make("dt", {}, title), make("dd", {}, shown))];
   }
 
   #appealButton(subject) {
-    const { element, question, listing, row } = this;
+    const { listing, row } = this;
     const { id, name } = listing.account(subject, row);
     const properties = {
       type: "button",
       title: "Save this case as a page without other players' names and words",
-      onclick: () => exportAppeal(element, question, listing, row, subject),
+      onclick: () => exportAppeal(this, subject),
     };
     return make(
       "button",
@@ -76,7 +78,7 @@ class CasePanel {
     const reasons = listing.value("reasons", row) ?? [];
     if (score !== null) this.#part(".score").textContent = `score ${score.toFixed(3)}`;
     else if (reasons.length) this.#part(".score").remove();
-    this.#part(".reasons").append(...reasons.map((reason) => make("li", {}, `${reason}.`)));
+    this.#part(".reasons").append(...reasons.map(reasonItem));
     const blank = this.#part(".signals div");
     const signals = listing.columns
       .filter(({ kind }) => kind === "signal")
@@ -89,7 +91,7 @@ class CasePanel {
         return signal;
       });
     blank.replaceWith(...signals);
-    if (row in this.pictures) this.#part(".gallery").outerHTML = this.pictures[row];
+    if (row in this.pictures) this.#part(".gallery").outerHTML = this.pictures[row].markup;
     else this.#part(".unpictured").hidden = !["flagged", "review"].includes(listing.value("verdict", row));
   }
 

@@ -54,7 +54,7 @@ def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.Data
     distinct, each = np.unique(values, return_inverse=True)
     shown = pl.Series("shown", map(feature.show, distinct.tolist()), pl.String).gather(each)
     typical, template = None if np.isnan(usual) else feature.show(usual), feature.sentence or ""
-    quote = pl.lit(accounts[feature.quote] if feature.quote else None, pl.String).replace("", None)
+    quote = pl.lit(accounts[feature.quote] if feature.quote else feature.term, pl.String).replace("", None)
     quote = (
         pl.when(quote.str.len_chars() > _LONGEST_QUOTE).then(quote.str.head(_LONGEST_QUOTE - 1) + "…").otherwise(quote)
     )

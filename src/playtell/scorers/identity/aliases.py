@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from playtell.learning.calibration import REVIEW, Calibrator, levels, score_of
 from playtell.learning.vectors import MOST_EXACT, positions
-from playtell.pictures import Card, Network, Picture
+from playtell.pictures import Card, Network, Picture, Quote, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.scorers import Evidence, Job, calibrated
 from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions
@@ -157,7 +158,7 @@ class _Links:
         habits = []
         for gallery, yardstick in self._shared(a, b):
             first, second = gallery.row[[a, b]]
-            sides = yardstick.play(self.accounts[a], first), yardstick.play(self.accounts[b], second)
+            sides = yardstick.play(mention(0), first), yardstick.play(mention(1), second)
             habits += yardstick.habits(*sides, [first, second])
         return sorted(habits, key=lambda habit: (habit.device, habit.share))
 
@@ -179,8 +180,8 @@ class _Links:
         return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
 
     def _pictures(self, a: int, b: int) -> list[Picture]:
-        names = self.accounts.gather([a, b]).to_list()
-        rows = []
+        names, accounts = [mention(0), mention(1)], self.accounts.gather([a, b]).to_list()
+        rows: list[list[str | Quote]] = []
         for gallery, yardstick in self._shared(a, b):
             played = [str(len(yardstick.play("", row).sessions)) for row in gallery.row[[a, b]]]
             likenesses = [f"{value:z.2f}" for value in self._likenesses(gallery, a, b)]
@@ -194,7 +195,7 @@ class _Links:
         sides = Card(title="Side by side", caption=caption, header=header, rows=rows)
         caption = f"For each habit, the other accounts that are as close to {names[0]} as the second account is."
         habits = habit_pictures(self._habits(a, b), "Habits that they share", "Others as close", caption)
-        return [sides, *habits]
+        return [structs.replace(picture, accounts=accounts) for picture in (sides, *habits)]
 
     def _closeness(self, a: int, b: int) -> Reason:
         signals = enumerated(gallery.embeddings.signal for gallery, _ in self._shared(a, b))

@@ -7,7 +7,7 @@ import numpy as np
 
 from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.sampling import evenly
-from playtell.pictures import Card, Picture, Point, Scatter
+from playtell.pictures import Card, Picture, Point, Quote, Scatter
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.signals.meter import percent
 
@@ -89,7 +89,7 @@ class Yardstick:
 
 def habit_pictures(habits: Sequence[Habit], title: str, column: str, caption: str) -> list[Picture]:
     """A table of the first few habits, and a plot of the very first."""
-    rows = [
+    rows: list[list[str | Quote]] = [
         [
             habit.name.capitalize() + (" (device)" if habit.device else ""),
             habit.sides[0].embeddings.signal,

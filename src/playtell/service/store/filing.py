@@ -26,7 +26,6 @@ ARRIVAL = "_arrival"
 
 ROWS_A_ROUND = 400_000
 LONGEST_NAME = 200
-NAME_COLUMNS = ("screen_name", "name")
 MERGE_AFTER = 32
 MERGES_A_ROUND = 300
 SMALL_SEGMENT = 2_000
@@ -118,7 +117,7 @@ def _cut(table: str, dated: bool, rows: pl.DataFrame, received: np.ndarray) -> _
 
 
 def _names_in(table: str, rows: pl.DataFrame, received: np.ndarray) -> pl.DataFrame:
-    given = [pl.col(name) for name in NAME_COLUMNS if name in rows.columns and name in TABLES[table].columns]
+    given = [pl.col(name) for name in TABLES[table].names if name in rows.columns]
     named = [
         rows.select("account", ARRIVAL, name=name, seen=pl.Series(received)).filter(pl.col("name") != "")
         for name in given or [pl.lit(None, pl.String)]

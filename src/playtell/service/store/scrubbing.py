@@ -9,13 +9,10 @@ import sqlalchemy as sa
 from playtell.logs import TABLES, Table
 from playtell.service.store import blobs
 from playtell.service.store.database import MOST_PARAMETERS, Database
-from playtell.service.store.filing import ARRIVAL, NAME_COLUMNS
+from playtell.service.store.filing import ARRIVAL
 from playtell.service.store.schema import layouts, segments
 from playtell.service.traces import Traces
 
-_REFERENCES = ("receiver",)
-_LEFT_ALONE = ("text", *NAME_COLUMNS, ARRIVAL)
-"""What another player said, or is called."""
 _VOCABULARIES = ("action", "channel", "faction", "lang", "map")
 """The game's own words. A player called "jump" must not take everybody's jumps along."""
 
@@ -37,9 +34,10 @@ def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[li
         known = connection.execute(sa.select(layouts)).all()
     searched = {}
     for layout in known:
-        names = _searched(TABLES.get(layout.table_name), blobs.schema_of(layout.header))
-        if names := [name for name in names if name in _REFERENCES or not only_references]:
-            searched[layout.id] = layout.header, names
+        table = TABLES.get(layout.table_name) or Table(layout.table_name, {})
+        names = _searched(table, blobs.schema_of(layout.header))
+        if names := [name for name in names if name in table.references or not only_references]:
+            searched[layout.id] = layout.header, {name: name in table.references for name in names}
     last = 0
     while searched:
         query = sa.select(segments).where(segments.c.layout_id.in_(searched), segments.c.id > last)
@@ -55,26 +53,31 @@ def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[li
             yield changes
 
 
-def _searched(table: Table | None, schema: pa.Schema) -> list[str]:
-    """Text, and a team's own columns, where an ID may have been read as a number."""
-    kinds = table.columns if table else {}
+def _searched(table: Table, schema: pa.Schema) -> list[str]:
+    """Text, but not what a player said or is called. Also a team's own columns, where an ID may be a number."""
     return [
         field.name
         for field in schema
-        if field.name not in _LEFT_ALONE
+        if field.name not in ("text", *table.names, ARRIVAL)
         and not pa.types.is_boolean(field.type)
-        and (kinds.get(field.name, "text") == "text" or field.name in _VOCABULARIES)
+        and (table.columns.get(field.name, "text") == "text" or field.name in _VOCABULARIES)
     ]
 
 
-def _scrubbed(data: bytes, header: bytes, names: list[str], traces: Traces, only_references: bool) -> bytes | None:
-    """The segment without the traces in these columns, or None if it has none."""
+def _scrubbed(
+    data: bytes, header: bytes, columns: dict[str, bool], traces: Traces, only_references: bool
+) -> bytes | None:
+    """The segment without the traces in these columns, or None if it has none. True marks a column of accounts."""
     if not traces.may_be_among(blobs.unpack([data])):
         return None
     rows = before = blobs.decode([data], header)
-    for name in names:
+    for name, is_reference in columns.items():
         distinct = rows[name].drop_null().unique().to_pylist()
-        new = {value: cleaned for value in distinct if (cleaned := _cleaned(value, name, traces)) is not value}
+        new = {
+            value: cleaned
+            for value in distinct
+            if (cleaned := _cleaned(value, name, is_reference, traces)) is not value
+        }
         if None in new.values() if only_references else new:
             # Built anew, because marking a value as null leaves its bytes in the buffer.
             column = pa.array([new.get(each, each) for each in rows[name].to_pylist()], rows[name].type)
@@ -82,10 +85,10 @@ def _scrubbed(data: bytes, header: bytes, names: list[str], traces: Traces, only
     return None if rows is before else blobs.encode(rows)
 
 
-def _cleaned(value: Any, column: str, traces: Traces) -> Any:
+def _cleaned(value: Any, column: str, is_reference: bool, traces: Traces) -> Any:
     if not isinstance(value, str):
         return None if traces.number is not None and value == traces.number else value
-    if column in _REFERENCES and traces.is_meant_by(value):
+    if is_reference and traces.is_meant_by(value):
         return None
     cleaned = traces.disguised_in(value, plain_words=column not in _VOCABULARIES)
     return value if cleaned == value else cleaned

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Card, Picture
+from playtell.pictures import Card, Picture, Quote
 from playtell.signals.actions.loops import SHORTEST_PAUSE, Stretches, clock_tick
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, duration, percent
@@ -148,14 +148,16 @@ def loops_and_pauses(own: pl.DataFrame, others: pl.DataFrame) -> list[Picture]:
 
 
 def _sequences(rows: pl.DataFrame) -> list[Picture]:
-    steps = [pl.col("action").str.head(_LONGEST_NAME).shift(back) for back in reversed(range(SEQUENCE))]
+    action = pl.col("action").str.replace(f"(?s)^(.{{{_LONGEST_NAME}}}).+", "${1}…")
+    steps = [action.shift(back) for back in reversed(range(SEQUENCE))]
     lasted = pl.col("pause").rolling_sum(SEQUENCE - 1)
     played = rows.select(steps=pl.concat_str(steps, separator=" → "), lasted=lasted).drop_nulls()
     lasted = pl.col("lasted")
     commonest = played.group_by("steps").agg(pl.len(), low=lasted.quantile(0.1), high=lasted.quantile(0.9))
     commonest = commonest.sort("len", "steps", descending=[True, False]).head(SEQUENCES_SHOWN)
-    lines = [
-        [steps, f"{times:,}", f"{duration(low)} to {duration(high)}"] for steps, times, low, high in commonest.rows()
+    lines: list[list[str | Quote]] = [
+        [Quote(steps), f"{times:,}", f"{duration(low)} to {duration(high)}"]
+        for steps, times, low, high in commonest.rows()
     ]
     header, caption = ["Actions", "Times", "Usually takes"], f"Among {rows.height:,} of its actions."
     return [Card(title="Its commonest sequences", caption=caption, header=header, rows=lines)] if lines else []

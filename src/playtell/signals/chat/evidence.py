@@ -11,7 +11,6 @@ import polars as pl
 
 from playtell.pictures import Bars, Picture, Quote, Quotes
 from playtell.signals.chat import network, timing
-from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.chat.text import shortened
 from playtell.signals.events import Events, rows_of, run_offsets
 from playtell.signals.meter import number
@@ -45,11 +44,10 @@ def illustrate(events: Events, suspects: Sequence[str], typical: Sequence[str]) 
         return {}
     ordinary = [digests[account] for account in typical if account in digests]
     usual = _shares([digest.hours for digest in ordinary]), _shares([digest.pauses for digest in ordinary])
-    names = names_in(events, (line[0] for digest in shown.values() for line in digest.repeated + digest.in_a_row))
     networks = network.surroundings(events, list(shown))
     return {
         account: [
-            *_quotes(digest, names - {account.lower()}),
+            *_quotes(digest),
             *_bars(digest, *usual),
             *([networks[account]] if account in networks else []),
         ]
@@ -89,13 +87,13 @@ def _lines(rows: pl.DataFrame) -> dict[int, list[Line]]:
     return lines
 
 
-def _quotes(digest: _Digest, names: set[str]) -> list[Picture]:
+def _quotes(digest: _Digest) -> list[Picture]:
     total = number(digest.messages)
     return [
         Quotes(
             title=title,
             caption=caption,
-            quotes=[Quote(text, redact(text, names), _when(time), times) for text, time, times in lines],
+            quotes=[Quote(text, _when(time), times) for text, time, times in lines],
         )
         for title, caption, lines in (
             ("Repeated messages", f"Word for word, among its {total} messages.", digest.repeated),

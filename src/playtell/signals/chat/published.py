@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Picture
+from playtell.prose import QUOTE
 from playtell.signals.chat import characters as c
 from playtell.signals.chat import evidence, network, words
 from playtell.signals.chat.centrality import centralities
 from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
-from playtell.signals.chat.redaction import names_in, redact
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, Meter, number, percent
+from playtell.signals.redaction import Mentions
 from playtell.signals.shared.segments import owners
 
 MOST_CHANNELS = 12
@@ -77,10 +78,10 @@ class PublishedMeter(Meter):
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         def numbered(name: str, items: Sequence[str], sentence: str, family: str = "text") -> list[Feature]:
-            escaped = (item.replace("{", "{{").replace("}", "}}") for item in items)
+            show = percent if family == "text" else number
             return [
-                Feature(f"{name}_{place}", family, sentence % item, percent if family == "text" else number)
-                for place, item in enumerate(escaped)
+                Feature(f"{name}_{place}", family, sentence % QUOTE, show, term=item)
+                for place, item in enumerate(items)
             ]
 
         families = {"network": _NETWORK, "descriptive": _DESCRIPTIVE, "diversity": _DIVERSITY, "text": _LEXICAL}
@@ -221,5 +222,5 @@ def _vocabulary(events: Events, sample: pl.DataFrame) -> list[str]:
         .head(MOST_TERMS)
     )
     terms = [" ".join(map(split.text, range(at, at + size))) for at, size in commonest.select("at", "size").rows()]
-    names = names_in(events, terms)
-    return [term for term in terms if redact(term, names) == term]
+    mentions = Mentions.in_table("chat", events, terms)
+    return [term for term in terms if mentions.redacted(term, reader="") == term]

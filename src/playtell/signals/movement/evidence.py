@@ -57,7 +57,8 @@ def routes_and_speeds(
         if len(tracks.steps.last):
             area = tracks.areas(tracks.steps.last).mode().sort()[0]
             route = Paths(
-                title=f"Route on {area}" if area else "Route",
+                title="Route on" if area else "Route",
+                about=area or "",
                 own=_lines(tracks, scale, area),
                 other=_lines(ordinary, scale, area),
             )

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from playtell.pictures import Card, Picture
+from playtell.pictures import Card, Picture, Quote
 from playtell.signals.meter import number
 
 MOST_CHARACTERS_SHOWN = 300
@@ -43,11 +43,11 @@ def cards(suspects: pl.DataFrame, typical: pl.DataFrame, own_columns: Sequence[s
     return {profile["account"]: [card(profile)] for profile in suspects.iter_rows(named=True)}
 
 
-def _shown(value: str | float | None, as_flag: bool = False) -> str:
+def _shown(value: str | float | None, as_flag: bool = False) -> Quote | str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return value[:MOST_CHARACTERS_SHOWN] or "(blank)"
+        return Quote(value[:MOST_CHARACTERS_SHOWN] + "…" * (len(value) > MOST_CHARACTERS_SHOWN)) if value else "(blank)"
     if as_flag or isinstance(value, bool):
         return "yes" if value > 0.5 else "no"
     return number(value)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from playtell.prose import QUOTE
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import Feature, percent
 
@@ -39,7 +40,7 @@ def learn_columns(events: Events, known: Collection[str] = ()) -> Learned:
 def column_features(learned: Learned) -> list[Feature]:
     numbers = [Feature(_own(name), name, f"Its {_literal(name)} is {{}}", origin=name) for name in learned["numbers"]]
     return numbers + [
-        Feature(_own(name, value), name, f"Its {_literal(name)} is {_literal(value)}: {{}}", percent, origin=name)
+        Feature(_own(name, value), name, f"Its {_literal(name)} is {QUOTE}: {{}}", percent, origin=name, term=value)
         for name, values in learned["categories"].items()
         for value in values
     ]
