@@ -29,3 +29,26 @@ def test_a_stray_clock_renames_nobodys_sessions(studio, tmp_path, start, strays)
     studio.client.post("/v1/events/actions", json=played("stray", *strays * 50))
     assert studio.account("stray")["events"]
     assert sessions(studio, tmp_path) == before
+
+
+def test_a_cleared_session_stays_cleared_when_its_start_moves(studio, tmp_path, monkeypatch, wait):
+    def suspect_the_first():
+        first, *others = sessions(studio, tmp_path)[1]
+        rows = [{"session": first}, *({"session": name, "verdict": "clear"} for name in others)]
+        studio.find("takeovers", [{"account": "a"} | row for row in rows])
+        return first
+
+    monkeypatch.setattr(window, "ROWS_AN_ACCOUNT", 4)
+    studio.post("actions", played("a", TODAY - 9000, TODAY - 8900, TODAY - 8800))
+    names = [suspect_the_first()]
+    studio.act(studio.queue()[0], "clear")
+    for times in ([TODAY - 9100], [TODAY - 8700] * 4):  # A late event, and then the window moves on.
+        studio.post("actions", played("a", *times))
+        names.append(suspect_the_first())
+        assert studio.queue() == []
+    assert len(set(names)) == 3
+
+    wait(9000)
+    studio.post("actions", played("a", *[time.time()] * 4))
+    suspect_the_first()
+    assert len(studio.queue()) == 1

@@ -1,6 +1,8 @@
 """Sessions for tables that have times but name none: each ends at a long pause."""
 
 import re
+from collections.abc import Collection
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -10,11 +12,25 @@ SESSION_PAUSE = 1800.0
 """Seconds of silence, in every table on one clock, that end a session."""
 
 _time = pl.col("time")
-_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ|from -?\d+")
+_DATE_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+_NAME = re.compile(rf"{_DATE.pattern}|from -?\d+")
 
 
 def is_named_by_playtell(session: str) -> bool:
     return _NAME.fullmatch(session) is not None
+
+
+def successor(session: str, now: Collection[str], seen: float) -> str:
+    """What a session that was there at the time `seen` is called among the account's sessions `now`.
+
+    A session is named by its start, which moves when a late event comes before it or its first ones leave a window.
+    """
+    dated = sorted(name for name in now if _DATE.fullmatch(name))
+    if session in now or not dated or not _DATE.fullmatch(session):
+        return session
+    heir = max((name for name in dated if name < session), default=dated[0])
+    return heir if heir <= datetime.fromtimestamp(seen, UTC).strftime(_DATE_FORMAT) else session
 
 
 def starts_among(tables: list[pl.LazyFrame]) -> pl.LazyFrame:
@@ -48,5 +64,5 @@ def _opens(last: pl.Expr) -> pl.Expr:
 def _name() -> pl.Expr:
     """From the start alone, so that no other row can rename a session."""
     start = _time.floor().cast(pl.Int64)
-    date = pl.from_epoch(pl.when(_time.is_between(*EPOCH_SECONDS)).then(start)).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    date = pl.from_epoch(pl.when(_time.is_between(*EPOCH_SECONDS)).then(start)).dt.strftime(_DATE_FORMAT)
     return date.fill_null(pl.format("from {}", start))

@@ -12,6 +12,7 @@ from playtell.service.keeping import MOST_SUSPECTS, carried_into, kept_sessions
 from playtell.service.scoring.rounds import PLACE, Round, Row, plain
 from playtell.service.store.database import Connection, Database, chunks
 from playtell.service.store.schema import cases, models
+from playtell.signals.sessions import successor
 
 MOST_ILLUSTRATED = 3
 CASES_AT_ONCE = 200
@@ -61,13 +62,14 @@ def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, l
 
 def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Subject, list[Row]]) -> set[Subject]:
     """Open or update a case for each lead that no decision has settled, and return those leads."""
+    sessions = _sessions_of(answer, {rows[0]["account"] for rows in leads.values()})
     with db.read() as connection:
-        _, changes = _plan(connection, scored, answer.question, leads)
+        _, changes = _plan(connection, scored, answer.question, leads, sessions)
     places = [row[PLACE] for change in changes.values() for row in change.rows[:MOST_ILLUSTRATED]]
     pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
     with db.write() as connection:
         # Planned again, since reviewers went on working while the pictures were drawn.
-        unsettled, changes = _plan(connection, scored, answer.question, leads)
+        unsettled, changes = _plan(connection, scored, answer.question, leads, sessions)
         for (account_id, other_id), (case_id, rows, kept) in changes.items():
             if rows[0][PLACE] not in pictures:
                 continue
@@ -81,8 +83,18 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
     return unsettled
 
 
+def _sessions_of(answer: OpenAnswer, accounts: set[str]) -> dict[str, list[str]]:
+    if "session" not in answer.rows.columns:
+        return {}
+    return dict(answer.rows.filter(pl.col("account").is_in(accounts)).group_by("account").agg("session").iter_rows())
+
+
 def _plan(
-    connection: Connection, scored: Round, question: str, leads: dict[Subject, list[Row]]
+    connection: Connection,
+    scored: Round,
+    question: str,
+    leads: dict[Subject, list[Row]],
+    sessions: dict[str, list[str]],
 ) -> tuple[set[Subject], dict[Subject, Change]]:
     """The unsettled leads, and the changes to those whose case must be written."""
     involved = {account_id for subject in leads for account_id in subject if account_id}
@@ -96,7 +108,7 @@ def _plan(
     unsettled, changes = set(), {}
     for subject, rows in leads.items():
         decided = [case for case in history[subject] if case.state not in UNDECIDED]
-        rows = [row for row in rows if not any(_settles(case, row, scored.since) for case in decided)]
+        rows = [row for row in rows if not any(_settles(case, row, scored.since, sessions) for case in decided)]
         if not rows or exempt.intersection(subject):
             continue
         unsettled.add(subject)
@@ -121,9 +133,10 @@ def _holds_session(case: Any, row: Row) -> bool:
     return "session" in row and any(row["session"] == held["session"] for held in case.suspects)
 
 
-def _settles(case: Any, row: Row, since: float) -> bool:
+def _settles(case: Any, row: Row, since: float, sessions: dict[str, list[str]]) -> bool:
     if "session" in row:
-        return _holds_session(case, row)
+        now = sessions[row["account"]]
+        return any(row["session"] == successor(held["session"], now, case.decided) for held in case.suspects)
     # An account that was cleared is raised again only once all the events behind that have left the window.
     return case.other_id is not None or case.state not in INNOCENT or case.decided >= since
 
