@@ -18,12 +18,24 @@ def real_data():
     return folder
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="session")
+def downloads(tmp_path_factory):
+    """Where Firefox saves files."""
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, downloads):
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        yield chromium
-        chromium.close()
+        if request.param == "chromium":
+            launched = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        else:  # This channel drives a stock Firefox, by WebDriver BiDi.
+            program = shutil.which("firefox-esr") or shutil.which("firefox")
+            launched = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, downloads_path=downloads
+            )
+        yield launched
+        launched.close()

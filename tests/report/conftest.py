@@ -1,4 +1,5 @@
 import pytest
+from service.harness import eventually
 
 from playtell.report import write_findings
 
@@ -31,10 +32,18 @@ def show(page, tmp_path):
 
 
 @pytest.fixture
-def download(page, tmp_path):
+def download(page, browser, downloads, tmp_path):
     """Press a button and return the file that it saves."""
 
+    def finished():
+        files = list(downloads.iterdir())
+        return len(files) == 1 and files[0].suffix != ".part" and files[0].stat().st_size and files[0]
+
     def download(button):
+        if browser.browser_type.name == "firefox":  # Its downloads do not reach Playwright as events.
+            page.get_by_role("button", name=button).click()
+            path = eventually(finished)
+            return path.replace(tmp_path / path.name)
         with page.expect_download() as saved:
             page.get_by_role("button", name=button).click()
         path = tmp_path / saved.value.suggested_filename

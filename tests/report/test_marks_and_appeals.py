@@ -2,6 +2,7 @@ import re
 from dataclasses import replace
 
 import polars as pl
+import pytest
 from playwright.sync_api import expect
 from report.samples import answer, findings, suspects, track
 
@@ -184,6 +185,7 @@ def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, d
     assert "Booster" not in source
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_a_real_scans_appeal_names_no_other_account(page, download, tmp_path):
     playtell.simulate(tmp_path / "logs", accounts=60, tables=("chat",))
     found = playtell.scan(tmp_path / "logs", labels=tmp_path / "logs/truth/labels.csv", only="bots", out=tmp_path)

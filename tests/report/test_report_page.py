@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
@@ -148,6 +149,7 @@ def crowd(count, digits):
     return suspects(accounts, verdicts, chat_score=random.random(count), keys_score=random.random(count))
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_a_hundred_thousand_accounts_are_all_there_within_ten_megabytes(page, show, tmp_path):
     rows = crowd(100_000, 32)
     show(findings(answer("bots", rows, every_picture()[:3])))
@@ -156,6 +158,7 @@ def test_a_hundred_thousand_accounts_are_all_there_within_ten_megabytes(page, sh
     expect(listed(page)).to_have_text([rows["account"][-1]])
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_what_does_not_fit_is_left_out_and_said(page, show, download, tmp_path):
     rows = crowd(20_000, 800)
     show(findings(answer("bots", rows), labels={"account": rows["account"][10_000:]}))

@@ -44,6 +44,7 @@ def at_first_case(page, console):
     return console.queue()[0]
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_a_scripted_visitor_is_caught_confirmed_and_sent(page, receiver, inputs_model, tmp_path):
     with Database(address := str(tmp_path / "playtell.db")) as db:
         key = new_key(db, "admin")
@@ -216,6 +217,7 @@ def test_opening_a_case_shows_that_case(page, console):
     expect(page.locator("main")).to_contain_text("This case was opened by hand")
 
 
+@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 def test_two_servers_behind_a_tls_proxy_and_a_pooler(browser, cluster, certificate, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     with ExitStack() as stack:
