@@ -101,6 +101,11 @@ class Calibrator:
         flag = max(FLAG, review + 0.1, float(self(np.array(flag_from))))
         return self._bent(np.array([0, review, flag, flag + _FAR]), np.array([0, REVIEW, FLAG, FLAG + _FAR]))
 
+    def below(self, most: float, start: float = 0) -> "Calibrator":
+        """Flattened above the surprise `start`, so that it still ranks but never reaches `most`."""
+        beyond, room = (self.surprise - start).clip(0), most - start
+        return replace(self, surprise=self.surprise - beyond + room * beyond / (room + beyond))
+
     def checked(self, innocents: np.ndarray) -> "Calibrator":
         """Bent down wherever more of these known innocents score as high than it claims."""
         claimed = np.r_[0, self(innocents)]

@@ -57,7 +57,7 @@ QUESTION = Question(
     "bots",
     "Is a program playing?",
     ACCOUNT,
-    ["playtell.scorers.classifier:Classifier", "playtell.scorers.tells:Tells"],
+    ["playtell.scorers.classifier:Classifier", "playtell.scorers.tells:Tells", "playtell.scorers.counts:Counts"],
     needs="chat, profiles, pointer, keys, movement, actions or per-account features",
     label="bot",
     columns={"label": pl.String, "ring": pl.UInt32},

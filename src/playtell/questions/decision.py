@@ -304,7 +304,9 @@ def _illustrate(
     drawn = pl.col("part").is_in([part for part, each in enumerate(evidence) if each.illustrate])
     shown = frame.join(wanted, on="subject", maintain_order="left").filter(drawn).drop_nulls("surprise")
     shown = shown.filter(pl.col("row").is_first_distinct() | (pl.col("surprise") >= SUPPORTING))
-    shown = shown.unique(["row", "source"], keep="first", maintain_order=True).with_row_index("rank")
+    # A tell shows what it counted, whatever a learner shows of the same signal.
+    first = pl.struct("row", "source", tell=pl.col("weight") == 0).is_first_distinct()
+    shown = shown.filter(first).with_row_index("rank")
     ranked: list[tuple[int, int, list[Picture]]] = []
     for (part,), some in shown.partition_by("part", as_dict=True).items():
         draw = evidence[part].illustrate

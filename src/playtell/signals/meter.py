@@ -38,7 +38,7 @@ class Feature:
     family: str
     """Reasons come from different families where they can."""
     sentence: str | None = None
-    """For a moderator, with `{}` for the value: "Repeats one message {} of the time". Without `{}` it states
+    """For a moderator, with `{}` for the value: "Is on the move {} of the time". Without `{}` it states
     a trait that an account has (1) or lacks (0). A feature with no sentence is never a reason."""
     show: Callable[[float], str] = number
     direction: Literal[-1, 0, 1] = 0
@@ -63,6 +63,13 @@ class Feature:
     """The features that it was worked out from. Where it has no sentence, they are given as the reason."""
     term: str | None = None
     """A word or a value from the logs, which the sentence shows in place of `{quote}`. It may be a player's name."""
+    among: str = "read"
+    """Where the sentence has a second `{}`, as in "{} of {} messages have a link", the value is a share of this column
+    of `Measures.accounts`, and is given as a count. The column `<among>_sampled` says if there are more."""
+
+    def alone(self) -> "Feature":
+        """Worded without its account's quotes and counts."""
+        return replace(self, quote=None, sentence=self.sentence and self.sentence.replace("{} of {}", "{} of its"))
 
 
 @dataclass(frozen=True)
@@ -103,9 +110,26 @@ class Measures:
         return tells.join(values, on="account", how="left", maintain_order="left")
 
 
+@dataclass(frozen=True)
+class Counted:
+    accounts: pl.DataFrame
+    """Every `account`, however few its events: `nats`, the log-likelihood ratio for a program; a `cap`, the clause
+    that says why a person could do the same, or null; and a `mark` as in `Measures.accounts`, or null."""
+    levels: tuple[float, float]
+    """The nats for `review` and for `flagged` at the default budget."""
+    population: Learned
+    """What the accounts as a whole showed, for judging a few of them apart."""
+    explain: Callable[[pl.Series], pl.Series]
+    """A list of `prose.Reason` for each of some accounts."""
+    illustrate: Callable[[pl.Series], list[list[Picture]]]
+    """What those reasons counted."""
+
+
 class Meter(ABC):
     windowed: ClassVar[bool] = False
     """It measures stretches of play, such as strokes, and an account's score is the mean of theirs."""
+    counts: ClassVar[bool] = False
+    """It has `count`, which then does the accusing: what is learned from forgeries only orders the others."""
 
     def learn(self, events: Events) -> Learned:
         """Vocabularies and typical values. They are frozen in the model."""
@@ -121,6 +145,10 @@ class Meter(ABC):
     def measure(self, events: Events, learned: Learned) -> Measures:
         """Override to add passes by other keys."""
         return Measures.concat(events.parts.map(partial(self.measure_part, learned)))
+
+    def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
+        """Evidence that needs no learner. With an earlier `population`, each account is judged apart from the rest."""
+        raise NotImplementedError
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame | None:
         """What scripts would have produced in these accounts' place, on the same clock and task.

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import playtell
+from playtell.prose import sentence
+from playtell.scorers.classifier.explanations import worded
 from playtell.signals.chat import SIGNAL
 from playtell.signals.chat.context import order_of
 from playtell.signals.chat.groups import sameness
@@ -181,3 +183,16 @@ def test_sameness_agrees_with_counting(keys):
 def test_the_order_of_lines_agrees_with_lexsort(pairs):
     keys, rows = np.array(pairs, np.uint32).reshape(-1, 2).T
     assert order_of(keys, rows).tolist() == np.lexsort((rows, keys)).tolist()
+
+
+def test_a_learners_reasons_give_counts_and_two_are_no_reason(events_of):
+    linked = ["see https://a.example"]
+    events = events_of({"few": [*linked * 2, "hi"], "some": [*linked * 5, "hi"], "very many": linked * 400})
+    measures = SIGNAL.meter.measure(events, {})
+    feature = next(each for each in SIGNAL.meter.features({}) if each.name == "with_link")
+    said = worded(feature, measures.windows["with_link"].to_numpy(), 0.02, measures.accounts)
+    assert [each and sentence(each) for each in said] == [
+        None,
+        "5 of its 6 messages contain a link (typical player: 2%)",
+        "150 of 150 sampled messages contain a link (typical player: 2%)",
+    ]

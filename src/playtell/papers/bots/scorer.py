@@ -150,8 +150,7 @@ def published_features(job: Job, signal: str, learned: Learned | None = None) ->
     for meter in filter(None, (signal_named("chat").published, meter_of("chat"))) if job.data.has("chat") else ():
         chat = _named(measure(replace(job, notes=[]), "chat", meter), {rule.feature for rule in CHAT_RULES})
         values = np.vstack([chat.by_account, np.full(len(chat.features), np.nan, np.float32)])
-        # The quoted texts stay behind with the chat accounts.
-        features = [*own.features, *(replace(feature, quote=None) for feature in chat.features)]
+        features = [*own.features, *(feature.alone() for feature in chat.features)]
         own = replace(
             own, features=features, x=np.c_[own.x, values[positions(own.accounts["account"], chat.accounts["account"])]]
         )

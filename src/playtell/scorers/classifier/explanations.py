@@ -20,7 +20,7 @@ UNUSUAL = 0.8
 """In deviations. A value nearer the typical one than this would convince nobody, whatever the trees made of it."""
 ALIKE = 0.9
 """The cosine of two suspects' departures from the typical player, above which they are odd in the same way."""
-_MOST_FEATURES = 3
+_MOST_FEATURES = _FEWEST_COUNTED = 3
 _SUSPECTS_A_BATCH = 20_000
 _LONGEST_QUOTE = 80
 _FEWEST_FEATURES_COMPARED, _MOST_COMPARED = 25, 3_000
@@ -58,16 +58,26 @@ def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.Data
     quote = (
         pl.when(quote.str.len_chars() > _LONGEST_QUOTE).then(quote.str.head(_LONGEST_QUOTE - 1) + "…").otherwise(quote)
     )
-    own = pl.col("shown")
+    own, sayable = pl.col("shown"), (values > 0) | ("{}" in template)
     if "{}" not in template:
         said = stated(f"{template} (most players do not)", quote=quote)
     else:
-        said = (
-            stated(template + " (typical player: {})", own, pl.lit(typical), quote=quote)
-            if typical
-            else stated(template, own, quote=quote)
-        )
-    unusual = own.ne_missing(typical) & pl.Series((values > 0) | ("{}" in template)) & bool(template)
+        slots = [own]
+        if template.count("{}") > 1:
+            total, sampled = (
+                pl.lit(accounts[feature.among]).cast(pl.Int64),
+                pl.lit(accounts[f"{feature.among}_sampled"]),
+            )
+            hits = np.nan_to_num(accounts[feature.among].to_numpy() * values).round().astype(np.int64)
+            slots = [
+                pl.lit(hits),
+                pl.when(sampled).then(pl.format("{} sampled", total)).otherwise(pl.format("its {}", total)),
+            ]
+            sayable &= (hits >= _FEWEST_COUNTED) | (values < usual)
+        if typical:
+            template, slots = template + " (typical player: {})", [*slots, pl.lit(typical)]
+        said = stated(template, *slots, quote=quote)
+    unusual = own.ne_missing(typical) & pl.Series(sayable) & bool(template)
     return shown.to_frame().select(reason=pl.when(unusual).then(said)).to_series()
 
 
@@ -108,8 +118,9 @@ def _reasons(examples: Examples, reference: Reference, weigh: Weigh) -> pl.Serie
         best = strength[wanting].argmax(axis=1)
         for column in np.unique(best):
             feature, rows = features[column], wanting[best == column]
-            quotes = examples.accounts.select(feature.quote or "account")[rows]
-            said = worded(feature, examples.by_account[rows, column], reference.medians[column], quotes)
+            needed = {"account", feature.among, f"{feature.among}_sampled", feature.quote}
+            facts = examples.accounts.select(name for name in examples.accounts.columns if name in needed)[rows]
+            said = worded(feature, examples.by_account[rows, column], reference.medians[column], facts)
             found.append(pl.DataFrame({"row": rows, "reason": said}).drop_nulls())
             strength[rows, column] = 0
             rows = found[-1]["row"].to_numpy()

@@ -26,6 +26,9 @@ MOST_BLENDED = 40_000
 MOST_DOCUMENT_BYTES = 1_500_000
 MOST_UNLABELLED = 6_000
 FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
+RANKING_ONLY = 1.0
+"""The surprise that forgeries stay below for a meter that counts. People repeat themselves and keep odd hours, and
+among thousands of them the likest to a forgery are still people."""
 APART_FROM = 0.95
 """Where most of a short ban list outscores this share of the unlisted, a sample of those teaches as much as all."""
 
@@ -294,6 +297,8 @@ def train_on_forgeries(
     scores = real.less_offsets(scores, offsets)
     ordinary = scores[sample & ~np.isnan(scores)]
     calibrator = _by_yardstick(ordinary, fakes, settings) if real.meter.windowed else _by_mixture(ordinary, fakes)
+    if real.meter.counts:
+        calibrator = calibrator.below(RANKING_ONLY)
     cap = "there are too few accounts to know what is ordinary" if len(studied) < settings.fewest_to_flag else None
     return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap), scores
 

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.runner.base import Pass
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread
-from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE
+from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE, pause
 from playtell.signals.events import Events, run_offsets
-from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.meter import Feature, percent
 from playtell.signals.shared.segments import means, quantiles, sums
 
 PRIVATE_CHANNELS = ["whisper", "tell", "private", "direct", "pm", "dm"]
@@ -37,15 +38,15 @@ def _responsive(name: str, sentence: str | None = None) -> Feature:
 
 
 FEATURES = [
-    _context("follows", "{} of its messages come straight after another player's"),
-    _context("asked", "{} of its messages come straight after one addressed to it"),
-    _context("replies", "{} of its messages are addressed to the player who spoke last"),
-    _context("answered", "{} of its messages get an answer addressed to it"),
+    _context("follows", "{} of {} messages come straight after another player's"),
+    _context("asked", "{} of {} messages come straight after one addressed to it"),
+    _context("replies", "{} of {} messages are addressed to the player who spoke last"),
+    _context("answered", "{} of {} messages get an answer addressed to it"),
     _context("partner_match"),
-    Feature("delay", "context", "Usually writes {} after the previous speaker", duration, batch=True),
+    Feature("delay", "context", "Usually writes {} after the previous speaker", pause, batch=True),
     Feature("delay_spread", "context", batch=True),
-    _responsive("instant", "{} of its messages come within a second of another player's, by the log's clock"),
-    _responsive("cue", "{} of its messages come straight after lines that all open the same way"),
+    _responsive("instant", "{} of {} messages bear the time of another player's just before, or at most a second more"),
+    _responsive("cue", "{} of {} messages come straight after lines that all open the same way"),
     _responsive("cue_match"),
 ]
 
@@ -59,19 +60,27 @@ def measure(events: Events) -> pl.DataFrame:
     """`who` and the features, for each account that is judged."""
     wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
     columns = [column for column in wanted if column in events.columns]
-    span = DAY if events.source.height <= MOST_ROWS_BY_DAY else HOUR
-    scenes = events.by_account.rekey(partial(_lines, events.sessions_given, span), "scene", [*columns, "row"])
+    scenes = events.by_account.rekey(partial(_lines, placing(events)), "scene", [*columns, "row"])
     return scenes.rekey(_neighbours, "who").gather(_pool)
 
 
-def _lines(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
+def placing(events: Events) -> Pass:
+    return partial(_placed, events.sessions_given, DAY if events.source.height <= MOST_ROWS_BY_DAY else HOUR)
+
+
+def _lines(place: Pass, rows: pl.DataFrame) -> pl.DataFrame:
+    chosen = np.zeros(rows.height, np.bool_)
+    chosen[spread(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
+    opening = rows["text"].str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True)
+    return place(rows).drop("room").with_columns(opening=opening, chosen=chosen)
+
+
+def _placed(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
     """Each message in a few integers. A scene is one conversation on one day, or one room for `span` seconds."""
 
     def column(name: str) -> pl.Expr:
         return pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64 if name == "time" else pl.String)
 
-    chosen = np.zeros(rows.height, np.bool_)
-    chosen[spread(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
     hashed = rows.select(
         who(),
         "row",
@@ -79,7 +88,6 @@ def _lines(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
         to=column("receiver").hash(),
         private=column("channel").is_in(PRIVATE_CHANNELS) & column("receiver").is_not_null(),
         place=column("location" if "location" in rows.columns else "channel").hash(),
-        opening=pl.col("text").str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True),
     )
     time, private = pl.col("time"), pl.col("private")
     room = pl.when(private).then(pl.col("who") ^ pl.col("to")).otherwise("place")
@@ -90,11 +98,10 @@ def _lines(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
     return hashed.with_columns(period=period).select(
         "who",
         "row",
-        "opening",
         pl.col("to").cast(pl.UInt16, wrap_numerical=True),
         scene=(room ^ pl.col("period").hash(seed=2)).cast(pl.UInt32, wrap_numerical=True),
         millisecond=((time - pl.col("period") * length) * 1000 + 0.5).cast(pl.UInt32, strict=False).fill_null(_NO_TIME),
-        chosen=chosen,
+        room=room.cast(pl.UInt16, wrap_numerical=True),
     )
 
 

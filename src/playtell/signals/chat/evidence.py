@@ -93,7 +93,7 @@ def _quotes(digest: _Digest) -> list[Picture]:
         Quotes(
             title=title,
             caption=caption,
-            quotes=[Quote(text, _when(time), times) for text, time, times in lines],
+            quotes=[Quote(text, when(time), times) for text, time, times in lines],
         )
         for title, caption, lines in (
             ("Repeated messages", f"Word for word, among its {total} messages.", digest.repeated),
@@ -103,7 +103,7 @@ def _quotes(digest: _Digest) -> list[Picture]:
     ]
 
 
-def _when(time: float | None) -> str:
+def when(time: float | None) -> str:
     if time is None:
         return ""
     if timing.FIRST_DATE <= time < LAST_DATE:

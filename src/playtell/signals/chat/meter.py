@@ -3,15 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from playtell.pictures import Picture
-from playtell.signals.chat import context, copies, evidence, forgeries, style, templates, timing
+from playtell.prose import listed
+from playtell.signals.chat import (
+    automation,
+    context,
+    copies,
+    counts,
+    evidence,
+    forgeries,
+    lines,
+    reasons,
+    style,
+    templates,
+    timing,
+)
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, sameness, spread
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.meter import Counted, Feature, Measures, Meter, percent
 from playtell.signals.shared.segments import means, owners
 
 THIN_BYTES = 200
@@ -21,10 +35,10 @@ FEWEST_FOR_A_NORM = 20
 
 VOLUME = [
     Feature("messages", "volume", "Sent {} messages", context=True),
-    Feature("addressed", "context", "{} of its messages are addressed to someone", percent),
-    Feature("new_receivers", "context", "{} of its messages go to someone it has not written to before", percent),
-    Feature("one_channel", "places", "{} of its messages are in one channel", percent),
-    Feature("one_location", "places", "{} of its messages are sent from one place", percent),
+    Feature("addressed", "context", "{} of {} messages are addressed to someone", percent),
+    Feature("new_receivers", "context", "{} of {} messages go to someone it has not written to before", percent),
+    Feature("one_channel", "places", "{} of {} messages are in one channel", percent),
+    Feature("one_location", "places", "{} of {} messages are sent from one place", percent),
 ]
 OWN_FEATURES = [*VOLUME, *templates.FEATURES, *style.FEATURES, *timing.FEATURES]
 FEATURES = [*OWN_FEATURES, *context.FEATURES, *copies.FEATURES]
@@ -32,6 +46,31 @@ _OWN_QUOTES = sorted({feature.quote for feature in OWN_FEATURES if feature.quote
 
 
 class ChatMeter(Meter):
+    counts = True
+
+    def learn(self, events: Events) -> Learned:
+        return {"automation": msgspec.to_builtins(automation.Settings())}
+
+    def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
+        settings = msgspec.convert(learned["automation"], automation.Settings)
+        clocks = population["clocks"] if population else lines.clocks_of(events)
+        marked = lines.marked(events, settings.reading, clocks, alone=population is not None)
+        counted = counts.count(marked, settings)
+        habits = (
+            automation.Population(*population["habits"]) if population else automation.Population.of(counted, settings)
+        )
+        weighed = events.sizes.select("account", context.who()).join(
+            automation.weigh(counted, settings, habits), on="who", maintain_order="left"
+        )
+        suspects = reasons.Suspects(events, marked, weighed, settings)
+        return Counted(
+            weighed.select("account", "nats", "cap", mark=pl.when(pl.col("flood_nats") > 0).then("key")),
+            (settings.review, settings.flag),
+            {"clocks": clocks, "habits": list(habits)},
+            suspects.reasons,
+            suspects.pictures,
+        )
+
     def features(self, learned: Learned) -> Sequence[Feature]:
         return FEATURES
 
@@ -55,6 +94,11 @@ class ChatMeter(Meter):
         values = {feature.name: columns.get(feature.name, missing).astype(np.float32) for feature in OWN_FEATURES}
         facts = {
             "size": sizes,
+            "read": np.diff(offsets),
+            "compared": np.diff(offsets).clip(max=templates.COMPARED_MESSAGES),
+            "pauses": np.nan_to_num(columns.get("pauses", missing)),
+            **dict.fromkeys(["read_sampled", "pauses_sampled"], sizes > MOST_MESSAGES),
+            "compared_sampled": sizes > templates.COMPARED_MESSAGES,
             # Bytes, so that an ideograph counts for the three letters that it is worth.
             "thin": means(texts.str.len_bytes().to_numpy(), offsets) * sizes < THIN_BYTES,
             "document": _documents(texts, lengths, offsets),
@@ -104,6 +148,9 @@ def _notes(events: Events, windows: pl.DataFrame) -> tuple[str, ...]:
     repeating = (windows["repeated_characters"] > MOSTLY).sum()
     if windows.height >= FEWEST_FOR_A_NORM and repeating > MOSTLY * windows.height:
         notes.append("Most accounts in this chat repeat themselves, so repetition alone does not stand out here.")
+    if imitations := copies.imitations(lines.names(events), events.sizes).rows():
+        pairs = [f"{account} ({signs}) looks like {original}" for account, original, signs in imitations]
+        notes.append(f"Names that imitate another by invisible or look-alike letters: {listed(pairs, 50, None)}.")
     return tuple(notes)
 
 
@@ -126,11 +173,11 @@ def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:
 def _documents(texts: pl.Series, lengths: np.ndarray, offsets: np.ndarray) -> pl.Series:
     usual = means(lengths.clip(max=MOST_CHARACTERS), offsets) + 1
     chosen, runs = spread(offsets, np.ceil(DOCUMENT_CHARACTERS / usual).astype(np.int64))
-    lines = (
+    chosen_lines = (
         texts.gather(chosen).str.head(MOST_CHARACTERS).to_frame().with_columns(run=pl.Series(owners(runs)).set_sorted())
     )
     return (
-        lines.group_by("run", maintain_order=True)
+        chosen_lines.group_by("run", maintain_order=True)
         .agg(pl.col("text").str.join("\n"))["text"]
         .str.head(DOCUMENT_CHARACTERS)
     )

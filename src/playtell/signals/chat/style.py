@@ -86,26 +86,19 @@ FEATURES = [
     Feature("length_short", "style", "Even its short messages are {} characters long", direction=1, excusable=True),
     Feature("length_long", "style", "Its long messages are {} characters long"),
     Feature("length_spread", "style", "Its messages vary in length by about {}", percent, -1, excusable=True),
-    Feature(
-        "habit_match",
-        "style",
-        "Two of its messages use the same punctuation {} of the time",
-        percent,
-        1,
-        excusable=True,
-    ),
+    Feature("habit_match", "style", direction=1, excusable=True),
     Feature("habit_variety", "style"),
     Feature("two_keyboards", "style"),
     Feature("fixed_habits", "style", direction=1, excusable=True),
     Feature(
         "disguised",
         "disguise",
-        "{} of its messages hide look-alike or invisible characters inside words",
+        "{} of {} messages hide look-alike or invisible characters inside words",
         percent,
         1,
         beyond=0.3,
     ),
-    *(Feature(name, "style", f"{{}} of its messages {words}", percent) for name, (_, words) in HABITS.items()),
+    *(Feature(name, "style", f"{{}} of {{}} messages {words}", percent) for name, (_, words) in HABITS.items()),
     *(
         Feature(name, "style", f"{{}} of the characters that it types {words}", percent)
         for name, (_, words) in SHARES.items()

@@ -1,5 +1,7 @@
 """How much an account's messages are built from the same parts. People with macros do all of this too."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from playtell.compiled import kernel
@@ -27,33 +29,33 @@ def _repetition(name: str, sentence: str | None = None, quote: str | None = None
 
 
 FEATURES = [
-    _repetition("text_top", "Repeats one message {} of the time", "repeated_text"),
-    _repetition("text_repeats", "{} of its messages repeat an earlier one word for word", "repeated_text"),
+    _repetition("text_top", "{} of {} messages are the same, word for word", "repeated_text"),
+    _repetition("text_repeats", "{} of {} messages repeat an earlier one word for word", "repeated_text"),
     _repetition("text_match"),
     _repetition("repeated_characters", "{} of its text is in messages that it has sent before", "repeated_wording"),
     _repetition(
-        "wording_top", "{} of its messages have one wording, apart from numbers, links and signs", "repeated_wording"
+        "wording_top", "{} of {} messages have one wording, apart from numbers, links and signs", "repeated_wording"
     ),
     _repetition(
         "wording_repeats",
-        "{} of its messages repeat an earlier one, apart from numbers, links and signs",
+        "{} of {} messages repeat an earlier one, apart from numbers, links and signs",
         "repeated_wording",
     ),
     _repetition("wording_match"),
-    _repetition("shape_top", "{} of its messages have the same pattern of punctuation and numbers", "repeated_shape"),
+    _repetition("shape_top", "{} of {} messages have the same pattern of punctuation and numbers", "repeated_shape"),
     _repetition("shape_repeats"),
     _repetition("shape_match"),
     _repetition("short_opening_top"),
     _repetition("short_opening_repeats"),
     _repetition("short_opening_match"),
-    _repetition("long_opening_top", "{} of its messages open the same way", "repeated_long_opening"),
-    _repetition("long_opening_repeats", "{} of its messages open like an earlier one", "repeated_long_opening"),
+    _repetition("long_opening_top", "{} of {} messages open the same way", "repeated_long_opening"),
+    _repetition("long_opening_repeats", "{} of {} messages open like an earlier one", "repeated_long_opening"),
     _repetition("long_opening_match"),
-    _repetition("ending_top", "{} of its messages end the same way", "repeated_ending"),
+    _repetition("ending_top", "{} of {} messages end the same way", "repeated_ending"),
     _repetition("ending_repeats"),
     _repetition("ending_match"),
-    _repetition("length_match", "Two of its messages have exactly the same length {} of the time"),
-    _repetition("phrase_top", "One phrase turns up in {} of its messages", "repeated_phrase"),
+    _repetition("length_match"),
+    replace(_repetition("phrase_top", "One phrase turns up in {} of {} messages", "repeated_phrase"), among="compared"),
     _repetition("phrases_reused", "{} of its text is made of phrases from its earlier messages", "repeated_phrase"),
     _repetition("grams_reused"),
     _repetition("likeness"),

@@ -1,5 +1,7 @@
 """When an account writes: its pauses, its timers and its day. The calendar date is never read."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -24,12 +26,19 @@ FASTEST_TYPING = 15
 REST = 4 * HOUR
 NIGHT_HOURS = 6
 
+
+def pause(seconds: float) -> str:
+    """A coarse clock gives pauses of nothing, which are not "0 ms"."""
+    return duration(seconds) if seconds else "less than one tick of the clock"
+
+
+_of_pauses = partial(Feature, family="timing", show=percent, among="pauses")
 FEATURES = [
-    Feature("pause", "timing", "The usual pause between its messages is {}", duration),
-    Feature("pause_shortest", "timing", "Its shortest pauses last {}", duration),
+    Feature("pause", "timing", "The usual pause between its messages is {}", pause),
+    Feature("pause_shortest", "timing", "Its shortest pauses last {}", pause),
     Feature("pause_short", "timing"),
     Feature("pause_long", "timing"),
-    Feature("pause_longest", "timing", "Its longest pauses last {}", duration),
+    Feature("pause_longest", "timing", "Its longest pauses last {}", pause),
     Feature("pause_spread", "timing"),
     Feature("pause_range", "timing"),
     Feature("pause_match", "timing"),
@@ -37,40 +46,16 @@ FEATURES = [
     Feature("pause_by_length", "timing"),
     Feature("pause_deviation", "timing"),
     Feature("pause_skew", "timing"),
-    Feature("bursts", "timing", "{} of its messages come within two minutes of its last one", percent),
-    Feature(
-        "timer",
-        "timing",
-        "{} of the pauses between its messages are equally long, to within 3%",
-        percent,
-        1,
-        beyond=0.8,
+    _of_pauses("bursts", sentence="{} of {} pauses between messages last two minutes or less"),
+    _of_pauses("timer", sentence="{} of {} pauses between messages are equal, to within 3%", direction=1, beyond=0.8),
+    _of_pauses(
+        "steady", sentence="{} of {} pauses between messages are of about one length", direction=1, excusable=True
     ),
-    Feature(
-        "steady", "timing", "{} of the pauses between its messages are of about one length", percent, 1, excusable=True
+    _of_pauses(
+        "too_fast", sentence="{} of {} pauses are too short to type the next message", direction=1, excusable=True
     ),
-    Feature(
-        "too_fast",
-        "timing",
-        "{} of its messages follow its last one faster than anyone types",
-        percent,
-        1,
-        excusable=True,
-    ),
-    Feature(
-        "second_match",
-        "timing",
-        "Two of its messages fall on the same second of the minute {} of the time",
-        percent,
-        1,
-        beyond=0.6,
-    ),
-    Feature(
-        "minute_match",
-        "timing",
-        "Two of its messages fall on the same minute of different hours {} of the time",
-        percent,
-    ),
+    Feature("second_match", "timing", direction=1, beyond=0.6),
+    Feature("minute_match", "timing"),
     Feature("hour_match", "rhythm"),
     Feature("hours", "rhythm", "Chats in {} of the day's 24 hours"),
     Feature(
@@ -131,6 +116,7 @@ def _pauses(gaps: np.ndarray, lengths: np.ndarray, ticks: np.ndarray, offsets: n
     earlier = np.roll(logs, 1)
     earlier[offsets[:-1]] = np.nan
     return {
+        "pauses": count,
         "pause": usual,
         "pause_shortest": shortest,
         "pause_short": short,

@@ -1,0 +1,276 @@
+"""The counts against a chat suspect, as reasons that a moderator can check and as the messages that were counted."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Picture, Quote, Quotes, mention
+from playtell.prose import Reason, reason, reason_lists
+from playtell.runner import Partitions
+from playtell.signals.chat import counts
+from playtell.signals.chat.automation import Settings
+from playtell.signals.chat.evidence import QUOTED_CHARACTERS, when
+from playtell.signals.chat.text import QUOTE_CHARACTERS, shortened
+from playtell.signals.chat.timing import FINEST_TICK, MINUTE
+from playtell.signals.events import Events
+from playtell.signals.meter import duration
+
+MOST_REASONS, MOST_SHOWN = 3, 6
+WORTH_SAYING = 1.0
+"""Nats, for any sign but the strongest."""
+_SPAM = ("flood", "burst", "rooms")
+
+Row = dict[str, Any]
+Said = tuple[Any, ...]
+"""A reason's template, then its values."""
+
+
+class Line(NamedTuple):
+    account: str
+    text: str
+    time: float | None
+
+
+@dataclass(frozen=True)
+class Suspects:
+    events: Events
+    marked: Partitions
+    weighed: pl.DataFrame
+    """From `automation.weigh`, with `account`."""
+    settings: Settings
+
+    def reasons(self, accounts: pl.Series) -> pl.Series:
+        cases, lines = self._cases(accounts, 2, QUOTE_CHARACTERS)
+
+        def said(counted: Row, sign: str, shown: list[Row]) -> Reason:
+            template, *values = _SIGNS[sign].say(counted | shown[0], self.settings)
+            others = [lines[each["row"]].account for each in shown if lines[each["row"]].account != counted["account"]]
+            quote = lines[counted["flood_row"] if sign == "flood" else shown[0]["row"]].text
+            values = [f"{value:,.0f}" if isinstance(value, int | float) else value for value in values]
+            return reason(template, *values, accounts=others[:1], quote=quote if _SIGNS[sign].quoted else None)
+
+        return reason_lists([said(counted, *each) for each in signs] for counted, signs in cases)
+
+    def pictures(self, accounts: pl.Series) -> list[list[Picture]]:
+        cases, lines = self._cases(accounts, MOST_SHOWN, QUOTED_CHARACTERS)
+
+        def picture(account: str, sign: str, shown: list[Row]) -> Quotes:
+            quotes: list[Quote] = []
+            others: dict[str, str] = {}
+            for each in shown:
+                for speaker, text, time in (lines[row] for row in (each["cue"], each["row"]) if row is not None):
+                    notes = [when(time)]
+                    if speaker != account:
+                        notes.append("by " + others.setdefault(speaker, mention(len(others))))
+                    if each["gap"]:
+                        notes.append(f"{each['gap']:,.3f}".rstrip("0").rstrip(".") + " s after the last")
+                    quotes.append(Quote(text, ", ".join(filter(None, notes))))
+            title, caption = _SIGNS[sign].title, _SIGNS[sign].caption
+            return Quotes(title=title, caption=caption, quotes=quotes, accounts=list(others), names_others=bool(others))
+
+        return [[picture(counted["account"], *each) for each in signs] for counted, signs in cases]
+
+    def _cases(
+        self, accounts: pl.Series, most: int, characters: int
+    ) -> tuple[list[tuple[Row, list[tuple[str, list[Row]]]]], dict[int, Line]]:
+        """Each account's counts with its strongest signs and some lines of each; and those lines by their row."""
+        s, wanted = self.settings, accounts.to_frame("account")
+        suspects = wanted.join(self.weighed, on="account", maintain_order="left")
+        own = self.marked.gather(partial(_shown, s, suspects.unique("who"), most))
+        floods = counts.copies(self.marked, s).gather(partial(_fellows, s, suspects["flood_row"].drop_nulls(), most))
+        every = pl.concat([own, floods], how="diagonal_relaxed")
+        shown = defaultdict(list)
+        for each in every.iter_rows(named=True):
+            shown[each["who"], each["sign"]].append(each)
+
+        def signs(counted: Row) -> list[tuple[str, list[Row]]]:
+            nats = {sign: sum(counted[f"{part}_nats"] for part in (sign, *_SIGNS[sign].also)) for sign in _SIGNS}
+            telling = (sign for sign in nats if shown[counted["who"], sign] and (counted["spams"] or sign not in _SPAM))
+            ranked = sorted(telling, key=lambda sign: -nats[sign])
+            chosen = [sign for sign in ranked if nats[sign] >= (WORTH_SAYING if sign != ranked[0] else 1e-9)]
+            return [(sign, shown[counted["who"], sign]) for sign in chosen[:MOST_REASONS]]
+
+        rows = pl.concat([every["row"], every["cue"], suspects["flood_row"]]).drop_nulls()
+        columns = [column for column in ("account", "text", "time") if column in self.events.columns]
+        found = self.events.by_account.gather(partial(_lines, rows, characters), [*columns, "row"])
+        lines = {row: Line(*line) for row, *line in found.iter_rows()}
+        return [(counted, signs(counted)) for counted in suspects.iter_rows(named=True)], lines
+
+
+def _lines(wanted: pl.Series, characters: int, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(pl.col("row").is_in(wanted.implode()))
+    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
+    return rows.select("row", "account", shortened(rows["text"], characters), time.alias("time"))
+
+
+def _shown(s: Settings, suspects: pl.DataFrame, most: int, lines: pl.DataFrame) -> pl.DataFrame:
+    """For each suspect and `sign`, up to `most` of the lines that were counted, each with its `cue` or `gap`."""
+    chosen = suspects.select("who", "part_time", "series", "is_exact")
+    lines = counts.in_order(s, lines.join(chosen, on="who"))
+    lines = lines.with_columns(**counts.rates(s, lines), place=pl.int_range(pl.len()))
+    scope = lines.filter(pl.col("on_duty") | ~pl.col("part_time"))
+
+    def up_to_peak(rate: str, seconds: pl.Expr | float, *same: str) -> pl.DataFrame:
+        """The lines of so many seconds before the one with the highest rate."""
+        peak = lines.filter(pl.col(rate) == pl.col(rate).max().over("who")).unique("who", keep="first")
+        peak = peak.select("who", *same, peak="place", since=pl.col("clock") - seconds)
+        before = lines.join(peak, on=["who", *same], maintain_order="left")
+        return before.filter(pl.col("place") <= pl.col("peak"), pl.col("clock") >= pl.col("since"))
+
+    def evenly(rows: pl.DataFrame) -> pl.DataFrame:
+        step = pl.int_range(pl.len()) * (most - 1) // (pl.len() - 1).clip(1)
+        return rows.filter(step.is_first_distinct().over("who"))
+
+    # The templates take turns, two uses at a time, so that both the repeats and a rotation show.
+    used = scope.filter("own").with_columns(
+        turn=pl.int_range(pl.len()).over("who", "template") // 2,
+        often=pl.len().over("who", "template").cast(pl.Int64),
+        first=pl.col("place").min().over("who", "template"),
+    )
+    parts = {
+        "templates": used.sort("turn", -pl.col("often"), "first", "place"),
+        "commands": scope.drop_nulls("command").rename({"command": "cue"}),
+        "calls": scope.filter("own").drop_nulls("called").rename({"called": "cue"}),
+        "timer": _timed(s, lines, chosen),
+        "burst": up_to_peak("burst", MINUTE - FINEST_TICK / 2, "wording"),
+        "rooms": up_to_peak("rooms", s.hopping, "wording").unique(["who", "room"], keep="last", maintain_order=True),
+        "pace": evenly(up_to_peak("fast_for", pl.col("fast_for")).filter("substantial")),
+        "awake": evenly(up_to_peak("awake_for", pl.col("awake_for"))),
+    }
+    kept = pl.selectors.by_name("who", "row", "cue", "gap", "timed", "gaps", "period", "slip", require_all=False)
+    first = pl.int_range(pl.len()).over("who") < most
+    return pl.concat(
+        [rows.filter(first).select(kept, sign=pl.lit(sign)) for sign, rows in parts.items()], how="diagonal_relaxed"
+    )
+
+
+def _timed(s: Settings, lines: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
+    """The posts that were on time, longest run first, with the totals of their series."""
+    pairs = pl.concat(
+        counts.gaps(s, lines.filter(series=number), series) for number, series in enumerate(counts.SERIES)
+    )
+    pairs = pairs.join(chosen, on="who", maintain_order="left")
+    pairs = pairs.with_columns(hit=pl.when("is_exact").then("exact").otherwise("steady"), gaps=pl.len().over("who"))
+    hits = pairs.with_columns(run=pl.struct("who", "run", "hit").rle_id()).filter("hit")
+    totals = {"timed": pl.len(), "period": pl.col("gap").quantile(0.5, "lower"), "slip": pl.col("off").max()}
+    hits = hits.with_columns(**{name: total.over("who") for name, total in totals.items()}, long=pl.len().over("run"))
+    return hits.sort("long", descending=True, maintain_order=True)
+
+
+def _fellows(s: Settings, flood_rows: pl.Series, most: int, copied: pl.DataFrame) -> pl.DataFrame:
+    """For each suspect in a flood, the first line of each of its wave's first accounts."""
+    waves = counts.in_waves(s, copied)
+    first = waves.unique(["wave", "who"], keep="first", maintain_order=True).group_by("wave").head(most)
+    suspects = waves.filter(pl.col("row").is_in(flood_rows.implode())).select("wave", "who")
+    fellows = suspects.join(first.select("wave", "row"), on="wave", maintain_order="left_right")
+    return fellows.select("who", "row", sign=pl.lit("flood"))
+
+
+def _of_its_messages(c: Row, count: str, rest: str, *values: Any) -> Said:
+    if c["part_time"]:
+        opening = "In {} of its {} sittings, {} of {} messages "
+        return opening + rest, c["sittings"], c["all_sittings"], c[count], c["messages"], *values
+    return "{} of its {} messages " + rest, c[count], c["messages"], *values
+
+
+def _templates(c: Row, _: Settings) -> Said:
+    one = c["templates"] == 1
+    if c["fillings"] == c["templates"]:
+        rest = "are one line, word for word" if one else "are one of {} lines, word for word"
+    elif 2 * c["tagged"] > c["templated"]:
+        rest = "open with the same tag" if one else "open with a fixed tag or follow a template"
+    else:
+        rest = "follow one template" if one else "follow one of {} templates"
+    values = [c["templates"]] * ("{}" in rest)
+    if 2 * c["linked"] > c["templated"]:
+        rest, values = rest + ", and {} of those have a link", [*values, c["linked"]]
+    return _of_its_messages(c, "templated", rest, *values)
+
+
+def _at_once(c: Row, s: Settings) -> tuple[str, list[str]]:
+    fine = s.reading.is_fine(np.array(c["tick"]))
+    return ("within {} of", [duration(s.reading.answer)]) if fine else ("straight after", [])
+
+
+def _commands(c: Row, s: Settings) -> Said:
+    soon, values = _at_once(c, s)
+    return _of_its_messages(c, "answering", f"come {soon} another player's command", *values)
+
+
+def _calls(c: Row, s: Settings) -> Said:
+    soon = "within {} of" if _at_once(c, s)[1] else "just after"
+    rest = f"are stock replies that come {soon} a line that names it, or whose writer they name"
+    return _of_its_messages(c, "calling", rest, *_at_once(c, s)[1])
+
+
+def _timer(c: Row, s: Settings) -> Said:
+    between = ("repeats of a line", "messages of one template", "its longer messages")[c["series"]]
+    opening = f"{{}} of {{}} pauses between {between} are "
+    period = f"{c['period']:.0f} s" if c["period"] < 10 * MINUTE else duration(c["period"])
+    if not c["is_exact"]:
+        rest = "within a factor of {} of the pause before; the usual one is {}"
+        return opening + rest, c["timed"], c["gaps"], f"{s.steady_factor:g}", period
+    # Rounded up, so that it holds for each of them, and no finer than the clock.
+    slip = max(c["slip"], round(c["tick"], 3))
+    step = 10.0 ** (math.floor(math.log10(slip)) - 1)
+    rest = "as long as the pause before, to within {}; the usual one is {}"
+    slip = math.ceil(round(slip / step, 6)) * step if slip < 10 else math.ceil(slip)
+    return opening + rest, c["timed"], c["gaps"], f"{slip:g} s", period
+
+
+def _flood(c: Row, _: Settings) -> Said:
+    template = "{} accounts, such as {account}, sent this text or a near copy, and {} of them say hardly anything else"
+    return template, c["flooders"], c["voiceless"]
+
+
+def _rooms(c: Row, s: Settings) -> Said:
+    count = "at least {}" if c["rooms"] >= counts.MOST_ROOMS else "{}"
+    return (
+        f"Sent the same or nearly the same line to {count} rooms within {{}}",
+        c["rooms"],
+        duration(max(s.hopping, c["tick"])),
+    )
+
+
+def _burst(c: Row, _: Settings) -> Said:
+    return (
+        "Sent the same or nearly the same line {} times within {}",
+        c["burst"],
+        "a minute" if c["tick"] <= MINUTE else duration(c["tick"]),
+    )
+
+
+def _pace(c: Row, s: Settings) -> Said:
+    return "Sent more than {} messages a minute for {} on end", s.fast, duration(c["fast_for"])
+
+
+def _awake(c: Row, _: Settings) -> Said:
+    return "Chatted for {} without a four-hour break", duration(c["awake_for"])
+
+
+class _Sign(NamedTuple):
+    say: Callable[[Row, Settings], Said]
+    title: str
+    caption: str
+    quoted: bool = True
+    also: tuple[str, ...] = ()
+    """Signs that the same reason stands for."""
+
+
+_SIGNS = {
+    "templates": _Sign(_templates, "Its templates", "Some uses of the commonest.", also=("slots", "links")),
+    "timer": _Sign(_timer, "On a timer", "Posts in a row, each with the time since the last of its kind."),
+    "commands": _Sign(_commands, "Commands and its answers", "The first that were counted."),
+    "calls": _Sign(_calls, "Lines and its stock replies", "The first that were counted."),
+    "flood": _Sign(_flood, "The same text from many accounts", "The first accounts that sent it."),
+    "burst": _Sign(_burst, "One line again and again", "The start of its busiest minute."),
+    "rooms": _Sign(_rooms, "One line in several rooms", "One copy from each room."),
+    "pace": _Sign(_pace, "Faster than anyone keeps up", "Evenly spaced through its longest run.", quoted=False),
+    "awake": _Sign(_awake, "Without a break", "Evenly spaced through its longest sitting.", quoted=False),
+}
