@@ -112,6 +112,14 @@ def test_a_template_with_slots_is_flagged_in_any_script(room, template):
     assert {quote.text for quote in found.pictures("herald")["Its templates"].quotes} <= set(texts[:40])
 
 
+def test_a_talkers_many_stock_phrases_are_no_templates_with_slots(room):
+    rng = np.random.default_rng(19)
+    phrases = [talk(rng, 5) for _ in range(150)]
+    texts = [f"{rng.choice(phrases)} {talk(rng, 1)}" if rng.random() < 0.45 else talk(rng) for _ in range(1500)]
+    days = [86_400 * day + by_hand(rng, 50, 60) for day in range(30)]
+    assert room(said("talker", np.concatenate(days), texts)).verdict("talker") == "clear"
+
+
 def test_a_relay_is_known_by_its_tag(room):
     rng = np.random.default_rng(3)
     found = room(said("relay", by_hand(rng, 50), [f"[irc] <{talk(rng, 1)}> {talk(rng)}" for _ in range(50)]))

@@ -85,7 +85,7 @@ class Settings:
     tiring: float = 1.5
     """People who paste. They tire, so their weight falls by this power of the repeats."""
     slots: float = 2.0
-    """Nats for each e-fold of different fillings: pasting does not fill in a name or a number each time."""
+    """Nats for each e-fold of fillings of a template. Pasting fills in nothing, and a talker's stock phrases few."""
     links: float = 2.5
     """Nats if every occasion is a template with a link: people chant, and programs advertise."""
     free_text: float = -1.5
@@ -238,7 +238,7 @@ def _wording(c: Counts, s: Settings, pasters: float) -> Counts:
     return {
         "templates": s.templates.nats(repeats, c["occasions"], others=pasted),
         # Where many people write from templates, their tools fill them in.
-        "slots": s.slots * np.log1p(fillings) * varied / (1 + pasters / s.pasters.weight),
+        "slots": s.slots * np.log1p(fillings / c["templates"].clip(min=1)) * varied / (1 + pasters / s.pasters.weight),
         "links": s.links * c["links"] / (c["occasions"] + 1),
     }
 
