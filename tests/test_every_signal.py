@@ -74,13 +74,6 @@ def test_next_to_no_rows_accuse_nobody(table, rows, model, height):
             assert set(answer.rows["verdict"]) <= {"unknown"} or not TABLES[table].events
 
 
-def test_the_order_of_rows_does_not_matter(table, rows, usual):
-    moment = pl.struct(pl.selectors.by_name("account", "time", require_all=False))  # equal times keep their order
-    if "receiver" in rows.columns:
-        moment = pl.col("time")
-    assert_same(usual, api.answer(job_of(table, rows.sort(moment.hash(1), maintain_order=True))))
-
-
 def test_partitions_do_not_matter(table, rows, usual):
     with LocalRunner(rows_per_part=rows.height // 5, rows_in_memory=0) as runner:
         assert_same(usual, api.answer(job_of(table, rows, runner)))

@@ -52,7 +52,9 @@ def changes(folder, name, model):
     rescored = (
         pl.when(question="bots").then(by_signal & ~pl.col("capped") & (name != "rules")).otherwise(moved("score"))
     )
-    return then.join(now, on=KEY, how="left").filter(pl.col("verdict").ne_missing(pl.col("verdict_right")) | rescored)
+    return then.join(now, on=KEY, how="left").filter(
+        (pl.col("verdict") != pl.col("verdict_right").fill_null("clear")) | rescored
+    )
 
 
 @pytest.mark.parametrize(

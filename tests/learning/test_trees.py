@@ -72,7 +72,7 @@ def test_folds_keep_groups_whole_and_share_out_the_positives():
     fold = fold_numbers(group_numbers(groups), 3, positive)
     assert (fold[::2] == fold[1::2]).all()
     assert np.bincount(fold[positive]).tolist() == [4, 4, 4]
-    assert fold_numbers(group_numbers(groups.reverse()), 3, positive[::-1]).tolist() == fold[::-1].tolist()
+    assert fold_numbers(group_numbers("renamed " + groups.str.reverse()), 3, positive).tolist() == fold.tolist()
 
 
 def test_a_stratified_sample_keeps_the_rarer_class():

@@ -71,13 +71,40 @@ def test_another_population_is_not_flagged():
     assert (findings.bots["verdict"] == "review").mean() <= 0.02
 
 
+def test_a_population_that_is_mostly_bots_does_not_become_the_yardstick():
+    features, labels = totals(600, 60)
+    model = playtell.train({"features": features}, labels=labels)
+    overrun = totals(300, 200, seed=1)[0].with_columns(pl.col("pets") * 5)
+    findings = scan(overrun, model=model)
+    assert findings.answers["bots"].drifted
+    assert (verdicts(findings, overrun["account"][:200]) == "review").mean() >= 0.8
+    assert (verdicts(findings, overrun["account"][200:]) == "review").mean() <= 0.05
+
+
+def test_a_tenth_of_wrong_labels_hides_no_bots_and_is_listed():
+    features, labels = totals(800, 240)
+    wrong = pl.row_index() % 10 == 0
+    labels = labels.with_columns(
+        label=pl.when(wrong).then(pl.col("label").replace({"bot": "human", "human": "bot"})).otherwise("label")
+    )
+    findings = scan(features, labels=labels)
+    assert (verdicts(findings, features["account"][:240]) != "clear").mean() >= 0.9
+    assert labels.filter(wrong)["account"].is_in(findings.tables["doubtful_labels"]["account"].implode()).mean() >= 0.5
+
+
 def test_identifiers_and_copies_of_the_label_are_left_out_and_named():
     features, labels = totals(300, 40)
     leaky = features.with_columns(
-        user_id=pl.int_range(300), closed=pl.int_range(300) < 40, is_bot=pl.int_range(300) < 40
+        user_id=pl.int_range(300),
+        closed=pl.int_range(300) < 40,
+        is_bot=pl.int_range(300) < 40,
+        target_switches=pl.int_range(300) % 7,
+        skill_index=pl.int_range(300) % 11,
     )
     notes = " ".join(scan(leaky, labels=labels).summary["questions"]["bots"]["notes"])
     assert all(f"The column {name} was left out" in notes for name in ("user_id", "closed", "is_bot"))
+    assert "target_switches" not in notes
+    assert "skill_index" not in notes
 
 
 def test_doubtful_labels_are_listed_and_exempt_accounts_are_not_judged():

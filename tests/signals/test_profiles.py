@@ -91,10 +91,10 @@ def test_ready_made_measures_stand_in_for_text():
 
 
 def test_other_platforms_columns_are_used_as_they_come():
-    rows = {"level": [3, 60], "repos": [0, 9], "is_bot": [True, False]}
+    rows = {"level": [3, 60], "repos": [0, 9], "target_switches": [5, 2]}
     found = measures(rows)
     assert found.windows["column:level"].to_list() == [3, 60]
-    assert found.notes == ("The column is_bot was left out: its name suggests a copy of the label.",)
+    assert found.windows["column:target_switches"].to_list() == [5, 2]
 
 
 def test_a_profile_that_says_next_to_nothing_is_not_judged():

@@ -32,7 +32,7 @@ class Stage:
         if job.labels:
             sizes = sizes.filter(~pl.col("account").is_in(job.labels.accounts("bot").implode()))
         sizes = sizes.filter(pl.col("rows") <= MOST_ROWS // 2)
-        sizes = sizes.sort(pl.col("draw") % (1 << 32), "account").head(MOST_ACCOUNTS)
+        sizes = sizes.sort("draw", "account").head(MOST_ACCOUNTS)
         accounts = sizes.filter(pl.col("rows").cum_sum() <= MOST_ROWS)["account"]
         return job.data.once("identity stage", lambda: cls.of(job, accounts, signals))
 

@@ -15,7 +15,6 @@ WINDOWS_FOR_HALF_WEIGHT = 3
 SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
-_POWER_STEPS = 2
 _PARTS = 4
 _TINY = 1e-9
 
@@ -37,17 +36,16 @@ def standardise(values: np.ndarray, weights: np.ndarray, widths: Sequence[int]) 
 
 
 def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
-    """An orthonormal basis for about the `count` directions of most variance, found by subspace iteration."""
+    """An orthonormal basis for about the `count` directions of most variance."""
     rows, width = values.shape
     if width <= count:
         return np.eye(width, dtype=np.float32)
+    from sklearn.utils.extmath import randomized_range_finder
+
     covariance = sum(in_threads(lambda part: part.T @ part, np.array_split(values, _PARTS))) if rows > width else None
-    basis = np.random.default_rng(0).standard_normal((width, count), np.float32)
-    for _ in range(_POWER_STEPS):
-        grown = (values.T @ (values @ basis) if covariance is None else covariance @ basis).astype(float)
-        gram = grown.T @ grown
-        basis = (grown @ _whitener(gram + _TINY * (1 + np.trace(gram) / count) * np.eye(count))).astype(np.float32)
-    return basis
+    if covariance is None:
+        return randomized_range_finder(values.T, size=count, n_iter=1, random_state=0)
+    return randomized_range_finder(covariance, size=count, n_iter=1, random_state=0)
 
 
 def dimensions_for(windows: int, accounts: int, most: int) -> int:

@@ -6,16 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from playtell.signals.events import stable_hash
 from playtell.signals.shared.segments import spread
 
 
 def group_numbers(groups: pl.Series) -> np.ndarray:
-    """A number for each row's group, in an order that is arbitrary but does not depend on that of the rows."""
-    rank = groups.rank("dense").to_numpy() - 1
-    some_row = np.zeros(rank.max(initial=0) + (len(rank) > 0), np.int64)
-    some_row[rank] = np.arange(len(rank))
-    return stable_hash(groups.gather(some_row)).astype(np.int64)[rank] << 31 | rank
+    """For each row, the place of its group's first."""
+    return groups.to_frame("group").with_row_index().select(pl.col("index").min().over("group")).to_series().to_numpy()
 
 
 def fold_numbers(groups: np.ndarray, folds: int, positive: np.ndarray | None = None) -> np.ndarray:

@@ -23,9 +23,11 @@ def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) ->
         return replace(answer, rows=rows)
     rows = rows.update(job.labels.rows.select("account", "label"), on="account")
     typical = pl.col("score").filter(pl.col("label").ne_missing("bot")).median()
+    bot_like = is_suspect() & (pl.col("score") >= pl.col("score").filter(pl.col("label") == "bot").quantile(0.25))
+    bot_like |= pl.col("verdict") == "flagged"
     doubts = {
         "match no account in the logs": job.labels.rows.join(rows, on="account", how="anti").sort("account"),
-        "say human, but the account is flagged": rows.filter(label="human", verdict="flagged"),
+        "say human, but the account looks like a bot": rows.filter(bot_like, label="human"),
         "say bot, but the account looks more human than most": rows.filter(pl.col("score") < typical, label="bot"),
     }
     doubts = {doubt: found for doubt, found in doubts.items() if found.height and not job.partial}

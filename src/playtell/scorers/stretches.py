@@ -31,6 +31,7 @@ _SAMPLE_ROWS, _GLANCE_ROWS, _SAMPLE_ACCOUNTS = 800_000, 100_000, (60, 5_000)
 _FORGED_ROWS, _MOST_FORGINGS = 400_000, 4
 _GLITCHED_ROWS, _GLITCHED_EVERY = 1_000, 4
 _FEWEST_POINTS = 300
+_LEVELS = 1024
 _CLASSES = ((False, 1.0, 50_000), (False, 0.1, 5_000), (True, 0.5, 35_000))
 """The real, glitched and forged points: whether they are anomalies, their weight, and the most that are used."""
 _TRIMMED_ODDS, _LASTING_ODDS, _LASTING_POINTS = 2.0, -0.5, 11
@@ -240,7 +241,11 @@ def _learn(events: Events, clean: bool) -> StretchRecord:
         scale, sample.filter(pl.int_range(pl.len()) // _GLITCHED_ROWS % _GLITCHED_EVERY == 0), rng
     )
     real = points_of(scale.tracks(sample), scale)
-    classes = [(points.values, _fold_of(points, folds)) for points in (real, glitched, forged)]
+    # Rounded, since the last digits depend on the log's unit, and would decide where trees may split.
+    classes = [
+        (np.rint(points.values * _LEVELS + 0.3) / _LEVELS, _fold_of(points, folds))
+        for points in (real, glitched, forged)
+    ]
     if min(np.bincount(fold, minlength=FOLDS).min() for _, fold in classes[::2]) < _FEWEST_POINTS:
         return StretchRecord(learned, None, settings)
 

@@ -12,7 +12,7 @@ import polars as pl
 from playtell.logs import Source
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
-from playtell.signals.shared.segments import offsets_of, owners, ranges
+from playtell.signals.shared.segments import highest, offsets_of, owners, ranges
 
 Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
@@ -70,19 +70,31 @@ class Events:
 
     @cached_property
     def sizes(self) -> pl.DataFrame:
-        """`account` and its number of `rows`, sorted by account."""
-        sizes = self.by_account.gather(_count_rows, ["account"]).sort("account")
-        return sizes.with_columns(draw=stable_hash(sizes["account"]))
+        """`account`, its number of `rows` and its `draw`, sorted by account.
+
+        The draw is a hash of what the account did, by which samples and folds are chosen. Unlike a hash of its ID, it
+        stays the same under other names, units and clocks.
+        """
+        timed = "time" in self.columns
+        content = (
+            ["time"] if timed else [name for name in self.columns if name not in ("account", "session", "receiver")]
+        )
+        return self.by_account.gather(partial(_sized, content), ["account", *content]).sort("account")
+
+    @cached_property
+    def drawn(self) -> pl.DataFrame:
+        """`sizes` in the order of the draw."""
+        return self.sizes.sort("draw", maintain_order=True)
 
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
-        """The rows of a few accounts, at most the first `most_rows` of each."""
+        """The rows of a few accounts, in their order, at most the first `most_rows` of each."""
         wanted = pl.Series(accounts if isinstance(accounts, pl.Series) else list(accounts), dtype=pl.String)
         rows = self.by_account.gather(partial(_copied_rows_of, wanted, most_rows))
-        return rows.sort("account", maintain_order=True)
+        return rows.sort(pl.col("account").cast(pl.Enum(wanted.unique(maintain_order=True))), maintain_order=True)
 
     def sample(self, most_accounts: int = 400, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
-        """About `rows` rows at most, from accounts chosen by a stable hash, to learn vocabularies from."""
-        accounts = stable_sample(self.sizes["account"], most_accounts)
+        """About `rows` rows at most, of the accounts drawn first, to learn from."""
+        accounts = self.drawn["account"].head(most_accounts)
         return self.of_accounts(accounts, rows // max(len(accounts), 1))
 
 
@@ -90,14 +102,6 @@ def stable_hash(values: pl.Series) -> np.ndarray:
     """A well-mixed 32-bit hash of each string, the same on every machine and in every release."""
     hashes = np.fromiter((zlib.crc32(value.encode()) for value in values), np.uint64, len(values))
     return (hashes * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
-
-
-def stable_sample(values: pl.Series, count: int) -> pl.Series:
-    """At most `count` of the values, sorted. The choice does not depend on their order."""
-    values = values.sort()
-    return (
-        values if len(values) <= count else values.gather(np.sort(stable_hash(values).argsort(kind="stable")[:count]))
-    )
 
 
 def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
@@ -154,6 +158,16 @@ def _copied(values: pl.Series) -> pl.Series:
     )
 
 
-def _count_rows(rows: pl.DataFrame) -> pl.DataFrame:
+def _sized(content: list[str], rows: pl.DataFrame) -> pl.DataFrame:
     offsets = run_offsets(rows, "account")
-    return pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "rows": np.diff(offsets)})
+    sizes = pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "rows": np.diff(offsets)})
+    if content == ["time"]:
+        # In milliseconds, cut off between the ticks of the usual clocks, where rounding cannot tip it.
+        time = rows["time"].fill_null(0).to_numpy()
+        facts = np.floor(1000 * (highest(time, offsets) + highest(-time, offsets)) + 0.3)
+    else:
+        facts = np.add.reduceat(
+            rows.select(pl.struct(pl.repeat(0, pl.len()), pl.selectors.by_name(content)).hash()).to_series().to_numpy(),
+            offsets[:-1],
+        )
+    return sizes.with_columns(draw=(pl.struct("rows", facts=pl.Series(facts)).hash() // 2**32).cast(pl.Int64))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+import numpy as np
 import polars as pl
 
 from playtell.logs import TABLES
@@ -12,6 +13,9 @@ from playtell.signals.meter import Feature, Measures, Meter, number
 from playtell.signals.registry import Signal
 from playtell.signals.shared.columns import column_features, column_notes, column_values, learn_columns
 
+MOST_PAIRS = 200
+"""Those that rise together most are kept: their ratio shows what neither does alone."""
+_SAMPLED_ACCOUNTS = 5_000
 _MOST_COLUMNS_SHOWN = 24
 
 
@@ -25,11 +29,17 @@ def _signed_log(value: pl.Expr) -> pl.Expr:
 
 
 class Totals(Meter):
-    """The columns, and the log ratio of each pair of them, which trees cannot work out for themselves."""
+    """The columns, and the log ratios of pairs of them, which trees cannot work out for themselves."""
 
     def learn(self, events: Events) -> Learned:
         learned = learn_columns(events)
-        return learned | {"pairs": list(combinations(learned["numbers"], 2)) if len(learned["numbers"]) <= 20 else []}
+        rows, count = events.sample(_SAMPLED_ACCOUNTS), len(learned["numbers"])
+        logs = rows.select(_signed_log(value).fill_null(0) for value in column_values(learned, rows)[:count]).to_numpy()
+        pairs = list(combinations(range(count), 2))
+        if len(pairs) > MOST_PAIRS:
+            alike = np.nan_to_num(np.corrcoef(logs, rowvar=False))
+            pairs = sorted(sorted(pairs, key=lambda pair: -alike[pair])[:MOST_PAIRS])
+        return learned | {"pairs": [[learned["numbers"][place] for place in pair] for pair in pairs]}
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         ratios = [Feature(f"{a.name}/{b.origin}", "ratios", parts=(a.name, b.name)) for a, b in _pairs(learned)]

@@ -28,6 +28,7 @@ from playtell.scorers.classifier.training import (
     ClassifierSettings,
     Estimator,
     Trained,
+    lie_apart,
     train_on_forgeries,
     train_on_labels,
 )
@@ -36,6 +37,8 @@ from playtell.signals.registry import meter_of
 
 DRIFTED = "these accounts are unlike those that the model learned from"
 EXCUSABLE = "a person could do the same, with macros or by sharing the account"
+_SOME_SESSIONS = "most of its play looks like a person's, so another device may explain the rest"
+_DISPUTED = "some accounts labelled human look the same, although those labels are probably wrong"
 _TREES_EXPLAINED = 150
 """The first trees of an ensemble decide most, and reasons are wanted for many accounts."""
 _MOST_TESTED_FOR_DRIFT = 5_000
@@ -48,6 +51,8 @@ class Features:
     learned: Learned
     inputs: list[Input]
     reference: Reference
+    own_drift: float = 0.0
+    """What the test for drift gives on the accounts that were learned from, which is no drift."""
 
     def of(self, job: Job, examples: Examples) -> Examples:
         examples = examples.for_inputs(self.inputs)
@@ -61,7 +66,7 @@ class Features:
             return 1.0
         calm = examples.only(thinned(raw <= np.nanquantile(raw, settings.calmest_share), _MOST_TESTED_FOR_DRIFT))
         own = examples.each("batch") + examples.each("context") == 0
-        return float(self.reference.drifted(calm.by_account)[own].mean()) if own.any() else 0.0
+        return max(float(self.reference.drifted(calm.by_account)[own].mean()) - self.own_drift, 0) if own.any() else 0.0
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,8 @@ class Classifier(Scorer[ClassifierRecord]):
             reference = examples.reference(classes.negative)
             trained = _train(job, examples, classes, reference, record.settings)
             features = Features(examples.learned, examples.inputs, reference)
+            if trained:
+                features = replace(features, own_drift=features.drift(examples, trained[0][1], record.settings) or 0)
             portable = classes.learnable and classes.innocents_known and classes.by_folder
             record.signals[signal] = SignalClassifier(features, [estimator for estimator, _ in trained], portable)
             evidence += _evidence(job, examples, reference, trained, record.settings)
@@ -175,7 +182,7 @@ def _adapted(
     if adapted and not model.portable:
         everyone = np.ones(len(examples), bool)
         scored = [
-            (replace(each, calibrator=by_rank(raw)), raw)
+            (replace(each, calibrator=_recalibrated(each.calibrator, raw, settings)), raw)
             for each, raw in scored
             if each.supervised and not np.isnan(raw).all()
         ]
@@ -185,6 +192,16 @@ def _adapted(
     return [
         replace(each, drift=drift, adapted=adapted) for each in _evidence(job, examples, reference, scored, settings)
     ]
+
+
+def _recalibrated(calibrator: Calibrator, raw: np.ndarray, settings: ClassifierSettings) -> Calibrator:
+    """A group that stands well apart, where the model knows bots to be, is left out. It may be most of the accounts."""
+    for cut in np.linspace(np.nanquantile(raw, 0.95), np.nanquantile(raw, 0.1), 20):
+        if lie_apart(raw, cut, settings) and calibrator(np.median(raw[raw >= cut])) >= REVIEW > calibrator(
+            np.median(raw[raw < cut])
+        ):
+            return by_rank(raw[raw < cut])
+    return by_rank(raw)
 
 
 def by_rank(raw: np.ndarray) -> Calibrator:
@@ -206,26 +223,39 @@ def _evidence(
         rows = calibrated(pl.DataFrame({"raw": raw}), estimator.calibrator)
         cap = _caps(estimator, examples, reference, rows["surprise"].to_numpy(), settings)
         rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=unfamiliar)
-        evidence.append(evidence_of(job, examples, rows, reference, partial(_contributions, estimator.trees)))
+        if estimator.mislabelled_from is not None and not estimator.cap:
+            disputed = (pl.col("raw").fill_nan(None) >= estimator.mislabelled_from) & (pl.col("surprise") < REVIEW)
+            rows = rows.with_columns(
+                least=pl.when(disputed).then(pl.lit("review")),
+                cap=pl.when(disputed).then(pl.lit(_DISPUTED)).otherwise("cap"),
+            )
+        focus = partial(estimator.counted_windows, settings) if estimator.pooling else None
+        evidence.append(evidence_of(job, examples, rows, reference, partial(_contributions, estimator.trees), focus))
     return evidence
 
 
 def _caps(
     estimator: Estimator, examples: Examples, reference: Reference, surprise: np.ndarray, settings: ClassifierSettings
 ) -> pl.Expr:
-    """Without labels, thin cases cannot be flagged, nor those that only stand out in what a person's macro does too."""
-    if estimator.supervised or estimator.cap:
+    """Only some of its sessions stand out; or, without labels, it is thin or does what a person's macro does too."""
+    high = surprise >= 1  # the lowest level for a flag that any budget has
+    suspects, caps = examples.only(high), {}
+
+    if estimator.cap or not high.any():
         return pl.lit(estimator.cap, pl.String)
-    excusable, excused = examples.each("excusable") > 0, np.zeros(len(examples), bool)
-    if excusable.any():
-        high = surprise >= 1  # the lowest level for a flag that any budget has
-        otherwise = estimator.raw_scores(
-            examples.only(high).with_values(excusable, reference.medians), reference, settings
-        )
+    if estimator.pooling:
+        counted = estimator.counted_windows(settings, suspects)
+        caps[_SOME_SESSIONS] = suspects.pooled(counted.astype(float)) <= 0.5
+    if not estimator.supervised and (excusable := examples.each("excusable") > 0).any():
+        otherwise = estimator.raw_scores(suspects.with_values(excusable, reference.medians), reference, settings)
         limits = [np.inf if feature.beyond is None else feature.beyond for feature in examples.features]
-        excused[high] = ~(examples.by_account[high] >= limits).any(axis=1) & (estimator.calibrator(otherwise) < REVIEW)
-    thin = pl.lit(examples.accounts["thin"].cast(bool) if "thin" in examples.accounts.columns else False)
-    return pl.when(pl.Series(excused)).then(pl.lit(EXCUSABLE)).when(thin).then(pl.lit("there is little data to go by"))
+        caps[EXCUSABLE] = ~(suspects.by_account >= limits).any(axis=1) & (estimator.calibrator(otherwise) < REVIEW)
+    if not estimator.supervised and "thin" in examples.accounts.columns:
+        caps["there is little data to go by"] = suspects.accounts["thin"].cast(bool).fill_null(False).to_numpy()
+    causes = pl.repeat(None, len(examples), dtype=pl.String, eager=True)
+    for cap, holds in reversed(caps.items()):
+        causes.scatter(np.flatnonzero(high)[holds], cap)
+    return pl.lit(causes)
 
 
 def _contributions(trees: Trees, examples: Examples) -> np.ndarray:

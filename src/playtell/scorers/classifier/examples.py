@@ -11,6 +11,7 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import fold_numbers, group_numbers, thinned
+from playtell.learning.vectors import positions
 from playtell.scorers import Job
 from playtell.signals import Events, Feature, Learned, Measures, Meter
 
@@ -43,30 +44,37 @@ class Examples:
     meter: Meter
     learned: Learned
     accounts: pl.DataFrame
-    """`Measures.accounts`. Every per-account array follows its order."""
+    """`Measures.accounts`, in the order of their draw. Every per-account array follows its order."""
     features: Sequence[Feature]
     """The columns of `x`."""
     x: np.ndarray
     """One row a window, account by account."""
     owner: np.ndarray
     """Each window's place in `accounts`."""
+    session: pl.Series | None = None
+    """Each window's, where accounts are judged on windows of their sessions."""
 
     @classmethod
     def of(cls, signal: str, meter: Meter, learned: Learned, measures: Measures) -> "Examples":
         features = [feature for feature in meter.features(learned) if feature.scale is None]
-        accounts, windows = measures.accounts, measures.windows
-        if windows["account"].equals(accounts["account"]):
-            owner = np.arange(accounts.height)
-        else:
-            places = accounts.select("account", _owner=pl.int_range(pl.len()))
-            windows = windows.join(places, on="account", maintain_order="left").sort("_owner", maintain_order=True)
-            owner = windows["_owner"].to_numpy()
+        accounts, owner = measures.accounts, positions(measures.windows["account"], measures.accounts["account"])
+        order = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
+        windows = measures.windows[order]
         x = np.empty((windows.height, 0), np.float32)
         if features:
             columns = pl.DataFrame([windows[feature.name].cast(pl.Float32) for feature in features])
             x = columns.to_numpy(order="c", writable=True)
             x[np.isinf(x)] = np.nan
-        return cls(signal, meter, learned, accounts, features, x, owner)
+        return cls(
+            signal,
+            meter,
+            learned,
+            accounts,
+            features,
+            x,
+            owner[order],
+            windows.get_column("session", default=None) if meter.windowed else None,
+        )
 
     def __len__(self) -> int:
         return self.accounts.height
@@ -104,9 +112,16 @@ class Examples:
         """The accounts that a mask picks."""
         if chosen.all():
             return self
-        kept = chosen[self.owner]
-        owner = (np.cumsum(chosen) - 1)[self.owner[kept]]
-        return replace(self, accounts=self.accounts.filter(chosen), x=self.x[kept], owner=owner)
+        kept = self.of_windows(chosen[self.owner])
+        return replace(kept, accounts=self.accounts.filter(chosen), owner=(np.cumsum(chosen) - 1)[kept.owner])
+
+    def of_windows(self, kept: np.ndarray) -> "Examples":
+        return replace(
+            self,
+            x=self.x[kept],
+            owner=self.owner[kept],
+            session=None if self.session is None else self.session.filter(kept),
+        )
 
     def with_values(self, columns: np.ndarray, values: np.ndarray | float) -> "Examples":
         """With the features that a mask picks set to the same values for everyone."""
@@ -147,10 +162,10 @@ def measure(job: Job, signal: str, meter: Meter, learned: Learned | None = None)
         parts = []
         for number, events in _folders(job, signal):
             part = meter.measure(events, learned)
-            parts.append(replace(part, accounts=part.accounts.with_columns(folder=pl.lit(number, pl.UInt16))))
-        whole = parts[0]
-        if len(parts) > 1:
-            whole = Measures.concat(parts)
+            accounts = part.accounts.join(events.sizes.select("account", "draw"), on="account", maintain_order="left")
+            parts.append(replace(part, accounts=accounts.with_columns(folder=pl.lit(number, pl.UInt16))))
+        whole = Measures.concat(parts) if len(parts) > 1 else parts[0]
+        whole = replace(whole, accounts=whole.accounts.sort("draw", maintain_order=True))
         return Examples.of(signal, meter, learned, whole), whole.notes
 
     examples, notes = job.data.once(("measured", meter, pickle.dumps(learned)), measured)
@@ -185,8 +200,12 @@ class Forged:
         ]
         if not parts or (measures := Measures.concat(parts)).accounts["source"].n_unique() < FEWEST_ACCOUNTS:
             return None
+        original = positions(measures.accounts["source"], real.accounts["account"])
+        measures = replace(
+            measures, accounts=measures.accounts.with_columns(original=original).sort("forgery", "original")
+        )
         examples = Examples.of(real.signal, real.meter, real.learned, measures).for_inputs(real.inputs)
-        return cls(examples, real.accounts["account"].search_sorted(measures.accounts["source"]).to_numpy())
+        return cls(examples, measures.accounts["original"].to_numpy())
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ import polars as pl
 
 from playtell.learning.calibration import REVIEW
 from playtell.learning.drift import Reference
+from playtell.learning.sampling import evenly
 from playtell.pictures import Picture
 from playtell.prose import REASON, stated
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job
 from playtell.scorers.classifier.examples import Examples
 from playtell.signals import Feature, signal_named
-from playtell.signals.events import stable_sample
 
 UNUSUAL = 0.8
 """In deviations. A value nearer the typical one than this would convince nobody, whatever the trees made of it."""
 ALIKE = 0.9
 """The cosine of two suspects' departures from the typical player, above which they are odd in the same way."""
 _MOST_FEATURES = _FEWEST_COUNTED = 3
+_SESSIONS_NAMED = 5
 _SUSPECTS_A_BATCH = 20_000
 _LONGEST_QUOTE = 80
 _FEWEST_FEATURES_COMPARED, _MOST_COMPARED = 25, 3_000
@@ -28,12 +29,16 @@ _TYPICAL_PLAYERS, _TYPICAL_ROWS = 30, 20_000
 
 Weigh = Callable[[Examples], np.ndarray]
 """How much each feature raised the score of each of some accounts."""
+Focus = Callable[[Examples], np.ndarray]
+"""The windows that the scores of some accounts rest on."""
 
 
-def evidence_of(job: Job, examples: Examples, rows: pl.DataFrame, reference: Reference, weigh: Weigh) -> Evidence:
+def evidence_of(
+    job: Job, examples: Examples, rows: pl.DataFrame, reference: Reference, weigh: Weigh, focus: Focus | None = None
+) -> Evidence:
     """`rows` are the evidence columns of each account in `examples`."""
     rows = examples.accounts.select("account").hstack(rows).with_row_index("example")
-    explain = partial(_explain, examples, reference, weigh)
+    explain = partial(_explain, examples, reference, weigh, focus)
     return Evidence([examples.signal], rows, explain, partial(illustrate, job, examples))
 
 
@@ -43,7 +48,7 @@ def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.Da
     if job.labels:
         ordinary = ordinary.filter(~ordinary.is_in(job.labels.accounts("bot").implode()))
     count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
-    typical = stable_sample(ordinary.gather_every(len(ordinary) // _TYPICAL_ROWS + 1), count).to_list()
+    typical = ordinary.gather(evenly(np.arange(len(ordinary)), count)).to_list()
     suspects = rows["account"].to_list()
     pictures = examples.meter.illustrate(job.data.events(examples.signal), examples.learned, suspects, typical)
     return [pictures.get(account, []) for account in suspects]
@@ -85,7 +90,9 @@ def marks_of(accounts: pl.DataFrame) -> pl.Expr:
     return pl.lit(accounts["marks"]) if "marks" in accounts.columns else pl.lit([], pl.List(pl.UInt64))
 
 
-def _explain(examples: Examples, reference: Reference, weigh: Weigh, rows: pl.DataFrame) -> pl.DataFrame:
+def _explain(
+    examples: Examples, reference: Reference, weigh: Weigh, focus: Focus | None, rows: pl.DataFrame
+) -> pl.DataFrame:
     """`grounds`, and `marks`: what a suspect shares only with accounts of the same program."""
 
     def subset(some: pl.DataFrame) -> tuple[Examples, np.ndarray]:
@@ -96,16 +103,41 @@ def _explain(examples: Examples, reference: Reference, weigh: Weigh, rows: pl.Da
 
     def of_batch(some: pl.DataFrame) -> pl.DataFrame:
         suspects, places = subset(some)
-        return (
-            _reasons(suspects, reference, weigh)
-            .to_frame("grounds")
-            .with_columns(marks=marks_of(suspects.accounts))[places]
+        grounds = (
+            _reasons_by_session(suspects, reference, weigh, focus(suspects))
+            if focus
+            else _reasons(suspects, reference, weigh)
         )
+        return grounds.to_frame("grounds").with_columns(marks=marks_of(suspects.accounts))[places]
 
     explained = pl.concat(in_threads(of_batch, rows.iter_slices(_SUSPECTS_A_BATCH)))
     strongest, places = subset(rows.filter(pl.col("surprise") >= REVIEW).head(_MOST_COMPARED))
     kinds = _odd_alike(strongest, reference).gather(places).extend_constant(None, rows.height - len(places))
     return explained.with_columns(marks=pl.concat_list(pl.col("marks").fill_null([]), kinds).list.drop_nulls())
+
+
+def _reasons_by_session(examples: Examples, reference: Reference, weigh: Weigh, counted: np.ndarray) -> pl.Series:
+    """From the `counted` windows alone, after naming their sessions where the account has others."""
+    windows = pl.DataFrame({"owner": examples.owner, "session": examples.session, "counted": counted})
+    named, count = pl.col("session").filter("counted").unique(maintain_order=True), pl.col("session").n_unique()
+    said = stated(
+        "It plays like a program in {} of the {} sessions examined",
+        pl.col("some"),
+        pl.col("all"),
+        quote=pl.col("names"),
+    )
+    sessions = windows.group_by("owner").agg(
+        some=named.len(), all=count, names=named.head(_SESSIONS_NAMED).str.join(", ")
+    )
+    sessions = pl.DataFrame({"owner": np.arange(len(examples))}).join(
+        sessions, on="owner", how="left", maintain_order="left"
+    )
+    grounds = pl.lit(_reasons(examples.of_windows(counted), reference, weigh)).fill_null([])
+    return sessions.select(
+        pl.when(pl.col("some") < pl.col("all"))
+        .then(pl.concat_list(grounds.list.head(1), said, grounds.list.slice(1)))
+        .otherwise(grounds)
+    ).to_series()
 
 
 def _reasons(examples: Examples, reference: Reference, weigh: Weigh) -> pl.Series:

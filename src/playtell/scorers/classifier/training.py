@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from playtell.learning import linear
 from playtell.learning.boosting import ClassSample, boost
@@ -18,7 +19,7 @@ from playtell.scorers.classifier.examples import Classes, Examples, Forged
 
 MOST_WINDOWS = 20_000
 MOST_CELLS = 2_000_000
-MANY = 1_000
+FEW, MANY = 300, 1_000
 ABUNDANT = 10_000
 """Of each class. Half of so many teach about as much as all."""
 MOST_STUDIED = 3 * MOST_WINDOWS
@@ -37,6 +38,11 @@ APART_FROM = 0.95
 class ClassifierSettings:
     most_log_odds: float = 8.0
     """A stroke's or block's score is clipped to this, so that a few odd ones cannot carry an account."""
+    prior_share: float = 1 / 40
+    block_share: float = 1 / 8
+    """Of a typical account's windows, for `Pooling`: a program must have made an eighth of the play to be found."""
+    apart: float = 4.0
+    """In deviations, between two groups of scores. One bell-shaped group cut in two gives 2.7."""
     synthetic_share: float = 0.25
     """Of a signal's budget, for what forgeries teach where labels teach too. Real bots are the better guide."""
     outlying_weight: float = 0.5
@@ -55,6 +61,50 @@ class ClassifierSettings:
 
 
 @dataclass(frozen=True)
+class Pooling:
+    """An account's score is that of its most suspect sessions: the best mean of any set of them, shrunk toward the
+    usual score. So another session never lowers it, and a person who also plays does not clear the program."""
+
+    usual: float
+    prior: float
+    """In windows: the weight of the usual score."""
+    block: float
+    """In windows. Shorter sessions count together with their neighbours, or chance would pick the oddest."""
+
+    @classmethod
+    def of(
+        cls, examples: Examples, means: np.ndarray, ordinary: np.ndarray, settings: ClassifierSettings
+    ) -> "Pooling | None":
+        if examples.session is None or not ordinary.any():
+            return None
+        windows = float(np.median(np.bincount(examples.owner, minlength=len(examples))[ordinary]))
+        return cls(
+            float(np.median(means[ordinary])), settings.prior_share * windows, max(settings.block_share * windows, 1)
+        )
+
+    def best(self, examples: Examples, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From the windows' scores: each account's, and the windows that it rests on."""
+        windows = pl.DataFrame({"owner": examples.owner, "session": examples.session, "excess": scores - self.usual})
+        start = pl.col("index").min().over("owner", "session") - pl.col("index").min().over("owner")
+        last = (pl.len().over("owner") // self.block - 1).clip(0)
+        windows = windows.with_row_index().with_columns(block=pl.min_horizontal(start // self.block, last))
+        blocks = windows.group_by("owner", "block").agg(pl.col("excess").sum(), pl.len())
+        blocks = blocks.sort("owner", -pl.col("excess") / pl.col("len"), "block")
+        shrunk = (pl.col("excess").cum_sum() / (pl.col("len").cum_sum() + self.prior)).over("owner")
+        blocks = blocks.with_columns(shrunk=shrunk).with_columns(best=pl.col("shrunk").max().over("owner"))
+        # Sessions that lie nearer to the best than to the usual are the program's too.
+        blocks = blocks.with_columns(
+            counted=pl.col("excess") / pl.col("len")
+            >= pl.min_horizontal(pl.col("best") / 2, (pl.col("excess") / pl.col("len")).max().over("owner"))
+        )
+        best = np.zeros(len(examples))
+        best[blocks["owner"]] = blocks["best"]
+        return self.usual + best, windows.join(blocks, on=["owner", "block"], maintain_order="left")[
+            "counted"
+        ].to_numpy()
+
+
+@dataclass(frozen=True)
 class Estimator:
     trees: Trees
     calibrator: Calibrator
@@ -66,9 +116,18 @@ class Estimator:
     outlying: float = 0.0
     """The weight of `Reference.outlyingness`."""
     cap: str | None = None
+    pooling: Pooling | None = None
+    """Without it, an account's score is the mean of its windows'."""
+    mislabelled_from: float | None = None
+    """Where so many known innocents score like the bots that some labels must be wrong: the score from which an account
+    goes to review all the same."""
+
+    def counted_windows(self, settings: ClassifierSettings, examples: Examples) -> np.ndarray:
+        assert self.pooling
+        return self.pooling.best(examples, _clipped(examples, self.trees.predict(examples.x), settings))[1]
 
     def raw_scores(self, examples: Examples, reference: Reference, settings: ClassifierSettings) -> np.ndarray:
-        scores = account_scores(examples, self.trees.predict(examples.x), settings)
+        scores = account_scores(examples, self.trees.predict(examples.x), settings, self.pooling)
         if self.ngrams and "document" in examples.accounts.columns:
             scores += self.ngrams.score(examples.accounts["document"])
         if self.outlying:
@@ -80,16 +139,27 @@ Trained = tuple[Estimator, np.ndarray]
 """With each account's raw score from a model that never saw it."""
 
 
-def account_scores(examples: Examples, of_windows: np.ndarray, settings: ClassifierSettings) -> np.ndarray:
-    most = settings.most_log_odds if examples.meter.windowed else np.inf
-    return examples.pooled(of_windows.clip(-most, most))
-
-
-def _held_out(
-    settings: ClassifierSettings, models: Sequence[Trees], fold: np.ndarray, examples: Examples
+def account_scores(
+    examples: Examples, of_windows: np.ndarray, settings: ClassifierSettings, pooling: Pooling | None = None
 ) -> np.ndarray:
-    scores = out_of_fold(fold[examples.owner], lambda number, held: models[number].predict(examples.x[held]))
-    return account_scores(examples, scores, settings)
+    scores = _clipped(examples, of_windows, settings)
+    return pooling.best(examples, scores)[0] if pooling else examples.pooled(scores)
+
+
+def _clipped(examples: Examples, scores: np.ndarray, settings: ClassifierSettings) -> np.ndarray:
+    return scores.clip(-settings.most_log_odds, settings.most_log_odds) if examples.meter.windowed else scores
+
+
+def _held_out(models: Sequence[Trees], fold: np.ndarray, examples: Examples) -> np.ndarray:
+    """Of each window."""
+    return out_of_fold(fold[examples.owner], lambda number, held: models[number].predict(examples.x[held]))
+
+
+def _pooled(
+    examples: Examples, of_windows: np.ndarray, ordinary: np.ndarray, settings: ClassifierSettings
+) -> tuple[np.ndarray, Pooling | None]:
+    pooling = Pooling.of(examples, account_scores(examples, of_windows, settings), ordinary, settings)
+    return account_scores(examples, of_windows, settings, pooling), pooling
 
 
 def _sample(
@@ -125,16 +195,38 @@ def train_on_labels(
     models, worded = together(
         partial(in_threads, trainer.without, range(fold.max() + 1)), partial(_ngram_model, examples, classes, fold)
     )
-    scores, ngrams = _held_out(settings, models, fold, examples), None
+    (scores, pooling), ngrams = _pooled(examples, _held_out(models, fold, examples), classes.negative, settings), None
     if worded and (share := _blend(scores, worded[1], classes)):
         ngrams, scores = worded[0].times(share), scores + share * worded[1]
     bots, offsets = scores[classes.bot], examples.cohort_offsets(scores, classes.negative)
     scores = examples.less_offsets(scores, offsets)
     if forged and windowed and classes.innocents_known:
-        bots = np.r_[bots, _held_out(settings, models, fold[forged.original], forged.examples)]
+        bots = np.r_[
+            bots,
+            account_scores(
+                forged.examples, _held_out(models, fold[forged.original], forged.examples), settings, pooling
+            ),
+        ]
     others = classes.negative & ~np.isnan(scores)
     calibrator = from_labels(bots, scores[others], classes.innocents_known, balanced_weights(classes.folder[others]))
-    return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, True, ngrams), scores
+    mislabelled = _mislabelled_from(scores[classes.bot], scores[others], settings) if classes.innocents_known else None
+    trees = Trees.sum(models, 1 / len(models))
+    return Estimator(trees, calibrator, offsets, True, ngrams, pooling=pooling, mislabelled_from=mislabelled), scores
+
+
+def _mislabelled_from(bots: np.ndarray, innocents: np.ndarray, settings: ClassifierSettings) -> float | None:
+    """Wrong labels show as two groups that lie well apart, each with some of the other's label in its midst."""
+    high, low = np.nanmedian(bots), np.median(innocents)
+    middle, astray = float(high + low) / 2, 2 * min((innocents > high).mean(), (bots < low).mean())
+    return middle if astray > 10**-REVIEW and lie_apart(np.r_[bots, innocents], middle, settings) else None
+
+
+def lie_apart(scores: np.ndarray, cut: float, settings: ClassifierSettings) -> bool:
+    """Whether the scores on either side of a cut are two groups, and not one group cut in two (Ashman's D)."""
+    low, high = scores[scores < cut], scores[scores >= cut]
+    return min(len(low), len(high)) > 2 and high.mean() - low.mean() > settings.apart * np.sqrt(
+        (low.var() + high.var()) / 2
+    )
 
 
 @dataclass(frozen=True)
@@ -165,7 +257,7 @@ class _Trainer:
         half[training] = fold_numbers(self.classes.groups[training], 2, bots[training])
         for few in (max(FEWEST_UNLISTED, UNLISTED_A_BOT * bots.sum()) if bots.sum() <= MANY else everyone, everyone):
             first = [self._grow(number, bots & (half != h), thinned(others & (half != h), few), 0.4) for h in (0, 1)]
-            scores = _held_out(self.settings, first, half, self.examples)
+            scores = account_scores(self.examples, _held_out(first, half, self.examples), self.settings)
             if few >= others.sum() or np.quantile(scores[bots], 0.25) > np.quantile(scores[others], APART_FROM):
                 break
         likely = scores > max(np.quantile(scores[bots], 0.25), np.quantile(scores[others], 0.75))
@@ -184,9 +276,8 @@ class _Trainer:
         examples, classes = self.examples, self.classes
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
         weights = balanced_weights(classes.folder, classes.bot, classes.negative)
-        plenty = min(bots.sum(), others.sum()) > MANY and not classes.by_folder and not examples.meter.windowed
         # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
-        share = bots.sum() / others.sum() if plenty else 1.0
+        share = min(max(bots.sum() / max(others.sum(), 1), FEW / max(bots.sum(), 1)), 1) if not classes.by_folder else 1
         samples = [
             _sample(examples, others, most, False, 1, weights * stands_for),
             _sample(examples, bots, most, True, share, weights),
@@ -197,22 +288,10 @@ class _Trainer:
         # What holds on every source is what follows the declared directions.
         directions = examples.each("direction") * (classes.by_folder and not examples.meter.windowed)
         columns = np.broadcast_to(columns, directions.shape)
-        if examples.meter.windowed:
-            return _boost(
-                samples, columns, directions, int(200 * effort), learning_rate=0.15, feature_fraction=0.25, max_bin=31
-            )
-        return _boost(
-            samples,
-            columns,
-            directions,
-            int(250 * effort),
-            learning_rate=(0.05 if plenty else 0.07) / effort,
-            num_leaves=31 if plenty else 8,
-            max_bin=255 if plenty else 63,
-            extra_trees=not plenty,
-            bagging_fraction=0.8,
-            bagging_freq=1,
-        )
+        # Larger trees need more accounts to learn from, however many windows each has.
+        leaves = int(np.clip(np.sqrt(min(bots.sum(), others.sum())) / 2, 8, 31))
+        shape = {"num_leaves": leaves, "learning_rate": 0.1 / effort, "bagging_fraction": 0.8, "bagging_freq": 1}
+        return _boost(samples, columns, directions, int(200 * effort), **shape)
 
 
 def _hard_negatives(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray:
@@ -264,7 +343,12 @@ def train_on_forgeries(
 ) -> Trained:
     fold, sample = fold_numbers(classes.groups, 3), thinned(~classes.bot, MOST_UNLABELLED)
     studied, forged_fold, directions = real.only(sample), fold[forged.original], real.each("direction")
-    columns, held_out = (directions != 0) | (real.each("context") > 0) | ~directions.any(), partial(_held_out, settings)
+    columns = (directions != 0) | (real.each("context") > 0) | ~directions.any()
+
+    def held_out(
+        models: list[Trees], fold: np.ndarray, examples: Examples, pooling: Pooling | None = None
+    ) -> np.ndarray:
+        return account_scores(examples, _held_out(models, fold, examples), settings, pooling)
 
     def fit(left_out: np.ndarray, trees: int, **shape: int) -> list[Trees]:
         def without(number: int) -> Trees:
@@ -287,7 +371,8 @@ def train_on_forgeries(
         return left_out & (scores >= _between(scores, held_out(models, forged_fold, forged.examples), 0.4))
 
     models = fit(trimmed(len(studied), doubts, rounds=2), 200)
-    scores, fakes, weight = held_out(models, fold, real), held_out(models, forged_fold, forged.examples), 0.0
+    scores, pooling = _pooled(real, _held_out(models, fold, real), sample, settings)
+    fakes, weight = held_out(models, forged_fold, forged.examples, pooling), 0.0
     if directions.any():
         outlying = reference.outlyingness(real.by_account, directions)
         weight = settings.outlying_weight * _deviation(scores[sample]) / _deviation(outlying[sample])
@@ -300,7 +385,7 @@ def train_on_forgeries(
     if real.meter.counts:
         calibrator = calibrator.below(RANKING_ONLY)
     cap = "there are too few accounts to know what is ordinary" if len(studied) < settings.fewest_to_flag else None
-    return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap), scores
+    return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap, pooling), scores
 
 
 def _by_yardstick(real: np.ndarray, fakes: np.ndarray, settings: ClassifierSettings) -> Calibrator:

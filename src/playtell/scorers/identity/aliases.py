@@ -34,7 +34,8 @@ class Aliases(IdentityScorer):
         if not usable:
             job.notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
             return [Evidence(list(embedded), NO_PAIRS)]
-        accounts = pl.concat([some for _, some in usable]).unique().sort()
+        accounts = pl.concat(job.data.events(name).drawn["account"] for name in embedded).unique(maintain_order=True)
+        accounts = accounts.filter(accounts.is_in(pl.concat([some for _, some in usable]).implode()))
         presence = Presence(
             job.data, {name: all_sessions(job.data, name, each) for name, each in embedded.items()}, accounts
         )
@@ -53,8 +54,10 @@ def owners_of(accounts: pl.Series, job: Job) -> np.ndarray:
 
 
 def named(pairs: pl.DataFrame, accounts: pl.Series, job: Job) -> pl.DataFrame:
-    """Pairs of positions in `accounts` (`a`, `b`) with their key. The account that was asked about comes first."""
-    turned = (accounts.gather(pairs["b"]) == job.options.like).fill_null(False) if job.options.like else pl.lit(False)
+    """Pairs of positions in `accounts` (`a`, `b`) with their key. The account that was asked about comes first, or else
+    the lower ID."""
+    first, second = (pl.lit(accounts.gather(pairs[end])) for end in "ab")
+    turned = first.ne_missing(job.options.like) & (second.eq_missing(job.options.like) | (second < first))
     pairs = pairs.with_columns(a=pl.when(turned).then("b").otherwise("a"), b=pl.when(turned).then("a").otherwise("b"))
     return pairs.with_columns(account_a=accounts.gather(pairs["a"]), account_b=accounts.gather(pairs["b"]))
 

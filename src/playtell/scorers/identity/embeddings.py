@@ -215,12 +215,13 @@ def _learn(
     model = SignalIdentity(windower.learned, windower.inputs, windower.rows_a_window, [])
     if sample.windows.is_empty():
         return model
+    drawn = sample.in_order_of(events.drawn["account"])
     dimensions, layout = (
         _dimensions(events, model.rows_a_window, settings),
-        Layout.of(sample, events.source.dated, clean),
+        Layout.of(drawn, events.source.dated, clean),
     )
     with _one_blas_thread():
-        model.projections.extend(learn_projections(sample, layout, windower.blocks, dimensions, settings))
+        model.projections.extend(learn_projections(drawn, layout, windower.blocks, dimensions, settings))
     if complete:  # the windows are at hand, which spares a second pass
         embeddings = [
             _assembled(name, model, each, [_embedded(each, dimensions, sample)]) for each in model.projections

@@ -73,7 +73,8 @@ class Gallery:
         dot = dots(self.means, a, self.means, b)
         distance = (1 - cosine(dot, self._squares[a], self._squares[b])).clip(0)
         corrected = 1 - self._settings.shrinkage * cosine(dot, self._true_squares[a], self._true_squares[b])
-        return likeness(1 - corrected.clip(*(factor * distance for factor in self._settings.distance_factors)))
+        most = self._settings.most_correction
+        return likeness(1 - corrected.clip(distance / most, distance * most))
 
 
 @dataclass(frozen=True)

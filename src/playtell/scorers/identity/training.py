@@ -47,9 +47,10 @@ DIMENSIONS_OF_HABITS_ALONE = 80
 def learn_projections(
     sample: Chunk, layout: "Layout", by_id: Mapping[str, Block], dimensions: int, settings: IdentitySettings
 ) -> list[Projection]:
+    """The sample's values are overwritten."""
     blocks = list(by_id.values())
     widths = [block.width for block in blocks]
-    values = sample.values.copy()
+    values = sample.values
     centre, scale = standardise(values, layout.weight, widths)
 
     def projection(columns: np.ndarray, kept: int, habits: list[str], sketch: np.ndarray) -> Projection:

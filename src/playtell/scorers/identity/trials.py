@@ -75,10 +75,10 @@ class IdentitySettings:
     """Of the usual variation between an account's windows. Few people are steadier, and most programs."""
     least_reliability: float = 0.85
     """Correcting a cosine for more chance than this would raise strangers with little play too."""
-    shrinkage: float = 1.0
-    distance_factors: tuple[float, float] = (0.5, 1.0)
-    """A corrected cosine is multiplied by `shrinkage`. It could still pass 1, so its distance from 1 stays within
-    these factors of the plain cosine's."""
+    shrinkage: float = 0.95
+    """Of a corrected cosine. However much they play, one person's accounts differ a little from day to day."""
+    most_correction: float = 5.0
+    """Both together change a cosine's distance from 1 by at most this factor, so the closest pairs keep their order."""
 
 
 @dataclass(frozen=True)

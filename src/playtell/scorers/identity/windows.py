@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from playtell.errors import InputError
+from playtell.learning.vectors import positions
 from playtell.signals import Block, Events, Fingerprint, Learned
-from playtell.signals.events import SAMPLE_ROWS, run_offsets, stable_hash
+from playtell.signals.events import SAMPLE_ROWS, run_offsets
 from playtell.signals.fingerprint import blocks_by_id
 from playtell.signals.shared.segments import ranges
 
@@ -40,6 +41,11 @@ class Chunk:
     """`of` (a row of `sessions`, ascending), `start` and `weight`."""
     values: np.ndarray
 
+    def in_order_of(self, accounts: pl.Series) -> "Chunk":
+        """A copy whose windows follow the accounts, so that `of` no longer ascends."""
+        order = np.argsort(positions(self.sessions["account"], accounts)[self.windows["of"]], kind="stable")
+        return Chunk(self.sessions, self.windows[order], self.values[order])
+
 
 @dataclass(frozen=True)
 class Windower:
@@ -52,7 +58,7 @@ class Windower:
     @classmethod
     def of(cls, fingerprint: Fingerprint, events: Events, folders: Sequence[Events] = ()) -> "Windower":
         """The rows that go to a window are estimated on accounts drawn in proportion to their rows."""
-        learned, sizes = fingerprint.learn(_mixed(folders) if folders else events), events.sizes
+        learned, sizes = fingerprint.learn(_mixed(folders) if folders else events), events.drawn
         places = (np.arange(_PROBES) + 0.5) / _PROBES * sizes["rows"].sum()
         drawn = sizes[np.searchsorted(sizes["rows"].cum_sum(), places)] if sizes.height else sizes
         rows = events.of_accounts(drawn["account"], _PROBED_ROWS)
@@ -96,7 +102,7 @@ class Windower:
 
     def sample(self, events: Events, folders: Sequence[Events] = ()) -> tuple[Chunk, bool]:
         """Windows to learn from, and whether they are all that there are. Each of the `folders` gives as many."""
-        sizes = [each.sizes for each in folders or [events]]
+        sizes = [each.drawn for each in folders or [events]]
         rows = [int(each["rows"].sum()) for each in sizes]
         budget = min(MOST_WINDOWS, MOST_VALUES / max(self.width, 1)) * self.rows_a_window / len(sizes)
         budget *= THINNED_SHARE if min(rows) > budget else 1
@@ -111,7 +117,7 @@ class Windower:
             return sizes.select("account", most=pl.col("rows").cast(pl.Float64))
         most = max(budget / sizes.height, WINDOWS_AN_ACCOUNT * self.rows_a_window)
         too_small = pl.col("rows") < 2 * self.rows_a_window
-        sizes = sizes.sort(too_small, pl.Series(stable_hash(sizes["account"])), "account")
+        sizes = sizes.sort(too_small, maintain_order=True)
         return sizes.filter(pl.col("rows").clip(upper_bound=int(most)).cum_sum() <= budget).select("account", most=most)
 
     def _sample_part(self, quotas: pl.DataFrame, rows: pl.DataFrame) -> list[Chunk]:

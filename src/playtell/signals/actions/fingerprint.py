@@ -15,6 +15,9 @@ WINDOW_SECONDS = 180.0
 WINDOW_ACTIONS = 60
 """In a slow game, a window lasts as long as this many actions usually take."""
 FEWEST_ACTIONS = 12
+PHASES = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
+_LEAST_INFORMATION = 0.01
+"""In bits an action, beyond what chance gives."""
 GAP_BINS = 10
 MOST_PATTERNS = 600
 MOST_PAIRS = 60
@@ -51,7 +54,7 @@ class ActionsFingerprint(Fingerprint):
         learned["gap_edges"] = np.quantile(gaps, np.arange(1, GAP_BINS) / GAP_BINS) * _OFF_THE_TICK
         usual_gap = float(gaps.clip(max=np.quantile(gaps, 0.95)).mean())
         learned["seconds"] = max(WINDOW_SECONDS, WINDOW_ACTIONS * usual_gap)
-        learned["phases"] = np.array([5, 20, 60, 120]) / 180
+        learned["phases"] = _phases(rows, actions, learned["seconds"])
         most = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
         return learned | {name: found.commonest(most[name]) for name, found in _patterns(learned, actions).items()}
 
@@ -89,6 +92,18 @@ class ActionsFingerprint(Fingerprint):
         histograms = [part.reshape(index.height, pairs * GAP_BINS) for part in (np.sqrt(pauses), pauses.cumsum(2))]
         values = [np.log1p(periods), counted("triples"), counted("paced_pairs"), *histograms, np.sqrt(slots)]
         return Windows(index, np.hstack(values))
+
+
+def _phases(rows: pl.DataFrame, actions: Actions, seconds: float) -> np.ndarray:
+    """Where windows are cut into phases, as shares of their length. That is only in games whose mix of actions depends
+    on the phase, as it does where windows are openings that follow a plan."""
+    index, window = _cut(rows, actions, seconds)
+    phase = bins_of((actions.time - np.append(index["start"].to_numpy(), 0)[window]) / seconds, PHASES)
+    counts = np.full((len(PHASES) + 1, actions.kind.max(initial=0) + 1), 1.0)
+    np.add.at(counts, (phase[window >= 0], actions.kind[window >= 0]), 1)
+    shares = counts / counts.sum()
+    information = (shares * np.log2(shares / shares.sum(0) / shares.sum(1, keepdims=True))).sum()
+    return PHASES if information >= _LEAST_INFORMATION + counts.size / counts.sum() else PHASES[:0]
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

@@ -211,8 +211,8 @@ def _displaced(tracks: Tracks, scale: Scale, changes: np.ndarray) -> pl.DataFram
     """
     drift = np.cumsum(changes)
     position = tracks.position + drift - drift[tracks.broken][np.cumsum(tracks.broken) - 1]
-    if scale.grain:
-        position = (position / scale.grain).round() * scale.grain
+    if scale.grain:  # A little off the halves, on which scripts often land.
+        position = (position / scale.grain + (1e-3 + 1e-3j)).round() * scale.grain
     return tracks.rows.with_columns(x=position.real, y=position.imag)
 
 

@@ -16,6 +16,8 @@ BLOCK = 4
 """Steps between two points."""
 
 _FEWEST_BLOCKS = 3
+_ROUNDING = 1e-9
+"""Steps on a grid meet limits exactly, and the log's unit must not decide on which side they fall."""
 _WINDOWS = ((-1, 1), (-2, 2), (-3, 0), (0, 3), (-5, 5))
 """The blocks before and after a point that each group of features covers."""
 
@@ -155,8 +157,8 @@ def _measure(
             blocks[block, _JERK] += length(push - push_before)
             blocks[block, _CHANGE] += change
             blocks[block, _ASIDE] += abs(turn.imag) / (max(speed, speed_before) + STEADY)
-            blocks[block, _REVERSALS] += moving and turn.real < 0
-            blocks[block, _HELD] += moving and change < STEADY * max(speed, 1.0)
+            blocks[block, _REVERSALS] += moving and turn.real < -_ROUNDING
+            blocks[block, _HELD] += moving and change < STEADY * max(speed, 1.0) - _ROUNDING
             blocks[block, _FASTEST] = max(blocks[block, _FASTEST], speed)
             blocks[block, _SLOWEST] = max(blocks[block, _SLOWEST], -speed)
             blocks[block, _HARDEST] = max(blocks[block, _HARDEST], force)

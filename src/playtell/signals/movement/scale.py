@@ -24,7 +24,9 @@ _BRISK = 0.9
 _SUSTAINED_STEPS = 3
 _OWN_TOP = 0.99
 _SHARED_TOP = 0.85
-_GRAINS = (1.0, 0.5, 0.25, 0.1, 0.01)
+_GRAIN_STEPS = 20
+_OFF_A_TIE = 1 + 1e-7
+"""Many steps have exactly these speeds, and rounding, which depends on the unit, must not choose their side."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Scale:
         speed = float(np.quantile(speeds[moving], _BRISK))
         tops = kept_up(rows, steps, _SUSTAINED_STEPS, _OWN_TOP)
         top = max(speed, tops.quantile(_SHARED_TOP, "lower") or 0.0)
-        return cls(interval, period, speed, top, _grain(rows["x"].to_numpy()), int(moving.sum()))
+        return cls(
+            interval, period, speed * _OFF_A_TIE, top * _OFF_A_TIE, _grain(rows["x"].to_numpy()), int(moving.sum())
+        )
 
     @property
     def trusted(self) -> bool:
@@ -92,5 +96,10 @@ def _interval(rows: pl.DataFrame) -> float:
 
 
 def _grain(positions: np.ndarray) -> float:
-    whole = (grain for grain in _GRAINS if np.allclose(positions, (positions / grain).round() * grain, 0, grain / 50))
-    return next(whole, 0.0)
+    """The least distance between two values, if the other short distances are multiples of it."""
+    gaps = np.diff(np.unique(positions))
+    if not len(gaps):
+        return 0.0
+    grain = float(np.median(gaps[gaps < 1.5 * gaps.min()]))
+    multiples = gaps[gaps < _GRAIN_STEPS * grain] / grain
+    return grain if 2 * len(multiples) > len(gaps) and np.allclose(multiples, multiples.round(), 0, 0.1) else 0.0

@@ -28,8 +28,8 @@ _CLOCK_SLACK = 2
 _CATCHING_UP = 1.5
 _UNDER_WAY = 0.08
 _NEAREST_ROW = 0.75
-_SAME_WAY = 0.8
-"""A cosine."""
+_SAME_WAY = 0.8 - 1e-9
+"""A cosine, just off a tie that steps on a grid often reach."""
 _DOUBTFUL_EXCESS = 1.2
 """For a long jump from one standstill to another, which lag could explain but seldom does."""
 _LEAP = 2

@@ -1,8 +1,8 @@
 """Columns that playtell does not know, used as they come."""
 
-import re
 from collections.abc import Collection
 
+import numpy as np
 import polars as pl
 
 from playtell.prose import QUOTE
@@ -12,9 +12,7 @@ from playtell.signals.meter import Feature, percent
 MOST_CATEGORIES = 16
 _FEWEST_IN_A_CATEGORY = 5
 _SAMPLED_ACCOUNTS = 20_000
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_IDENTIFIER_ENDINGS = {"id", "uid", "uuid", "guid", "steamid", "index", "idx", "key", "hash", "ip", "email", "name"}
-_LABEL_WORDS = {"label", "bot", "ban", "banned", "human", "target", "verdict", "suspended", "cheater", "fake"}
+_FEWEST_TO_TELL = 50
 
 
 def learn_columns(events: Events, known: Collection[str] = ()) -> Learned:
@@ -68,25 +66,28 @@ def column_notes(learned: Learned, rows: pl.DataFrame) -> tuple[str, ...]:
 
 
 def _reason_to_leave_out(values: pl.Series) -> str | None:
-    words = [word.lower() for word in _WORDS.findall(values.name)]
     distinct = values.n_unique()
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.String)):
         return "it is not a number, a flag or a category"
-    if _LABEL_WORDS.intersection(words):
-        return "its name suggests a copy of the label"
-    if not values.name.strip() or words[:1] == ["unnamed"] or _IDENTIFIER_ENDINGS.intersection(words[-1:]):
-        return "its name suggests an identifier"
     if distinct < 2:
         return "it has no two different values"
     if values.dtype == pl.String and distinct > max(MOST_CATEGORIES, len(values) // _FEWEST_IN_A_CATEGORY):
         return "it is free text or an identifier"
-    if values.dtype.is_numeric() and distinct == len(values) >= 50 and _is_serial(values.cast(pl.Float64)):
-        return "it numbers the rows"
+    if (
+        values.dtype.is_numeric()
+        and distinct == len(values) >= _FEWEST_TO_TELL
+        and _identifies(values.cast(pl.Float64).to_numpy())
+    ):
+        return "it is an identifier, or numbers the rows"
     return None
 
 
-def _is_serial(values: pl.Series) -> bool:
-    return bool((values.sort().diff().drop_nulls() == 1).all())
+def _identifies(values: np.ndarray) -> bool:
+    """Whole numbers that never repeat, although they are so close that a count would, or that are all long."""
+    if (values % 1).any():
+        return False
+    expected_repeats = len(values) ** 2 / 2 / (np.ptp(values) + 1)
+    return bool(expected_repeats > 10 or values.min() > max(1e5, values.max() / 10))
 
 
 def _own(name: str, value: str | None = None) -> str:
