@@ -14,7 +14,8 @@ from playtell.learning.calibration import Calibrator
 from playtell.logs import TABLES, Labels, Logs, Reading, Source, read_logs
 from playtell.options import Options
 from playtell.questions import QUESTIONS, VERDICTS
-from playtell.questions.decision import Decision, decide
+from playtell.questions.answering import answer_from
+from playtell.questions.decision import Decision
 from playtell.runner import LocalRunner
 from playtell.scorers import Evidence, Job
 from playtell.signals import Dataset
@@ -52,7 +53,7 @@ def evidence_of(question, given):
 
 def decided(question, given, false_alarms=0.001, decision=None, job=EVERYONE):
     job = replace(job, options=Options(false_alarms=false_alarms))
-    answer = decide(
+    answer = answer_from(
         replace(question, finish=None), decision or Decision(question.fusion), evidence_of(question, given), job
     )
     return answer.rows.sort(question.subject.key).with_columns(

@@ -66,7 +66,7 @@ class Findings:
 
 def summary_of(answer: Answer) -> dict[str, Any]:
     counts = {verdict: int((answer.rows["verdict"] == verdict).sum()) for verdict in VERDICTS}
-    return counts | {"signals": answer.signals, "basis": answer.basis, "notes": answer.notes}
+    return counts | {"signals": answer.signals, "basis": answer.basis, "notes": answer.notes} | answer.figures
 
 
 def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:

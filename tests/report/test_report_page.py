@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
 from playtell.pictures import Card
-from playtell.questions.decision import accounts_beyond_chance
+from playtell.questions.answering import accounts_beyond_chance
 
 STEAM = ["76561198000000001", "76561198000000002", "76561198000000003"]
 

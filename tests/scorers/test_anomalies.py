@@ -7,7 +7,7 @@ from arena import ROW, altered, honest, jumping, unbroken, with_steps
 
 import playtell
 from playtell.jobs import open_job
-from playtell.questions.decision import accounts_beyond_chance
+from playtell.questions.answering import accounts_beyond_chance
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 

@@ -48,6 +48,8 @@ def test_a_ban_list_finds_the_bots_that_it_missed():
     assert (verdicts(findings, features["account"][50:100]) != "clear").mean() >= 0.9
     assert (verdicts(findings, features["account"][100:]) == "flagged").sum() <= 4
     assert "typical player" in findings.bots["reasons"][0]
+    share = findings.summary["questions"]["bots"]["share_of_bots"]
+    assert 0.04 < share["low"] <= 100 / 1500 <= share["high"] < 0.1
 
 
 def test_a_random_ban_list_flags_nobody():

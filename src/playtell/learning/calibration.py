@@ -155,6 +155,21 @@ def posterior_of_innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarr
     return expit(-(slope * (unlisted - centre) / spread + shift + log_expit(-share)))
 
 
+def hidden_share(listed: np.ndarray, unlisted: np.ndarray) -> tuple[float, float, float]:
+    """The share of the unlisted that are like the listed, with a 95% interval.
+
+    Above a high enough score nearly all are, so their share there, over the listed's, gives it. The cut is the one
+    whose estimate has the lowest upper bound, since innocents above a cut only ever add to it.
+    """
+    cuts = np.quantile(listed, np.linspace(0.05, 0.9, 18))
+    known, found = ((scores[:, None] >= cuts).sum(axis=0) for scores in (listed, unlisted))
+    per_account = len(listed) / known / len(unlisted)
+    error = 2 * np.sqrt(found + 1 + found**2 * (1 / known - 1 / len(listed)))
+    best = np.argmin((found + 1.5 * error) * per_account)
+    estimate, low, high = ((found + sign * error)[best] * per_account[best] for sign in (0, -1, 1))
+    return min(estimate, 1), float(np.clip(low, 0, 1)), min(high, 1)
+
+
 def lowest_where(scores: np.ndarray, condition: np.ndarray) -> float:
     """Of the scores that meet a condition; just above them all if none does."""
     return float(scores[condition].min() if condition.any() else scores.max() + tail_scale(scores))

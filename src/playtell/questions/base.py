@@ -56,6 +56,9 @@ class Answer:
     drifted: bool = False
     """They were so unlike it that the model was recalibrated."""
 
+    figures: dict[str, Any] = field(default_factory=dict)
+    """Further entries of its summary."""
+
     def closed(self) -> "Answer":
         """As plain data, which outlasts the job."""
         return Answer(**{each.name: getattr(self, each.name) for each in fields(Answer)})

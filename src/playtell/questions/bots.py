@@ -1,10 +1,11 @@
 """Is a program playing?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from playtell.learning.calibration import hidden_share
 from playtell.prose import listed
 from playtell.questions.base import ACCOUNT, Answer, Question, is_suspect
 
@@ -12,6 +13,11 @@ if TYPE_CHECKING:
     from playtell.scorers import Job
 
 SMALLEST_RING = 3
+_FEWEST_TO_ESTIMATE = 10
+_SHARE = (
+    "About {estimate:.1%} of the accounts with a score are bots ({low:.1%} to {high:.1%}), "
+    "not counting kinds that the labels lack."
+)
 _PUBLISHED = ("forest", "logistic", "knn", "svm", "bayes", "tree", "rules", "kmeans", "best")
 
 
@@ -32,10 +38,27 @@ def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) ->
     }
     doubts = {doubt: found for doubt, found in doubts.items() if found.height and not job.partial}
     notes = [f"Labels that {doubt}: {listed(found['account'].to_list())}." for doubt, found in doubts.items()]
+    figures = {} if job.partial else _share_of_bots(rows)
+    if share := figures.get("share_of_bots"):
+        notes.insert(0, _SHARE.format(**share))
     table = [found.select("account", "label", doubt=pl.lit(doubt)) for doubt, found in doubts.items()]
     return replace(
-        answer, rows=rows, notes=answer.notes + notes, tables={"doubtful_labels": pl.concat(table)} if table else {}
+        answer,
+        rows=rows,
+        notes=answer.notes + notes,
+        figures=figures,
+        tables={"doubtful_labels": pl.concat(table)} if table else {},
     )
+
+
+def _share_of_bots(rows: pl.DataFrame) -> dict[str, Any]:
+    """Of the accounts with a score."""
+    rows = rows.drop_nulls("score")
+    listed, unlisted = (rows.filter(pl.col("label").eq_missing(label))["score"].to_numpy() for label in ("bot", None))
+    if len(listed) < _FEWEST_TO_ESTIMATE or not len(unlisted):
+        return {}
+    shares = (round((len(listed) + share * len(unlisted)) / rows.height, 4) for share in hidden_share(listed, unlisted))
+    return {"share_of_bots": dict(zip(("estimate", "low", "high"), map(float, shares), strict=True))}
 
 
 def _rings(suspects: pl.DataFrame, against: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,8 @@ from playtell.errors import InputError
 from playtell.options import DEFAULT_METHOD, Options
 from playtell.prose import enumerated
 from playtell.questions import PAIR, QUESTIONS, OpenAnswer, Question, register_installed
-from playtell.questions.decision import Decision, decide
+from playtell.questions.answering import answer_from
+from playtell.questions.decision import Decision
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.signals import registry
 
@@ -95,7 +96,7 @@ def ask(question: Question, job: Job, model: QuestionModel | None = None) -> Ope
     else:
         scorers = [scorer for scorer in _able(question, job) if scorer.name in model.scorers]
         evidence = [each for s in scorers for each in (s.score if job.partial else s.adapt)(model.scorers[s.name], job)]
-    return decide(question, model.decision, evidence, job)
+    return answer_from(question, model.decision, evidence, job)
 
 
 def fit_all(job: Job, failed: Failed | None = None) -> dict[str, QuestionModel]:

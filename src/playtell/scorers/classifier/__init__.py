@@ -222,7 +222,8 @@ def _evidence(
     for (estimator, raw), share in zip(scored, shares, strict=True):
         rows = calibrated(pl.DataFrame({"raw": raw}), estimator.calibrator)
         cap = _caps(estimator, examples, reference, rows["surprise"].to_numpy(), settings)
-        rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=unfamiliar)
+        blind = unfamiliar.otherwise(pl.lit(estimator.cap and estimator.cap.capitalize(), pl.String))
+        rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=blind)
         if estimator.mislabelled_from is not None and not estimator.cap:
             disputed = (pl.col("raw").fill_nan(None) >= estimator.mislabelled_from) & (pl.col("surprise") < REVIEW)
             rows = rows.with_columns(

@@ -43,6 +43,8 @@ class ClassifierSettings:
     """Of a typical account's windows, for `Pooling`: a program must have made an eighth of the play to be found."""
     apart: float = 4.0
     """In deviations, between two groups of scores. One bell-shaped group cut in two gives 2.7."""
+    fewest_wrong_labels: float = 0.03
+    """A smaller share of each label among the other's accounts may be true, and still leaves room for a queue."""
     synthetic_share: float = 0.25
     """Of a signal's budget, for what forgeries teach where labels teach too. Real bots are the better guide."""
     outlying_weight: float = 0.5
@@ -218,7 +220,11 @@ def _mislabelled_from(bots: np.ndarray, innocents: np.ndarray, settings: Classif
     """Wrong labels show as two groups that lie well apart, each with some of the other's label in its midst."""
     high, low = np.nanmedian(bots), np.median(innocents)
     middle, astray = float(high + low) / 2, 2 * min((innocents > high).mean(), (bots < low).mean())
-    return middle if astray > 10**-REVIEW and lie_apart(np.r_[bots, innocents], middle, settings) else None
+    return (
+        middle
+        if astray > settings.fewest_wrong_labels and lie_apart(np.r_[bots, innocents], middle, settings)
+        else None
+    )
 
 
 def lie_apart(scores: np.ndarray, cut: float, settings: ClassifierSettings) -> bool:

@@ -1,0 +1,166 @@
+"""From verdicts to an answer that a moderator can check: reasons, pictures and notes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.calibration import levels, score_of
+from playtell.options import REVIEW_FACTOR
+from playtell.pictures import Picture
+from playtell.prose import QUOTE, REASON, sentence, stated
+from playtell.questions.base import VERDICTS, Answer, OpenAnswer, Question, is_suspect
+from playtell.questions.decision import Decided, Decision, basis_of, verdict_of
+from playtell.scorers import TOO_LITTLE, Evidence, Job
+
+MOST_REASONS = 3
+SUPPORTING = 1.5
+"""Beside a subject's strongest evidence, only what is this surprising is given as a reason or shown."""
+EXEMPT = "It is exempt, so it was not judged"
+_BASES = {
+    "measured": "The false-alarm rate was measured on {0:,} known innocents.",
+    "extrapolated": "The false-alarm rate is extrapolated from {0:,} known innocents, who support only 1 in {1:,}.",
+}
+_grounds, _surprise = pl.col("grounds"), pl.col("surprise")
+
+
+def answer_from(question: Question, decision: Decision, evidence: Sequence[Evidence], job: Job) -> OpenAnswer:
+    decided, key, rate = decision.decide(question, evidence, job), question.subject.key, job.options.false_alarms
+    against = _explained(question, evidence, decided, rate)
+    reasons = pl.concat([_against_suspects(against), _why_unknown(decided, job)]).group_by("subject").agg(_grounds)
+    rows = decided.subjects.join(against.filter("leads").select("subject", *question.columns), on="subject", how="left")
+    for details in (each.details for each in evidence if each.details is not None):
+        rows = rows.join(details, on=key, how="left")
+    rows = rows.join(reasons, on="subject", how="left").sort(-pl.col("score"), *key, nulls_last=True)
+    rows = rows.select(pl.exclude("subject", "basis", "grounds"), "basis", _grounds.fill_null([]))
+    weakest = decided.evidence.drop_nulls("surprise").select(
+        pl.col("innocents").min().fill_null(0), verdict=pl.lit("flagged")
+    )
+    innocents, basis = weakest.select("innocents", basis=basis_of(rate)).row(0)
+    how = [_BASES[basis].format(innocents, innocents + 1)] if innocents else []
+    answer = Answer(
+        question.name,
+        rows,
+        list(dict.fromkeys(signal for each in evidence for signal in each.signals)),
+        basis,
+        list(dict.fromkeys([*how, *job.notes])),
+        {question.by_account: accounts_beyond_chance(rows, rate)} if question.by_account else {},
+        [picture for each in evidence if each.overview for picture in each.overview(rows)],
+        {each.source: each.drift for each in evidence if each.drift is not None},
+        any(each.adapted for each in evidence),
+    )
+    answer = question.finish(job, answer, against) if question.finish else answer
+    answer = replace(answer, rows=answer.rows.insert_column(len(key) + 2, _sentences(answer.rows)))
+    return OpenAnswer(**vars(answer), illustrate=partial(_illustrate, evidence, key, decided, answer.rows))
+
+
+def _explained(question: Question, evidence: Sequence[Evidence], decided: Decided, rate: float) -> pl.DataFrame:
+    """The evidence against the suspects, strongest first, with its `grounds` and its own `score` and `verdict`."""
+    supports = pl.col("leads") | (_surprise >= min(SUPPORTING, levels(rate)[0]))
+    frame = decided.evidence.filter(is_suspect(), supports).with_row_index("rank")
+    columns = {**question.columns, "grounds": pl.List(REASON)}
+    parts = [frame.clear().with_columns(pl.lit(None, kind).alias(name) for name, kind in columns.items())]
+    for (part,), some in frame.partition_by("part", as_dict=True).items():
+        explain, own = evidence[part].explain, evidence[part].rows[some["place"]]
+        own = explain(own) if explain else own.select(name for name in columns if name in own.columns)
+        parts.append(some.with_columns(own.get_columns()))
+    against = pl.concat(parts, how="diagonal_relaxed").sort("rank")
+    if all(each.dated for each in evidence if each.explain or each.illustrate):
+        microseconds = (pl.col("start", "end") * 1e6).round().cast(pl.Int64)
+        against = against.with_columns(microseconds.cast(pl.Datetime("us", "UTC")))
+    rarity = (10 ** _surprise.clip(0, 6)).round().cast(pl.Int64)
+    odd = stated("Its {} data as a whole is as unusual as 1 innocent's in {}", pl.col("source"), rarity)
+    wordless = pl.col("leads") & (_grounds.list.len().sum().over("subject") == 0)
+    return against.with_columns(
+        *decided.subjects.select(question.subject.key)[against["subject"]],
+        grounds=pl.when(wordless).then(pl.concat_list(odd)).otherwise(_grounds),
+        stops=pl.col("leads") & pl.col("cap").is_not_null() & (pl.col("verdict") == "review"),
+        score=score_of(_surprise),
+        verdict=verdict_of(_surprise, pl.when(pl.col("cap").is_null()).then(_surprise), rate).cast(pl.String),
+    )
+
+
+def _against_suspects(against: pl.DataFrame) -> pl.DataFrame:
+    """A row a reason. Each piece of evidence in turn gives its best, and the cause of a cap comes last."""
+    field = _grounds.struct.field
+    inline = field("template").str.contains(QUOTE, literal=True)
+    said = against.select("subject", "rank", _grounds, turn=pl.int_ranges(_grounds.list.len()))
+    said = said.explode("grounds", "turn").drop_nulls().sort("turn", "rank")
+    content = pl.struct("subject", field("template", "values", "accounts"), pl.when(inline).then(field("quote")))
+    quote = pl.when(inline | pl.struct("subject", field("quote")).is_first_distinct()).then(field("quote"))
+    said = said.filter(content.is_first_distinct()).select("subject", _grounds.struct.with_fields(quote=quote))
+    caps = against.filter("stops").select("subject", grounds=stated("It stops at review, because {}", pl.col("cap")))
+    room = MOST_REASONS - pl.col("subject").is_in(caps["subject"].implode()).cast(pl.Int64)
+    return pl.concat([said.filter(pl.row_index().over("subject") < room), caps])
+
+
+def _why_unknown(decided: Decided, job: Job) -> pl.DataFrame:
+    causes = decided.evidence.filter(pl.col("blind") != TOO_LITTLE, verdict="unknown").unique("subject", keep="first")
+    unknown = decided.subjects.filter(verdict="unknown").join(
+        causes.select("subject", "blind"), on="subject", how="left"
+    )
+    exempt = pl.any_horizontal(pl.col("^account(_[ab])?$").is_in(job.data.exempt.implode()))
+    why = pl.when(exempt).then(pl.lit(EXEMPT)).otherwise(pl.col("blind").fill_null(TOO_LITTLE))
+    return unknown.select("subject", grounds=stated("{}", why))
+
+
+def _sentences(rows: pl.DataFrame) -> pl.Series:
+    """Each distinct list is worded once: most of a million accounts may be `unknown` for the same reason."""
+    kinds = rows.select(_grounds, kind=_grounds.hash())
+    distinct = kinds.unique("kind")
+    worded = pl.Series([list(map(sentence, own)) for own in distinct["grounds"].to_list()], dtype=pl.List(pl.String))
+    return kinds.select("kind").join(distinct.select("kind", reasons=worded), on="kind", maintain_order="left")[
+        "reasons"
+    ]
+
+
+def _illustrate(
+    evidence: Sequence[Evidence], key: list[str], decided: Decided, findings: pl.DataFrame, rows: pl.DataFrame
+) -> list[list[Picture]]:
+    """The pictures of each subject's strongest evidence, and of the strongest of any other signal against it."""
+    wanted = rows.select(key).with_row_index("row").join(decided.subjects.select("subject", *key), on=key)
+    drawn = pl.col("part").is_in([part for part, each in enumerate(evidence) if each.illustrate])
+    shown = decided.evidence.join(wanted, on="subject", maintain_order="left").filter(drawn).drop_nulls("surprise")
+    shown = shown.filter(pl.col("row").is_first_distinct() | (pl.col("surprise") >= SUPPORTING))
+    # A tell shows what it counted, whatever a learner shows of the same signal.
+    first = pl.struct("row", "source", tell=pl.col("weight") == 0).is_first_distinct()
+    shown = shown.filter(first).with_row_index("rank")
+    ranked: list[tuple[int, int, list[Picture]]] = []
+    for (part,), some in shown.partition_by("part", as_dict=True).items():
+        draw = evidence[part].illustrate
+        ranked += zip(
+            some["rank"], some["row"], draw(evidence[part].rows[some["place"]], findings) if draw else [], strict=True
+        )
+    pictures: list[list[Picture]] = [[] for _ in range(rows.height)]
+    for _, row, own in sorted(ranked, key=lambda each: each[0]):
+        pictures[row] += [picture for picture in own if picture not in pictures[row]]
+    return pictures
+
+
+def accounts_beyond_chance(sessions: pl.DataFrame, false_alarms: float) -> pl.DataFrame:
+    """The accounts with a suspicious session, those that chance explains worst first: whoever plays a lot collects some
+    false alarms. `chance` is the share of innocents with as many sessions who would look at least as bad."""
+    review_rate = REVIEW_FACTOR * false_alarms
+    counts = (
+        sessions.filter(pl.col("verdict") != "unknown")
+        .group_by("account")
+        .agg(
+            sessions=pl.len().cast(pl.Int64),
+            **{verdict: (pl.col("verdict") == verdict).sum().cast(pl.Int64) for verdict in VERDICTS[:2]},
+            expected=pl.len() * review_rate,
+            worst=pl.col("score").max(),
+        )
+        .filter(pl.col("flagged") + pl.col("review") > 0)
+    )
+    judged, flagged, review = (counts[name].to_numpy() for name in ("sessions", "flagged", "review"))
+    chance = np.ones(counts.height)
+    if counts.height:
+        from scipy.special import bdtrc
+
+        # Taking the better of two tests doubles the chance.
+        chance = 2 * np.minimum(
+            bdtrc(flagged - 1, judged, false_alarms), bdtrc(flagged + review - 1, judged, min(review_rate, 1))
+        )
+    return counts.with_columns(chance=chance.clip(max=1)).sort("chance", -pl.col("worst"), "account").drop("worst")
