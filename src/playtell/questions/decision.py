@@ -96,7 +96,7 @@ def basis_of(false_alarms: float) -> pl.Expr:
 
 def _gathered(question: Question, evidence: Sequence[Evidence], job: Job) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The subjects, and all the evidence in one frame."""
-    key, sources, parts = question.subject.key, pl.Enum(dict.fromkeys(each.source for each in evidence)), []
+    key, sources, parts = question.subject.key, pl.Enum(list(dict.fromkeys(each.source for each in evidence))), []
     for part, each in enumerate(evidence):
         given = {name: pl.col(name) if name in each.rows.columns else value for name, (_, value) in EVIDENCE.items()}
         rows = each.rows.select(*key, **{name: given[name].cast(kind) for name, (kind, _) in EVIDENCE.items()})

@@ -12,7 +12,7 @@ import polars as pl
 from playtell.logs import Source
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
-from playtell.signals.shared.segments import highest, offsets_of, owners, ranges
+from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums
 
 Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
@@ -75,10 +75,10 @@ class Events:
         The draw is a hash of what the account did, by which samples and folds are chosen. Unlike a hash of its ID, it
         stays the same under other names, units and clocks.
         """
-        timed = "time" in self.columns
-        content = (
-            ["time"] if timed else [name for name in self.columns if name not in ("account", "session", "receiver")]
-        )
+        schema = self.source.frame.collect_schema()
+        content = [name for name in self.columns if name not in ("account", "session", "receiver")]
+        if "time" in content:
+            content = ["time", *[name for name in content if name != "time" and schema[name].is_numeric()][:1]]
         return self.by_account.gather(partial(_sized, content), ["account", *content]).sort("account")
 
     @cached_property
@@ -161,10 +161,14 @@ def _copied(values: pl.Series) -> pl.Series:
 def _sized(content: list[str], rows: pl.DataFrame) -> pl.DataFrame:
     offsets = run_offsets(rows, "account")
     sizes = pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "rows": np.diff(offsets)})
-    if content == ["time"]:
+    if content[:1] == ["time"]:
         # In milliseconds, cut off between the ticks of the usual clocks, where rounding cannot tip it.
         time = rows["time"].fill_null(0).to_numpy()
         facts = np.floor(1000 * (highest(time, offsets) + highest(-time, offsets)) + 0.3)
+        # Rounds of one length still differ in how often a value rises.
+        rises = rows.select(pl.col(content[-1]).diff() > 0).to_series().fill_null(False).to_numpy().copy()
+        rises[offsets[:-1]] = False
+        facts += sums(rises, offsets) * 2.0**32
     else:
         facts = np.add.reduceat(
             rows.select(pl.struct(pl.repeat(0, pl.len()), pl.selectors.by_name(content)).hash()).to_series().to_numpy(),
