@@ -15,7 +15,7 @@ LOGS = {
     "2024-03-01-1.log": (
         "[10:00:00] [Server thread/INFO]: <Ann> {}",
         "[10:00:00] [Server thread/WARN]: Can't keep up!",
-        "[10:00:00] [Async Chat Thread - #1/INFO]: ~Nick: {}",
+        "[10:00:00] [Async Chat Thread - #1/INFO]: Nick said {}",
     ),
     "#room-2024-03-01.log": ("[10:00:00] <ann b> {}", "[10:00:00] *** Joins: bob", "ann said {}"),
     "WoWChatLog 2024.txt": ("3/1 10:00:00.000  [2. Trade] Ann: {}", "3/1 10:00:00.000  You feel rested.", "Ann: {}"),

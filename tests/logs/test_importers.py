@@ -109,7 +109,7 @@ def test_warcraft(folder):
         ("Ann dice: a", "Ann grita: b", "Ann susurra: c", "Para Ann: d"),
         ("Ann diz: a", "Ann urla: b", "Ann sussurra: c", "A Ann: d"),
         ("Ann говорит: a", "Ann кричит: b", "Ann шепчет: c", "Смена канала: |Hchannel:7|h[(null)]|h.", "Результат: "),
-        ("Ann说：a", "Ann喊道：b", "Ann悄悄地说：c", "发送给Ann：d"),
+        ("Ann说： a", "Ann喊道： b", "Ann悄悄地说：c", "发送给Ann： d", "[1. 综合] 频道所有者被设定为Ann。"),
         ("Ann說: a", "<離開>Ann大喊: b", "Ann悄悄地說: c", "發送給Ann: d", "加入頻道:|Hchannel:1|h[綜合]|h"),
         ("Ann: a", "Ann님의 외침: b", "Ann님의 귓속말: c", "Ann님에게 귓속말: d"),
     ],
@@ -128,6 +128,19 @@ def test_warcraft_players_of_the_own_realm_have_none_in_their_name(folder):
     folder.put("WoWChatLog 2024.txt", "".join(f"3/1 10:00:00.000  {entry}\n" for entry in entries))
     assert folder.rows()["account"].to_list() == ["Ann", "Bob-Far", "Cy"]
     assert folder.read().lines.not_understood == 1
+
+
+def test_warcraft_characters_of_one_word_are_no_players(folder):
+    entries = ["Thrall yells: For the Horde!", "Seller says: cheap gold here", "Ann says: Well met."] * 3
+    entries += [
+        "Kel'Thuzad yells: Die!",
+        "VanCleef says: Fools!",
+        "Bard says: Good evening.",
+        "[2. Trade] Ann: wts ore",
+    ]
+    folder.put("WoWChatLog 2024.txt", "".join(f"3/1 10:00:00.000  {entry}\n" for entry in entries))
+    assert set(folder.rows()["account"]) == {"Seller", "Ann", "Bard"}
+    assert "Taken for the game's own characters, who recite their lines: Thrall." in folder.read().notes
 
 
 def test_names_with_spaces_and_rooms_in_which_nobody_joins(folder):
@@ -213,6 +226,16 @@ def test_twarc_pages_and_flat_tweets_agree(folder):
         assert folder.rows().select("account", "text", "time").rows() == [("7", "hi", at("2024-03-01 10:00"))]
         assert folder.rows("profiles").select("account", "followers_count").rows() == [("7", 3)]
         assert folder.read().lines.not_understood == 0
+
+
+def test_twarc_without_an_author_with_retweets_and_with_errors_alone(folder):
+    author = {"id": "7", "username": "ann", "public_metrics": {"followers_count": 3}}
+    tweet = {"author": author, "id": "50", "author_id": "7", "text": "hi", "created_at": "2024-03-01T10:00:00.000Z"}
+    others = {"id": "51", "author_id": "8", "author": {}}, {"id": "52", "text": "RT @cy: news"}
+    records = [tweet, *(tweet | other for other in others), {"errors": [{"title": "Not Found"}], "__twarc": {}}]
+    folder.put("tweets.jsonl", "\n".join(map(json.dumps, records)))
+    assert folder.rows().select("account", "text").rows() == [("7", "hi"), ("8", "hi")]
+    assert folder.read().lines.not_understood == 0
 
 
 def test_discord_json(folder):

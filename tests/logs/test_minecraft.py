@@ -72,6 +72,25 @@ def test_chat_of_nobody_known_is_counted_and_makes_no_account(folder):
     assert folder.read().lines.not_understood == 4
 
 
+@pytest.mark.parametrize(
+    ("prefix", "shape"), [(CHAT, "<~{}> hi"), (CHAT, "[VIP] {}: hi"), ("[10:00:05 INFO]: ", "[VIP] ~{}: hi")]
+)
+def test_a_nickname_is_whoever_alone_asked_for_it_and_never_stops_the_run(folder, prefix, shape):
+    asked = [("Ann", "&aDig&lger"), ("Ann", "Ace"), ("Member", "Ace"), ("Member", "Ann Mole")]
+    commands = "".join(f"{SERVER}{who} issued server command: /nick {what}\n" for who, what in asked)
+    said = "".join(f"{prefix}{shape.format(name)}\n" for name in ["Digger", "Ace", *["Mole"] * 30])
+    folder.put("2024-03-01-1.log", JOINED + commands + said)
+    assert folder.rows().select("account", "name").rows() == [(ANN, "Ann")]
+    logs = folder.read()
+    assert (logs.lines.not_understood, logs.lines.alarming) == (31, True)
+    assert logs.notes == ["The logs do not say whose these nicknames are, so their chat is left out: Ace, Mole."]
+
+
+def test_a_nickname_does_not_speak_for_the_player_whose_name_it_is(folder):
+    log(folder, CHAT, ["<Ann> hi", "<~Ann> buy coins"])
+    assert folder.rows()["text"].to_list() == ["hi"]
+
+
 def test_a_folder_is_of_one_format(folder):
     folder.put(
         "2024-02-29-1.log", "[03:00:21] [main/ERROR]: No registry\njava.io.IOException: gone\n\tat a.b(C.java)\n"

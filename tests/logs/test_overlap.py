@@ -70,6 +70,10 @@ def test_a_second_export_in_another_zone_is_noticed(folder, hours):
     write("chat-2.csv", CHAT[12:], hours)
     assert "holds the same events as" in (why := folder.refusal())
     assert f" {abs(hours):g} h " in why
+    write("chat-3.csv", CHAT[30:110], hours + 2)
+    assert folder.rows(lenient=True).sort(pl.all()).equals(CHAT.sort(pl.all()))
+    assert "is put on that file's clock" in folder.read(lenient=True).notes[0]
+    (folder.path / "chat-3.csv").unlink()
     if hours == 9:
         folder.put("playtell.toml", 'files."chat-2.csv".time_zone = "Asia/Tokyo"')
         assert len(folder.rows()) == 120

@@ -51,7 +51,7 @@ logs = _together(
     _reading("--time-zone", metavar="NAME", help="The zone of times that name none. [default: UTC]"),
     _reading("--date-order", metavar="ORDER", help="For dates such as 01/02/2024: day-first or month-first."),
     _reading("--decimal", metavar="MARK", help="For numbers such as 1,234: point or comma."),
-    _reading("--lenient", is_flag=True, help="Go on however many lines are not understood."),
+    _reading("--lenient", is_flag=True, help="Go on past lines that are not understood, and clocks that disagree."),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")

@@ -36,7 +36,7 @@ class Reading:
     pattern: str | None = None
     """A regular expression for the lines of a text log, whose named groups are columns."""
     lenient: bool = False
-    """Go on however many lines are not understood."""
+    """Go on however many lines are not understood, and where two exports' clocks disagree."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", _listed(self.column))

@@ -21,6 +21,8 @@ PROBLEM = f"{OURS}problem"
 """Why the row cannot be used, where the parser already knows."""
 NO_EVENT = f"{OURS}no_event"
 """Not null in a row that an importer knows to hold no event, such as a server's notice."""
+EXCUSED = f"{OURS}excused"
+"""True in a row with a `PROBLEM` that no correction or option could mend. It is counted, and never stops the run."""
 
 SAMPLE_ROWS = 1_000
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
-from playtell.logs.sheets import FILE, NO_EVENT, OURS, PROBLEM, File, Piece, Sheet
+from playtell.logs.sheets import EXCUSED, FILE, NO_EVENT, OURS, PROBLEM, File, Piece, Sheet
 from playtell.logs.values.dates import day_in_name
 from playtell.logs.values.times import DAY, microseconds_of
 
@@ -45,7 +45,7 @@ def by_own_pattern(sheet: Sheet) -> Sheet:
     names = [name for name in sheet.sample.select(groups).to_series().struct.fields if not name.isdigit()]
     matched = _LINE.str.contains(pattern)
     columns = {name: pl.when(matched).then(groups.struct.field(name)) for name in names}
-    marked = sheet.then(lambda rows: _marked(rows, matched, pl.lit(False)))
+    marked = sheet.then(lambda rows: _marked(rows, matched, pl.lit(False)).with_columns(matched.not_().alias(EXCUSED)))
     return marked.then(lambda rows: rows.select(pl.selectors.starts_with(OURS), **columns))
 
 

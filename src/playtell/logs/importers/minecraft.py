@@ -6,14 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import PurePath
+from typing import NamedTuple
 
 import polars as pl
 
 from playtell.logs.importers.lines import LineFormat, as_chat, day_of_file, midnights, saved_at, with_time
-from playtell.logs.sheets import FILE, Sheet
+from playtell.logs.sheets import EXCUSED, FILE, Sheet
 from playtell.logs.values.columns import PASSWORD_COMMANDS
 from playtell.logs.values.dates import day_in_path, months_called
 from playtell.logs.values.times import CLOCK, DAY, clock_seconds
+from playtell.prose import listed
 
 _ENTRY = (
     rf"^[\s>]*\[(?:(?<date>\d\d[^\]:]{{2,16}}?\d{{4}}|\d{{4}}-\d\d-\d\d) )?{CLOCK}"
@@ -36,6 +38,9 @@ _WHISPER = rf"{_COMMAND}(?i:(msg|tell|whisper|pm|w|m|t)) ({_NAME}) (.+)"
 _ALSO_OTHER_COMMANDS = ["w", "m", "t"]
 """Towny's /t, for one, manages a town."""
 _REPLY = rf"{_COMMAND}(?i:r|reply) (.+)"
+_NICK = rf"{_COMMAND}(?i:e?nick(?:name)?) (\S+) *$"
+"""With a second word it names another player, and the log does not say whether that was allowed."""
+_NICK_COLOURS = r"&#[0-9a-fA-F]{6}|&[0-9a-fk-orA-FK-OR]|<[^>]*>"
 _NO_PLAYERS = ["console", "server", "rcon"]
 _JOIN = rf"^({_NAME})(?:\[[^ ]*\] logged in with entity id|(?: \(formerly known as \w+\))? joined the game$)"
 _PRESENT = rf"^({_NAME}) (?:left the game$|lost connection: |issued server command: )"
@@ -69,6 +74,8 @@ def _parse(sheet: Sheet) -> Sheet:
     )
     rows, notes = _dated(sheet, rows)
     said = _identified(_spoken(_without_copies(rows)))
+    if nicknames := said.filter(EXCUSED)["nickname"].unique(maintain_order=True).to_list():
+        notes.append(f"The logs do not say whose these nicknames are, so their chat is left out: {listed(nicknames)}.")
     chat = as_chat(sheet, said, pl.col("no_event"), "time", "name", "session", "receiver", "channel")
     return replace(chat, notes=tuple(notes))
 
@@ -144,10 +151,10 @@ def _spoken(rows: pl.DataFrame) -> pl.DataFrame:
     seen = pl.concat([rows["joins"], rows["introduced"], rows.select(_group(_PRESENT, 1)).to_series()])
     players = {name for name in seen.drop_nulls().unique() if name.lower() not in _NO_PLAYERS}
     plugins = {f"[{name}]" for name in rows.select(_group(_PLUGIN, 1)).to_series().drop_nulls().unique()}
-    head = pl.col("head")
+    head, nicknames = pl.col("head"), _nicknames(rows, players)
     heads = rows.select(head, "mark", "on_chat").drop_nulls().filter(head.str.len_chars() <= _LONGEST_HEAD)
-    heads = heads.filter(pl.col("on_chat") | head.str.contains_any(["<", *players])).unique()
-    speakers = _Speakers(players, plugins, heads)
+    heads = heads.filter(pl.col("on_chat") | head.str.contains_any(["<", "~", *players])).unique()
+    speakers = _Speakers(players, plugins, nicknames, heads)
     found = pl.DataFrame([speakers.of(*each) for each in heads.rows()], _Speakers.SCHEMA, orient="row")
     rows = rows.join(heads.hstack(found), on=heads.columns, how="left", maintain_order="left")
 
@@ -180,49 +187,72 @@ def _spoken(rows: pl.DataFrame) -> pl.DataFrame:
     by_player = pl.when(stamped).then(pl.col("name").is_not_null()).forward_fill().over(FILE).fill_null(False)
     line = pl.col("line")
     carries_on = line.str.contains(_TRACE) | ~(by_player | line.str.contains(rf"^\W?\d+[-:./]\d|<{_NAME}> "))
-    return rows.with_columns(no_event=pl.when(stamped).then(~doubtful).otherwise(carries_on))
+    excused = (doubtful & pl.col("nickname").is_not_null()).fill_null(False)
+    return rows.with_columns(excused.alias(EXCUSED), no_event=pl.when(stamped).then(~doubtful).otherwise(carries_on))
+
+
+def _nicknames(rows: pl.DataFrame, players: set[str]) -> dict[str, str]:
+    """Whose each is, where one player alone has asked for it."""
+    nickname = _group(_NICK, 2).str.replace_all(_NICK_COLOURS, "")
+    asked = rows.select(nickname=nickname, player=_group(_NICK, 1)).drop_nulls().unique()
+    return {nick: player for nick, player in asked.unique("nickname", keep="none").rows() if nick not in players}
+
+
+class _Speaker(NamedTuple):
+    talker: str | None = None
+    doubtful: bool = False
+    """The line looks like chat, although nobody is known to speak."""
+    nickname: str | None = None
+    """What speaks, if it is the nickname of nobody known."""
 
 
 class _Speakers:
     """Who speaks, from what stands before the text: a plain `<name>`, or a player who joined, with any rank."""
 
-    SCHEMA = pl.Schema({"talker": pl.String, "doubtful": pl.Boolean})
+    SCHEMA = pl.Schema({"talker": pl.String, "doubtful": pl.Boolean, "nickname": pl.String})
 
-    def __init__(self, players: set[str], plugins: set[str], heads: pl.DataFrame) -> None:
-        self._players, self._plugins = players, plugins
+    def __init__(self, players: set[str], plugins: set[str], nicknames: dict[str, str], heads: pl.DataFrame) -> None:
+        self._players, self._plugins, self._nicknames = players, plugins, nicknames
         self._has_chat_thread = bool(heads["on_chat"].any())
         together = {frozenset(players.intersection(_words(head))) for head in heads["head"].unique()}
         self._uses = Counter(name for names in together if len(names) > 1 for name in names)
 
-    def of(self, head: str, mark: str, on_chat: bool) -> tuple[str | None, bool]:
-        """The speaker, and whether the line looks like chat although it has none."""
+    def of(self, head: str, mark: str, on_chat: bool) -> _Speaker:
         bare, words = re.sub(_TAG, "", head).strip(), _words(head)
         if any(head.startswith(plugin) for plugin in self._plugins):
-            return None, False
+            return _Speaker()
         angled = bare.startswith("<") and mark.startswith(">")
+        is_chat = on_chat or angled
+        # Essentials puts this sign before a nickname, which may be another player's name.
+        if marked := re.search(r"(?<![\w~])~(\w*[^\W\d]\w*)\W*$", bare):
+            return self._nicknamed(marked[1])
         if angled and re.fullmatch(rf"<\s*{_NAME}", bare) and (on_chat or head.startswith("<")):
-            return words[0], False
+            return _Speaker(self._nicknames.get(words[0], words[0]))
         # A player may have taken the name of a rank, which then stands beside many other names.
         name = min(
             reversed([word for word in words if word in self._players]), key=self._uses.__getitem__, default=None
         )
         rank = [word for word in words if word != name]
-        if name is None:
-            return (self._after_rank(words) if on_chat or angled else None), on_chat or angled
-        if len(rank) > _MOST_RANK_WORDS or any(map(_NO_RANK.fullmatch, rank)):
-            return None, on_chat or angled
-        if on_chat or angled:
-            return name, False
+        if name is None and is_chat and words and self._players:
+            return _Speaker(joined) if (joined := self._after_rank(words)) else self._nicknamed(words[-1])
+        if name is None or len(rank) > _MOST_RANK_WORDS or any(map(_NO_RANK.fullmatch, rank)):
+            return _Speaker(doubtful=is_chat)
+        if is_chat:
+            return _Speaker(name)
         # The server and its plug-ins also log lines such as "Steve lost connection: x" and "[Shop] Steve: bought 3".
         if any(word[0].islower() for word in rank) or mark.strip() in ("-", "->", "–", "—"):
-            return None, False
+            return _Speaker()
         if self._has_chat_thread and mark.startswith(":") and head != name:
-            return None, True
-        return name, False
+            return _Speaker(doubtful=True)
+        return _Speaker(name)
+
+    def _nicknamed(self, nickname: str) -> _Speaker:
+        owner = self._nicknames.get(nickname)
+        return _Speaker(owner) if owner else _Speaker(doubtful=True, nickname=nickname)
 
     def _after_rank(self, words: list[str]) -> str | None:
         """In "OwnerSteve", only a colour parted the two."""
-        word = words[-1] if words else ""
+        word = words[-1]
         splits = ((word[:cut], word[cut:]) for cut in range(3, len(word) - 2))
         return next((name for rank, name in splits if name in self._players and rank.isalpha()), None)
 

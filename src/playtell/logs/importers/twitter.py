@@ -7,12 +7,13 @@ import polars as pl
 
 from playtell.logs.importers.documents import inside, list_in, text_in
 from playtell.logs.schema import TABLES
-from playtell.logs.sheets import Sheet
+from playtell.logs.sheets import NO_EVENT, Sheet
 from playtell.logs.tables.names import plain
 from playtell.logs.values.scalars import ROUNDED
 
 _FORMAT = "Twitter users"
 _PAGE_KEYS = {"data", "meta", "includes", "errors", "matching_rules", "__twarc"}
+_EMPTY_PAGE = {"meta", "__twarc"}
 _SIGNS = ("id_str", "profile_image_url", "profile_image_url_https", "public_metrics.followers_count")
 _FIELDS = {
     "account": "id_str id",
@@ -36,7 +37,7 @@ def is_page(record: Any) -> bool:
     """Whether this is one whole answer of an API, as twarc keeps them unless it is told to flatten them."""
     if not isinstance(record, dict) or not record.keys() <= _PAGE_KEYS:
         return False
-    return isinstance(record.get("data"), list | dict) or ("data" not in record and "meta" in record)
+    return isinstance(record.get("data"), list | dict) or ("data" not in record and bool(record.keys() & _EMPTY_PAGE))
 
 
 def tweets_of(page: Any) -> list[Any]:
@@ -52,7 +53,8 @@ def tweets_of(page: Any) -> list[Any]:
 
 
 def import_users(sheet: Sheet) -> list[Sheet]:
-    names = {plain(name): name for name in sheet.columns}
+    # `author_id` goes before `author.id`, which twarc leaves out where Twitter did not include the author.
+    names = {plain(name): name for name in sorted(sheet.columns, key=lambda name: "." not in name)}
     prefix = (
         "user." if "userfollowerscount" in names else "author." if "authorpublicmetricsfollowerscount" in names else ""
     )
@@ -97,7 +99,11 @@ def import_users(sheet: Sheet) -> list[Sheet]:
         for ours, theirs in (("event_id", "id_str id"), ("receiver", "in_reply_to_user_id_str in_reply_to_user_id")):
             if (value := field(theirs, "")) is not None:
                 said[ours] = pl.when(~value.cast(pl.String).str.contains(ROUNDED)).then(value)
-        sheets.append(sheet.imported(_FORMAT, "chat", account=columns["account"], **said))
+        # A retweet holds another's words, so everybody who passes on a popular tweet would seem to copy the others.
+        retweet = pl.when(text.cast(pl.String).str.starts_with("RT @")).then(pl.lit("retweet"))
+        marks = pl.coalesce(retweet, NO_EVENT if NO_EVENT in sheet.schema else None).alias(NO_EVENT)
+        own = sheet.then(lambda rows: rows.with_columns(marks))
+        sheets.append(own.imported(_FORMAT, "chat", account=columns["account"], **said))
     if (label := field("bot is_bot label", "")) is not None:
         sheets.append(sheet.imported(_FORMAT, "labels", account=columns["account"], label=label))
     return sheets

@@ -9,6 +9,7 @@ import polars as pl
 from playtell.logs.importers.lines import LineFormat, as_chat, saved_at, with_time
 from playtell.logs.sheets import FILE, File, Sheet
 from playtell.logs.values.times import CLOCK, clock_seconds
+from playtell.prose import listed
 
 _SIGN = re.compile(r"^\d\d?/\d\d?(?:/\d{4})? \d\d:\d\d:\d\d\.\d+(?:[+-]\d+)?  (?![A-Z_]+,)", re.MULTILINE)
 """The combat log has the same times, before a word in capitals."""
@@ -29,6 +30,10 @@ _LINKS = r"\|c[0-9a-fA-F]{8}|\|cn[^:|]*:|\|r|\|H[^|]*\|h|\|h|\|T[^|]*\|t|\|A[^|]
 _BATTLE_NET = r"^\S*\|K"
 """Friends on Battle.net are logged by a code that changes."""
 _LEAP_CYCLE = 4
+_NO_PLAYERS_NAME = r"^[^-]*(?:['’]|\p{Ll}\p{Lu})"
+"""A player's name has no apostrophe, and a capital only at its start."""
+_SENTENCE = r"^[^\p{Ll}\d].*[.!?…。！？]$"
+_RECITED_SHARE = 0.25
 
 
 def _last_year(file: File, month: int, leap: bool) -> int:
@@ -60,24 +65,28 @@ def _parse(sheet: Sheet) -> Sheet:
     day = pl.format("{}-{}-{}", year, month, "date").str.to_date("%Y-%m-%d", strict=False)
     rows = with_time(rows.with_columns(day=day, clock=clock_seconds(pl.col)), pl.col(FILE))
 
-    said, no_event = _spoken(rows)
-    notes = []
+    said, characters = _spoken(rows)
+    notes = (
+        [f"Taken for the game's own characters, who recite their lines: {listed(characters)}."] if characters else []
+    )
     if rows["year"].count() < rows["date"].count():
         notes.append(
             f"{sheet.file.path} names no year, so its last line is taken to be from {years[sheet.file.location]}."
         )
-    return replace(as_chat(sheet, said, no_event, "time", "channel"), notes=tuple(notes))
+    return replace(as_chat(sheet, said, pl.col("no_event"), "time", "channel"), notes=tuple(notes))
 
 
-def _spoken(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Expr]:
-    """The rows with `account` only where a player speaks, and which of the others are known to be no message."""
+def _spoken(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The rows with `no_event`, and with `account` only where a player speaks. Also who was taken for no player."""
     account, entry, verb = pl.col("account"), pl.col("entry"), pl.col("verb")
     in_room, has_realm = pl.col("room").is_not_null(), pl.col("realm").is_not_null()
     is_known = has_realm | account.is_in(rows.filter(in_room)["account"].unique().implode())
     # The game's own characters also say and yell. They have no realm, which tells in a log where every player has one.
     realms_tell = (has_realm.any() & ~(in_room & ~has_realm).any()).over(FILE)
     # Korean clients write what is said with no verb.
-    is_player = in_room | is_known | (verb.is_not_null() & ~realms_tell)
+    may_be_player = ~is_known & verb.is_not_null() & ~realms_tell & ~account.str.contains(_NO_PLAYERS_NAME)
+    characters = _reciting(rows.filter(may_be_player))
+    is_player = in_room | is_known | (may_be_player & ~account.is_in(characters))
     is_hidden = entry.str.contains(_SENT) | entry.str.contains(_BATTLE_NET)
     channel = pl.coalesce(
         pl.col("room").str.replace(r" - .*| Leader$", ""), verb.replace_strict(_CHANNELS, default="say")
@@ -89,7 +98,14 @@ def _spoken(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Expr]:
         channel=channel,
         no_event=is_hidden | verb.is_not_null() | ~doubtful,
     )
-    return said, pl.col("no_event")
+    return said, characters
+
+
+def _reciting(rows: pl.DataFrame) -> list[str]:
+    """Those who say nothing but whole sentences, and the same ones again. They would be the log's likeliest bots."""
+    text = pl.col("text").str.strip_chars()
+    recites = text.str.contains(_SENTENCE).all() & (text.n_unique() <= (1 - _RECITED_SHARE) * pl.len())
+    return rows.group_by("account", maintain_order=True).agg(recites).filter("text")["account"].to_list()
 
 
 FORMAT = LineFormat("World of Warcraft chat log", _SIGN, _SIGN, _parse)

@@ -9,7 +9,7 @@ from playtell.errors import InputError
 from playtell.logs.labels import Labels, unguarded
 from playtell.logs.schema import Source
 from playtell.logs.sheets import OURS, Piece, Sheet
-from playtell.logs.tables.overlap import check_zones, copied_rows
+from playtell.logs.tables.overlap import copied_rows, on_one_clock
 from playtell.logs.tables.typed import Part
 from playtell.logs.values.columns import is_total, settle_types
 from playtell.logs.values.times import DAY
@@ -27,10 +27,11 @@ def join_events(parts: Sequence[Part]) -> tuple[Source, list[str]]:
     shared = [column for column in columns if all(column in schema for schema in schemas)]
     timed = [part for part, schema in zip(parts, schemas, strict=True) if "time" in schema]
     dated = bool(timed) and all(part.dated for part in timed)
+    notes: list[str] = []
     if dated and "time" in shared:
-        check_zones(rows, table, files)
+        rows, files, notes = on_one_clock(rows, table, files, any(part.sheet.reading.lenient for part in parts))
     copies = copied_rows(rows, table, files, shared)
-    notes = [f"Rows of {table.name} that were exported twice count once: {len(copies):,}."] if len(copies) else []
+    notes += [f"Rows of {table.name} that were exported twice count once: {len(copies):,}."] if len(copies) else []
     if "session" not in columns and any(part.times_of_day for part in timed) and (files["rows"] > 0).sum() > 1:
         rows = _on_separate_days(rows, files)
         notes.append(

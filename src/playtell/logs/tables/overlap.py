@@ -38,13 +38,38 @@ def copied_rows(rows: pl.LazyFrame, table: Table, files: pl.DataFrame, shared: S
     return pl.Series(np.unique(np.concatenate(copies)), dtype=pl.get_index_type())
 
 
-def check_zones(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> None:
-    """Refuse two files that hold the same events some hours apart. Nothing tells which of their clocks is right."""
-    files = files.filter(pl.col("rows") > 0).with_columns(
-        end=pl.col("rows").cum_sum(), start=pl.col("earliest").floor()
-    )
+def on_one_clock(
+    rows: pl.LazyFrame, table: Table, files: pl.DataFrame, lenient: bool
+) -> tuple[pl.LazyFrame, pl.DataFrame, list[str]]:
+    """Refuse two files that hold the same events some hours apart, since nothing tells which clock is right.
+
+    With `lenient`, the later file takes the earlier one's clock. Return the rows, the files and a note on each move.
+    """
+    files, notes = files.filter(pl.col("rows") > 0), []
+    clocks = np.arange(len(files))
+    file = pl.lit(files["rows"].cum_sum()).search_sorted(pl.col("row").cast(pl.Int64), side="right")
+    while (found := _shifted_pair(rows, table, files)) and clocks[found[0]] != clocks[found[1]]:
+        one, other, seconds = found
+        path, apart = files["path"][other], f"{abs(seconds) / 3600:g} h {'later' if seconds > 0 else 'earlier'}"
+        same = f"{path} holds the same events as {files['path'][one]}, {apart}"
+        if not lenient:
+            raise InputError(
+                f"{same}: leave one out, put both on the first one's clock with --lenient, or give each its time zone "
+                f"in {SETTINGS_FILE}, as in {setting_for(PurePath(path).name, 'time_zone', 'Europe/Paris')}"
+            )
+        notes.append(f"{same}, so it is put on that file's clock.")
+        moved = clocks == clocks[other]
+        clocks[moved], shifts = clocks[one], pl.Series(moved * seconds)
+        rows = rows.with_row_index("row").with_columns(pl.col("time") - pl.lit(shifts).gather(file)).drop("row")
+        files = files.with_columns(pl.col("first", "earliest", "latest") - shifts)
+    return rows, files, notes
+
+
+def _shifted_pair(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> tuple[int, int, float] | None:
+    """Two files that hold the same events, and how many seconds later they are in the second."""
     if len(files) < 2:
-        return
+        return None
+    files = files.with_columns(end=pl.col("rows").cum_sum(), start=pl.col("earliest").floor())
     key = pl.struct(column for column in ("account", *table.required) if column != "time").hash()
     second = pl.col("time").floor()
 
@@ -66,18 +91,14 @@ def check_zones(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> None:
     )
     suspects = pairs.select("file", "file_right", shift=shift).unique().sort(pl.all()).head(_MOST_SHIFTS)
     if suspects.is_empty():
-        return
+        return None
     involved = files[pl.concat([suspects["file"], suspects["file_right"]]).unique()]
     spans = (pl.col("row").is_between(end - size, end - 1) for size, end in involved.select("rows", "end").rows())
     held = loaded(pl.any_horizontal(spans)).partition_by("file", as_dict=True)
     for one, other, seconds in suspects.rows():
         if _are_the_same(held[one,].with_columns(pl.col("time") + seconds), held[other,]):
-            path = files["path"][other]
-            raise InputError(
-                f"{path} holds the same events as {files['path'][one]}, {abs(seconds) / 3600:g} h "
-                f"{'later' if seconds > 0 else 'earlier'}: leave one out, or give each its time zone in "
-                f"{SETTINGS_FILE}, as in {setting_for(PurePath(path).name, 'time_zone', 'Europe/Paris')}"
-            )
+            return (one, other, seconds) if one < other else (other, one, -seconds)
+    return None
 
 
 def _are_the_same(one: pl.DataFrame, other: pl.DataFrame) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from playtell.logs import limits
 from playtell.logs.schema import Table
-from playtell.logs.sheets import FILE, LINE, NO_EVENT, OURS, OWN_PATTERN, PROBLEM, Sheet, run
+from playtell.logs.sheets import EXCUSED, FILE, LINE, NO_EVENT, OURS, PROBLEM, Sheet, run
 from playtell.logs.values.columns import Casts, extra_columns
 from playtell.logs.values.scalars import Cast, is_blank
 from playtell.logs.values.times import check_seconds, clock_notes
@@ -42,8 +42,8 @@ class Part:
     sources: Mapping[str, str]
     """The file's name for each column."""
     files: pl.DataFrame
-    """In order: `path`, all `lines`, usable `rows`, `unusable` ones, those of them that are `lost` and not merely
-    unmatched by the user's own pattern, and the `first`, `earliest` and `latest` time."""
+    """In order: `path`, all `lines`, usable `rows`, `unusable` ones, those of them that are `lost` and not
+    `EXCUSED`, and the `first`, `earliest` and `latest` time."""
     notes: Sequence[str]
     examples: Sequence[Example] = ()
     silent: int = 0
@@ -155,7 +155,7 @@ def _sifted(typing: _Typing, odd: Sequence[str]) -> Part:
             .with_columns((~idle & ~unusable & ~textless).alias(_KEPT))
         )
     )
-    lost = unusable & ~casts.sheet.marked if casts.sheet.format == OWN_PATTERN else unusable
+    lost = unusable & ~pl.col(EXCUSED) if EXCUSED in casts.sheet.schema else unusable
     files = typing.tally(judged.frame, {"unusable": unusable, "lost": lost, "silent": ~idle & ~unusable & textless})
     all_kept = files["rows"].sum() == files["lines"].sum()
     part = typing.part(typing.sheet.frame if all_kept else judged.frame.filter(_KEPT), files)
