@@ -21,7 +21,7 @@ from playtell.jobs import check_option_names, open_job
 from playtell.logs import Input, convert_logs
 from playtell.model import Model
 from playtell.questions import pipeline
-from playtell.report import write_evaluation, write_findings
+from playtell.report import check_evaluation_folder, check_scan_folder, write_evaluation, write_findings
 from playtell.scorers import Job
 from playtell.signals import Dataset
 from playtell.simulation import World, write_world
@@ -45,6 +45,10 @@ def scan(
     """
     trained = model if model is None or isinstance(model, Model) else Model.load(model)
     with open_job(logs, settings, labels=labels, history=history, cluster=cluster, out_folder=out) as job:
+        if out is not None:
+            asked = pipeline.chosen(job, trained.questions if trained else None)
+            tables = [name for each in asked for name in (each.name, each.by_account) if name]
+            check_scan_folder(out, tables, job.data.logs.paths)
         return _reported(answer(job, trained), out)
 
 
@@ -64,9 +68,10 @@ def evaluate(
 ) -> list[Comparison]:
     """Measure playtell's method and the published ones on these logs."""
     with open_job(logs, settings, labels=labels, cluster=cluster, out_folder=out) as job:
-        comparisons = [
-            table for each in pipeline.chosen(job) if each.evaluation for table in resolve_name(each.evaluation)(job)
-        ]
+        evaluations = {each.name: each.evaluation for each in pipeline.chosen(job) if each.evaluation}
+        if out is not None:
+            check_evaluation_folder(out, evaluations)
+        comparisons = [table for each in evaluations.values() for table in resolve_name(each)(job)]
     if not comparisons:
         raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
     if out is not None:

@@ -6,6 +6,7 @@ import pytest
 from report.samples import answer, every_picture, findings, suspects
 
 import playtell
+import playtell.api
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
 from playtell.report import write_evaluation, write_findings
@@ -124,3 +125,12 @@ def test_an_evaluation_has_its_tables_and_pictures(tmp_path):
     page = (tmp_path / "evaluation.html").read_text(encoding="utf-8")
     for expected in ("&lt;b&gt;tree", "0.912 <small>(0.900–0.950)", "A note.", "picture dendrogram"):
         assert expected in page
+
+
+@pytest.mark.parametrize(("verb", "name"), [("scan", "bots.csv"), ("scan", "report.html"), ("evaluate", "bots-1.csv")])
+def test_a_foreign_file_is_refused_before_the_work(tmp_path, monkeypatch, verb, name):
+    monkeypatch.setattr(playtell.api, "answer", pytest.fail)
+    monkeypatch.setattr(playtell.api, "resolve_name", pytest.fail)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="was not written by playtell"):
+        getattr(playtell, verb)({"chat": pl.DataFrame({"account": ["a"], "text": ["hi"]})}, out=tmp_path)

@@ -166,7 +166,7 @@ def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, dow
     sides = Scatter(title="Habit", groups={mention(0): [(0, 0)], mention(1): [(1, 1)]}, accounts=["kim", "kim-2"])
     rows = suspects(["kim"], reasons=reasons, account_b=["kim-2"], evader=["kim-2"]).rename({"account": "account_a"})
     show(findings(answer("aliases", rows, [sides]), names={"kim": "Elder"}), "aliases")
-    expect(page.locator(".case .legend li")).to_have_text(["kim-2", "kim"])
+    expect(page.locator(".case .legend li")).to_have_text(["kim-2", "Elder (kim)"])
     newer, older = (download(f"Appeal of {who}").read_text(encoding="utf-8") for who in ("kim-2", "Elder"))
     assert "kim-2 plays like [another player]" in newer
     assert "Elder" not in newer

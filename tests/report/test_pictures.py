@@ -11,6 +11,7 @@ from playtell import pictures
 from playtell.report import drawing
 from playtell.report.drawing.canvas import Scale
 from playtell.report.markup import environment, render_pictures
+from playtell.report.text import called
 
 
 def test_the_samples_hold_every_kind_of_picture():
@@ -64,5 +65,5 @@ def test_a_replay_opens_at_the_stretch_on_the_logs_clock():
 
 def test_a_network_shows_names_beside_ids():
     network = pictures.Network(title="", nodes=["76561198000000001", "2"], edges=[(0, 1, 1.0)])
-    labels = drawing.network(network, {"76561198000000001": "Ann"}).labels
+    labels = drawing.network(network, called([("76561198000000001", "Ann")])).labels
     assert [label.text for label in labels] == ["Ann", "76561198000000001", "2"]

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
 
-from playtell.pictures import Card
+from playtell.pictures import Card, Dendrogram, Network, mention
+from playtell.prose import reason
 from playtell.questions.answering import accounts_beyond_chance
 
 STEAM = ["76561198000000001", "76561198000000002", "76561198000000003"]
@@ -167,3 +168,17 @@ def test_what_does_not_fit_is_left_out_and_said(page, show, download, tmp_path):
     page.keyboard.press("b")
     assert download("Download labels").name == "marks-only.csv"
     expect(page.get_by_role("alert")).to_contain_text("only your marks")
+
+
+def test_reasons_and_pictures_call_players_by_name_and_by_uuid_only_among_namesakes(page, show):
+    ann, bob, twin = (f"069a79f4-44e9-4726-a5be-fca90e38aaf{digit}" for digit in "123")
+    rows = suspects(["a"], reasons=[[reason("Copies {account} and {account}", accounts=[ann, bob])]])
+    shown = [
+        Card(title=f"Beside {mention(0)}", rows=[], accounts=[ann]),
+        Network(title="Ties", nodes=["a", ann], edges=[(0, 1, 1.0)]),
+        Dendrogram(title="Kin", leaves=["a", ann], merges=[(0, 1, 1.0)]),
+    ]
+    show(findings(answer("bots", rows, shown), names={ann: "Ann", bob: "Bob", twin: "Bob"}))
+    assert page.locator("#bots .reasons").inner_text() == f"Copies Ann and Bob ({bob})."
+    drawn = " ".join(page.locator("#bots .gallery :is(text, figcaption)").all_text_contents())
+    assert (drawn.count("Ann"), drawn.count("069a")) == (3, 0)

@@ -89,7 +89,7 @@ def test_a_reviewer_works_by_keyboard(page, console):
     expect(page.locator("q")).to_have_text(HOSTILE)
     assert page.locator("img").count() == 0
 
-    press(page, "a")
+    press(page, "a", DECIDE)
     expect(page.locator("main")).to_contain_text("claimed by Night shift")
     press(page, "c", "Escape", "x", "o", "k", DECIDE)
     expect(page.locator("h1")).to_have_text("b")
@@ -137,8 +137,19 @@ def test_an_admin_runs_a_wave_and_erases(page, console):
     expect(page.get_by_role("row").nth(3)).to_contain_text(re.compile(r"withdraw.*erased", re.DOTALL))
 
 
+@pytest.mark.parametrize("account", ["..", "a+b &c"])
+def test_any_account_can_be_erased(page, console, account):
+    console.post("chat", said(account) + said("b"))
+    console.find("bots", [{"account": account}])
+    page.goto(f"{console.url}/login/{console.link}")
+    page.goto(f"{console.url}/cases/next")
+    decide(page, "Erase")
+    expect(page.locator("h1")).to_have_text("0 open cases")
+    assert console.held()["account"].to_list() == ["b"]
+
+
 def test_stray_typing_and_double_clicks_decide_nothing(page, console, at_first_case):
-    for typed in ("cx\n", "clean player\n\n", "x\t\n", "e \n"):
+    for typed in ("cx\n", "clean player\n\n", "x\t\n", "e \n", "and\n"):
         press(page, *({"\n": "Enter", "\t": "Tab"}.get(key, key) for key in typed), "Escape")
     page.get_by_role("button", name="Confirm").dblclick()
     deciding = page.get_by_role("dialog").get_by_role("button", name="Confirm")
@@ -204,7 +215,7 @@ def test_an_ended_session_leads_to_the_login_and_back(page, console, at_first_ca
 
 def test_a_lost_connection_is_put_in_words(page, at_first_case):
     page.route("**/v1/**", lambda route: route.abort())
-    press(page, "a")
+    press(page, "a", DECIDE)
     expect(page.get_by_role("alert")).to_contain_text("playtell did not answer")
 
 

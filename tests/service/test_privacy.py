@@ -2,6 +2,7 @@ import time
 from urllib.parse import quote
 
 import msgspec
+import pytest
 import sqlalchemy as sa
 from service.harness import Studio, bearer, said
 from service.released import fill_as_first_released
@@ -33,7 +34,10 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     for name in NAMES:
         studio.file()
         own = said(GONE, text=WORDS, name=name)
-        studio.post("chat", said("friend", receiver=GONE) + own + said("friend", receiver="third") + said("third"))
+        studio.post(
+            "chat",
+            said("friend", receiver=GONE, text=f"hi {name}") + own + said("friend", receiver="third") + said("third"),
+        )
     pictures = [
         Network(title="Ties", nodes=["friend", GONE], edges=[(0, 1, 1.0)], names_others=True),
         Quotes(title="Lines", quotes=[Quote(f"hi {NAMES[0].upper()}!")], names_others=True),
@@ -58,6 +62,7 @@ def test_nothing_of_an_erased_account_remains(studio, receiver, tmp_path):
     assert [trace for trace in traces if trace in after] == []
     assert studio.client.get(f"/v1/accounts/{GONE}").status_code == 404
     assert studio.window(tmp_path)["chat"]["receiver"].to_list() == [None, "third", None] * 2
+    assert studio.window(tmp_path)["chat"]["text"][0] == "hi [erased 2]"
     friend = studio.account("friend")
     assert friend["bots"]["reasons"] == ["Copies [erased] 7 times: “[erased]”"]
     assert [link["other"] for link in friend["aliases"]["suspects"]] == ["third"]
@@ -204,18 +209,24 @@ def test_a_reversal_outlives_the_erasure_until_it_is_delivered(studio, receiver,
     assert GONE.encode() not in everything(studio.db)[0]
 
 
-def test_a_large_sqlite_file_is_rebuilt_too(tmp_path, monkeypatch):
+@pytest.mark.parametrize("by", ["erasure", "expiry"])
+def test_a_large_sqlite_file_is_rebuilt_too(tmp_path, monkeypatch, wait, by):
     monkeypatch.setattr(privacy, "LARGEST_REWRITE", 0)
     with Database(str(tmp_path / "playtell.db")) as db:
         studio = Studio(db)
         studio.post("chat", said(GONE))
+        privacy.expire(db, 1)
         with db.between_writes() as connection:  # A stale copy, such as a page keeps of rows that have moved.
             for statement in ("PRAGMA secure_delete = OFF", "CREATE TABLE moved (text)"):
                 connection.exec_driver_sql(statement)
             connection.exec_driver_sql("INSERT INTO moved VALUES (?)", (GONE * 50_000,))
             connection.exec_driver_sql("DROP TABLE moved")
             connection.exec_driver_sql("PRAGMA secure_delete = ON")
-        assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+        if by == "erasure":
+            assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+        else:
+            wait(2 * DAY)
+            privacy.expire(db, 1)
         assert GONE.encode() not in everything(db)[0]
 
 

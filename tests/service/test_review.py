@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from service.harness import said
 
-from playtell.pictures import Card
+from playtell.pictures import Card, mention
 from playtell.service import cases, privacy
 from playtell.service.cases import CLAIM_SECONDS
 from playtell.service.scoring.publishing import publish
@@ -46,9 +46,25 @@ def test_a_case_keeps_its_evidence_whatever_later_scoring_finds(studio, case):
         assert studio.get(f"/v1/cases/{case['id']}") == before
         assert "The latest scoring finds less" in studio.client.get(f"/cases/{case['id']}").text
     publish(studio.db, Round(studio.held(), "second", time.time(), 0, provisional=False), "bots", None)
-    assert (studio.get(f"/v1/cases/{case['id']}"), studio.account("a")["bots"]["verdict"]) == (before, "unknown")
+    assert (studio.get(f"/v1/cases/{case['id']}"), studio.account("a")["bots"]["verdict"]) == (before, "flagged")
     studio.find("bots", [{"account": "a", "reasons": ["As grave"]}], model="second")
     assert [(each["id"], each["reasons"]) for each in studio.queue()] == [(case["id"], ["As grave"])]
+
+
+def test_an_account_answers_with_what_its_open_cases_keep_until_they_are_decided(studio, case):
+    def answer(account, question):
+        found = studio.account(account)[question]
+        return found["verdict"], found["reasons"], found["model"], found["kept"]
+
+    pair = {"account_a": "a", "account_b": "b"}
+    studio.find("aliases", [pair])
+    assert answer("a", "bots") == answer("b", "aliases") == ("flagged", ["Repeats itself"], "first", False)
+    studio.find("bots", [{"account": "a"} | CLEAR], model="second")
+    studio.find("aliases", [pair | CLEAR], model="second")
+    assert answer("a", "bots") == answer("b", "aliases") == ("flagged", ["Repeats itself"], "first", True)
+    assert [studio.account(name)["aliases"]["suspects"][0]["other"] for name in "ab"] == ["b", "a"]
+    studio.act(case, "clear")
+    assert answer("a", "bots") == ("clear", [], "second", False)
 
 
 def test_a_session_stays_in_its_case_beside_later_ones_until_retention_ends(studio, wait):
@@ -314,3 +330,10 @@ def test_the_audit_log_is_append_only(studio, case):
     for change in (schema.audit.delete(), schema.audit.update().values(action="nothing")):
         with pytest.raises(sa.exc.DBAPIError, match="append-only"), studio.db.write() as connection:
             connection.execute(change)
+
+
+def test_a_cases_pictures_call_players_by_name(studio):
+    other = "069a79f4-44e9-4726-a5be-fca90e38aaf5"
+    studio.post("chat", said("a") + said(other, name="Ann"))
+    studio.find("bots", [{"account": "a"}], [Card(title=f"Beside {mention(0)}", rows=[], accounts=[other])])
+    assert "<strong>Beside Ann</strong>" in studio.client.get("/cases/next").text

@@ -122,7 +122,7 @@ def test_a_bot_that_floods_its_window_keeps_its_case(studio, inputs_model, monke
     studio.file()
     rescore.rescore_changed(studio.db, studio.settings)
     refresh.refresh(studio.db, studio.settings)
-    assert studio.account("bot")["bots"]["suspects"] == []
+    assert [studio.account("bot")["bots"][name] for name in ("verdict", "kept")] == [case["verdict"], True]
     assert studio.get(f"/v1/cases/{case['id']}") == before
 
 

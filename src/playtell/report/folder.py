@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,15 +28,26 @@ _REPORT, _EVALUATION = "report.html", "evaluation.html"
 _TABLE_FILE = re.compile(r"\w+\.(csv|parquet)")
 
 
+def check_scan_folder(out: PathLike, tables: Iterable[str], inputs: Iterable[str]) -> None:
+    """Refuse a folder in which these tables, or their report, would replace somebody's own file."""
+    others = [path for name in _scan_files(tables) if not is_scan_output(path := Path(out) / name)]
+    refuse_to_replace(others, inputs)
+    refuse_foreign(others, is_scan_output)
+
+
+def _scan_files(tables: Iterable[str]) -> list[str]:
+    return [_REPORT, SUMMARY_FILE, *(f"{name}.{kind}" for name in tables for kind in ("csv", "parquet"))]
+
+
 def write_findings(findings: Findings, out: PathLike) -> Findings:
     """Replace an earlier scan's files, and return the findings with `report`, `outputs` and `checksums`."""
     folder = Path(out)
     frames = {question: rows for question in findings.answers if (rows := findings.frame(question)) is not None}
     tables = frames | findings.tables
-    outputs = [_REPORT, SUMMARY_FILE, *(f"{name}.{kind}" for name in tables for kind in ("csv", "parquet"))]
-    others = [folder / name for name in outputs if not is_scan_output(folder / name)]
-    refuse_to_replace(others, (file["path"] for file in (*findings.summary["files"], *findings.summary["skipped"])))
-    refuse_foreign(others, is_scan_output)
+    outputs = _scan_files(tables)
+    check_scan_folder(
+        out, tables, [file["path"] for file in (*findings.summary["files"], *findings.summary["skipped"])]
+    )
     # A name that leads anywhere else is not one of ours.
     left_over = (folder / name for name in earlier_outputs(folder).difference(outputs) if _TABLE_FILE.fullmatch(name))
     outdated = list(filter(is_scan_output, left_over))
@@ -50,6 +62,11 @@ def write_findings(findings: Findings, out: PathLike) -> Findings:
     for path in outdated:
         path.unlink(missing_ok=True)
     return replace(findings, summary=summary)
+
+
+def check_evaluation_folder(out: PathLike, questions: Iterable[str]) -> None:
+    tables = (path for question in questions for path in sorted(Path(out).glob(f"{question}-[1-9].csv")))
+    refuse_foreign([Path(out) / _EVALUATION, *tables], _is_evaluation_output)
 
 
 def write_evaluation(comparisons: list[Comparison], out: PathLike) -> None:

@@ -1,31 +1,49 @@
 """The templates, and the parts of a page that the report and the console share."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec import structs
 
-from playtell.pictures import Picture, with_accounts
+from playtell.pictures import Dendrogram, Network, Picture, with_accounts
 from playtell.report import drawing
-from playtell.report.text import counted, shortened, visible
+from playtell.report.text import Name, counted, shortened, visible
 
 _LONG_WORD = re.compile(r"\S{21}")
 """Longer than any count or Steam ID."""
 
 
-def render_pictures(pictures: Sequence[Picture], names: Mapping[str, str]) -> Markup:
-    """`names` holds the display names of a network's accounts."""
+def accounts_in(pictures: Iterable[Picture]) -> set[str]:
+    """Those whose `names` the pictures are drawn with."""
+    drawn = (
+        each.nodes if isinstance(each, Network) else each.leaves if isinstance(each, Dendrogram) else each.accounts
+        for each in pictures
+    )
+    return set().union(*drawn)
+
+
+def _named(picture: Picture, names: Mapping[str, Name]) -> Picture:
+    def spelled(accounts: list[str]) -> list[str]:
+        return [str(names.get(account, account)) for account in accounts]
+
+    if isinstance(picture, Dendrogram):
+        picture = structs.replace(picture, leaves=spelled(picture.leaves))
+    return with_accounts(picture, spelled(picture.accounts))
+
+
+def render_pictures(pictures: Sequence[Picture], names: Mapping[str, Name]) -> Markup:
     macros: Any = environment().get_template("evidence.html").module
     return macros.gallery(pictures, names)
 
 
-def render_picture(picture: Picture) -> Markup:
+def render_picture(picture: Picture, names: Mapping[str, Name]) -> Markup:
     macros: Any = environment().get_template("evidence.html").module
-    return macros.figure(picture)
+    return macros.figure(picture, names)
 
 
 def render_page(template: str, **values: Any) -> str:
@@ -49,9 +67,7 @@ def environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    shared.globals.update(
-        draw=drawing.draw, network=drawing.network, replay=drawing.replay, with_accounts=with_accounts
-    )
+    shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay, named=_named)
     shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
     shared.tests.update(unbroken=_LONG_WORD.search)
     return shared

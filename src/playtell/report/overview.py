@@ -1,6 +1,5 @@
 """A scan's summary in words, for the report's first page and for the terminal."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +10,8 @@ from playtell.findings import Findings
 from playtell.logs import Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, Question
-from playtell.report.suspects import ACCOUNT_COLUMNS, STANDINGS, with_names
-from playtell.report.text import counted, number, shortened
+from playtell.report.suspects import STANDINGS, names_of, subjects
+from playtell.report.text import LONGEST_NAME, counted, number, shortened
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
 NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."
@@ -21,12 +20,10 @@ _BASES = {
     "extrapolated": "extrapolated from too few known innocents to measure it",
     "estimated": "estimated, not measured",
 }
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TOP_SUSPECTS = 3
 _NEAREST = 10
 _NAMED_FILES = 3
 _MOST_SENTENCES = 20
-_LONGEST_NAME = 80
 _LONGEST_SENTENCE = 1000
 
 
@@ -55,7 +52,7 @@ class Found:
     @property
     def headline(self) -> str:
         if self.like is not None:
-            return f"The accounts that play most like {shortened(self.like, _LONGEST_NAME)}"
+            return f"The accounts that play most like {shortened(self.like, LONGEST_NAME)}"
         if self.verdicts["unknown"] == sum(self.verdicts.values()):
             return "Too little data to say"
         noun = f"{'new ' if self.settled else ''}suspect {self.wording.subject.noun}"
@@ -147,30 +144,25 @@ def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
             f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {basis}."
         ),
         notes=_bounded(summary["notes"]),
-        like=like,
+        like=like and str(names_of(findings, [like]).get(like, like)),
         top=[
             Suspect(
                 row["_at"],
-                _title(question, row, findings.names),
+                _title(findings, question, row),
                 row["verdict"],
                 row["score"],
                 _bounded(row["reasons"] or []),
             )
-            for row in with_names(top, findings.names).iter_rows(named=True)
+            for row in top.iter_rows(named=True)
         ],
     )
 
 
-def _title(question: str, row: dict[str, Any], names: pl.DataFrame) -> str:
-    def who(column: str) -> str:
-        account, name = shortened(row[column], _LONGEST_NAME), row.get(f"_name_of_{column}")
-        # Nobody knows a player by UUID, so it is shown only to tell namesakes apart.
-        if name and _UUID.fullmatch(account) and (names["name"] == name).sum() == 1:
-            return shortened(name, _LONGEST_NAME)
-        return f"{shortened(name, _LONGEST_NAME)} ({account})" if name else account
-
-    accounts = " and ".join(who(column) for column in QUESTIONS[question].subject.key if column in ACCOUNT_COLUMNS)
-    return f"{accounts}, session {shortened(row['session'], _LONGEST_NAME)}" if "session" in row else accounts
+def _title(findings: Findings, question: str, row: dict[str, Any]) -> str:
+    accounts = [row[column] for column in subjects(question)]
+    names = names_of(findings, accounts)
+    who = " and ".join(str(names.get(account) or shortened(account, LONGEST_NAME)) for account in accounts)
+    return f"{who}, session {shortened(row['session'], LONGEST_NAME)}" if "session" in row else who
 
 
 def _bounded(sentences: list[str]) -> list[str]:

@@ -15,12 +15,20 @@ import polars.selectors as cs
 
 from playtell.findings import Findings
 from playtell.logs import Labels
-from playtell.pictures import Network, Picture
+from playtell.pictures import Picture
 from playtell.questions import ACCOUNT, QUESTIONS, OpenAnswer
 from playtell.report import appeals
 from playtell.report.cells import iso_times
-from playtell.report.markup import render_picture, render_pictures
-from playtell.report.suspects import ACCOUNT_COLUMNS, GROUP_COLUMNS, banned, subjects, with_names, worth_picturing
+from playtell.report.markup import accounts_in, render_picture, render_pictures
+from playtell.report.suspects import (
+    ACCOUNT_COLUMNS,
+    GROUP_COLUMNS,
+    banned,
+    names_of,
+    subjects,
+    with_names,
+    worth_picturing,
+)
 from playtell.signals.redaction import Mentions
 
 _MB = 1_000_000
@@ -108,13 +116,11 @@ def _pictures(
     findings: Findings, readers: pl.DataFrame, pictures: dict[int, list[Picture]], mentions: Mentions, room: int
 ) -> str:
     """For each case its `markup`, and in `appeals` the figures that each of its `readers` gets instead, by position."""
-    nodes = [node for each in pictures.values() for one in each if isinstance(one, Network) for node in one.nodes]
-    named = with_names(pl.DataFrame({"account": nodes}, {"account": pl.String}), findings.names)
-    names = dict(named.drop_nulls().iter_rows()) if named.width > 1 else {}
+    names = names_of(findings, accounts_in(one for each in pictures.values() for one in each))
 
     def changes(reader: str, shown: list[Picture]) -> dict[int, str]:
         fit = (appeals.picture_for(reader, picture, mentions) for picture in shown)
-        return {at: str(render_picture(one)) if one else "" for at, one in enumerate(fit) if one != shown[at]}
+        return {at: str(render_picture(one, names)) if one else "" for at, one in enumerate(fit) if one != shown[at]}
 
     def case(at: int, shown: list[Picture]) -> dict[str, Any]:
         changed = {column: changes(reader, shown) for column, reader in readers.row(at, named=True).items()}

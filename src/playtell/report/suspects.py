@@ -1,9 +1,13 @@
 """The order in which a moderator should see the rows of an answer."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from playtell.findings import Findings
+from playtell.prose import sentence
 from playtell.questions import QUESTIONS, VERDICTS, is_suspect
+from playtell.report.text import Name, called
 
 ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
 GROUP_COLUMNS = ("ring", "person")
@@ -21,7 +25,7 @@ def subjects(question: str) -> list[str]:
 
 def ranked(findings: Findings, question: str) -> pl.DataFrame:
     """The answer's rows with their `_standing`, in the order of `STANDINGS`."""
-    rows = findings.answers[question].rows
+    rows = _with_named_reasons(findings.answers[question].rows, findings)
     accounts = pl.col(subjects(question))
     vouched_for = pl.col("label") == "human" if "label" in rows.columns else pl.lit(False)
     standing = (
@@ -35,6 +39,27 @@ def ranked(findings: Findings, question: str) -> pl.DataFrame:
     )
     rows = rows.with_columns(_standing=standing.cast(pl.Enum(STANDINGS)))
     return rows.sort("_standing", pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+
+
+def _with_named_reasons(rows: pl.DataFrame, findings: Findings) -> pl.DataFrame:
+    if "grounds" not in rows.columns or findings.names.is_empty():
+        return rows
+    mentions = pl.col("grounds").list.eval(pl.element().struct.field("accounts").list.len()).list.sum()
+    places = rows.select((mentions > 0).arg_true()).to_series()
+    grounds = rows["grounds"].gather(places).to_list()
+    names = names_of(findings, (account for each in grounds for said in each for account in said["accounts"]))
+    reasons = [
+        [sentence(said | {"accounts": [str(names.get(one, one)) for one in said["accounts"]]}) for said in each]
+        for each in grounds
+    ]
+    worded = pl.DataFrame({"_at": places, "_named": pl.Series(reasons, dtype=pl.List(pl.String))})
+    rows = rows.with_row_index("_at").join(worded, on="_at", how="left", maintain_order="left")
+    return rows.with_columns(reasons=pl.coalesce("_named", "reasons")).drop("_at", "_named")
+
+
+def names_of(findings: Findings, accounts: Iterable[str]) -> dict[str, Name]:
+    own = findings.names.filter(pl.col("account").is_in(list(accounts)))
+    return called(findings.names.join(own, on="name", how="semi").select("account", "name").rows())
 
 
 def banned(findings: Findings) -> pl.Series:

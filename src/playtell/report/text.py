@@ -2,11 +2,17 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 HIDDEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
 """Characters that steer a terminal, reorder text or cannot be seen. Python, Polars and JavaScript all read this."""
 
+LONGEST_NAME = 80
+
 _hidden = re.compile(HIDDEN)
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def visible(text: str) -> str:
@@ -27,3 +33,25 @@ def number(value: float) -> str:
     if not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+class Name(NamedTuple):
+    name: str
+    id: str
+    """Empty where the name is enough."""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.id})" if self.id else self.name
+
+
+def called(names: Iterable[Sequence[str]]) -> dict[str, Name]:
+    """From accounts with their names, namesakes included. Nobody knows a player by UUID: it only tells those apart."""
+    named = {account: name for account, name in names if name and name != account}
+    bearers = Counter(named.values())
+    return {
+        account: Name(
+            shortened(name, LONGEST_NAME),
+            "" if _UUID.fullmatch(account) and bearers[name] == 1 else shortened(account, LONGEST_NAME),
+        )
+        for account, name in named.items()
+    }

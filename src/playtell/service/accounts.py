@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from playtell.questions import PAIR, QUESTIONS
 from playtell.service import cases as case_book
 from playtell.service.errors import NotFound
+from playtell.service.keeping import with_kept
 from playtell.service.store.database import Connection, storable
 from playtell.service.store.schema import accounts, cases, findings, names
 from playtell.service.store.window import count_events
@@ -19,6 +20,7 @@ UNKNOWN: dict[str, Any] = {
     "provisional": False,
     "model": None,
     "suspects": [],
+    "kept": False,
 }
 _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
 
@@ -41,6 +43,9 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
     answers = dict.fromkeys(QUESTIONS, UNKNOWN) | {
         finding.question: _answer(finding) for finding in connection.execute(_FINDINGS, this)
     }
+    for case in own_cases:
+        if case["state"] == "open" and case["question"] in answers:
+            answers[case["question"]] = with_kept(answers[case["question"]], case, account)
     return {
         "account": account,
         "name": known and known.name,
@@ -74,9 +79,15 @@ def search(connection: Connection, text: str) -> list[dict[str, Any]]:
     return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
 
 
+def with_namesakes(connection: Connection, wanted: set[str]) -> list[Any]:
+    """The ID and name of these accounts, and of those that are called the same."""
+    theirs = sa.select(accounts.c.name).where(accounts.c.account.in_(wanted)).correlate(None)
+    return list(connection.execute(sa.select(*accounts.c["account", "name"]).where(accounts.c.name.in_(theirs))))
+
+
 def _answer(finding: Any) -> dict[str, Any]:
     reasons = finding.suspects[0]["reasons"] if finding.suspects else []
-    return {name: reasons if name == "reasons" else getattr(finding, name) for name in UNKNOWN}
+    return {name: getattr(finding, name, absent) for name, absent in UNKNOWN.items()} | {"reasons": reasons}
 
 
 def _with_decisions(

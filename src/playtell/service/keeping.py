@@ -30,6 +30,26 @@ def kept_sessions(suspects: list[Row], found: list[Row]) -> set[str | None]:
     return {row.get("session") for row in suspects if _GRAVITY[row["verdict"]] > gravity.get(row.get("session"), 0)}
 
 
+def with_kept(answer: Row, case: Row, account: str) -> Row:
+    """The account's answer, with what one of its open cases holds beyond that."""
+    own = [
+        row if case["account"] == account else row | {"account": row["other"], "other": row["account"]}
+        for row in case["suspects"]
+    ]
+    found = {(row.get("session"), row.get("other")): _GRAVITY[row["verdict"]] for row in answer["suspects"]}
+    kept = {(row.get("session"), row.get("other")): row for row in own}
+    kept = {subject: row for subject, row in kept.items() if _GRAVITY[row["verdict"]] > found.get(subject, 0)}
+    if not kept:
+        return answer
+    rest = [row for row in answer["suspects"] if (row.get("session"), row.get("other")) not in kept]
+    rows = sorted([*rest, *kept.values()], key=_rank, reverse=True)[:MOST_SUSPECTS]
+    answer = (
+        answer | {"suspects": rows, "kept": True} | {name: rows[0][name] for name in ("verdict", "score", "reasons")}
+    )
+    origin = {"model": rows[0].get("model", case["model"]), "provisional": case["provisional"]}
+    return answer if rows[0] in rest else answer | origin
+
+
 def carried_into(connection: Connection, values: Row, case_id: int, sessions: set[str | None]) -> Row:
     """A case's new `values`, with what it holds on these sessions."""
     case = connection.execute(sa.select(cases).filter_by(id=case_id)).one()._asdict()
@@ -51,8 +71,12 @@ def _exhibits(case: Row) -> list[Exhibit]:
     return [(row, pictures or []) for row, pictures in zip_longest(case["suspects"], case["evidence"]) if row]
 
 
+def _rank(row: Row) -> tuple[int, float]:
+    return _GRAVITY[row["verdict"]], row["score"] or 0
+
+
 def _columns(exhibits: list[Exhibit]) -> Row:
-    ranked = sorted(exhibits, key=lambda each: (_GRAVITY[each[0]["verdict"]], each[0]["score"] or 0), reverse=True)
+    ranked = sorted(exhibits, key=lambda each: _rank(each[0]), reverse=True)
     rows, evidence = map(list, zip(*ranked[:MOST_SUSPECTS], strict=True))
     worst = ranked[0][0]
     return {"verdict": worst["verdict"], "score": worst["score"], "suspects": rows, "evidence": evidence}

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from playtell.questions import PAIR, QUESTIONS
 from playtell.service import access, audit, keeping, webhooks
-from playtell.service.cases import DECIDED, UNDECIDED
+from playtell.service.cases import DECIDED, UNDECIDED, is_about
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY
@@ -22,7 +22,8 @@ from playtell.service.webhooks import REBUILD_OWED, SENDING
 
 RECEIPT_SECONDS = 2 * DAY
 LARGEST_REWRITE = 256 << 20
-"""Expiry, which goes on all the time, rebuilds an SQLite file of up to this many bytes. That takes about a second."""
+"""Each expiry rebuilds an SQLite file of up to this many bytes, in about a second. A larger one is rebuilt daily."""
+_REBUILT = "rebuilt after expiry"
 _ROWS_AT_ONCE = 200
 _MAY_NAME_OTHERS = (
     findings.c.suspects,
@@ -75,8 +76,11 @@ def expire(db: Database, retain_days: float | None) -> None:
     with _nothing_in_flight(db), db.write() as connection:
         connection.execute(holdings.delete().where(holdings.c.kept == 0))
         _expire_records(connection, cutoff)
-    if rounds:
-        _overwrite_free_space(db, LARGEST_REWRITE)
+        # Noted beforehand, so that a disk too full for the copy does not hold up every later expiry.
+        if is_due := recall(connection, _REBUILT, 0) <= time.time() - DAY:
+            remember(connection, _REBUILT, time.time())
+    if rounds or is_due:
+        _overwrite_free_space(db, math.inf if is_due else LARGEST_REWRITE)
 
 
 @contextmanager
@@ -90,8 +94,7 @@ def _nothing_in_flight(db: Database) -> Iterator[None]:
 
 def _erase_records(connection: Connection, traces: Traces) -> None:
     if traces.account_id:
-        is_in_it = (cases.c.account_id == traces.account_id) | (cases.c.other_id == traces.account_id)
-        webhooks.detach_reversals(connection, sa.select(cases.c.id).where(is_in_it))
+        webhooks.detach_reversals(connection, sa.select(cases.c.id).where(is_about(traces.account_id)))
         connection.execute(accounts.delete().where(accounts.c.id == traces.account_id))
     _drop_links(connection, traces)
     for column in _MAY_NAME_OTHERS:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from playtell.pictures import Dendrogram, Network, Point
 from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Scale, span
-from playtell.report.text import number, shortened
+from playtell.report.text import Name, number, shortened
 
 _LONGEST_NAME = 20
 _WIDEST_RADIUS = 90
@@ -14,15 +14,16 @@ _LEAST_HEIGHT = 120
 _STRENGTHS = ("thin faint", "thin", "")
 
 
-def network(picture: Network, names: Mapping[str, str]) -> Canvas:
+def network(picture: Network, names: Mapping[str, Name]) -> Canvas:
     """Accounts around an oval, each on a line of its own so that no names overlap. A hub stands in the middle."""
     focus = set(picture.focus)
     hub = picture.focus[0] if len(focus) == 1 and len(picture.nodes) > 3 else None
     around = [node for node in range(len(picture.nodes)) if node != hub]
     half = math.ceil(len(around) / 2)
-    spacing = LINE_HEIGHT * (2 if any(node in names for node in picture.nodes) else 1.4)
+    labels = [names.get(node, Name(node, "")) for node in picture.nodes]
+    spacing = LINE_HEIGHT * (2 if any(label.id for label in labels) else 1.4)
     canvas = Canvas(max(_LEAST_HEIGHT, half * spacing) + 2 * _MARGIN)
-    longest = max((len(text) for node in picture.nodes for text in (node, names.get(node, ""))), default=0)
+    longest = max((len(text) for label in labels for text in label), default=0)
     radius = min(_WIDEST_RADIUS, WIDTH / 2 - min(longest, _LONGEST_NAME) * LETTER_WIDTH - _MARGIN)
     middle, reach = canvas.height / 2, canvas.height / 2 - _MARGIN
     places: dict[int, Point] = {} if hub is None else {hub: (WIDTH / 2, middle)}
@@ -31,10 +32,9 @@ def network(picture: Network, names: Mapping[str, str]) -> Canvas:
             height = side * ((2 * at + 1) / len(nodes) - 1)
             x, y = WIDTH / 2 + side * radius * math.sqrt(1 - height**2), middle + height * reach
             places[node] = (round(x, 1), round(y, 1))
-            account, beside, anchor = picture.nodes[node], x + side * 9, "start" if side > 0 else "end"
-            name = shortened(names.get(account, account), _LONGEST_NAME)
-            canvas.label(beside, y, name, anchor, "name" if node in focus else "row")
-            if account in names:
+            (name, account), beside, anchor = labels[node], x + side * 9, "start" if side > 0 else "end"
+            canvas.label(beside, y, shortened(name, _LONGEST_NAME), anchor, "name" if node in focus else "row")
+            if account:
                 canvas.label(beside, y + LINE_HEIGHT * 0.8, shortened(account, _LONGEST_NAME), anchor, "id")
     for level, strength in enumerate(_STRENGTHS):
         links = ([places[a], places[b]] for a, b, weight in picture.edges if _level(weight) == level)
@@ -42,7 +42,7 @@ def network(picture: Network, names: Mapping[str, str]) -> Canvas:
     for node, place in places.items():
         canvas.dots("own large" if node in focus else "other large", [place], picture.nodes[node])
     if hub is not None:
-        canvas.legend = [("own", names.get(picture.nodes[hub], picture.nodes[hub]))]
+        canvas.legend = [("own", labels[hub].name)]
     return canvas
 
 

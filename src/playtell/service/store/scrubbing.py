@@ -54,11 +54,11 @@ def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[li
 
 
 def _searched(table: Table, schema: pa.Schema) -> list[str]:
-    """Text, but not what a player said or is called. Also a team's own columns, where an ID may be a number."""
+    """Text, but not what a player is called. Also a team's own columns, where an ID may be a number."""
     return [
         field.name
         for field in schema
-        if field.name not in ("text", *table.names, ARRIVAL)
+        if field.name not in (*table.names, ARRIVAL)
         and not pa.types.is_boolean(field.type)
         and (table.columns.get(field.name, "text") == "text" or field.name in _VOCABULARIES)
     ]

@@ -1,6 +1,7 @@
 """The console's pages. They only read: their buttons call the API."""
 
 from dataclasses import asdict, dataclass
+from itertools import chain
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -120,10 +121,16 @@ def docs_page(request: Request, service: Service, actor: Anyone) -> Response:
 
 def _case_in_full(connection: Connection, case_id: int, account: dict[str, Any]) -> dict[str, Any]:
     """The case as the page of `account` shows it. A pair has a page for each of its two."""
+    from playtell.report.markup import accounts_in
+    from playtell.report.text import called
+
     case = cases.one(connection, case_id)
+    pictures = pages.pictures_of(case["evidence"])
     other = case["other"] if case["account"] == account["account"] else case["account"]
     return {
         "case": case,
+        "pictures": pictures,
+        "names": called(accounts.with_namesakes(connection, accounts_in(chain.from_iterable(pictures)))),
         "other": other and accounts.describe(connection, other),
         "history": audit.entries(connection, case_id=case_id),
         "waves": waves.coming(connection),

@@ -5,7 +5,7 @@ import time
 from functools import cache
 from importlib.resources import files
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 import msgspec
 from fastapi import Response
@@ -48,8 +48,8 @@ def _static_text(name: str) -> str:
     return f"{asset(_SHARED_WITH_REPORT[name])}\n{own}"
 
 
-def _pictures(stored: list[Any]) -> list[Picture]:
-    return msgspec.convert(_with_nans(stored), list[Picture])
+def pictures_of(evidence: list[Any]) -> list[list[Picture]]:
+    return msgspec.convert(_with_nans(evidence), list[list[Picture]])
 
 
 def _with_nans(value: Any) -> Any:
@@ -74,12 +74,10 @@ def _environment() -> Environment:
     shared = environment()
     console = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("playtell.report")]))
     console.filters = shared.filters | {
-        "pictures": _pictures,
         "signals": signal_scores,
         "moment": lambda seconds: f"{iso(seconds)[:16].replace('T', ' ')} UTC",
         "from_now": from_now,
         "percent": "{:.0%}".format,
-        "path_segment": lambda text: quote(text, safe=""),
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }
     console.globals = shared.globals | {"longest_note": LONGEST_NOTE, "last_year": LAST_YEAR}

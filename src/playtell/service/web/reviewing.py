@@ -57,6 +57,7 @@ def read_account(account: str, service: Service, _: Reviewer) -> Response:
 
 
 @router.delete("/accounts/{account:anything}", status_code=204)
+@router.delete("/accounts", status_code=204, description="The same, for any ID: a path cannot hold `.` or `..`.")
 async def erase_account(account: str, service: Service, actor: Admin) -> None:
     """Erase the account's events, names, findings, links, cases and webhooks. It waits for a running refresh."""
     if not account:

@@ -120,6 +120,8 @@ class _Finding(_Verdict):
 
 
 class Answer(_Finding):
+    kept: bool
+    """It includes what an open case holds, and the latest scoring no longer finds."""
     decisions: dict[str, str] = {}
     """For pairs: what reviewers decided about each other account."""
 
