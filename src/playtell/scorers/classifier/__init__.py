@@ -103,7 +103,7 @@ class Classifier(Scorer[ClassifierRecord]):
             trained = _train(job, examples, classes, reference, record.settings)
             features = Features(examples.learned, examples.inputs, reference)
             if trained:
-                features = replace(features, own_drift=features.drift(examples, trained[0][1], record.settings) or 0)
+                features = replace(features, own_drift=features.drift(examples, trained[0][1], record.settings) or 0.0)
             portable = classes.learnable and classes.innocents_known and classes.by_folder
             record.signals[signal] = SignalClassifier(features, [estimator for estimator, _ in trained], portable)
             evidence += _evidence(job, examples, reference, trained, record.settings)
