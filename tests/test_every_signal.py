@@ -109,7 +109,10 @@ def test_features_are_declared_once_and_their_sentences_fill_in(table, rows):
         features = meter.features(meter.learn(data.events(table)))
         assert len({feature.name for feature in features}) == len(features)
         assert all(
-            "{}" not in feature.alone().sentence.format(feature.show(np.float64(0.5)), quote=feature.term)
+            "{}"
+            not in (feature if feature.facts else feature.alone()).sentence.format(
+                *feature.facts or [feature.show(np.float64(0.5))], quote=feature.term
+            )
             for feature in features
             if feature.sentence
         )

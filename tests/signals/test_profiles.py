@@ -37,21 +37,6 @@ def people():
     return rows.with_columns(pl.col("created_at", "observed_at").dt.epoch("s").cast(pl.Float64))
 
 
-def test_sentences_give_the_numbers_of_the_profile():
-    rows = {"statuses_count": [5000], "followers_count": [9], "friends_count": [1999], "screen_name": ["gold4u2026"]}
-    rows |= {"created_at": [EXPORTED - 40 * DAY], "observed_at": [EXPORTED]}
-    found = values(rows).row(0, named=True)
-    features = METER.features(METER.learn(events(rows)))
-    said = {f.sentence.format(f.show(found[f.name])) for f in features if f.sentence and found[f.name] is not None}
-    assert said >= {
-        "Posts 125 times a day",
-        "The account is 40 days old",
-        "Has 9 followers",
-        "Follows 200 accounts for each follower",
-        "The user name has 5 digits",
-    }
-
-
 def test_age_comes_from_the_data_when_the_export_has_no_date():
     rows = {"created_at": [EXPORTED - 500 * DAY, EXPORTED], "statuses_count": [1, 1]}
     assert np.expm1(values(rows)["age"]).round().to_list() == [500, 30]

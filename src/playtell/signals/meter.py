@@ -17,11 +17,12 @@ _FORGED = "\x1f"
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else np.format_float_positional(value + 0.0, 3, False, False, "-")
 
 
 def percent(value: float) -> str:
-    return f"{value:.1%}" if 0 < abs(value) < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+    value = round(value, 3)
+    return f"{value:.1%}" if 0 < abs(value) < 0.01 or 0.99 < value < 1 else f"{value:z.0%}"
 
 
 def duration(seconds: float) -> str:
@@ -66,6 +67,13 @@ class Feature:
     among: str = "read"
     """Where the sentence has a second `{}`, as in "{} of {} messages have a link", the value is a share of this column
     of `Measures.accounts`, and is given as a count. The column `<among>_sampled` says if there are more."""
+    facts: tuple[str, ...] = ()
+    """Columns of `Measures.accounts` with the counts behind the value, one for each `{}`, which are given in its place.
+    Where features have these names too, the typical player's are given beside them."""
+    compared: bool = True
+    """The typical player's value follows the sentence."""
+    odd: Literal[-1, 0, 1] = 0
+    """Without a `direction`: the side of the typical value on which the sentence speaks against an account."""
 
     def alone(self) -> "Feature":
         """Worded without its account's quotes and counts."""

@@ -10,11 +10,12 @@ from playtell.learning.calibration import REVIEW
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import evenly
 from playtell.pictures import Picture
-from playtell.prose import REASON, stated
+from playtell.prose import REASON, enumerated, stated
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job
 from playtell.scorers.classifier.examples import Examples
 from playtell.signals import Feature, signal_named
+from playtell.signals.meter import number
 
 UNUSUAL = 0.8
 """In deviations. A value nearer the typical one than this would convince nobody, whatever the trees made of it."""
@@ -54,10 +55,11 @@ def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.Da
     return [pictures.get(account, []) for account in suspects]
 
 
-def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.DataFrame) -> pl.Series:
+def worded(
+    feature: Feature, values: np.ndarray, usual: float, accounts: pl.DataFrame, usual_facts: str = ""
+) -> pl.Series:
     """A reason for each of some accounts' values, or null where it would not read as unusual."""
-    distinct, each = np.unique(values, return_inverse=True)
-    shown = pl.Series("shown", map(feature.show, distinct.tolist()), pl.String).gather(each)
+    shown = _shown(values, feature.show)
     typical, template = None if np.isnan(usual) else feature.show(usual), feature.sentence or ""
     quote = pl.lit(accounts[feature.quote] if feature.quote else feature.term, pl.String).replace("", None)
     quote = (
@@ -68,7 +70,9 @@ def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.Data
         said = stated(f"{template} (most players do not)", quote=quote)
     else:
         slots = [own]
-        if template.count("{}") > 1:
+        if feature.facts:
+            slots = [pl.lit(_shown(accounts[name].cast(float).to_numpy(), number)) for name in feature.facts]
+        elif template.count("{}") > 1:
             total, sampled = (
                 pl.lit(accounts[feature.among]).cast(pl.Int64),
                 pl.lit(accounts[f"{feature.among}_sampled"]),
@@ -79,11 +83,16 @@ def worded(feature: Feature, values: np.ndarray, usual: float, accounts: pl.Data
                 pl.when(sampled).then(pl.format("{} sampled", total)).otherwise(pl.format("its {}", total)),
             ]
             sayable &= (hits >= _FEWEST_COUNTED) | (values < usual)
-        if typical:
-            template, slots = template + " (typical player: {})", [*slots, pl.lit(typical)]
+        if typical and feature.compared:
+            template, slots = template + " (typical player: {})", [*slots, pl.lit(usual_facts or typical)]
         said = stated(template, *slots, quote=quote)
     unusual = own.ne_missing(typical) & pl.Series(sayable) & bool(template)
     return shown.to_frame().select(reason=pl.when(unusual).then(said)).to_series()
+
+
+def _shown(values: np.ndarray, show: Callable[[float], str]) -> pl.Series:
+    distinct, each = np.unique(values, return_inverse=True)
+    return pl.Series("shown", map(show, distinct.tolist()), pl.String).gather(each)
 
 
 def marks_of(accounts: pl.DataFrame) -> pl.Expr:
@@ -141,22 +150,25 @@ def _reasons_by_session(examples: Examples, reference: Reference, weigh: Weigh, 
 
 
 def _reasons(examples: Examples, reference: Reference, weigh: Weigh) -> pl.Series:
-    """Each account's strongest features, one of a family."""
+    """Each account's strongest features, one of a family, and no count twice."""
     features, strength = examples.features, _strengths(examples, reference, weigh)
     families = np.unique([feature.family for feature in features], return_inverse=True)[1]
     counts = np.zeros(len(examples), np.int64)
+    usual = {each.name: each.show(median) for each, median in zip(features, reference.medians.tolist(), strict=True)}
     found = [pl.DataFrame(schema={"row": pl.Int64, "reason": REASON})]
     while len(wanting := np.flatnonzero((counts < _MOST_FEATURES) & (strength > 0).any(axis=1))):
         best = strength[wanting].argmax(axis=1)
         for column in np.unique(best):
             feature, rows = features[column], wanting[best == column]
-            needed = {"account", feature.among, f"{feature.among}_sampled", feature.quote}
+            needed = {"account", feature.among, f"{feature.among}_sampled", feature.quote, *feature.facts}
             facts = examples.accounts.select(name for name in examples.accounts.columns if name in needed)[rows]
-            said = worded(feature, examples.by_account[rows, column], reference.medians[column], facts)
+            beside = enumerated(usual[name] for name in feature.facts if name in usual)
+            said = worded(feature, examples.by_account[rows, column], reference.medians[column], facts, beside)
             found.append(pl.DataFrame({"row": rows, "reason": said}).drop_nulls())
             strength[rows, column] = 0
             rows = found[-1]["row"].to_numpy()
-            strength[np.ix_(rows, families == families[column])] = 0
+            same_facts = np.array([not set(other.facts).isdisjoint(feature.facts) for other in features])
+            strength[np.ix_(rows, (families == families[column]) | same_facts)] = 0
             counts[rows] += 1
     lists = pl.concat(found).group_by("row").agg("reason")
     everyone = pl.DataFrame({"row": np.arange(len(examples))})
@@ -167,7 +179,8 @@ def _strengths(examples: Examples, reference: Reference, weigh: Weigh) -> np.nda
     """Positive for the features that could be given as a reason, and larger for the better ones."""
     features, directions = examples.features, examples.each("direction")
     scores, raised = reference.normal_scores(examples.by_account), weigh(examples)
-    unusual = np.where(directions == 0, np.abs(scores), scores * directions)
+    sides = np.where(directions == 0, examples.each("odd"), directions)
+    unusual = np.where(sides == 0, np.abs(scores), scores * sides)
     places = {feature.name: place for place, feature in enumerate(features)}
     for place, feature in enumerate(features):
         for part in places.keys() & feature.parts:

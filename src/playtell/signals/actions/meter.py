@@ -1,6 +1,8 @@
 """Actions' part in the classifier: loops, machine-regular timing and play without rest, forged and drawn."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,7 +10,7 @@ import polars as pl
 from playtell.pictures import Card, Picture, Quote
 from playtell.signals.actions.loops import SHORTEST_PAUSE, Stretches, clock_tick
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, Meter, duration, percent
+from playtell.signals.meter import Columns, Feature, Measures, Meter, duration, percent
 from playtell.signals.shared.pictures import compared, distribution
 from playtell.signals.shared.segments import deviations, each, means, only, ranges, running_sums, sums
 from playtell.signals.shared.tells import STAMINA, stamina
@@ -21,19 +23,32 @@ _WIDEST_CHANGE = 1.0
 _USUAL_SHARE = 0.75
 _SAMPLE_ACCOUNTS = 100
 
+_LOOPED = "{} of {} actions examined end a sequence of 16 that it has played before"
+_SAME_PAUSE = "{} of {} pauses examined are within 2% of the last one between the same two actions"
+
+
+def _counted(name: str, family: str, sentence: str, **traits: Any) -> Feature:
+    return Feature(name, family, sentence, percent, 1, facts=(f"{name}_hits", f"{name}_trials"), **traits)
+
+
+# People who grind a chore repeat it at a fairly steady pace too, but they slip, and their pauses are never equal.
 _OF_A_WINDOW = (
-    Feature("foreseen", "loops", "{} of its actions follow from the two before", percent, 1),
-    Feature("looped", "loops", "{} of its actions repeat a sequence of 16 that it has played before", percent, 1),
-    Feature("same_pause", "timing", "{} of its pauses repeat the last one between the same two actions", percent, 1),
-    Feature("pause_change", "timing", "Its pause between the same two actions varies by only {}", percent, -1),
-    Feature("pause_spread", "timing", "Its pauses vary in length by only {}", percent, -1),
+    _counted("foreseen", "loops", "{} of {} actions examined follow from the two before", excusable=True),
+    _counted("looped", "loops", _LOOPED, excusable=True, beyond=0.97),
+    _counted("same_pause", "timing", _SAME_PAUSE),
+    Feature(
+        "pause_change",
+        "timing",
+        "Its pause between the same two actions usually changes by only {}",
+        percent,
+        -1,
+        excusable=True,
+    ),
+    Feature("pause_spread", "timing", "Its pauses usually vary in length by only {}", percent, -1),
     Feature("actions", "timing", context=True),
 )
-# The family, the sentence, the least that is taken as usual, and how far above it a program lies.
-_TELLS = {
-    "in_loops": ("loops", "Spends {} of its actions in loops that it has played before", 0.3, 0.7),
-    "clockwork": ("timing", "Keeps {} of its pauses to within 2% of the time before", 0.15, 0.75),
-}
+# What it counts over the whole account, the least that is taken as usual, and how far above it a program lies.
+_TELLS = {"in_loops": (_OF_A_WINDOW[1], 0.3, 0.7), "clockwork": (_OF_A_WINDOW[2], 0.15, 0.75)}
 
 
 class ActionsMeter(Meter):
@@ -48,8 +63,8 @@ class ActionsMeter(Meter):
     def features(self, learned: Learned) -> Sequence[Feature]:
         # Where cooldowns set everybody's pace and order, these count from what is usual in the game.
         tells = [
-            Feature(name, family, sentence, percent, 1, excusable=True, scale=(usual, usual + above))
-            for name, (family, sentence, least, above) in _TELLS.items()
+            replace(counted, name=name, excusable=True, scale=(usual, usual + above))
+            for name, (counted, least, above) in _TELLS.items()
             for usual in [max(least, learned["usual"][name])]
         ]
         return [*_OF_A_WINDOW, *tells, *STAMINA]
@@ -67,7 +82,7 @@ class ActionsMeter(Meter):
             "actions": np.diff(windows).astype(np.float32),
         }
         examined = pl.DataFrame({"account": stretches.rows["account"].gather(stretches.accounts[:-1])})
-        examined = examined.with_columns(*_tells(stretches), seen=np.diff(stretches.accounts))
+        examined = examined.with_columns(*_tells(stretches), **_facts(stretches), seen=np.diff(stretches.accounts))
         offsets = run_offsets(rows, "account")
         accounts = pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "size": np.diff(offsets)})
         accounts = accounts.hstack(stamina(rows["time"].to_numpy(), offsets))
@@ -94,6 +109,15 @@ def _tells(stretches: Stretches) -> pl.DataFrame:
     return pl.DataFrame(
         {"in_loops": means(stretches.looped, accounts), "clockwork": only(means(same_pause, accounts), timed)}
     )
+
+
+def _facts(stretches: Stretches) -> Columns:
+    marks = {"foreseen": stretches.foreseen, "looped": stretches.looped, "same_pause": stretches.same_pause()}
+    return {
+        f"{name}_{part}": sums(counted, stretches.accounts)
+        for name, mark in marks.items()
+        for part, counted in (("hits", mark == 1), ("trials", ~np.isnan(mark)))
+    }
 
 
 LOOP_LENGTHS = (4, 40)

@@ -12,7 +12,7 @@ from playtell.signals.keys.presses import Presses, learn_norms, typed_presses
 from playtell.signals.meter import Feature, Measures, Meter, percent
 from playtell.signals.shared import segments
 from playtell.signals.shared.pictures import compared, distribution
-from playtell.signals.shared.tells import find_twins
+from playtell.signals.shared.tells import Twins, find_twins
 
 RUN = 12
 PROBES = 16
@@ -24,7 +24,7 @@ LONGEST_TIME = 0.3
 """Longer times count as this in the unevenness, or one pause would make up all of it."""
 
 
-def replayed_share(presses: Presses) -> np.ndarray:
+def _twins(presses: Presses) -> Twins:
     run = np.cumsum(presses.opens)
     starts = np.flatnonzero(run[:-RUN] == run[RUN:]) + 1
     times = np.column_stack([presses.gap, presses.hold])
@@ -33,7 +33,7 @@ def replayed_share(presses: Presses) -> np.ndarray:
     unevenness = (total[starts + RUN - 1] - total[starts]) / (1e6 * (RUN - 1))
     tolerances = np.minimum(LIKENESS * unevenness, FURTHEST) * np.sqrt(2 * RUN)
     pieces = np.searchsorted(starts, presses.accounts)
-    return find_twins(times, 2 * starts, 2 * RUN, tolerances, presses.time[starts], pieces, PROBES).share
+    return find_twins(times, 2 * starts, 2 * RUN, tolerances, presses.time[starts], pieces, PROBES)
 
 
 MOST_ROWS = 4_000
@@ -82,14 +82,20 @@ HESITATION, FEWEST_HESITATIONS, PAIR_CONSISTENCY = 2.1, 0.01, 0.25
 """So do simple scripts, but their gaps never reach twice the mean, and do not depend on the keys."""
 
 REPLAYED = Feature(
-    "replayed_typing", "replay", "{} of the typing repeats the exact rhythm of other typing", percent, scale=(0.0, 0.6)
+    "replayed_typing",
+    "replay",
+    f"{{}} of {{}} runs of {RUN} keys examined repeat the exact rhythm of another of its own",
+    percent,
+    scale=(0.0, 0.6),
+    facts=("twins", "probed"),
 )
 METRONOME = Feature(
     "metronome",
     "gaps",
-    "{} of the gaps between different keys are equal to within 10 ms",
+    "{} of {} gaps examined between different keys are within 10 ms of its usual one",
     percent,
     scale=(0.2, 1.0),
+    facts=("on_the_beat", "gaps"),
     excusable=True,
 )
 BEAT_TOLERANCE = 0.0105
@@ -119,13 +125,15 @@ class KeysMeter(IllustratedMeter):
             "unkeyed": segments.means(presses.key == 0, accounts) > 0.5,
             "classes of keys": segments.means(presses.vague, accounts) > 0.5,
         }
+        twins, (on_the_beat, gaps) = _twins(presses), _on_the_beat(sampled, blocks)
         summary = {
             "account": rows["account"].gather(starts),
             "size": sizes,
             "cohort": pl.Series(np.select(list(cohorts.values()), list(cohorts), "keyed"), dtype=pl.String),
             "thin": soft,
-            REPLAYED.name: np.where(coarse, np.float32(0), replayed_share(presses)),
-            METRONOME.name: np.where(coarse, np.float32(0), _on_the_beat(sampled, blocks)),
+            REPLAYED.name: np.where(coarse, np.float32(0), twins.share),
+            METRONOME.name: np.where(coarse, 0, on_the_beat / gaps.clip(min=FEWEST_PRESSES)).astype(np.float32),
+            **{"twins": twins.found, "probed": twins.probed, "on_the_beat": on_the_beat, "gaps": gaps},
         }
         return Measures(rows.select("account")[sampled.row[blocks[:-1]]].with_columns(**rhythms), pl.DataFrame(summary))
 
@@ -142,12 +150,10 @@ def _blocks(presses: Presses) -> tuple[Presses, np.ndarray]:
     return presses.take(segments.ranges(blocks[chosen], sizes)), segments.offsets_of(sizes)
 
 
-def _on_the_beat(presses: Presses, blocks: np.ndarray) -> np.ndarray:
+def _on_the_beat(presses: Presses, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     gap = segments.only(presses.gap, ~presses.again)
     off_beat = np.abs(gap - segments.each(segments.quantiles(gap, blocks, [0.5])[0], blocks))
-    accounts = presses.accounts
-    counted = segments.sums(~np.isnan(gap), accounts).clip(min=FEWEST_PRESSES)
-    return (segments.sums(off_beat < BEAT_TOLERANCE, accounts) / counted).astype(np.float32)
+    return segments.sums(off_beat < BEAT_TOLERANCE, presses.accounts), segments.sums(~np.isnan(gap), presses.accounts)
 
 
 def _releases_at_once(presses: Presses) -> np.ndarray:

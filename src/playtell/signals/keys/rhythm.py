@@ -23,6 +23,15 @@ def _explained(correlation: float) -> str:
     return f"{max(correlation, 0) ** 2:.0%}"
 
 
+def _most(share: float) -> str:
+    """In steps of five percent: a few brushed keys are not worth telling."""
+    return f"about {round(share * 20) / 20:.0%}"
+
+
+def _span(seconds: float) -> str:
+    return duration(round(seconds, 3)) if seconds > 0.0005 else "less than a tick of the clock"
+
+
 def _times(log_ratio: float) -> str:
     return f"{np.exp(log_ratio):.1f}"
 
@@ -30,31 +39,52 @@ def _times(log_ratio: float) -> str:
 # Typing slowly or holding keys long is no sign of a program, so the medians have no sentence.
 FEATURES = (
     Feature("hold", "holds"),
-    Feature("instant_holds", "holds", "{} of keys are released within 12 ms", percent),
-    Feature("hold_range", "holds", "Half of all key holds are equal to within {}", duration, excusable=True),
+    Feature("instant_holds", "holds", "Of its keys, {} are released within 12 ms", _most, odd=1),
+    Feature("hold_range", "holds", "The middle half of its key holds span {}", _span, excusable=True, odd=-1),
     Feature("gap", "gaps"),
-    Feature("gap_range", "gaps", "Half of all gaps between keys are equal to within {}", duration),
-    Feature("hesitation", "pauses", "The longest gaps between keys are {} times the usual one", _times),
-    Feature("pauses", "pauses", "{} of key presses follow a pause of half a second", percent),
-    Feature("overlap", "overlap", "{} of keys go down before the last one is up", percent),
+    Feature("gap_range", "gaps", "The middle half of its gaps between keys span {}", _span, odd=-1),
+    Feature("hesitation", "pauses", "Its long gaps between keys are only about {} times its usual one", _times, odd=-1),
+    Feature("pauses", "pauses", "Only {} of key presses follow a pause of half a second", percent, odd=-1),
+    Feature("overlap", "overlap", "Only {} of keys go down before the last one is up", percent, odd=-1),
     *(Feature(f"{time}_{measure}", f"{time}s") for time in ("hold", "gap", "flight") for measure in _SHAPE),
     *unworded("overlap", "flight_low flight_median double_overlap inside_hold near_touch"),
     *unworded("coupling", "hold_by_next_gap hold_by_short_next_gap hold_by_gap hold_by_short_gap hold_by_next_flight"),
     *unworded("coupling", "overlapped_hold overlapping_hold release_spread"),
     *unworded("memory", "hold_memory hold_memory_2 hold_memory_3 gap_memory gap_memory_2 gap_memory_3 flight_memory"),
     # People who type with one finger hold all keys alike, so that alone flags nobody.
-    Feature("own_holds", "keys", "Which key is pressed explains {} of how long it is held", _explained, excusable=True),
+    Feature(
+        "own_holds",
+        "keys",
+        "Which key is pressed explains only {} of how long it is held",
+        _explained,
+        excusable=True,
+        odd=-1,
+    ),
     *(
         Feature(name, "keys", excusable=True)
         for name in ("usual_holds", "personal_holds", "pair_holds", "next_pair_holds")
     ),
-    Feature("own_gaps", "pairs", "Which two keys are typed explains {} of the time between them", _explained),
-    Feature("usual_gaps", "pairs", "What other typists find quick or slow explains {} of its rhythm", _explained),
+    Feature(
+        "own_gaps", "pairs", "Which two keys are typed explains only {} of the time between them", _explained, odd=-1
+    ),
+    Feature(
+        "usual_gaps",
+        "pairs",
+        "What other typists find quick or slow explains only {} of its rhythm",
+        _explained,
+        odd=-1,
+    ),
     *unworded("pairs", "personal_gaps gaps_into_key gaps_after_key usual_overlap own_overlap"),
-    Feature("gap_to_space", "words", "The gap before a space is about {} times the usual one", _times),
+    Feature("gap_to_space", "words"),
     Feature("gap_after_space", "words", "The gap before a new word is about {} times the usual one", _times),
     Feature("space_hold", "words"),
-    Feature("gap_to_correction", "corrections", "The gap before a correction is about {} times the usual one", _times),
+    Feature(
+        "gap_to_correction",
+        "corrections",
+        "The gap before a correction is only about {} times the usual one",
+        _times,
+        odd=-1,
+    ),
     *unworded("corrections", "correction_hold gap_between_corrections gap_after_correction"),
     *unworded("doubles", "double_gap double_gap_deviation double_hold"),
 )

@@ -11,7 +11,7 @@ from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import FORGED_ROWS, Feature, Measures, Meter
 from playtell.signals.pointer import forgeries, shape
 from playtell.signals.pointer.strokes import Strokes, Trace
-from playtell.signals.pointer.tells import REPLAYED, RULED, replays, ruled_share
+from playtell.signals.pointer.tells import REPLAYED, RULED, replays, ruled
 from playtell.signals.shared import segments
 from playtell.signals.shared.pictures import compared, distribution
 
@@ -69,14 +69,13 @@ class PointerMeter(IllustratedMeter):
         judged = segments.sums(strokes.duration.clip(min=1), own) >= FEWEST_STROKES
         chosen = segments.spread(own, MOST_STROKES)
         windows = strokes.take(chosen[segments.each(judged, own)[chosen]])
-        shapes, (replayed, marks) = shape.shapes(windows), replays(strokes, accounts)
+        shapes = shape.shapes(windows)
         summary = {
             "account": rows["account"].gather(accounts[:-1]),
             "size": np.diff(accounts),
             "cohort": COHORTS.gather(cohort),
-            "marks": marks,
-            REPLAYED.name: replayed,
-            RULED.name: ruled_share(windows, shapes["bow"], accounts),
+            **replays(strokes, accounts),
+            **ruled(windows, shapes["bow"], accounts),
         }
         return Measures(
             rows.select("account", "session")[windows.row[windows.first]].with_columns(**shapes),

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from playtell.signals.meter import Feature, percent
+from playtell.signals.meter import Columns, Feature, percent
 from playtell.signals.pointer.strokes import Strokes
 from playtell.signals.shared import segments
 from playtell.signals.shared.tells import find_twins
@@ -17,12 +17,17 @@ LIKENESS = 0.25
 """A twin differs by less than this share of the stroke's own irregularity. Smooth strokes are alike by nature."""
 
 REPLAYED = Feature(
-    "replayed_strokes", "replay", "{} of mouse movements are near copies of another one", percent, scale=(0.0, 0.5)
+    "replayed_strokes",
+    "replay",
+    "{} of {} mouse movements examined are near copies of another of its own",
+    percent,
+    scale=(0.0, 0.5),
+    facts=("twins", "probed"),
 )
 
 
-def replays(strokes: Strokes, account_rows: np.ndarray) -> tuple[np.ndarray, pl.Series]:
-    """For each account: the share of its strokes that are repeated, and hashes of those."""
+def replays(strokes: Strokes, account_rows: np.ndarray) -> dict[str, np.ndarray | pl.Series]:
+    """For each account: `REPLAYED` with its facts, and `marks`, hashes of the repeated strokes."""
     strokes = strokes.take((strokes.duration > BRIEFEST) & (np.diff(strokes.offsets) >= FEWEST_POINTS))
     steps = np.diff(strokes.at(np.linspace(0, 1, PIECES + 1), strokes.elapsed, strokes.aligned)).astype(np.complex64)
     irregularity = np.linalg.norm(np.diff(steps, 2), axis=1) / 2
@@ -35,7 +40,8 @@ def replays(strokes: Strokes, account_rows: np.ndarray) -> tuple[np.ndarray, pl.
         strokes.within(account_rows),
         PROBES,
     )
-    return twins.share, _marks(strokes.take(twins.pieces), account_rows)
+    marks = _marks(strokes.take(twins.pieces), account_rows)
+    return {REPLAYED.name: twins.share, "twins": twins.found, "probed": twins.probed, "marks": marks}
 
 
 def _marks(strokes: Strokes, account_rows: np.ndarray) -> pl.Series:
@@ -56,16 +62,21 @@ SLANT = 0.2
 RULED = Feature(
     "ruled_strokes",
     "path",
-    "{} of slanted mouse movements follow a straight line to the pixel",
+    "{} of {} long, slanted mouse movements examined follow a straight line to the pixel",
     percent,
     scale=(0.0, 0.9),
     excusable=True,
+    facts=("ruled", "slanted"),
 )
 
 
-def ruled_share(strokes: Strokes, bow: np.ndarray, account_rows: np.ndarray) -> np.ndarray:
+def ruled(strokes: Strokes, bow: np.ndarray, account_rows: np.ndarray) -> Columns:
     distance, accounts = np.abs(strokes.chord), strokes.within(account_rows)
     counted = (distance >= SHORTEST) & (np.diff(strokes.offsets) >= FEWEST_POINTS)
     counted &= np.abs(np.sin(4 * np.angle(strokes.chord))) > SLANT
-    ruled = segments.sums(counted & (bow * distance <= FURTHEST), accounts)
-    return (ruled / segments.sums(counted, accounts).clip(min=FEWEST_STROKES)).astype(np.float32)
+    straight, slanted = (
+        segments.sums(counted & (bow * distance <= FURTHEST), accounts),
+        segments.sums(counted, accounts),
+    )
+    share = (straight / slanted.clip(min=FEWEST_STROKES)).astype(np.float32)
+    return {RULED.name: share, "ruled": straight, "slanted": slanted}

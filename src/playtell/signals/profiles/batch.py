@@ -27,23 +27,29 @@ BIO_BYTES = 20
 MARK_BYTES = 40
 
 
-def _cohort(name: str, sentence: str | None, show: Callable[[float], str], direction: Direction) -> Feature:
-    return Feature(name, "cohort", sentence, show, direction, batch=True, excusable=True)
+def _cohort(name: str, sentence: str | None, show: Callable[[float], str], side: Direction, *facts: str) -> Feature:
+    return Feature(name, "cohort", sentence, show, side, batch=True, excusable=True, facts=facts, compared=not facts)
+
+
+def _signups(name: str, span: str) -> Feature:
+    sentence = f"Registered within {span} of {{}} other accounts, where the months around would give {{}}"
+    return _cohort(name, sentence, times, 1, f"{name}_seen", f"{name}_expected")
 
 
 FEATURES = (
-    _cohort("signups_that_hour", "Registered in an hour with {} times the usual sign-ups", times, 1),
-    _cohort("signups_that_day", "Registered on a day with {} times the usual sign-ups", times, 1),
+    _signups("signups_that_hour", "half an hour"),
+    _signups("signups_that_day", "18 hours"),
     _cohort(
         "unlike_neighbours",
-        "Its counts are on average within a factor of {} of those of three accounts registered beside it",
+        "Its counts are typically within a factor of about {} of those of three accounts registered beside it",
         times,
         -1,
     ),
     _cohort("neighbour_contrast", None, number, -1),
-    _cohort("look_alikes", "Has much the same counts as {} of all accounts", percent, 1),
+    _cohort("look_alikes", "Has much the same counts as {} other accounts", percent, 1, "alike"),
     _cohort("shared_bio", "Shares its bio with {} other accounts", whole, 1),
 )
+FACTS = [name for feature in FEATURES for name in feature.facts]
 
 
 def likeness(rows: pl.DataFrame) -> pl.DataFrame:
@@ -59,8 +65,8 @@ def marks() -> pl.Expr:
 
 
 def among(batch: pl.DataFrame) -> pl.DataFrame:
-    """The features for each row of `likeness`, in the same order, which must not depend on the partitions."""
-    values = {feature.name: np.full(batch.height, np.nan, np.float32) for feature in FEATURES}
+    """The features and `FACTS` for each row of `likeness`, in its order, which must not depend on the partitions."""
+    values = {name: np.full(batch.height, np.nan, np.float32) for name in (*(each.name for each in FEATURES), *FACTS)}
     counts = [column for column in COUNTS if batch[column].count()]
     dated = batch.select("created_at", *counts).with_row_index().drop_nulls("created_at")
     if dated.height >= FEWEST_ACCOUNTS:
@@ -70,7 +76,7 @@ def among(batch: pl.DataFrame) -> pl.DataFrame:
     others = {"shared_bio": ((pl.len().over("bio") - 1) * (pl.col("bio_bytes") >= BIO_BYTES)).log1p()}
     if batch.height >= FEWEST_ACCOUNTS and len(counts) >= FEWEST_COUNTS:
         cell = pl.struct((pl.col(counts) / CELL_WIDTH).floor().cast(pl.Int16)).hash()
-        others["look_alikes"] = (pl.len().over(cell) - 1) / pl.len()
+        others |= {"look_alikes": (alike := pl.len().over(cell) - 1) / pl.len(), "alike": alike}
     return pl.DataFrame(values).with_columns(batch.select(**others).cast(pl.Float32))
 
 
@@ -79,13 +85,14 @@ def _by_registration(dated: pl.DataFrame, counts: list[str]) -> dict[str, np.nda
     background = _others_within(created, BACKGROUND)
     covered = np.minimum(created + BACKGROUND / 2, created[-1]) - np.maximum(created - BACKGROUND / 2, created[0])
 
-    def burst(width: float) -> np.ndarray:
+    def burst(name: str, width: float) -> dict[str, np.ndarray]:
         """The log of the sign-ups around each over those expected from the months around it."""
-        return np.log((_others_within(created, width) + 1) / (background * width / np.maximum(covered, width) + 1))
+        seen, expected = _others_within(created, width), background * width / np.maximum(covered, width)
+        return {name: np.log((seen + 1) / (expected + 1)), f"{name}_seen": seen, f"{name}_expected": expected.round(1)}
 
+    values = burst("signups_that_hour", HOUR) | burst("signups_that_day", LONG_DAY)
     # A date without a time of day says nothing about the hour.
-    hourly = np.where(created % DAY == 0, np.nan, burst(HOUR))
-    values = {"signups_that_hour": hourly, "signups_that_day": burst(LONG_DAY)}
+    values["signups_that_hour"][created % DAY == 0] = np.nan
     if len(counts) >= FEWEST_COUNTS:
         x = dated.select(counts).to_numpy(order="c", writable=True)
         shuffled = np.random.default_rng(0).permutation(len(x))

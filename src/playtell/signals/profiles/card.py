@@ -14,7 +14,7 @@ MOST_OWN_COLUMNS_SHOWN = 8
 _TEXTS = {"screen_name": "User name", "name": "Display name", "description": "Bio", "location": "Location"}
 _TEXTS |= {"url": "Website", "lang": "Language"}
 _NUMBERS = {
-    "age_days": "Age in days",
+    "_age": "Age in days",
     "followers_count": "Followers",
     "friends_count": "Following",
     "statuses_count": "Posts",

@@ -14,6 +14,7 @@ from playtell.signals.meter import Feature, Measures, Meter
 from playtell.signals.profiles import batch, forgeries
 from playtell.signals.profiles.card import cards
 from playtell.signals.profiles.traits import (
+    FACTS,
     KNOWN,
     PUBLISHED,
     READY_MADE,
@@ -62,7 +63,7 @@ class _Fields(Meter):
         return cards(own, others, [name for name in learned["columns"]["numbers"] if name in filled])
 
     def _accounts(self, judged: pl.DataFrame) -> pl.DataFrame:
-        return judged.select("account", size=pl.lit(1), thin=pl.col("_fields") < FIELDS_TO_FLAG)
+        return judged.select("account", size=pl.lit(1), thin=pl.col("_fields") < FIELDS_TO_FLAG, **FACTS)
 
 
 class PublishedProfiles(_Fields):
@@ -123,5 +124,6 @@ def _likeness(learned: Learned, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_batch(measures: Measures, values: pl.DataFrame) -> Measures:
-    accounts = measures.accounts.select("account", "size", "thin", "document", marks=batch.marks())
-    return replace(measures, windows=measures.windows.hstack(values), accounts=accounts)
+    accounts = measures.accounts.select("account", "size", "thin", "document", *FACTS, marks=batch.marks())
+    windows = measures.windows.hstack(values.drop(batch.FACTS))
+    return replace(measures, windows=windows, accounts=accounts.hstack(values.select(batch.FACTS)))

@@ -41,7 +41,8 @@ def latest_date(events: Events) -> float | None:
 
 
 def cleaned(rows: pl.DataFrame, latest: float | None) -> pl.DataFrame:
-    """Also adds `age_days`: as given, or measured at `observed_at` or else at `latest`."""
+    """Also adds `age_days`: as given, or measured at `observed_at` or else at `latest`. Scores take it to
+    be no less than the youngest, and `_age` is what people are told."""
 
     def column(name: str) -> pl.Expr:
         value = pl.col(name)
@@ -62,10 +63,13 @@ def cleaned(rows: pl.DataFrame, latest: float | None) -> pl.DataFrame:
         .when(observed > -YOUNGEST_DAYS)
         .then(observed.clip(YOUNGEST_DAYS))
     )
+    true_age: pl.Expr = pl.when(age.is_not_null()).then(observed.fill_null(inferred).clip(0))
     if "age_days" in rows.columns:
-        given = pl.col("age_days").cast(pl.Float64, strict=False)
-        age = pl.when(given.is_finite() & (given >= 0)).then(given.clip(YOUNGEST_DAYS)).otherwise(age)
-    return rows.with_columns(column(name).alias(name) for name in KNOWN).with_columns(age_days=age)
+        given: pl.Expr = pl.col("age_days").cast(pl.Float64, strict=False)
+        given = pl.when(given.is_finite() & (given >= 0)).then(given)
+        age, true_age = given.clip(YOUNGEST_DAYS).fill_null(age), given.fill_null(true_age)
+    rows = rows.with_columns(column(name).alias(name) for name in KNOWN)
+    return rows.with_columns(age_days=age, _age=true_age.floor())
 
 
 Direction = Literal[-1, 0, 1]
@@ -94,10 +98,6 @@ class Trait:
     value: pl.Expr
 
 
-def unlogged(value: float) -> str:
-    return number(round(math.expm1(value), 3))
-
-
 def whole(value: float) -> str:
     return f"{math.expm1(value):,.0f}"
 
@@ -110,16 +110,30 @@ def yes_no(value: float) -> str:
     return "yes" if value > 0.5 else "no"
 
 
-def _count(name: str, column: str, sentence: str, direction: Direction = 0) -> Trait:
-    return Trait(Feature(name, "counts", sentence, whole, direction), pl.col(column).log1p())
+FACTS = {
+    "followers": "followers_count",
+    "following": "friends_count",
+    "lists": "listed_count",
+    "likes": "favourites_count",
+    "posts": "statuses_count",
+    "age": "_age",
+}
+"""What reasons give, and from which column. Rates and ratios are smoothed, so their own values would be untrue."""
 
 
-def _rate(name: str, column: str, sentence: str | None = None, direction: Direction = 0) -> Trait:
-    return Trait(Feature(name, "rates", sentence, unlogged, direction), (pl.col(column) / pl.col("age_days")).log1p())
+def _count(name: str, sentence: str, direction: Direction = 0) -> Trait:
+    value = pl.col("age_days" if name == "age" else FACTS[name]).log1p()
+    return Trait(Feature(name, "counts", sentence, whole, direction, facts=(name,)), value)
+
+
+def _rate(count: str, sentence: str | None = None, direction: Direction = 0) -> Trait:
+    feature = Feature(f"{count}_a_day", "rates", sentence, times, direction, facts=(count, "age"))
+    return Trait(feature, (pl.col(FACTS[count]) / pl.col("age_days")).log1p())
 
 
 def _ratio(name: str, above: str, below: str, sentence: str | None = None, direction: Direction = 0) -> Trait:
-    return Trait(Feature(name, "ratios", sentence, times, direction), pl.col(above).log1p() - pl.col(below).log1p())
+    feature = Feature(name, "ratios", sentence, times, direction, facts=(above, below))
+    return Trait(feature, pl.col(FACTS[above]).log1p() - pl.col(FACTS[below]).log1p())
 
 
 def _flag(name: str, family: str, value: pl.Expr, sentence: str | None = None, direction: Direction = 0) -> Trait:
@@ -131,34 +145,39 @@ def _shape(name: str, family: str, value: pl.Expr, sentence: str | None = None, 
 
 
 _handle, _name, _bio, _status = (pl.col(column).str for column in ("screen_name", "name", "description", "status"))
-_followers, _friends, _lists, _likes, _posts = (
-    f"{word}_count" for word in ("followers", "friends", "listed", "favourites", "statuses")
-)
+_followers, _friends = pl.col("followers_count"), pl.col("friends_count")
 _first_name = _name.extract(r"([A-Za-z]{3,})").str.to_lowercase()
 
 TRAITS = (
-    _count("followers", _followers, "Has {} followers", -1),
-    _count("following", _friends, "Follows {} accounts"),
-    _count("lists", _lists, "Is on {} lists", -1),
-    _count("likes", _likes, "Has liked {} posts", -1),
-    _count("posts", _posts, "Has made {} posts", -1),
-    _count("age", "age_days", "The account is {} days old", -1),
-    _rate("posts_a_day", _posts, "Posts {} times a day", 1),
-    _rate("followers_a_day", _followers, "Gains {} followers a day"),
-    _rate("following_a_day", _friends, "Follows {} new accounts a day", 1),
-    _rate("likes_a_day", _likes, "Likes {} posts a day"),
-    _rate("lists_a_day", _lists),
-    _ratio("following_per_follower", _friends, _followers, "Follows {} accounts for each follower", 1),
-    _ratio("posts_per_follower", _posts, _followers, "Has made {} posts for each follower", 1),
-    _ratio("posts_per_like", _posts, _likes, "Posts {} times for each post that it likes", 1),
-    _ratio("posts_per_following", _posts, _friends, "Has made {} posts for each account that it follows"),
-    _ratio("following_per_like", _friends, _likes, "Follows {} accounts for each post that it likes", 1),
-    _ratio("likes_per_follower", _likes, _followers, "Has liked {} posts for each follower", 1),
+    _count("followers", "Has {} followers", -1),
+    _count("following", "Follows {} accounts"),
+    _count("lists", "Is on {} lists", -1),
+    _count("likes", "Has liked {} posts", -1),
+    _count("posts", "Has made {} posts", -1),
+    _count("age", "The account is {} days old", -1),
+    _rate("posts", "Has made {} posts in {} days", 1),
+    _rate("followers", "Has gained {} followers in {} days"),
+    _rate("following", "Has followed {} accounts in {} days", 1),
+    _rate("likes", "Has liked {} posts in {} days"),
+    _rate("lists"),
+    _ratio("following_per_follower", "following", "followers", "Follows {} accounts and has {} followers", 1),
+    _ratio("posts_per_follower", "posts", "followers", "Has made {} posts and has {} followers", 1),
+    _ratio("posts_per_like", "posts", "likes", "Has made {} posts and liked {}", 1),
+    _ratio("posts_per_following", "posts", "following", "Has made {} posts and follows {} accounts"),
+    _ratio("following_per_like", "following", "likes", "Follows {} accounts and has liked {} posts", 1),
+    _ratio("likes_per_follower", "likes", "followers", "Has liked {} posts and has {} followers", 1),
     Trait(
-        Feature("mutual_following", "counts", "Both follows and is followed by {} accounts or more", whole, 1),
-        pl.min_horizontal(_followers, _friends).log1p() + 0 * pl.col(_followers) * pl.col(_friends),
+        Feature(
+            "mutual_following",
+            "counts",
+            "Follows {} accounts and is followed by as many as {}",
+            whole,
+            1,
+            facts=("following", "followers"),
+        ),
+        pl.min_horizontal(_followers, _friends).log1p() + 0 * _followers * _friends,
     ),
-    _ratio("followers_per_list", _followers, _lists),
+    _ratio("followers_per_list", "followers", "lists"),
     _flag("verified", "care", pl.col("verified"), None, -1),
     _flag("default_profile", "care", pl.col("default_profile"), "Keeps the default theme", 1),
     _flag("default_profile_image", "care", pl.col("default_profile_image"), "Keeps the default picture", 1),

@@ -69,6 +69,9 @@ FEWEST_PIECES = 8
 class Twins(NamedTuple):
     share: np.ndarray
     """Of each account's probed pieces; 0 with too few."""
+    found: np.ndarray
+    probed: np.ndarray
+    """The counts behind it."""
     pieces: np.ndarray
     """The probed pieces that have a twin, in order."""
 
@@ -94,8 +97,9 @@ def find_twins(
     limits = np.square(tolerances[chosen], dtype=np.float64)
     found = _has_twin(values.astype(np.float32).ravel(), starts, width, times, chosen, first, last, limits)
     sizes = np.diff(accounts)
-    share = np.bincount(account, found, len(sizes)) / sizes.clip(1, probes)
-    return Twins(np.where(sizes >= FEWEST_PIECES, share, 0).astype(np.float32), chosen[found])
+    counts = np.bincount(account[found], minlength=len(sizes))
+    share = np.where(sizes >= FEWEST_PIECES, counts / sizes.clip(1, probes), 0).astype(np.float32)
+    return Twins(share, counts, sizes.clip(max=probes), chosen[found])
 
 
 @kernel
