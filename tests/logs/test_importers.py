@@ -226,6 +226,8 @@ def test_twarc_pages_and_flat_tweets_agree(folder):
         assert folder.rows().select("account", "text", "time").rows() == [("7", "hi", at("2024-03-01 10:00"))]
         assert folder.rows("profiles").select("account", "followers_count").rows() == [("7", 3)]
         assert folder.read().lines.not_understood == 0
+    folder.put("tweets.json", json.dumps([page, page]))
+    assert folder.rows()["text"].to_list() == ["hi"]
 
 
 def test_twarc_without_an_author_with_retweets_and_with_errors_alone(folder):
@@ -267,6 +269,12 @@ def test_discord_csv(folder):
     folder.put("Guild [EU] - Text - help [99].csv", "\n".join([header, *rows]))
     assert folder.rows().rows() == [("1", "hi", "ann", at("2024-03-13 22:00"), "help")]
     assert "deleted users" in folder.read().notes[0]
+
+
+def test_discords_notices_are_known_also_after_a_spreadsheet_has_changed_the_header(folder):
+    rows = "1,ann,2024-03-01 10:00,Pinned a message.,\n1,ann,2024-03-01 10:01,hi,\n"
+    folder.put("general.csv", f"Author ID,author,DATE,Content,Reactions\n{rows}")
+    assert folder.rows()["text"].to_list() == ["hi"]
 
 
 def test_twitter_versions_agree(folder):

@@ -5,7 +5,7 @@ import pytest
 
 from playtell.errors import InputError
 from playtell.logs import Labels, Reading, read_labels
-from playtell.report.cells import spreadsheet_safe
+from playtell.report.text import spreadsheet_safe
 
 
 def labelled(item, **options):

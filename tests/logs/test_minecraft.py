@@ -91,6 +91,12 @@ def test_a_nickname_does_not_speak_for_the_player_whose_name_it_is(folder):
     assert folder.rows()["text"].to_list() == ["hi"]
 
 
+def test_newer_servers_call_joins_and_styled_chat_system_chat(folder):
+    entries = ["Cy joined the game ", "[VIP] Cy » hi", "[Cy: Made Ann a server operator]", "Saved the game"]
+    log(folder, f"{SERVER}System chat: ", entries)
+    assert folder.rows().select("account", "text", "session").rows() == [("Cy", "hi", "Cy 2024-03-01 10:00:05")]
+
+
 def test_a_folder_is_of_one_format(folder):
     folder.put(
         "2024-02-29-1.log", "[03:00:21] [main/ERROR]: No registry\njava.io.IOException: gone\n\tat a.b(C.java)\n"

@@ -113,8 +113,7 @@ def announce(summary: Mapping[str, Any]) -> None:
     skipped = [f"Skipped {sentence}." for sentence in skipped_sentences(summary["skipped"])]
     level = logging.WARNING if skipped or lines.not_understood else logging.INFO
     sentences = [lines.sentence, *(f"  {example}" for example in lines.examples), *skipped, *summary["notes"]]
-    harmless = ["".join(each if each.isprintable() else " " for each in sentence) for sentence in sentences]
-    LOGGER.log(level, "%s", "\n".join(harmless), extra={"summary": summary})
+    LOGGER.log(level, "%s", "\n".join(map(_printable, sentences)), extra={"summary": summary})
 
 
 def _examples(parts: Sequence[Part]) -> list[str]:
@@ -124,5 +123,8 @@ def _examples(parts: Sequence[Part]) -> list[str]:
 
 
 def _without_secrets(line: str) -> str:
-    cut = _ADDRESS.sub("(address)", _SECRET.sub(r"\1 …", line))
-    return "".join(each if each.isprintable() else " " for each in cut[:_SHOWN_CHARACTERS])
+    return _printable(_ADDRESS.sub("(address)", _SECRET.sub(r"\1 …", line))[:_SHOWN_CHARACTERS])
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " for each in text)

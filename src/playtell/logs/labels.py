@@ -114,9 +114,7 @@ def labels_as_input(item: Any) -> Any:
     if not isinstance(item, pl.Series):
         return item
     accounts = item.to_frame("account")
-    if item.n_unique() < len(item) and accounts.select(meaning(pl.first(), "labels", "label").count()).item() == len(
-        item
-    ):
+    if item.is_duplicated().any() and not accounts.select(meaning(pl.first(), "labels", "label").has_nulls()).item():
         raise InputError("These labels name no accounts: give the banned IDs, or a table with account and label.")
     return accounts
 
@@ -141,14 +139,8 @@ def with_label_column(sheet: Sheet) -> Sheet:
         words = dict(counts.rows())
         if _JUDGEMENT.search(words_in(name)) and not words.keys() & {"human", "bot"} and sheet.sample[name].count():
             raise _no_ban_list(sheet, f"the column {name!r} is no label, which makes it a ban list: add one")
-        if (
-            lifted := sheet.frame.select(folded(raw))
-            .filter(pl.col(name).str.contains(_LIFTED))
-            .head(1)
-            .collect()
-            .rows()
-        ):
-            raise _no_ban_list(sheet, f"the column {name!r} says {lifted[0][0]!r}: leave out the bans that were lifted")
+        for (lifted,) in sheet.frame.select(folded(raw)).filter(raw.str.contains(_LIFTED)).head(1).collect().rows():
+            raise _no_ban_list(sheet, f"the column {name!r} says {lifted!r}: leave out the bans that were lifted")
         if ("human" in words or (words and _says_innocent(name))) and words.get(None, 0) < counts["len"].sum() / 2:
             if sheet.frame.select((folded(raw) == "human").any()).collect().item():
                 return replace(sheet, reading=replace(sheet.reading, column=(*sheet.reading.column, f"label={name}")))

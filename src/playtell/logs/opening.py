@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import PurePath
 
 import polars as pl
 
@@ -24,7 +24,7 @@ _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
-_RECORDINGS = (".sc2replay", ".dem")
+_KNOWN = (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, ".sc2replay", ".dem")
 _TEXT = ("", ".txt", ".log", ".weechatlog")
 _NEVER_LOGS = (".md", ".html", ".toml", ".playtell", ".pdf", ".png", ".py")
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
@@ -67,8 +67,7 @@ def _open(file: File) -> list[Piece] | Recording | Contents:
     suffix = file.suffix
     if file.remote:
         return [open_remote_delimited(file) if suffix in _DELIMITED else open_remote_parquet(file)]
-    known = suffix in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS) or _is_plain_text(file)
-    if suffix in _NEVER_LOGS or (file.in_folder and not known):
+    if suffix in _NEVER_LOGS or (file.in_folder and suffix not in _KNOWN and not _is_plain_text(file)):
         contents = _if_wanted(file)
     elif recording := recording_of(file):
         return recording
@@ -122,11 +121,11 @@ def _open_text(contents: Contents, line_format: str | None) -> list[Piece]:
 
 def _line_formats(files: Sequence[File]) -> dict[str, str | None]:
     """By path, for the files that may be logs of lines. A folder's are judged together."""
-    heads: dict[Path, dict[str, str]] = defaultdict(dict)
+    heads: dict[PurePath, dict[str, str]] = defaultdict(dict)
     for file in files:
-        named = not file.in_folder and file.suffix not in (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, *_RECORDINGS)
+        named = not file.in_folder and file.suffix not in _KNOWN
         if not file.remote and (named or _is_plain_text(file)) and not is_table(contents := Contents(file)):
-            heads[Path(file.location).parent][file.path] = contents.head_text
+            heads[file.folder][file.path] = contents.head_text
     return {
         path: format
         for folder in heads.values()

@@ -32,8 +32,7 @@ from playtell.logs.sheets import (
     running_with,
     runs_here,
 )
-from playtell.logs.tables.doubts import check_parts
-from playtell.logs.tables.join import join_accounts, join_events, join_labels, join_owners
+from playtell.logs.tables.join import check_parts, join_accounts, join_events, join_labels, join_owners
 from playtell.logs.tables.recognise import named_tables, recognise
 from playtell.logs.tables.typed import Part, type_sheet
 from playtell.prose import enumerated, listed

@@ -67,6 +67,10 @@ class File:
         """The value of `FILE`: a path that also holds for a worker in another folder."""
         return self.path + self.query if self.remote else str(Path(self.path).absolute())
 
+    @property
+    def folder(self) -> PurePath:
+        return PurePath(self.location).parent
+
     @cached_property
     def _unpacked_name(self) -> PurePath:
         path = PurePath(self.path)
@@ -149,7 +153,7 @@ class Sheet:
         if not file.partitions:
             return sheet
         values = {
-            key: sheet.per_file({piece.file.location: piece.file.partitions[key] for piece in pieces})
+            key: sheet.per_file(lambda each, key=key: each.partitions[key])  # type: ignore[misc]
             for key in file.partitions
             if key not in sheet.columns
         }
@@ -205,12 +209,18 @@ class Sheet:
     def path(self, location: str) -> str:
         return self.files[location].path if location in self.files else _QUERY.sub("", location)
 
-    def per_file(self, values: Mapping[str, object], dtype: type[pl.DataType] = pl.String) -> pl.Expr:
+    def per_file(self, value: Callable[[File], object], dtype: type[pl.DataType] = pl.String) -> pl.Expr:
         """A column whose value depends on the file alone."""
+        values = {location: value(file) for location, file in self.files.items()}
         return pl.col(FILE).replace_strict(values, default=None, return_dtype=dtype)
 
     def then(self, step: Step) -> "Sheet":
         return replace(self, steps=(*self.steps, step))
+
+    def without(self, no_event: pl.Expr) -> "Sheet":
+        """With these rows, too, known to hold no event."""
+        earlier = pl.col(NO_EVENT).is_not_null() if NO_EVENT in self.schema else False
+        return self.then(lambda rows: rows.with_columns(pl.when(no_event | earlier).then(True).alias(NO_EVENT)))
 
     def imported(self, format: str, table: str, /, **columns: pl.Expr) -> "Sheet":
         """The sheet as an importer understands it: these columns of this table, and no others."""

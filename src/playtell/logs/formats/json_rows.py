@@ -80,6 +80,8 @@ def _lists(file: File, document: Any) -> list[Piece]:
         ]
     if is_page(document) and "data" in document:
         document = tweets_of(document)
+    elif isinstance(document, list) and all(map(is_page, document)):
+        document = [tweet for page in document for tweet in tweets_of(page)]
     lists = {"": document}
     if isinstance(document, dict):
         lists = {key: value for key, value in document.items() if _holds_objects(value)} or {"": [document]}

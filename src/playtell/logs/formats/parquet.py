@@ -25,8 +25,9 @@ class Parquet(Layout):
     """Only for a URL, whose files Polars lists."""
 
     def scan(self, pieces: Sequence[Piece], numbered: bool = False) -> pl.LazyFrame:
+        locations = [piece.file.location for piece in pieces]
         rows = pl.scan_parquet(
-            _sources(pieces),
+            locations if len(locations) > 1 else locations[0],
             glob=pieces[0].file.remote,
             hive_partitioning=bool(self.hive_keys),
             hive_schema=dict.fromkeys(self.hive_keys, pl.String) or None,
@@ -38,10 +39,6 @@ class Parquet(Layout):
         with blaming(piece.file.path):
             self.scan([piece]).select(pl.all().hash().max()).collect()
         return [piece]
-
-
-def _sources(pieces: Sequence[Piece]) -> str | list[str]:
-    return [piece.file.location for piece in pieces] if len(pieces) > 1 else pieces[0].file.location
 
 
 def open_parquet(contents: Contents) -> Piece:

@@ -2,7 +2,6 @@
 
 import string
 from dataclasses import replace
-from pathlib import PurePath
 
 import polars as pl
 
@@ -36,14 +35,12 @@ def import_session(sheet: Sheet) -> list[Sheet]:
         return []
     format, unit = ("Balabit", "s") if "recordtimestamp" in column else ("SapiMouse", "ms")
     button = folded(column["button"])
-    on_screen = sheet.then(lambda rows: rows.filter(column["x"].cast(pl.String).ne_missing(_OFF_SCREEN)))
-    accounts = {location: PurePath(location).parent.name for location in sheet.files}
-    pointer = on_screen.imported(
+    pointer = sheet.without(column["x"].cast(pl.String) == _OFF_SCREEN).imported(
         format,
         "pointer",
-        account=sheet.per_file(accounts),
+        account=sheet.per_file(lambda file: file.folder.name),
         # Two users may each have a file of one name without having shared a session.
-        session=sheet.per_file({location: f"{accounts[location]}/{f.stem}" for location, f in sheet.files.items()}),
+        session=sheet.per_file(lambda file: f"{file.folder.name}/{file.stem}"),
         time=column["clienttimestamp"],
         x=column["x"],
         y=column["y"],

@@ -7,10 +7,12 @@ from typing import Any
 import polars as pl
 
 from playtell.logs.importers.documents import NO_MESSAGE, NOTICE, Export, Row, inside, list_in, text_in
-from playtell.logs.sheets import NO_EVENT, Sheet
+from playtell.logs.sheets import File, Sheet
+from playtell.logs.tables.names import plain
 
 FORMAT = "DiscordChatExporter"
-_CSV_COLUMNS = {"AuthorID", "Author", "Date", "Content", "Attachments"}
+_CSV_COLUMNS = {"account": "authorid", "name": "author", "time": "date", "text": "content"}
+_CSV_SIGNS = ("attachments", "reactions")
 _TYPED = ("Default", "Reply", "0", "19")
 _NOTICES = (
     r"^(?:Changed the channel name: .*|(?:Joined the server|Pinned a message|Started a thread|Left the group"
@@ -57,23 +59,23 @@ def _receiver(message: Any, authors: dict[str | None, str | None]) -> str | None
 def import_table(sheet: Sheet) -> list[Sheet]:
     if sheet.format == FORMAT:
         return [_without_deleted_users(sheet)]
-    if not _CSV_COLUMNS.issubset(sheet.columns):
+    columns = {plain(name): pl.col(name) for name in sheet.columns}
+    if not columns.keys() >= set(_CSV_COLUMNS.values()) or columns.keys().isdisjoint(_CSV_SIGNS):
         return []
-    is_notice = pl.when(pl.col("Content").cast(pl.String).str.contains(_NOTICES)).then(True)
-    columns = {"account": "AuthorID", "name": "Author", "time": "Date", "text": "Content"}
-    named = {ours: pl.col(theirs) for ours, theirs in columns.items()}
-    rooms = {place: found[1] for place, file in sheet.files.items() if (found := _NAMED_CHANNEL.match(file.stem))}
-    if rooms:
-        named["location"] = sheet.per_file(rooms)
-    marked = sheet.then(lambda rows: rows.with_columns(is_notice.alias(NO_EVENT)))
-    return [_without_deleted_users(marked.imported(FORMAT, "chat", **named))]
+    named = {ours: columns[theirs] for ours, theirs in _CSV_COLUMNS.items()}
+    if any(map(_room, sheet.files.values())):
+        named["location"] = sheet.per_file(_room)
+    typed = sheet.without(named["text"].cast(pl.String).str.contains(_NOTICES))
+    return [_without_deleted_users(typed.imported(FORMAT, "chat", **named))]
+
+
+def _room(file: File) -> str | None:
+    return found[1] if (found := _NAMED_CHANNEL.match(file.stem)) else None
 
 
 def _without_deleted_users(sheet: Sheet) -> Sheet:
     deleted = pl.col("account").cast(pl.String).eq_missing(_DELETED_USER)
     if not (count := sheet.frame.select(deleted.sum()).collect().item()):
         return sheet
-    marks: pl.Expr = pl.when(deleted).then(pl.lit("deleted"))
-    marks = pl.coalesce(marks, pl.col(NO_EVENT).cast(pl.String)) if NO_EVENT in sheet.schema else marks
     note = f"Messages of deleted users, to all of whom Discord gives one ID, are left out: {count:,}."
-    return replace(sheet.then(lambda rows: rows.with_columns(marks.alias(NO_EVENT))), notes=(note,))
+    return replace(sheet.without(deleted), notes=(note,))

@@ -3,13 +3,12 @@
 import re
 from dataclasses import replace
 from datetime import date
-from pathlib import PurePath
 
 import polars as pl
 
-from playtell.logs.importers.lines import LineFormat, as_chat, day_of_file, with_time
+from playtell.logs.importers.lines import LineFormat, addressed, as_chat, day_of_file, room_of, with_time
 from playtell.logs.sheets import FILE, Sheet
-from playtell.logs.values.dates import DATE_IN_NAME, calendar_days
+from playtell.logs.values.dates import calendar_days
 from playtell.logs.values.times import CLOCK, clock_seconds
 
 _STAMP = rf"^\[?(?:(?<date>\d{{4}}-\d\d-\d\d)[T ])?(?i:{CLOCK})(?<utc>Z| UTC)?\]?"
@@ -39,12 +38,6 @@ _BARE_SIGN = rf"{_NO_PROGRAM_LOG}^\[{_TIME}\] +{_NICK}: "
 _SHAPE = re.compile(rf"{_NO_PROGRAM_LOG}^(?:\[?{_TIME}\]?\s|--- Log opened)", re.MULTILINE)
 
 
-def room_of(location: str) -> str:
-    path = PurePath(location)
-    name = re.split(r"\.(?:log|txt|weechatlog)|[ (]", DATE_IN_NAME.split(path.name)[0])[0].strip("-_.")
-    return name if name and not name.isdigit() else next((p.name for p in path.parents if not p.name.isdigit()), "")
-
-
 def _parse(sheet: Sheet) -> Sheet:
     line = pl.col("line")
     announced = line.str.extract_groups(_NEW_DAY).struct
@@ -71,19 +64,11 @@ def _parse(sheet: Sheet) -> Sheet:
         account=pl.when(~pl.col("notice")).then(pl.when(framed.count().over(FILE) > 0).then(framed).otherwise("bare")),
     )
     opening = pl.coalesce(pl.col("text").str.extract(each) for each in (r"^@?([^:,]+)[:,] ", r"^@(\S+) "))
-    rows = with_time(rows, pl.col(FILE)).with_columns(
-        pl.col("text").str.replace(_NICKSERV, "$1"),
-        receiver=pl.when(opening.is_in(rows["account"].drop_nulls().unique().implode())).then(opening),
-        location=sheet.per_file({location: room_of(location) for location in sheet.files}),
-    )
-    rows = rows.with_columns(channel=channel_of(pl.col("receiver")))
+    rows = with_time(rows, pl.col(FILE)).with_columns(pl.col("text").str.replace(_NICKSERV, "$1"))
     if rows["utc"].count() == rows["clock"].count():
         sheet = replace(sheet, reading=replace(sheet.reading, time_zone=None))
+    rows = addressed(rows, opening).with_columns(location=sheet.per_file(room_of))
     return as_chat(sheet, rows, pl.col("notice"), "time", "receiver", "channel", "location")
-
-
-def channel_of(receiver: pl.Expr) -> pl.Expr:
-    return pl.when(receiver.is_null()).then(pl.lit("say")).otherwise(pl.lit("addressed"))
 
 
 FORMAT = LineFormat("IRC log", re.compile(_SIGN, re.MULTILINE), _SHAPE, _parse)

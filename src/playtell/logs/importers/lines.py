@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.sheets import EXCUSED, FILE, NO_EVENT, OURS, PROBLEM, File, Piece, Sheet
-from playtell.logs.values.dates import day_in_name
+from playtell.logs.values.dates import DATE_IN_NAME, day_in_name
 from playtell.logs.values.times import DAY, microseconds_of
 
 _NEXT_DAY = 3900
@@ -64,6 +64,21 @@ def _marked(rows: pl.LazyFrame, event: pl.Expr, no_event: pl.Expr) -> pl.LazyFra
     idle = ~event & (no_event.fill_null(False) | (_LINE.str.strip_chars() == "")) & pl.col(PROBLEM).is_null()
     unknown = pl.when(~event & ~idle).then(_LINE.str.head(_KEPT_CHARACTERS))
     return rows.with_columns(pl.coalesce(PROBLEM, unknown), pl.when(idle).then(True).alias(NO_EVENT))
+
+
+def addressed(rows: pl.DataFrame, opening: pl.Expr, replied_to: pl.Expr | None = None) -> pl.DataFrame:
+    """Add `receiver` and `channel`. The `opening` word of a message is its receiver, if that account speaks."""
+    speaks = opening.is_in(rows["account"].drop_nulls().unique().implode())
+    rows = rows.with_columns(receiver=pl.coalesce(replied_to, pl.when(speaks).then(opening)))
+    return rows.with_columns(
+        channel=pl.when(pl.col("receiver").is_null()).then(pl.lit("say")).otherwise(pl.lit("addressed"))
+    )
+
+
+def room_of(file: File) -> str:
+    path = PurePath(file.location)
+    name = re.split(r"\.(?:log|txt|weechatlog)|[ (]", DATE_IN_NAME.split(path.name)[0])[0].strip("-_.")
+    return name if name and not name.isdigit() else next((p.name for p in path.parents if not p.name.isdigit()), "")
 
 
 def day_of_file(sheet: Sheet) -> pl.Expr:

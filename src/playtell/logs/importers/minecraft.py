@@ -5,7 +5,6 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from pathlib import PurePath
 from typing import NamedTuple
 
 import polars as pl
@@ -20,7 +19,7 @@ from playtell.prose import listed
 _ENTRY = (
     rf"^[\s>]*\[(?:(?<date>\d\d[^\]:]{{2,16}}?\d{{4}}|\d{{4}}-\d\d-\d\d) )?{CLOCK}"
     r"(?: (?<level>[A-Z]+)\]|\] \[(?:(?<thread>.*?)/)?(?<thread_level>[A-Z]+)\](?: \[[^\]]*\]| \([^)]*\))?):?"
-    r" ?(?:\[(?:Not Secure|System|CHAT)\] )*(?<entry>.*)"
+    r" ?(?:\[(?:Not Secure|System|CHAT)\] |System chat: )*(?<entry>.*)"
 )
 _SIGN = re.compile(
     r"^[\W\d]{0,8}m?\[(?:[^\]\n:]{8,22} )?[\d:.]{8,12}(?: |\] \[[^\]\n]*/)(?:INFO|WARN|ERROR|FATAL|DEBUG)\]",
@@ -60,14 +59,14 @@ _COPIED_TOGETHER = timedelta(minutes=1)
 def _parse(sheet: Sheet) -> Sheet:
     line = pl.col("line")
     rows = (
-        sheet.frame.with_columns(line.str.replace_all(_COLOURS, ""))
+        sheet.frame.with_columns(line.str.replace_all(_COLOURS, "").str.strip_chars_end(" "))
         .with_columns(parts=line.str.extract_groups(_ENTRY))
         .unnest("parts")
         .with_columns(
             clock=clock_seconds(pl.col),
             info=pl.coalesce("level", "thread_level") == "INFO",
-            folder=sheet.per_file({location: str(PurePath(location).parent) for location in sheet.files}),
-            debug=sheet.per_file({place: f.stem.startswith("debug") for place, f in sheet.files.items()}, pl.Boolean),
+            folder=sheet.per_file(lambda file: str(file.folder)),
+            debug=sheet.per_file(lambda file: file.stem.startswith("debug"), pl.Boolean),
         )
         .collect()
         .sort(pl.col("folder").rle_id(), "debug", maintain_order=True)
@@ -113,7 +112,9 @@ def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
             elif before[1]:
                 notes.append(f"{file.path} has no dates, so it is taken to carry on from the file before it.")
         before = folder, day, saved
-    opening = pl.when(pl.col(FILE).is_first_distinct()).then(sheet.per_file(starts, pl.Date))
+    opening = pl.when(pl.col(FILE).is_first_distinct()).then(
+        pl.col(FILE).replace_strict(starts, default=None, return_dtype=pl.Date)
+    )
     return with_time(rows.with_columns(pl.coalesce("day", opening)), pl.struct("folder", "debug")), notes
 
 

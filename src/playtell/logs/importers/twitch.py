@@ -9,10 +9,12 @@ from typing import Any
 import polars as pl
 
 from playtell.logs.importers.documents import NO_MESSAGE, NOTICE, Export, Row, inside, text_in
-from playtell.logs.importers.irc import channel_of, room_of
-from playtell.logs.importers.lines import LineFormat, as_chat, day_of_file, with_time
+from playtell.logs.importers.lines import LineFormat, addressed, as_chat, day_of_file, room_of, with_time
 from playtell.logs.sheets import FILE, Sheet
 from playtell.logs.values.times import CLOCK, clock_seconds
+
+_COLUMNS = ("time", "name", "receiver", "channel", "location")
+_MENTIONED = pl.col("text").str.extract(r"^@(\w+)").str.to_lowercase()
 
 _PREFIX = r"(?:[^@:\n]|:\d){0,60}?"
 """What a logger puts before a line, such as its time."""
@@ -68,9 +70,9 @@ def _parse_raw(sheet: Sheet) -> Sheet:
         name=_tag("display-name"),
         event_id=_tag("id"),
         location=pl.col("target").str.strip_prefix("#"),
-        receiver=_tag("reply-parent-user-login"),
     )
-    return _as_chat(sheet, rows, (command != "PRIVMSG").fill_null(line.str.contains(_UPKEEP)), "event_id")
+    no_event = (command != "PRIVMSG").fill_null(line.str.contains(_UPKEEP))
+    return as_chat(sheet, addressed(rows, _MENTIONED, _tag("reply-parent-user-login")), no_event, *_COLUMNS, "event_id")
 
 
 def _parse_chatterino(sheet: Sheet) -> Sheet:
@@ -84,19 +86,11 @@ def _parse_chatterino(sheet: Sheet) -> Sheet:
         clock=clock_seconds(pl.col),
         day=pl.coalesce(day, day_of_file(sheet)),
         account=pl.when(is_named, ~login.is_in(_NO_VIEWERS)).then(login),
-        location=sheet.per_file({location: room_of(location) for location in sheet.files}),
-        receiver=pl.lit(None, pl.String),
+        location=sheet.per_file(room_of),
     )
     # Lines that open with a channel are the copies that Chatterino keeps of mentions.
     no_event = line.str.starts_with("#") | (pl.col("clock").is_not_null() & is_named)
-    return _as_chat(sheet, with_time(rows.collect(), pl.col(FILE)), no_event)
-
-
-def _as_chat(sheet: Sheet, rows: pl.DataFrame, no_event: pl.Expr, *columns: str) -> Sheet:
-    mentioned = pl.col("text").str.extract(r"^@(\w+)").str.to_lowercase()
-    known = pl.when(mentioned.is_in(rows["account"].drop_nulls().unique().implode())).then(mentioned)
-    rows = rows.with_columns(pl.coalesce("receiver", known)).with_columns(channel=channel_of(pl.col("receiver")))
-    return as_chat(sheet, rows, no_event, "time", "name", "receiver", "channel", "location", *columns)
+    return as_chat(sheet, addressed(with_time(rows.collect(), pl.col(FILE)), _MENTIONED), no_event, *_COLUMNS)
 
 
 def import_json(document: Any) -> Export | None:

@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.logs.importers.documents import inside, list_in, text_in
 from playtell.logs.schema import TABLES
-from playtell.logs.sheets import NO_EVENT, Sheet
+from playtell.logs.sheets import Sheet
 from playtell.logs.tables.names import plain
 from playtell.logs.values.scalars import ROUNDED
 
@@ -100,9 +100,7 @@ def import_users(sheet: Sheet) -> list[Sheet]:
             if (value := field(theirs, "")) is not None:
                 said[ours] = pl.when(~value.cast(pl.String).str.contains(ROUNDED)).then(value)
         # A retweet holds another's words, so everybody who passes on a popular tweet would seem to copy the others.
-        retweet = pl.when(text.cast(pl.String).str.starts_with("RT @")).then(pl.lit("retweet"))
-        marks = pl.coalesce(retweet, NO_EVENT if NO_EVENT in sheet.schema else None).alias(NO_EVENT)
-        own = sheet.then(lambda rows: rows.with_columns(marks))
+        own = sheet.without(text.cast(pl.String).str.starts_with("RT @"))
         sheets.append(own.imported(_FORMAT, "chat", account=columns["account"], **said))
     if (label := field("bot is_bot label", "")) is not None:
         sheets.append(sheet.imported(_FORMAT, "labels", account=columns["account"], label=label))

@@ -61,7 +61,7 @@ def _parse(sheet: Sheet) -> Sheet:
     ends = rows.group_by(FILE).agg(month.last(), leap=((month == 2) & (pl.col("date") == 29)).any())
     years = {location: _last_year(sheet.files[location], last or 1, leap) for location, last, leap in ends.rows()}
     new_years_ahead = (month.shift(-1) < month).fill_null(False).cum_sum(reverse=True).over(FILE)
-    year = pl.coalesce("year", sheet.per_file(years, pl.Int32) - new_years_ahead)
+    year = pl.coalesce("year", sheet.per_file(lambda file: years[file.location], pl.Int32) - new_years_ahead)
     day = pl.format("{}-{}-{}", year, month, "date").str.to_date("%Y-%m-%d", strict=False)
     rows = with_time(rows.with_columns(day=day, clock=clock_seconds(pl.col)), pl.col(FILE))
 

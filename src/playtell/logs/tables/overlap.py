@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import PurePath
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from playtell.errors import InputError
 from playtell.logs.schema import Table
 from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import run
+from playtell.logs.tables.typed import Part
 
 _FEWEST_DISTINCT_ROWS = 3
 """In a run that two files share at one time. Fewer may be real repeats on either side of a cut."""
@@ -26,10 +28,19 @@ _NEARLY_ALL = 0.9
 _MAY_DIFFER = {"name", "event_id", "session_start"}
 
 
+def files_of(parts: Sequence[Part]) -> pl.DataFrame:
+    """Those that have rows, as in `Part`, with the `end` of each among the joined rows."""
+    return pl.concat(part.files for part in parts).filter(pl.col("rows") > 0).with_columns(end=pl.col("rows").cum_sum())
+
+
+def file_of(files: pl.DataFrame, row: pl.Expr) -> pl.Expr:
+    """The place among `files` of the one that holds each row."""
+    return pl.lit(files["end"]).search_sorted(row.cast(pl.Int64), side="right")
+
+
 def copied_rows(rows: pl.LazyFrame, table: Table, files: pl.DataFrame, shared: Sequence[str]) -> pl.Series:
-    """The numbers of the later copies. `files` is as in `Part`; `shared` are the columns that all files have."""
+    """The numbers of the later copies. `files` is as from `files_of`; `shared` are the columns that all files have."""
     numbered, columns = rows.with_row_index("row"), rows.collect_schema().names()
-    files = files.filter(pl.col("rows") > 0).with_columns(end=pl.col("rows").cum_sum())
     copies = [np.empty(0, np.uint32)]
     if "event_id" in columns:
         copies += _by_id(numbered, table, shared, files["end"][-1])
@@ -45,9 +56,7 @@ def on_one_clock(
 
     With `lenient`, the later file takes the earlier one's clock. Return the rows, the files and a note on each move.
     """
-    files, notes = files.filter(pl.col("rows") > 0), []
-    clocks = np.arange(len(files))
-    file = pl.lit(files["rows"].cum_sum()).search_sorted(pl.col("row").cast(pl.Int64), side="right")
+    clocks, notes = np.arange(len(files)), []
     while (found := _shifted_pair(rows, table, files)) and clocks[found[0]] != clocks[found[1]]:
         one, other, seconds = found
         path, apart = files["path"][other], f"{abs(seconds) / 3600:g} h {'later' if seconds > 0 else 'earlier'}"
@@ -60,7 +69,8 @@ def on_one_clock(
         notes.append(f"{same}, so it is put on that file's clock.")
         moved = clocks == clocks[other]
         clocks[moved], shifts = clocks[one], pl.Series(moved * seconds)
-        rows = rows.with_row_index("row").with_columns(pl.col("time") - pl.lit(shifts).gather(file)).drop("row")
+        time = pl.col("time") - pl.lit(shifts).gather(file_of(files, pl.col("row")))
+        rows = rows.with_row_index("row").with_columns(time).drop("row")
         files = files.with_columns(pl.col("first", "earliest", "latest") - shifts)
     return rows, files, notes
 
@@ -69,14 +79,14 @@ def _shifted_pair(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> tupl
     """Two files that hold the same events, and how many seconds later they are in the second."""
     if len(files) < 2:
         return None
-    files = files.with_columns(end=pl.col("rows").cum_sum(), start=pl.col("earliest").floor())
+    files = files.with_columns(start=pl.col("earliest").floor())
     key = pl.struct(column for column in ("account", *table.required) if column != "time").hash()
     second = pl.col("time").floor()
 
     def loaded(which: pl.Expr, keys: pl.Series | None = None) -> pl.DataFrame:
         chosen = rows.with_row_index("row").filter(which).select("row", second, key=key, who=pl.col("account").hash())
         found = run(chosen if keys is None else chosen.filter(pl.col("key").is_in(keys.implode())))
-        return found.with_columns(file=files["end"].search_sorted(found["row"], side="right"))
+        return found.with_columns(file=file_of(files, pl.col("row")))
 
     # Where two exports overlap, one of them holds the other's earliest row.
     earliest = loaded(second.is_in(files["start"].implode()))
@@ -92,9 +102,8 @@ def _shifted_pair(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> tupl
     suspects = pairs.select("file", "file_right", shift=shift).unique().sort(pl.all()).head(_MOST_SHIFTS)
     if suspects.is_empty():
         return None
-    involved = files[pl.concat([suspects["file"], suspects["file_right"]]).unique()]
-    spans = (pl.col("row").is_between(end - size, end - 1) for size, end in involved.select("rows", "end").rows())
-    held = loaded(pl.any_horizontal(spans)).partition_by("file", as_dict=True)
+    involved = {*suspects["file"], *suspects["file_right"]}
+    held = loaded(file_of(files, pl.col("row")).is_in(involved)).partition_by("file", as_dict=True)
     for one, other, seconds in suspects.rows():
         if _are_the_same(held[one,].with_columns(pl.col("time") + seconds), held[other,]):
             return (one, other, seconds) if one < other else (other, one, -seconds)
@@ -103,13 +112,17 @@ def _shifted_pair(rows: pl.LazyFrame, table: Table, files: pl.DataFrame) -> tupl
 
 def _are_the_same(one: pl.DataFrame, other: pl.DataFrame) -> bool:
     """During the time that both cover. One program that repeats itself every hour does not make two files the same."""
-    time = pl.col("time")
-    spans = pl.concat(rows.select(start=time.min(), end=time.max()) for rows in (one, other))
-    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
-    ours, theirs = (rows.filter(time.is_between(start, end)) for rows in (one, other))
+    ours, theirs = (rows.filter(_while_both_last(one, other)) for rows in (one, other))
     common = ours.join(theirs, on=["key", "time"], how="semi")
     varied = common["time"].n_unique() >= _FEWEST_SHARED_TIMES and common["who"].n_unique() > 1
     return varied and len(common) >= _NEARLY_ALL * min(len(ours), len(theirs))
+
+
+def _while_both_last(one: pl.DataFrame, other: pl.DataFrame, closed: Literal["both", "none"] = "both") -> pl.Expr:
+    time = pl.col("time")
+    spans = pl.concat(rows.select(start=time.min(), end=time.max()) for rows in (one, other))
+    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
+    return time.is_between(start, end, closed)
 
 
 def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int) -> list[np.ndarray]:
@@ -135,15 +148,10 @@ def _by_runs(
     pairs = _suspects(keyed, files, timed)
     if not pairs:
         return []
-    ends, sizes = files["end"].to_list(), files["rows"].to_list()
-    involved = sorted({file for pair in pairs for file in pair})
-    wanted = np.concatenate([np.arange(ends[file] - sizes[file], ends[file], dtype=np.uint32) for file in involved])
-    held = keyed.filter(pl.col("row").is_in(pl.Series(wanted, dtype=pl.get_index_type()).implode()))
+    held = keyed.with_columns(file=file_of(files, pl.col("row"))).filter(pl.col("file").is_in(set().union(*pairs)))
     # Rows whose IDs differ are different events, however alike they look.
-    loaded = run(held.select("row", "time", key=pl.struct("key", "id").hash()))
-    starts = np.cumsum([0] + [sizes[file] for file in involved])
-    of = {file: loaded.slice(int(start), sizes[file]) for file, start in zip(involved, starts, strict=False)}
-    return [_copies(of[earlier], of[later]) for earlier, later in pairs]
+    of = run(held.select("row", "file", "time", key=pl.struct("key", "id").hash())).partition_by("file", as_dict=True)
+    return [_copies(of[earlier,], of[later,]) for earlier, later in pairs]
 
 
 def _suspects(keyed: pl.LazyFrame, files: pl.DataFrame, timed: bool) -> list[tuple[int, int]]:
@@ -193,14 +201,9 @@ def _shared_run(host: pl.DataFrame, guest: pl.DataFrame) -> tuple[int, int]:
 
 def _shared_span(earlier: pl.DataFrame, later: pl.DataFrame) -> np.ndarray:
     """The common rows, if during the time that both files cover one of them has nothing that the other lacks."""
-    time = pl.col("time")
-    spans = pl.concat(rows.select(start=time.min(), end=time.max()) for rows in (earlier, later))
-    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
-    ours, theirs = (
-        rows.filter(time.is_between(start, end)).with_columns(nth=pl.int_range(pl.len()).over("key"))
-        for rows in (earlier, later)
-    )
+    nth = pl.int_range(pl.len()).over("key")
+    ours, theirs = (rows.filter(_while_both_last(earlier, later)).with_columns(nth=nth) for rows in (earlier, later))
     common = theirs.join(ours, on=["key", "nth"], how="semi")
-    inside, *totals = (rows.filter(time.is_between(start, end, closed="none")) for rows in (common, ours, theirs))
+    inside, *totals = (rows.filter(_while_both_last(earlier, later, "none")) for rows in (common, ours, theirs))
     convincing = len(inside) == min(map(len, totals)) and inside["time"].n_unique() >= _FEWEST_SHARED_TIMES
     return common["row"].head(len(common) if convincing else 0).to_numpy()

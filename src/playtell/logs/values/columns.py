@@ -8,10 +8,10 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.schema import Table
-from playtell.logs.sheets import FILE, Sheet
+from playtell.logs.sheets import Sheet
 from playtell.logs.tables.names import match_columns, plain
 from playtell.logs.values import scalars
-from playtell.logs.values.dates import day_in_name
+from playtell.logs.values.dates import day_in_name, day_in_path
 from playtell.logs.values.scalars import Cast
 from playtell.logs.values.times import CLOCK, TimeColumn, day_unit, holds_stamps, time_unit
 
@@ -136,16 +136,13 @@ class Casts:
             return
         if date := self._spare("date", "day"):
             day = pl.col(date).cast(pl.String).str.replace(r" 00:00:00(\.0+)?$", "")
-        elif self.raw.keys().isdisjoint(("session", "match")) and self._files_are_dated():
+        elif self.raw.keys().isdisjoint(("session", "match")) and all(map(day_in_path, self.sheet.files)):
             date, day = "the file's name", day_in_name(self.sheet).cast(pl.String)
         else:
             self.times_of_day = True
             return
         self.raw["time"] = pl.concat_str(day, clock, separator=" ")
         self.sources["time"] = f"{date} + {self.sources['time']}"
-
-    def _files_are_dated(self) -> bool:
-        return not pl.DataFrame({FILE: list(self.sheet.files)}).select(day_in_name(self.sheet)).to_series().has_nulls()
 
     def _take_match_as_session(self) -> None:
         """Time may start again in each match or round, so rows of two must not mix."""

@@ -36,7 +36,7 @@ def day_in_path(location: str) -> date | None:
 
 
 def day_in_name(sheet: Sheet) -> pl.Expr:
-    return sheet.per_file({location: day for location in sheet.files if (day := day_in_path(location))}, pl.Date)
+    return sheet.per_file(lambda file: day_in_path(file.location), pl.Date)
 
 
 def months_called(word: str) -> set[int]:
