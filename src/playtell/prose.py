@@ -1,5 +1,6 @@
 """Pieces of the sentences that people read, and reasons, which stay data until somebody is to read them."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
@@ -35,7 +36,8 @@ def sentence(said: Reason) -> str:
 
 
 def reason_lists(lists: Iterable[Sequence[Reason]]) -> pl.Series:
-    return pl.Series("grounds", list(lists), pl.List(REASON))
+    # Given the lists themselves, Polars would build a data frame for each.
+    return pl.Series("grounds", list(map(json.dumps, lists)), pl.String).str.json_decode(pl.List(REASON))
 
 
 def stated(template: str, *values: pl.Expr, accounts: Sequence[pl.Expr] = (), quote: pl.Expr | None = None) -> pl.Expr:
