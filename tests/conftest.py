@@ -1,5 +1,7 @@
 import os
 import shutil
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,18 +26,28 @@ def downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request, downloads):
+@pytest.fixture(scope="session")
+def launched(downloads):
+    """Each browser by name. It starts when it is first needed, and serves all later tests."""
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        if request.param == "chromium":
-            launched = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+
+    @cache
+    def launch(name):
+        if name == "chromium":
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         else:  # This channel drives a stock Firefox, by WebDriver BiDi.
             program = shutil.which("firefox-esr") or shutil.which("firefox")
-            launched = playwright.firefox.launch(
+            browser = playwright.firefox.launch(
                 channel="moz-firefox", executable_path=program, downloads_path=downloads
             )
-        yield launched
-        launched.close()
+        return stack.enter_context(browser)
+
+    with sync_playwright() as playwright, ExitStack() as stack:
+        yield launch
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request, launched):
+    return launched(request.param)

@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.files import PathLike, staged_file
-from playtell.report.cells import spreadsheet_safe
+from playtell.report.text import spreadsheet_safe
 from playtell.scorers import Job
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {

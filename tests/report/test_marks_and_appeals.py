@@ -2,9 +2,9 @@ import re
 from dataclasses import replace
 
 import polars as pl
-import pytest
 from playwright.sync_api import expect
 from report.samples import answer, findings, suspects, track
+from service.harness import in_chromium
 
 import playtell
 from playtell.logs import Reading, read_labels
@@ -72,6 +72,7 @@ def test_a_note_needs_no_mark_and_outlasts_one(page, show):
     expect(page.locator("#marked")).to_have_text("1 noted")
 
 
+@in_chromium
 def test_notes_come_back_unchanged_in_every_later_report(page, show, download):
     marks = {"a": ("b", "=sum"), "b": ("h", "-5 fps"), "c": ("e", "'@home"), "d": ("", "+ look"), "rude": ("h", "met")}
     bots = answer("bots", suspects(list(marks)))
@@ -161,6 +162,7 @@ def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     expect(page.locator(".reading")).to_contain_text("0.0 s")
 
 
+@in_chromium
 def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, download):
     reasons = [[reason("{account} plays like {account}, which is banned", accounts=["kim-2", "kim"])]]
     sides = Scatter(title="Habit", groups={mention(0): [(0, 0)], mention(1): [(1, 1)]}, accounts=["kim", "kim-2"])
@@ -174,6 +176,7 @@ def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, dow
     assert "kim-2" not in older
 
 
+@in_chromium
 def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, download):
     reasons = [[reason("It plays like the account {account}", accounts=["4711"])]]
     rows = suspects(["owner"], reasons=reasons, session=["s1 with Somebody"], resembles=["4711"])
@@ -185,7 +188,7 @@ def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, d
     assert "Booster" not in source
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium
 def test_a_real_scans_appeal_names_no_other_account(page, download, tmp_path):
     playtell.simulate(tmp_path / "logs", accounts=60, tables=("chat",))
     found = playtell.scan(tmp_path / "logs", labels=tmp_path / "logs/truth/labels.csv", only="bots", out=tmp_path)

@@ -1,8 +1,8 @@
 import numpy as np
 import polars as pl
-import pytest
 from playwright.sync_api import expect
 from report.samples import HOSTILE, answer, every_picture, findings, suspects, track
+from service.harness import in_chromium
 
 from playtell.pictures import Card, Dendrogram, Network, mention
 from playtell.prose import reason
@@ -81,6 +81,7 @@ def test_back_returns_to_the_player_who_was_shown(page, show):
     expect(page.get_by_role("searchbox")).to_have_value("dee")
 
 
+@in_chromium
 def test_an_unknown_verdict_gives_its_reason(page, show):
     show(findings(answer("bots", suspects(["a"], "unknown", reasons=[["It is exempt"]]))))
     expect(page.locator(".standing")).to_have_text("unknown")
@@ -115,6 +116,7 @@ def test_the_slider_replays_a_track(page, show):
     expect(reading).to_contain_text("19.8 s")
 
 
+@in_chromium
 def test_accounts_are_ranked_beyond_chance_and_lead_to_their_sessions(page, show):
     accounts = ["busy", "boosted", "boosted", *["busy"] * 50]
     rows = suspects(accounts, ["flagged"] * 3 + ["clear"] * 50, session=[f"s{at}" for at in range(53)])
@@ -136,6 +138,7 @@ def test_a_phone_shows_the_list_or_the_case_and_never_scrolls_sideways(page, sho
         assert page.evaluate(overflow) <= 0
 
 
+@in_chromium
 def test_a_question_with_no_rows(page, show):
     rows = suspects([]).with_columns(account_b=pl.col("account")).rename({"account": "account_a"})
     show(findings(answer("aliases", rows)), "aliases")
@@ -146,11 +149,12 @@ def test_a_question_with_no_rows(page, show):
 def crowd(count, digits):
     random = np.random.default_rng(0)
     accounts = pl.Series([random.bytes(digits // 2).hex() for _ in range(count)])
-    verdicts = ["flagged"] * 2000 + ["clear"] * (count - 2000)
-    return suspects(accounts, verdicts, chat_score=random.random(count), keys_score=random.random(count))
+    rows = suspects(["", ""], ["flagged", "clear"])[[0] * 2000 + [1] * (count - 2000)]
+    scores = {"chat_score": random.random(count), "keys_score": random.random(count)}
+    return rows.with_columns(account=accounts, score=0.9 - pl.int_range(count) / 1e7, **scores)
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium
 def test_a_hundred_thousand_accounts_are_all_there_within_ten_megabytes(page, show, tmp_path):
     rows = crowd(100_000, 32)
     show(findings(answer("bots", rows, every_picture()[:3])))
@@ -159,7 +163,7 @@ def test_a_hundred_thousand_accounts_are_all_there_within_ten_megabytes(page, sh
     expect(listed(page)).to_have_text([rows["account"][-1]])
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium
 def test_what_does_not_fit_is_left_out_and_said(page, show, download, tmp_path):
     rows = crowd(20_000, 800)
     show(findings(answer("bots", rows), labels={"account": rows["account"][10_000:]}))
@@ -170,6 +174,7 @@ def test_what_does_not_fit_is_left_out_and_said(page, show, download, tmp_path):
     expect(page.get_by_role("alert")).to_contain_text("only your marks")
 
 
+@in_chromium
 def test_reasons_and_pictures_call_players_by_name_and_by_uuid_only_among_namesakes(page, show):
     ann, bob, twin = (f"069a79f4-44e9-4726-a5be-fca90e38aaf{digit}" for digit in "123")
     rows = suspects(["a"], reasons=[[reason("Copies {account} and {account}", accounts=[ann, bob])]])

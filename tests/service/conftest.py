@@ -32,7 +32,7 @@ def inputs_model(tmp_path_factory):
 def address(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "playtell.db")
-    return request.getfixturevalue("cluster").new_database()
+    return request.getfixturevalue("cluster").empty_database()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import base64
 import hmac
 import json
+import multiprocessing
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from pathlib import Path
 import httpx2
 import polars as pl
 import psycopg
+import pytest
 from fastapi.testclient import TestClient
 from report.samples import worded
 
@@ -27,8 +29,7 @@ from playtell.questions import OpenAnswer
 from playtell.service import access, waves, webhooks
 from playtell.service.scoring import models
 from playtell.service.scoring.jobs import active_since
-from playtell.service.scoring.publishing import publish
-from playtell.service.scoring.rounds import Round
+from playtell.service.scoring.publishing import Round, publish
 from playtell.service.settings import Settings
 from playtell.service.store import filing, schema, window
 from playtell.service.store.database import insert_one
@@ -37,13 +38,17 @@ from playtell.service.web.app import create_app
 SECRET = "a secret of some length"
 PLAYTELL = [sys.executable, "-c", "from playtell.cli import main; main()"]
 
+# For the tests in which the database or the browser does not matter.
+on_sqlite = pytest.mark.parametrize("address", ["sqlite"], indirect=True)
+in_chromium = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+
 
 def eventually(probe, seconds=240):
     """The first true value of `probe`. The limit only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        time.sleep(0.03)
     return value
 
 
@@ -71,6 +76,7 @@ class Cluster:
             Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).resolve().parent
         )
         self.folder, self.port, self.databases = tempfile.mkdtemp(prefix="playtell-pg-"), free_port(), 0
+        self.shared = None
         self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -86,6 +92,13 @@ class Cluster:
 
     def crash(self):
         self.run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def empty_database(self):
+        """The same one each time, since making and deleting a database's files is slow."""
+        self.shared = self.shared or self.new_database()
+        with psycopg.connect(self.shared) as connection:
+            connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        return self.shared
 
     def new_database(self):
         self.databases += 1
@@ -177,6 +190,21 @@ def served(address, *options, port=0):
                 yield process
             finally:
                 process.kill()
+
+
+@contextmanager
+def served_at_once(address, *options):
+    """As `served`, but forked from a process that has already imported it, for a test that kills it many times."""
+    forking = multiprocessing.get_context("forkserver")
+    forking.set_forkserver_preload(["pytest", "playtell.cli", "playtell.service.server", "alembic.command"])
+    arguments = ["serve", "--db", address, *options]
+    process = forking.Process(target=exec, args=(f"from playtell.cli import main; main({arguments!r})", {}))
+    process.start()
+    try:
+        yield
+    finally:
+        process.kill()
+        process.join()
 
 
 def client_of(process, secret):

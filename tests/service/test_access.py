@@ -9,14 +9,18 @@ from playtell.cli import main
 from playtell.service import access, server
 from playtell.service.settings import Settings
 from playtell.service.store import schema
-from playtell.service.web import app, collector, console, ingest, login, managing, reviewing
+from playtell.service.web import app, console, ingest, login, managing, reviewing
 
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 MOVE = {"time": 1.8e9, "x": 1, "y": 2, "event": "move", "device": "mouse"}
 
 
 def routes():
-    routers = [module.router for module in (ingest, collector, reviewing, managing, login, console)] + [app.operations]
+    routers = [
+        *(each.router for each in (ingest, reviewing, managing, login, console)),
+        ingest.collector,
+        app.operations,
+    ]
     found = [(method, route.path) for router in routers for route in router.routes for method in route.methods]
     return [(method, re.sub(r"\{.*?\}", "1", path)) for method, path in found]
 
@@ -102,7 +106,7 @@ def test_a_token_speaks_for_one_account_for_a_while(studio, wait):
     assert collect(mine, {"keys": [{"time": 1.8e9, "event": "down", "key": "q"}]}) == 422
     assert collect(f"{theirs.split('.')[0]}.{mine.split('.')[1]}", {"pointer": [MOVE]}) == 401
     assert studio.client.post("/v1/events/chat", json=said("b"), headers=bearer(mine)).status_code == 401
-    wait(collector.TOKEN_SECONDS + 1)
+    wait(ingest.TOKEN_SECONDS + 1)
     assert collect(mine, {"pointer": [MOVE]}) == 401
     assert studio.account("a")["events"] == {"pointer": 1}
     assert studio.client.get("/v1/accounts/b").status_code == 404

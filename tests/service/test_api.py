@@ -5,26 +5,24 @@ import time
 
 import pytest
 from pydantic import TypeAdapter
-from service.harness import said
+from service.harness import on_sqlite, said
 
 from playtell.service.cases import iso
 from playtell.service.scoring import refresh
-from playtell.service.web import app, collector, ingest, managing, reviewing
+from playtell.service.web import app, ingest, managing, reviewing
 from playtell.service.web.reference import reference
 
 HTML = {"Accept": "text/html"}
 
 
-@pytest.fixture
-def address(tmp_path):
-    return str(tmp_path / "playtell.db")
+pytestmark = on_sqlite
 
 
 def test_replies_have_just_the_fields_that_the_api_page_gives(studio):
     refresh.refresh(studio.db, studio.settings)
     studio.post("chat", said("a", name="A") + said("b"))
     studio.find("aliases", [{"account_a": "a", "account_b": "b"}])
-    routers = [module.router for module in (ingest, collector, reviewing, managing)] + [app.operations]
+    routers = [ingest.router, ingest.collector, reviewing.router, managing.router, app.operations]
     described = {(*route.methods, route.path): route.responses for router in routers for route in router.routes}
     posts = {
         "/v1/waves": {"due": iso(time.time() + 60)},

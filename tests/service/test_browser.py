@@ -5,7 +5,18 @@ from contextlib import ExitStack
 import httpx2
 import pytest
 from playwright.sync_api import expect
-from service.harness import Studio, bearer, client_of, eventually, new_key, receiving, said, served, site_with_collector
+from service.harness import (
+    Studio,
+    bearer,
+    client_of,
+    eventually,
+    in_chromium,
+    new_key,
+    receiving,
+    said,
+    served,
+    site_with_collector,
+)
 from service.proxies import behind_tls, pooled
 
 from playtell.pictures import Bars, Quote, Quotes
@@ -44,7 +55,7 @@ def at_first_case(page, console):
     return console.queue()[0]
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium
 def test_a_scripted_visitor_is_caught_confirmed_and_sent(page, receiver, inputs_model, tmp_path):
     with Database(address := str(tmp_path / "playtell.db")) as db:
         key = new_key(db, "admin")
@@ -107,8 +118,8 @@ def test_a_reviewer_works_by_keyboard(page, console):
 
 
 def test_an_admin_runs_a_wave_and_erases(page, console):
-    console.post("chat", said("a/\u202e?"))
-    console.find("bots", [{"account": "a/\u202e?"}])
+    console.post("chat", said("a/\u202e?+ &"))
+    console.find("bots", [{"account": "a/\u202e?+ &"}])
     page.goto(f"{console.url}/login/{console.link}")
     page.get_by_role("link", name="Waves").click()
     for due, shown in (("2001-01-01T00:00", "must be due in the future"), ("2099-01-01T00:00", "UTC: 0 cases")):
@@ -137,10 +148,9 @@ def test_an_admin_runs_a_wave_and_erases(page, console):
     expect(page.get_by_role("row").nth(3)).to_contain_text(re.compile(r"withdraw.*erased", re.DOTALL))
 
 
-@pytest.mark.parametrize("account", ["..", "a+b &c"])
-def test_any_account_can_be_erased(page, console, account):
-    console.post("chat", said(account) + said("b"))
-    console.find("bots", [{"account": account}])
+def test_an_account_whose_id_no_path_can_hold_is_erased(page, console):
+    console.post("chat", said("..") + said("b"))
+    console.find("bots", [{"account": ".."}])
     page.goto(f"{console.url}/login/{console.link}")
     page.goto(f"{console.url}/cases/next")
     decide(page, "Erase")
@@ -228,7 +238,7 @@ def test_opening_a_case_shows_that_case(page, console):
     expect(page.locator("main")).to_contain_text("This case was opened by hand")
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium
 def test_two_servers_behind_a_tls_proxy_and_a_pooler(browser, cluster, certificate, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     with ExitStack() as stack:

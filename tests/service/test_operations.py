@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 import httpx2
@@ -16,16 +16,29 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from click.testing import CliRunner
-from service.harness import SECRET, Studio, bearer, client_of, eventually, free_port, new_key, said, served
+from service.harness import (
+    SECRET,
+    Studio,
+    bearer,
+    client_of,
+    eventually,
+    free_port,
+    new_key,
+    said,
+    served,
+    served_at_once,
+)
 
 from playtell.cli import main
 from playtell.errors import InputError
 from playtell.service.scoring import REFRESHING, refresh, want_refresh
+from playtell.service.scoring.worker import RESCORING_NICENESS
+from playtell.service.server import working
 from playtell.service.settings import Settings
 from playtell.service.store import filing, installation, schema
 from playtell.service.store.database import Database
-from playtell.service.workers import working
 
+LOWEST_PRIORITY = 19
 KILLS = {"sqlite": 20, "postgresql": 4}
 """SQLite dies with the server, in the middle of a write. PostgreSQL only sees a connection drop."""
 
@@ -67,7 +80,7 @@ def test_killing_the_server_loses_nothing_acknowledged_and_counts_nothing_twice(
         senders = [pool.submit(send, sender) for sender in range(2)]
         try:
             for _ in range(KILLS[db.url.get_backend_name()]):
-                with served(address, "--no-scoring", port=port):
+                with served_at_once(address, "--no-scoring", "--port", str(port)):
                     before = len(acknowledged)
                     eventually(lambda before=before: len(acknowledged) > before)
                     time.sleep(rng.uniform(0, 0.3))
@@ -91,12 +104,17 @@ def test_the_scoring_process_is_replaced_if_it_dies_and_ends_with_the_server(tmp
     with served(str(tmp_path / "playtell.db")) as server:
 
         def children():
-            return [child for child in psutil.Process(server.pid).children() if "spawn_main" in str(child.cmdline())]
+            every = psutil.Process(server.pid).children()
+            with suppress(psutil.NoSuchProcess):  # One has just ended.
+                return [child for child in every if "spawn_main" in str(child.cmdline())]
+            return []
 
         [first] = eventually(children)
         first.kill()
         [second] = eventually(lambda: [child for child in children() if child != first])
-        eventually(lambda: second.nice() > psutil.Process(server.pid).nice())
+        eventually(
+            lambda: second.nice() == min(psutil.Process(server.pid).nice() + RESCORING_NICENESS, LOWEST_PRIORITY)
+        )
     eventually(lambda: has_ended(second))
 
 

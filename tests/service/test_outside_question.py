@@ -4,7 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from arena import honest
-from service.harness import Studio
+from service.harness import Studio, in_chromium
 
 import playtell
 from playtell import questions
@@ -21,7 +21,8 @@ def rows():
     del questions.QUESTIONS["afk"]
 
 
-def test_one_short_module_gets_its_file_its_report_page_and_a_place_in_the_model(rows, tmp_path, browser):
+@in_chromium
+def test_one_short_module_gets_its_file_its_report_page_and_a_place_in_the_model(rows, tmp_path, page):
     playtell.train({"movement": rows}, only="afk", out=tmp_path / "afk.playtell")
     findings = playtell.scan({"movement": rows}, model=tmp_path / "afk.playtell", out=tmp_path / "out")
     first = pl.read_csv(tmp_path / "out" / "afk.csv", infer_schema=False).row(0, named=True)
@@ -29,7 +30,6 @@ def test_one_short_module_gets_its_file_its_report_page_and_a_place_in_the_model
     assert (first["session"], first["verdict"]) == (rows["session"][0], "flagged")
     assert first["reasons"] == f"Stands still on {steps} of {steps} steps."
     assert (findings.afk["verdict"] != "clear").sum() == 1
-    page = browser.new_page()
     page.goto((tmp_path / "out" / "report.html").as_uri() + "#afk")
     page.get_by_text("Stands still on").locator("visible=true").first.wait_for()
     assert "Was the player away?" in page.inner_text("body")

@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from service.harness import said
 
 from playtell.pictures import Card, mention
+from playtell.prose import reason
 from playtell.service import cases, privacy
 from playtell.service.cases import CLAIM_SECONDS
-from playtell.service.scoring.publishing import publish
-from playtell.service.scoring.rounds import Round
+from playtell.service.scoring.publishing import Round, publish
 from playtell.service.settings import DAY
 from playtell.service.store import schema, window
 
@@ -332,8 +332,10 @@ def test_the_audit_log_is_append_only(studio, case):
             connection.execute(change)
 
 
-def test_a_cases_pictures_call_players_by_name(studio):
+def test_a_cases_reasons_and_pictures_call_players_by_name(studio):
     other = "069a79f4-44e9-4726-a5be-fca90e38aaf5"
     studio.post("chat", said("a") + said(other, name="Ann"))
-    studio.find("bots", [{"account": "a"}], [Card(title=f"Beside {mention(0)}", rows=[], accounts=[other])])
-    assert "<strong>Beside Ann</strong>" in studio.client.get("/cases/next").text
+    row = {"account": "a", "reasons": [reason("Copies {account}", accounts=[other])]}
+    studio.find("bots", [row], [Card(title=f"Beside {mention(0)}", rows=[], accounts=[other])])
+    page = studio.client.get("/cases/next").text
+    assert ("<strong>Beside Ann</strong>" in page, "Copies Ann." in page) == (True, True)

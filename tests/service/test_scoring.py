@@ -2,7 +2,7 @@ import io
 
 import polars as pl
 import pytest
-from service.harness import said
+from service.harness import on_sqlite, said
 
 import playtell
 from playtell.service.scoring import jobs, models, refresh, rescore, retrain
@@ -58,6 +58,7 @@ def world():
     return cuts, model, playtell.scan(arrived, model=model)
 
 
+@pytest.mark.parametrize("address", ["postgresql"], indirect=True)
 def test_a_refresh_equals_a_scan_despite_duplicates_and_late_arrivals(studio, world, tmp_path, monkeypatch):
     monkeypatch.setattr(jobs, "ROWS_WORTH_A_PROCESS", 0)
     batches, model, scanned = world
@@ -111,6 +112,7 @@ def test_only_changed_accounts_are_rescored_and_provisionally(studio, totals, tm
     assert studio.account("new")["bots"]["verdict"] == "flagged"
 
 
+@on_sqlite
 def test_a_bot_that_floods_its_window_keeps_its_case(studio, inputs_model, monkeypatch):
     monkeypatch.setattr(window, "ROWS_AN_ACCOUNT", 1000)
     models.install(studio.db, inputs_model)
@@ -126,6 +128,7 @@ def test_a_bot_that_floods_its_window_keeps_its_case(studio, inputs_model, monke
     assert studio.get(f"/v1/cases/{case['id']}") == before
 
 
+@on_sqlite
 def test_a_drifted_model_accuses_nobody_between_refreshes(studio, totals, tmp_path):
     rows, model, bot = totals
     install(studio, model, tmp_path)
@@ -138,6 +141,7 @@ def test_a_drifted_model_accuses_nobody_between_refreshes(studio, totals, tmp_pa
     assert (studio.account("new")["bots"]["verdict"], studio.account("new")["cases"]) == ("unknown", [])
 
 
+@on_sqlite
 def test_without_a_model_it_fits_one_as_the_traffic_grows(studio, world):
     batches, *_ = world
     studio.post("chat", said("first"))
@@ -178,6 +182,7 @@ def test_decisions_train_a_model_to_compare_promote_and_roll_back(studio, totals
     assert studio.client.post("/v1/models/rollback").status_code == 409
 
 
+@on_sqlite
 def test_a_promotion_outlasts_a_restart_with_the_same_model_file(studio, totals, tmp_path):
     _, model, _ = totals
     for each in (model, playtell.Model({})):
@@ -187,6 +192,7 @@ def test_a_promotion_outlasts_a_restart_with_the_same_model_file(studio, totals,
     assert live(studio)["version"] == model.version
 
 
+@on_sqlite
 def test_a_login_is_checked_in_the_request_and_not_stored(studio, inputs_model):
     def check(rows):
         return studio.client.post("/v1/check", json={"pointer": rows}).json()

@@ -1,13 +1,17 @@
-"""The output folder of a scan or an evaluation."""
+"""The output folder of a scan or an evaluation. Each page in it is one file that needs no network."""
 
+import base64
+import hashlib
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
+from markupsafe import Markup
 
 from playtell.evaluation import Comparison
 from playtell.files import (
@@ -21,11 +25,18 @@ from playtell.files import (
     staged_folder,
 )
 from playtell.findings import Findings
-from playtell.report.cells import iso_times, spreadsheet_safe
-from playtell.report.pages import evaluation_page, report_page
+from playtell.logs import FORMULA
+from playtell.report.figures import columns
+from playtell.report.markup import asset, environment
+from playtell.report.overview import overview
+from playtell.report.parcels import parcels
+from playtell.report.suspects import ranked
+from playtell.report.text import HIDDEN, iso_times, spreadsheet_safe
 
 _REPORT, _EVALUATION = "report.html", "evaluation.html"
 _TABLE_FILE = re.compile(r"\w+\.(csv|parquet)")
+
+_REPORT_SCRIPTS = ("common.js", "listing.js", "marks.js", "case.js", "list.js", "report.js")
 
 
 def check_scan_folder(out: PathLike, tables: Iterable[str], inputs: Iterable[str]) -> None:
@@ -55,7 +66,7 @@ def write_findings(findings: Findings, out: PathLike) -> Findings:
         for name, rows in tables.items():
             _write_csv(rows, scratch / f"{name}.csv")
             rows.write_parquet(scratch / f"{name}.parquet")
-        (scratch / _REPORT).write_text(report_page(findings), encoding="utf-8", errors="replace", newline="\n")
+        (scratch / _REPORT).write_text(_report_page(findings), encoding="utf-8", errors="replace", newline="\n")
         checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
         summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}
         (scratch / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -76,7 +87,8 @@ def write_evaluation(comparisons: list[Comparison], out: PathLike) -> None:
     with staged_folder(out) as scratch:
         for name, comparison in by_file.items():
             _write_csv(comparison.rows, scratch / name)
-        (scratch / _EVALUATION).write_text(evaluation_page(by_file), encoding="utf-8")
+        page = _page("evaluation.html", tables=[(name, each, columns(each.rows)) for name, each in by_file.items()])
+        (scratch / _EVALUATION).write_text(page, encoding="utf-8")
 
 
 def _is_evaluation_output(path: Path) -> bool:
@@ -90,3 +102,33 @@ def _is_evaluation_output(path: Path) -> bool:
 def _write_csv(rows: pl.DataFrame, path: Path) -> None:
     flat = iso_times(rows).with_columns(cs.list().cast(pl.List(pl.String)).list.join(" "))
     spreadsheet_safe(flat, exact_ids=False).write_csv(path)
+
+
+def _report_page(findings: Findings) -> str:
+    rankings = {question: ranked(findings, question) for question in findings.answers}
+    packed, summary = parcels(findings, rankings), overview(findings, rankings)
+    settings = {
+        # Marks belong to these findings, wherever the file is moved, and never to another scan's.
+        "identity": hashlib.sha256(json.dumps(packed).encode()).hexdigest(),
+        "hidden": HIDDEN,
+        "formula": FORMULA,
+        "appeal": _page("appeal.html", overview=summary),
+    }
+    return _page(
+        "report.html",
+        styles=("report.css",),
+        scripts=_REPORT_SCRIPTS,
+        overview=summary,
+        population={question: answer.overview for question, answer in findings.answers.items()},
+        parcels={name: Markup(parcel) for name, parcel in packed.items()},
+        settings=settings,
+    )
+
+
+def _page(template: str, styles: tuple[str, ...] = (), scripts: tuple[str, ...] = (), **values: Any) -> str:
+    """The page's policy lets it run this one script and load nothing."""
+    script = asset("evidence.js", *scripts)
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    style = asset("evidence.css", "page.css", *styles)
+    page = environment().get_template(template)
+    return page.render(values, style=Markup(style), script=Markup(script), script_hash=script_hash)

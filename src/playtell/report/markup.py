@@ -12,7 +12,7 @@ from msgspec import structs
 
 from playtell.pictures import Dendrogram, Network, Picture, with_accounts
 from playtell.report import drawing
-from playtell.report.text import Name, counted, shortened, visible
+from playtell.report.text import Name, counted, sentences, shortened, spelled, visible
 
 _LONG_WORD = re.compile(r"\S{21}")
 """Longer than any count or Steam ID."""
@@ -28,12 +28,9 @@ def accounts_in(pictures: Iterable[Picture]) -> set[str]:
 
 
 def _named(picture: Picture, names: Mapping[str, Name]) -> Picture:
-    def spelled(accounts: list[str]) -> list[str]:
-        return [str(names.get(account, account)) for account in accounts]
-
     if isinstance(picture, Dendrogram):
-        picture = structs.replace(picture, leaves=spelled(picture.leaves))
-    return with_accounts(picture, spelled(picture.accounts))
+        picture = structs.replace(picture, leaves=spelled(picture.leaves, names))
+    return with_accounts(picture, spelled(picture.accounts, names))
 
 
 def render_pictures(pictures: Sequence[Picture], names: Mapping[str, Name]) -> Markup:
@@ -44,10 +41,6 @@ def render_pictures(pictures: Sequence[Picture], names: Mapping[str, Name]) -> M
 def render_picture(picture: Picture, names: Mapping[str, Name]) -> Markup:
     macros: Any = environment().get_template("evidence.html").module
     return macros.figure(picture, names)
-
-
-def render_page(template: str, **values: Any) -> str:
-    return environment().get_template(template).render(values)
 
 
 def asset(*names: str) -> str:
@@ -67,7 +60,9 @@ def environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    shared.globals.update(draw=drawing.draw, network=drawing.network, replay=drawing.replay, named=_named)
+    shared.globals.update(
+        draw=drawing.draw, network=drawing.network, replay=drawing.replay, named=_named, sentences=sentences
+    )
     shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
     shared.tests.update(unbroken=_LONG_WORD.search)
     return shared

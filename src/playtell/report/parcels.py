@@ -18,7 +18,6 @@ from playtell.logs import Labels
 from playtell.pictures import Picture
 from playtell.questions import ACCOUNT, QUESTIONS, OpenAnswer
 from playtell.report import appeals
-from playtell.report.cells import iso_times
 from playtell.report.markup import accounts_in, render_picture, render_pictures
 from playtell.report.suspects import (
     ACCOUNT_COLUMNS,
@@ -29,6 +28,7 @@ from playtell.report.suspects import (
     with_names,
     worth_picturing,
 )
+from playtell.report.text import iso_times
 from playtell.signals.redaction import Mentions
 
 _MB = 1_000_000

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import polars as pl
 
 from playtell.findings import Findings
-from playtell.prose import sentence
 from playtell.questions import QUESTIONS, VERDICTS, is_suspect
-from playtell.report.text import Name, called
+from playtell.report.text import Name, called, sentences
 
 ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
 GROUP_COLUMNS = ("ring", "person")
@@ -48,10 +47,7 @@ def _with_named_reasons(rows: pl.DataFrame, findings: Findings) -> pl.DataFrame:
     places = rows.select((mentions > 0).arg_true()).to_series()
     grounds = rows["grounds"].gather(places).to_list()
     names = names_of(findings, (account for each in grounds for said in each for account in said["accounts"]))
-    reasons = [
-        [sentence(said | {"accounts": [str(names.get(one, one)) for one in said["accounts"]]}) for said in each]
-        for each in grounds
-    ]
+    reasons = [sentences(each, names) for each in grounds]
     worded = pl.DataFrame({"_at": places, "_named": pl.Series(reasons, dtype=pl.List(pl.String))})
     rows = rows.with_row_index("_at").join(worded, on="_at", how="left", maintain_order="left")
     return rows.with_columns(reasons=pl.coalesce("_named", "reasons")).drop("_at", "_named")

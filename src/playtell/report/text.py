@@ -1,10 +1,16 @@
-"""Players' text and numbers, as a person should see them."""
+"""Players' text and numbers, as a person should see them: on a page, in a terminal or in a spreadsheet."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
+
+import polars as pl
+import polars.selectors as cs
+
+from playtell.logs import FORMULA
+from playtell.prose import Reason, sentence
 
 HIDDEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
 """Characters that steer a terminal, reorder text or cannot be seen. Python, Polars and JavaScript all read this."""
@@ -13,6 +19,9 @@ LONGEST_NAME = 80
 
 _hidden = re.compile(HIDDEN)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+_PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
 
 
 def visible(text: str) -> str:
@@ -55,3 +64,28 @@ def called(names: Iterable[Sequence[str]]) -> dict[str, Name]:
         )
         for account, name in named.items()
     }
+
+
+def spelled(accounts: Iterable[str], names: Mapping[str, Name]) -> list[str]:
+    return [str(names.get(account, account)) for account in accounts]
+
+
+def sentences(grounds: Iterable[Reason], names: Mapping[str, Name]) -> list[str]:
+    return [sentence(said | {"accounts": spelled(said["accounts"], names)}) for said in grounds]
+
+
+def spreadsheet_safe(rows: pl.DataFrame, exact_ids: bool = True) -> pl.DataFrame:
+    """Text that a spreadsheet would run as a formula gains a leading apostrophe.
+
+    Hidden characters are spelled out. With `exact_ids`, for labels that will be read again, only in names and reasons.
+    """
+    rows = rows.with_columns((cs.categorical() | cs.enum()).cast(pl.String))
+    for column in rows.select(_PROSE if exact_ids else cs.string()):
+        if (hiding := column.filter(column.str.contains(HIDDEN)).unique()).len():
+            rows = rows.with_columns(column.replace(hiding, [visible(text) for text in hiding]))
+    risky = [column.name for column in rows.select(cs.string()) if column.str.contains(FORMULA).any()]
+    return rows.with_columns(pl.col(risky).str.replace(FORMULA, "'${0}"))
+
+
+def iso_times(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(cs.datetime().dt.convert_time_zone("UTC").dt.to_string(_ISO_TIME))

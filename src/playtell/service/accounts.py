@@ -28,7 +28,7 @@ _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCEN
 _NUMBER: sa.BindParameter[int] = sa.bindparam("number")
 _KNOWN = sa.select(accounts).where(accounts.c.account == sa.bindparam("account"))
 _NAMES = sa.select(names.c.name).where(names.c.account_id == _NUMBER).order_by(names.c.seen.desc())
-_CASES = case_book.CASES.where((cases.c.account_id == _NUMBER) | (cases.c.other_id == _NUMBER)).order_by(cases.c.id)
+_CASES = case_book.CASES.where(case_book.is_about(_NUMBER)).order_by(cases.c.id)
 _FINDINGS = sa.select(findings).where(findings.c.account_id == _NUMBER)
 
 

@@ -52,7 +52,7 @@ def is_claimed(claimed: float | None) -> bool:
     return claimed is not None and claimed > time.time() - CLAIM_SECONDS
 
 
-def is_about(account_id: int) -> sa.ColumnElement[bool]:
+def is_about(account_id: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
     return (cases.c.account_id == account_id) | (cases.c.other_id == account_id)
 
 

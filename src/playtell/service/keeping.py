@@ -26,8 +26,7 @@ _GRAVITY = {"flagged": 2, "review": 1}
 
 def kept_sessions(suspects: list[Row], found: list[Row]) -> set[str | None]:
     """Those on which a case holds more than was `found` now. None stands for the whole account or pair."""
-    gravity = {row.get("session"): _GRAVITY[row["verdict"]] for row in found}
-    return {row.get("session") for row in suspects if _GRAVITY[row["verdict"]] > gravity.get(row.get("session"), 0)}
+    return {row.get("session") for row in _graver(suspects, found)}
 
 
 def with_kept(answer: Row, case: Row, account: str) -> Row:
@@ -36,13 +35,10 @@ def with_kept(answer: Row, case: Row, account: str) -> Row:
         row if case["account"] == account else row | {"account": row["other"], "other": row["account"]}
         for row in case["suspects"]
     ]
-    found = {(row.get("session"), row.get("other")): _GRAVITY[row["verdict"]] for row in answer["suspects"]}
-    kept = {(row.get("session"), row.get("other")): row for row in own}
-    kept = {subject: row for subject, row in kept.items() if _GRAVITY[row["verdict"]] > found.get(subject, 0)}
-    if not kept:
+    if not (kept := _graver(own, answer["suspects"])):
         return answer
-    rest = [row for row in answer["suspects"] if (row.get("session"), row.get("other")) not in kept]
-    rows = sorted([*rest, *kept.values()], key=_rank, reverse=True)[:MOST_SUSPECTS]
+    rest = [row for row in answer["suspects"] if _subject(row) not in map(_subject, kept)]
+    rows = sorted([*rest, *kept], key=_rank, reverse=True)[:MOST_SUSPECTS]
     answer = (
         answer | {"suspects": rows, "kept": True} | {name: rows[0][name] for name in ("verdict", "score", "reasons")}
     )
@@ -69,6 +65,15 @@ def expire_carried(connection: Connection, cutoff: float) -> None:
 
 def _exhibits(case: Row) -> list[Exhibit]:
     return [(row, pictures or []) for row, pictures in zip_longest(case["suspects"], case["evidence"]) if row]
+
+
+def _graver(held: list[Row], found: list[Row]) -> list[Row]:
+    gravity = {_subject(row): _GRAVITY[row["verdict"]] for row in found}
+    return [row for row in held if _GRAVITY[row["verdict"]] > gravity.get(_subject(row), 0)]
+
+
+def _subject(row: Row) -> tuple[str | None, str | None]:
+    return row.get("session"), row.get("other")
 
 
 def _rank(row: Row) -> tuple[int, float]:

@@ -14,10 +14,10 @@ from playtell.service.cases import DECIDED, UNDECIDED, is_about
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY
-from playtell.service.store import filing, schema, scrubbing
+from playtell.service.store import filing, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
 from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, segments
-from playtell.service.traces import Traces
+from playtell.service.traces import Traces, is_referred_to, scrub_events
 from playtell.service.webhooks import REBUILD_OWED, SENDING
 
 RECEIPT_SECONDS = 2 * DAY
@@ -44,9 +44,9 @@ def erase(db: Database, key_id: int, account: str) -> None:
         filing.file_everything(db)
         with db.read() as connection:
             traces = Traces.of(connection, account)
-        is_known = traces.account_id is not None or scrubbing.is_referred_to(db, traces)
+        is_known = traces.account_id is not None or is_referred_to(db, traces)
         if is_known:
-            scrubbing.scrub_events(db, traces)
+            scrub_events(db, traces)
             filing.file_everything(db)  # With any batch whose token was checked just before it was revoked.
             with db.write() as connection:
                 _erase_records(connection, traces)

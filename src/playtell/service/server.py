@@ -1,29 +1,48 @@
-"""Running the service in this process until it is stopped."""
+"""Running the service until it is stopped: the web server, and a thread for each kind of background work.
+
+Every process runs all of these. Locks keep them from overlapping.
+"""
 
 import gc
+import logging
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 
 import uvicorn
 
 from playtell.errors import InputError
 from playtell.scratch import ScratchFolder, stop_as_if_interrupted
-from playtell.service import access
+from playtell.service import access, privacy, waves, webhooks
+from playtell.service.errors import Unavailable
 from playtell.service.scoring import models
-from playtell.service.scoring.worker import start_log
-from playtell.service.settings import Settings
+from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
+from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Database
+from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
 from playtell.service.web.app import create_app
-from playtell.service.workers import working
 
 SWITCH_SECONDS = 0.0005
 """How long a thread may hold the interpreter while a request waits for it. Python's own is ten times that."""
 SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75
+
+FILING_PAUSE = 0.2
+LONGEST_FILING_REST = 1.0
+SCORING_PAUSE = 0.2
+SENDING_PAUSE = 0.25
+EXPIRY_PAUSES = (5, 3600)
+EXPIRIES_A_RETENTION = 100
+FAILURE_PAUSE = 2
+STOP_SECONDS = 3
+
+log = logging.getLogger(__name__)
 
 
 def serve(db: Database, settings: Settings, host: str, port: int) -> None:
@@ -88,3 +107,75 @@ def greet(db: Database, settings: Settings, listener: socket.socket) -> None:
         with db.write() as connection:
             lines.append(f"To log in again, use this key: {access.create_key(connection, 'admin', 'demo admin')[1]}")
     print("".join(f"{line}\n" for line in lines), end="", flush=True)
+
+
+@contextmanager
+def working(db: Database, settings: Settings) -> Iterator[None]:
+    stop, rescorer = threading.Event(), Worker(RESCORING_NICENESS)
+    tasks: dict[str, tuple[Callable[[], object], float]] = {
+        "filing": (partial(_file, db, stop), FILING_PAUSE),
+        "departure of waves": (partial(waves.depart_due, db, bool(settings.webhook)), SENDING_PAUSE),
+        "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
+    }
+    if settings.scoring:
+        tasks["rescoring"] = partial(_rescore, db, settings, rescorer), SCORING_PAUSE
+        tasks["refreshing"] = partial(_refresh, db, settings), SCORING_PAUSE
+    if settings.webhook:
+        tasks["sending"] = partial(_send, db, settings, stop), SENDING_PAUSE
+    threads = [threading.Thread(target=_repeat, args=(name, *task, stop), daemon=True) for name, task in tasks.items()]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(STOP_SECONDS)  # Unfinished work is done again at the next start.
+        rescorer.close()
+
+
+def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            task()
+        except Unavailable as error:
+            log.warning("The %s waits for the database: %s", name, getattr(error.__cause__, "orig", error))
+        except Exception:
+            log.exception("The %s failed, and will be tried again.", name)
+        else:
+            stop.wait(pause)
+            continue
+        stop.wait(FAILURE_PAUSE)
+
+
+def _expiry_pause(settings: Settings) -> float:
+    shortest, longest = EXPIRY_PAUSES
+    return min(max(settings.retain * DAY / EXPIRIES_A_RETENTION, shortest), longest) if settings.retain else longest
+
+
+def _file(db: Database, stop: threading.Event) -> None:
+    """A round costs by the account, not by the row, so a slow one is followed by a rest that makes the next fuller."""
+    started = time.monotonic()
+    with db.alone(FILING, wait=False) as mine:
+        rows = file_round(db) if mine else 0
+    if 0 < rows < ROWS_A_ROUND:
+        stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
+
+
+def _rescore(db: Database, settings: Settings, rescorer: Worker) -> None:
+    from playtell.service.scoring.rescore import rescore_changed
+
+    rescore_changed(db, settings, rescorer.run)
+
+
+def _refresh(db: Database, settings: Settings) -> None:
+    from playtell.service.scoring.refresh import refresh_if_due
+    from playtell.service.scoring.retrain import retrain_if_wanted
+
+    retrain_if_wanted(db, settings)
+    refresh_if_due(db, settings)
+
+
+def _send(db: Database, settings: Settings, stop: threading.Event) -> None:
+    while not stop.is_set() and webhooks.send_next(db, settings.webhook or "", settings.webhook_secret or ""):
+        pass

@@ -1,17 +1,62 @@
-"""From an answer to each account's stored finding."""
+"""From an answer to stored findings, and to cases that open, change or lapse. Decided cases are left alone."""
 
 from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import msgspec
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
-from playtell.service.keeping import MOST_SUSPECTS
-from playtell.service.scoring.queueing import lapse_cases, raise_cases
-from playtell.service.scoring.rounds import PLACE, Round, Row
-from playtell.service.store.database import MOST_PARAMETERS, Connection, Database
-from playtell.service.store.schema import THE_HOLDING, findings, holdings
+from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
+from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
+from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
+from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models
+from playtell.signals.sessions import successor
+
+PLACE = "_place"
+"""A suspect's position among its answer's rows. It is not stored."""
+
+
+MOST_ILLUSTRATED = 3
+CASES_AT_ONCE = 200
+
+Subject = tuple[int, int | None]
+"""An account, and the other one if the case is about a pair."""
+
+
+_IN_USE = sa.select(models.c.version).where(models.c.promoted.is_not(None))
+_ROLLED_BACK = sa.select(models.c.version).where(models.c.version.not_in(_IN_USE))
+_IS_TENTATIVE = cases.c.provisional | cases.c.model.in_(_ROLLED_BACK)
+"""Only such evidence gives way to later scoring: it was scored apart, or by a model that an admin has taken back."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One round of scoring: whose holdings were read, by which model, when, and from which time on."""
+
+    held: pl.DataFrame
+    model: str
+    at: float
+    since: float
+    provisional: bool
+
+    @cached_property
+    def ids(self) -> pl.DataFrame:
+        return self.held.select("account", "account_id").unique(maintain_order=True)
+
+    def columns(self, worst: Row, suspects: list[Row]) -> Row:
+        shown = [{name: value for name, value in row.items() if name != PLACE} for row in suspects]
+        own = {"verdict": worst["verdict"], "score": worst["score"], "suspects": _plain(shown) if shown else []}
+        return own | {"provisional": self.provisional, "model": self.model, "scored": self.at}
+
+
+def _plain(value: Any) -> Any:
+    """The value as it will read back from a JSON column."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda number: np.asarray(number).tolist()))
 
 
 def publish(db: Database, scored: Round, question: str, answer: OpenAnswer | None) -> None:
@@ -33,8 +78,8 @@ def publish(db: Database, scored: Round, question: str, answer: OpenAnswer | Non
             if question == taught().name and not scored.provisional:
                 _rescore_newer(connection, ids, scored.at)
         published |= ids
-    standing = raise_cases(db, scored, answer, suspects, published) if answer else set()
-    lapse_cases(db, scored, question, published, standing)
+    standing = _raise_cases(db, scored, answer, suspects, published) if answer else set()
+    _lapse_cases(db, scored, question, published, standing)
 
 
 def mark_scored(db: Database, held: pl.DataFrame) -> None:
@@ -81,3 +126,147 @@ def _rescore_newer(connection: Connection, ids: set[int], started: float) -> Non
 
 def _last_arrival(account_id: sa.Column[Any]) -> sa.ScalarSelect[Any]:
     return sa.select(sa.func.max(holdings.c.seen)).where(holdings.c.account_id == account_id).scalar_subquery()
+
+
+class Change(NamedTuple):
+    """The case to write, unless it is new, its new rows, and the sessions on which it keeps what it has."""
+
+    case_id: int | None
+    rows: list[Row]
+    kept: set[str | None]
+
+
+def _raise_cases(
+    db: Database, scored: Round, answer: OpenAnswer, suspects: dict[int, list[Row]], judged: set[int]
+) -> set[Subject]:
+    """Return the subjects whose cases stand. `judged` are the accounts that this round speaks for."""
+    leads = _leads({account_id: rows for account_id, rows in suspects.items() if account_id in judged}, scored.ids)
+    standing: set[Subject] = set()
+    for some in chunks(list(leads), CASES_AT_ONCE):
+        standing |= _raise_some(db, scored, answer, {subject: leads[subject] for subject in some})
+    return standing
+
+
+def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, list[Row]]:
+    others = [row["other"] for rows in suspects.values() for row in rows if "other" in row]
+    if not others:
+        return {(account_id, None): rows for account_id, rows in suspects.items()}
+    number = dict(ids.filter(pl.col("account").is_in(others)).iter_rows())
+    pairs: dict[Subject, list[Row]] = {}
+    for account_id, rows in suspects.items():
+        for row in rows:
+            other_id = number[row["other"]]
+            turned = row | {"account": row["other"], "other": row["account"]}
+            pairs[min(account_id, other_id), max(account_id, other_id)] = [row if account_id < other_id else turned]
+    return pairs
+
+
+def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Subject, list[Row]]) -> set[Subject]:
+    """Open or update a case for each lead that no decision has settled, and return those leads."""
+    sessions = _sessions_of(answer, {rows[0]["account"] for rows in leads.values()})
+    with db.read() as connection:
+        _, changes = _plan(connection, scored, answer.question, leads, sessions)
+    places = [row[PLACE] for change in changes.values() for row in change.rows[:MOST_ILLUSTRATED]]
+    pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
+    with db.write() as connection:
+        # Planned again, since reviewers went on working while the pictures were drawn.
+        unsettled, changes = _plan(connection, scored, answer.question, leads, sessions)
+        for (account_id, other_id), (case_id, rows, kept) in changes.items():
+            if rows[0][PLACE] not in pictures:
+                continue
+            evidence = [_plain(pictures.get(row[PLACE], [])) for row in rows[:MOST_ILLUSTRATED]]
+            values = scored.columns(rows[0], rows) | {"state": "open", "evidence": evidence}
+            if case_id and kept:
+                values = carried_into(connection, values, case_id, kept)
+            subject = {"account_id": account_id, "other_id": other_id, "question": answer.question, "opened": scored.at}
+            statement = cases.update().filter_by(id=case_id) if case_id else cases.insert().values(subject)
+            connection.execute(statement.values(values))
+    return unsettled
+
+
+def _sessions_of(answer: OpenAnswer, accounts: set[str]) -> dict[str, list[str]]:
+    if "session" not in answer.rows.columns:
+        return {}
+    return dict(answer.rows.filter(pl.col("account").is_in(accounts)).group_by("account").agg("session").iter_rows())
+
+
+def _plan(
+    connection: Connection,
+    scored: Round,
+    question: str,
+    leads: dict[Subject, list[Row]],
+    sessions: dict[str, list[str]],
+) -> tuple[set[Subject], dict[Subject, Change]]:
+    """The unsettled leads, and the changes to those whose case must be written."""
+    involved = {account_id for subject in leads for account_id in subject if account_id}
+    columns = [*(column for column in cases.c if column.name != "evidence"), _IS_TENTATIVE.label("tentative")]
+    history, exempt = defaultdict(list), set()
+    for case in connection.execute(sa.select(*columns).where(cases.c.account_id.in_(involved)).order_by(cases.c.id)):
+        if case.state == "exempt":
+            exempt.add(case.account_id)
+        elif case.question == question:
+            history[case.account_id, case.other_id].append(case)
+    unsettled, changes = set(), {}
+    for subject, rows in leads.items():
+        decided = [case for case in history[subject] if case.state not in UNDECIDED]
+        rows = [row for row in rows if not any(_settles(case, row, scored.since, sessions) for case in decided)]
+        if not rows or exempt.intersection(subject):
+            continue
+        unsettled.add(subject)
+        current = _undecided(history[subject])
+        # An undo can reopen a case beside a later one. No session is then put in both.
+        beside = [case for case in history[subject] if case.state == "open" and case is not current]
+        rows = [row for row in rows if not any(_holds_session(case, row) for case in beside)]
+        is_open = current is not None and current.state == "open"
+        kept = kept_sessions(current.suspects, rows) if is_open and not current.tentative else set()
+        rows = [row for row in rows if row.get("session") not in kept]
+        if rows and (not is_open or _is_outdated(current, scored, rows, kept)):
+            changes[subject] = Change(current and current.id, rows, kept)
+    return unsettled, changes
+
+
+def _undecided(history: list[Any]) -> Any:
+    """The latest open case, or else the latest lapsed one."""
+    return next((case for state in UNDECIDED for case in reversed(history) if case.state == state), None)
+
+
+def _holds_session(case: Any, row: Row) -> bool:
+    return "session" in row and any(row["session"] == held["session"] for held in case.suspects)
+
+
+def _settles(case: Any, row: Row, since: float, sessions: dict[str, list[str]]) -> bool:
+    if "session" in row:
+        now = sessions[row["account"]]
+        return any(row["session"] == successor(held["session"], now, case.decided) for held in case.suspects)
+    # An account that was cleared is raised again only once all the events behind that have left the window.
+    return case.other_id is not None or case.state not in INNOCENT or case.decided >= since
+
+
+def _is_outdated(case: Any, scored: Round, rows: list[Row], kept: set[str | None]) -> bool:
+    """A claimed case holds still, so that a reviewer decides on what they saw."""
+    if scored.provisional or is_claimed(case.claimed):
+        return False
+    held = [row for row in case.suspects if row.get("session") not in kept]
+    found = scored.columns(rows[0], rows)["suspects"][: MOST_SUSPECTS - len(kept)]
+    return case.provisional or case.model != scored.model or held != found
+
+
+def _lapse_cases(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:
+    """Take out of the queue the unclaimed, tentative cases that this round no longer supports.
+
+    An account whose window is full may have pushed the evidence out of it, so its cases stay.
+    """
+    judged = judged - set(scored.held.filter(pl.col("kept") > pl.col("size"))["account_id"])
+    waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
+        cases.c.state == "open", cases.c.question == question, cases.c.provisional if scored.provisional else sa.true()
+    )
+    with db.write() as connection:
+        lapsed = [
+            case.id
+            for case in connection.execute(waiting.where(_IS_TENTATIVE, ~cases.c.by_hand))
+            if {case.account_id, case.other_id or case.account_id} <= judged
+            and (case.account_id, case.other_id) not in standing
+            and not is_claimed(case.claimed)
+        ]
+        for ids in chunks(lapsed):
+            connection.execute(cases.update().where(cases.c.id.in_(ids)).values(state="lapsed"))

@@ -16,8 +16,7 @@ from playtell.questions import QUESTIONS, pipeline
 from playtell.scorers import Job
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
 from playtell.service.scoring.jobs import active_since, run_on, stored_job
-from playtell.service.scoring.publishing import mark_scored, publish
-from playtell.service.scoring.rounds import Round
+from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Connection, Database, recall, remember
 from playtell.service.store.filing import FILED_ROWS, FILING, file_everything

@@ -18,8 +18,7 @@ from playtell.service.cases import signal_scores
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORING, last_refresh, models
 from playtell.service.scoring.jobs import ask_taught, job_on, stored_job
-from playtell.service.scoring.publishing import mark_scored, publish
-from playtell.service.scoring.rounds import Round
+from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, Settings
 from playtell.service.store.database import Connection, Database
 from playtell.service.store.schema import IS_UNSCORED, holdings

@@ -126,11 +126,14 @@ def _case_in_full(connection: Connection, case_id: int, account: dict[str, Any])
 
     case = cases.one(connection, case_id)
     pictures = pages.pictures_of(case["evidence"])
+    named = accounts_in(chain.from_iterable(pictures)).union(
+        *(said["accounts"] for row in case["suspects"] for said in row.get("grounds", ()))
+    )
     other = case["other"] if case["account"] == account["account"] else case["account"]
     return {
         "case": case,
         "pictures": pictures,
-        "names": called(accounts.with_namesakes(connection, accounts_in(chain.from_iterable(pictures)))),
+        "names": called(accounts.with_namesakes(connection, named)),
         "other": other and accounts.describe(connection, other),
         "history": audit.entries(connection, case_id=case_id),
         "waves": waves.coming(connection),

@@ -14,7 +14,7 @@ from playtell.service.access import Actor
 from playtell.service.errors import Forbidden, Overloaded, Unauthorized
 from playtell.service.settings import Settings
 from playtell.service.store.database import Database
-from playtell.service.web.metrics import Metrics
+from playtell.service.web.envelope import Metrics
 from playtell.service.web.shapes import LARGEST_NUMBER
 
 COOKIE = "playtell_session"

@@ -1,21 +1,30 @@
-"""Events in: batches to store, and one login to check."""
+"""Events in: batches to store, one login to check, and what the browser collector posts with its tokens."""
 
+import time
 from collections.abc import Mapping
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Header, Path, Request
+import polars as pl
+from fastapi import APIRouter, Header, Path, Request, Response
+from pydantic import Field
 
 from playtell.errors import InputError
 from playtell.logs import TABLES, read_batch
 from playtell.prose import enumerated
-from playtell.service.errors import NotFound
+from playtell.service import access
+from playtell.service.errors import NotFound, Unauthorized
+from playtell.service.settings import DAY
 from playtell.service.store import inbox
+from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
 from playtell.service.web import shapes
-from playtell.service.web.context import Parts, Sender, Service
+from playtell.service.web.context import Bearer, Parts, Sender, Service
+from playtell.service.web.envelope import COLLECT_PATH
 from playtell.service.web.shapes import replies
 
 router = APIRouter(prefix="/v1", tags=["Events"])
+collector = APIRouter(tags=["Collector"])
 
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe for two days.")]
 
@@ -51,7 +60,7 @@ async def post_events(
     if table not in TABLES:
         raise NotFound(f"There is no table {table!r}: choose from {', '.join(TABLES)}.")
     return await service.ingesting.run(
-        lambda: store(service, {table: inbox.Batch.of(read_batch(table, body))}, key and f"{table} {key}", body)
+        lambda: _store(service, {table: inbox.Batch.of(read_batch(table, body))}, key and f"{table} {key}", body)
     )
 
 
@@ -64,7 +73,18 @@ async def check_login(request: Request, service: Service, _: Sender) -> dict[str
     return await service.checking.run(lambda: _check(service, body))
 
 
-def store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, body: bytes) -> dict[str, Any]:
+TOKEN_SECONDS = 15 * 60
+MOST_EVENTS = 5_000
+MOST_DAYS = 31
+
+
+_Name = Annotated[str, Field(min_length=1, max_length=LONGEST_ACCOUNT, pattern=r"^[^\x00]*$")]
+_Time = Annotated[float, msgspec.Meta(ge=0, le=2**32)]
+_Place = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
+_KEY = r"^(k\d\d?|space|backspace|delete|enter|tab|shift|control|alt|meta|capslock)\Z"
+
+
+def _store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, body: bytes) -> dict[str, Any]:
     is_new = inbox.accept(service.db, posted, inbox.Receipt(key, body) if key else None)
     for table, batch in posted.items():
         service.metrics.events.labels(table).inc(batch.rows.height if is_new else 0)
@@ -95,3 +115,80 @@ def _login_tables(body: bytes) -> dict[str, list[dict[str, Any]]]:
         return msgspec.convert(nested, dict[str, list[dict[str, Any]]])
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{advice}, each holding an object for every event.") from error
+
+
+class _Pointer(msgspec.Struct, forbid_unknown_fields=True):
+    time: _Time
+    x: _Place
+    y: _Place
+    event: Literal["move", "down", "up", "scroll"]
+    device: Literal["mouse", "touch", "pen"]
+    button: Literal["left", "middle", "right"] | None = None
+
+
+class _Key(msgspec.Struct, forbid_unknown_fields=True):
+    time: _Time
+    event: Literal["down", "up"]
+    key: Annotated[str, msgspec.Meta(pattern=_KEY)]
+
+
+class _Collected(msgspec.Struct, forbid_unknown_fields=True):
+    """All that a visitor may say. There is no room for an account, a name or a character."""
+
+    pointer: Annotated[list[_Pointer], msgspec.Meta(max_length=MOST_EVENTS)] = []
+    keys: Annotated[list[_Key], msgspec.Meta(max_length=MOST_EVENTS)] = []
+
+
+@dataclass(frozen=True)
+class TokenRequest:
+    account: Annotated[_Name, Field(description="Whose events the token may post.")]
+    session: Annotated[_Name | None, Field(description="The session that they are stored under.")] = None
+    seconds: Annotated[int, Field(ge=1, le=access.LONGEST_TOKEN_SECONDS, description="How long it lasts.")] = (
+        TOKEN_SECONDS
+    )
+
+
+@collector.post("/v1/tokens", **replies(shapes.Token))
+def issue_token(wanted: TokenRequest, service: Service, actor: Sender) -> dict[str, Any]:
+    """A short-lived token with which one visitor's browser can post that account's events, and nothing else."""
+    now = time.time()
+    visitor = access.Visitor(wanted.account, wanted.session, actor.id, now, int(now) + wanted.seconds)
+    with service.db.connect() as connection:
+        return {"token": access.sign_token(connection, visitor), "expires": visitor.expires}
+
+
+@collector.options(COLLECT_PATH, include_in_schema=False)
+async def allow_other_sites() -> Response:
+    return Response(status_code=204)
+
+
+@collector.post(COLLECT_PATH, **replies(shapes.Receipt))
+async def collect(request: Request, service: Service, bearer: Bearer, key: IdempotencyKey = None) -> dict[str, Any]:
+    """Where the collector script posts. The bearer is a token, and the events are stored under the token's account."""
+    if bearer is None:
+        raise Unauthorized("This needs a collector token.")
+    body = await request.body()
+
+    def work() -> dict[str, Any]:
+        with service.db.connect() as connection:
+            visitor = access.holder_of_token(connection, bearer.credentials)
+        try:
+            collected = msgspec.json.decode(body, type=_Collected)
+        except msgspec.DecodeError as error:
+            raise InputError(f"This is not what the collector sends: {error}.") from error
+        posted = {
+            table: _batch(events, visitor) for table, events in msgspec.structs.asdict(collected).items() if events
+        }
+        return _store(service, posted, key and f"visitor {visitor.account} {key}", body)
+
+    return await service.ingesting.run(work)
+
+
+def _batch(events: list[msgspec.Struct], visitor: access.Visitor) -> Batch:
+    columns = {name: pl.Float64 if name in ("time", "x", "y") else pl.String for name in events[0].__struct_fields__}
+    rows = pl.DataFrame([msgspec.structs.astuple(event) for event in events], columns, orient="row")
+    # Each day's events are stored apart, so scattered times would let one visitor hold up the filing.
+    if len({moment // DAY for moment in rows["time"]}) > MOST_DAYS:
+        raise InputError(f"This is not what the collector sends: its events fall on more than {MOST_DAYS} days.")
+    session = {"session": pl.lit(visitor.session)} if visitor.session else {}
+    return Batch(rows.with_columns(account=pl.lit(visitor.account), **session), dated=True)

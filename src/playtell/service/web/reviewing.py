@@ -159,7 +159,7 @@ def export_labels(service: Service, _: Reviewer) -> Response:
 
 
 def _csv(rows: pl.DataFrame) -> Response:
-    from playtell.report.cells import spreadsheet_safe
+    from playtell.report.text import spreadsheet_safe
 
     return Response(
         spreadsheet_safe(rows).write_csv(), media_type="text/csv", headers={"Content-Disposition": "attachment"}
