@@ -138,9 +138,11 @@ def test_warcraft_characters_of_one_word_are_no_players(folder):
         "Bard says: Good evening.",
         "[2. Trade] Ann: wts ore",
     ]
+    entries += ["|Hchannel:PARTY|h[Party]|h Jaina: Follow me!"] * 2
     folder.put("WoWChatLog 2024.txt", "".join(f"3/1 10:00:00.000  {entry}\n" for entry in entries))
+    assert folder.read().lines.not_understood == 0
     assert set(folder.rows()["account"]) == {"Seller", "Ann", "Bard"}
-    assert "Taken for the game's own characters, who recite their lines: Thrall." in folder.read().notes
+    assert "Taken for the game's own characters, who recite their lines: Thrall, Jaina." in folder.read().notes
 
 
 def test_names_with_spaces_and_rooms_in_which_nobody_joins(folder):

@@ -85,8 +85,10 @@ def _spoken(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     realms_tell = (has_realm.any() & ~(in_room & ~has_realm).any()).over(FILE)
     # Korean clients write what is said with no verb.
     may_be_player = ~is_known & verb.is_not_null() & ~realms_tell & ~account.str.contains(_NO_PLAYERS_NAME)
-    characters = _reciting(rows.filter(may_be_player))
-    is_player = in_room | is_known | (may_be_player & ~account.is_in(characters))
+    is_player = in_room | is_known | may_be_player
+    # The party's is the one channel in which the game's characters speak too.
+    is_proven = has_realm | (in_room & ~pl.col("line").str.contains("|Hchannel:PARTY|", literal=True))
+    characters = _reciting(rows.filter(is_player, ~is_proven.any().over(account)))
     is_hidden = entry.str.contains(_SENT) | entry.str.contains(_BATTLE_NET)
     channel = pl.coalesce(
         pl.col("room").str.replace(r" - .*| Leader$", ""), verb.replace_strict(_CHANNELS, default="say")
@@ -94,9 +96,9 @@ def _spoken(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     doubtful = entry.str.contains(_LIKE_SAID) | (verb.is_null() & account.str.contains(r"\p{Hangul}")).fill_null(False)
     said = rows.with_columns(
         pl.col("text").str.strip_chars_end(),
-        account=pl.when(is_player & ~is_hidden).then(account),
+        account=pl.when(is_player & ~is_hidden & ~account.is_in(characters)).then(account),
         channel=channel,
-        no_event=is_hidden | verb.is_not_null() | ~doubtful,
+        no_event=is_hidden | account.is_in(characters) | verb.is_not_null() | ~doubtful,
     )
     return said, characters
 
