@@ -34,6 +34,13 @@ def labels(logs):
     return path
 
 
+def with_earlier_findings(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "bots.csv").write_text("last week")
+    (folder / "summary.json").write_text('{"outputs": ["summary.json", "bots.csv"]}')
+    return contents(folder)
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -96,12 +103,11 @@ def test_bad_input_gets_one_sentence_and_leaves_earlier_findings(files, options,
     monkeypatch.chdir(tmp_path)
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out" / "bots.csv").write_text("last week")
+    before = with_earlier_findings(tmp_path / "out")
     result = run("scan", "chat.csv", "--out", "out", *options)
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
     assert cause in result.stderr
-    assert contents(tmp_path / "out") == {"bots.csv": b"last week"}
+    assert contents(tmp_path / "out") == before
 
 
 def test_no_result_replaces_an_input(logs, tmp_path):
@@ -114,7 +120,7 @@ def test_no_result_replaces_an_input(logs, tmp_path):
 
 
 def test_a_terminal_shows_progress_and_an_interrupted_run_leaves_earlier_findings(logs, tmp_path):
-    (tmp_path / "bots.csv").write_text("last week")
+    before = with_earlier_findings(tmp_path)
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "playtell", "scan", logs, "--out", tmp_path]
     with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
@@ -126,7 +132,7 @@ def test_a_terminal_shows_progress_and_an_interrupted_run_leaves_earlier_finding
     os.close(screen)
     assert b"Looking for" in shown
     assert process.returncode == 1
-    assert contents(tmp_path) == {"bots.csv": b"last week"}
+    assert contents(tmp_path) == before
 
 
 def test_help_loads_no_heavy_library():
