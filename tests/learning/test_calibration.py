@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from playtell.learning import linear
-from playtell.learning.calibration import IDENTITY, Calibrator, posterior_of_innocence
+from playtell.learning.calibration import IDENTITY, Calibrator, from_labels, posterior_of_innocence
 from playtell.learning.fusion import HARMONIC, Fusion
 
 innocents = st.lists(st.integers(-20, 20), min_size=1, max_size=80).map(lambda scores: np.array(scores, float))
@@ -61,6 +61,16 @@ def test_the_mixture_counts_the_hidden_bots():
     rng = np.random.default_rng(0)
     innocent = posterior_of_innocence(rng.normal(3, 1, 200), np.r_[rng.normal(3, 1, 300), rng.normal(0, 1, 3000)])
     assert (1 - innocent).sum() == pytest.approx(300, rel=0.15)
+
+
+def test_people_on_a_ban_list_hide_no_bots_and_cause_no_flags():
+    rng = np.random.default_rng(0)
+    people, hidden = rng.normal(-3, 1, 330), rng.normal(2.5, 0.8, 70)
+    listed, unlisted = np.r_[rng.normal(2.5, 0.8, 80), rng.normal(-3, 1, 30)], np.r_[people, hidden]
+    blurred, calibrator = from_labels(listed, unlisted, False), from_labels(listed, unlisted, False, apart=4)
+    assert (blurred(hidden) >= 2).mean() < 0.5 < 0.9 < (calibrator(hidden) >= 2).mean()
+    assert (calibrator(people) >= 2).mean() <= 0.01
+    assert (calibrator(unlisted) >= 3).sum() <= (blurred(unlisted) >= 3).sum()
 
 
 def test_logistic_regression_agrees_with_scikit_learn():

@@ -74,8 +74,7 @@ class Calibrator:
         """
         ranks, top, scale = _rank_surprise(innocents, weights), _top(innocents), tail_scale(innocents, gap)
         beyond = top[-1] + scale * np.geomspace(0.1, _FAR, 40)
-        shape = len(top) / 2  # Half of what a truly exponential tail would allow, since real ones are heavier.
-        tail = shape * np.log10(1 + math.log(10) * (beyond - top[0]) / scale / shape)
+        tail = (len(top) - 1) * np.log10(1 + math.log(10) * (beyond - top[0]) / scale / len(top))
         tail += max(math.log10(len(innocents) / len(top)), ranks.max() + 0.1 - tail[0])
         body = cls.through(innocents, ranks, scale)
         return cls(np.r_[body.scores[:-1], beyond], np.r_[body.surprise[:-1], tail], len(innocents))
@@ -121,16 +120,30 @@ IDENTITY = Calibrator.declared(0, 1)
 """For a score that is a surprise already."""
 
 
-def from_labels(bots: np.ndarray, others: np.ndarray, known: bool, weights: np.ndarray | None = None) -> Calibrator:
+def from_labels(
+    bots: np.ndarray, others: np.ndarray, known: bool, weights: np.ndarray | None = None, apart: float = np.inf
+) -> Calibrator:
     """From the held-out scores of known bots and of the others: `known` innocents, or else the unlisted."""
+    if not known:
+        return _from_a_list(bots, others, apart)
     usual = np.median(others)
     gap = np.quantile(bots, 0.25) - usual
-    if known:
-        # Where bots stand far from everyone, being the oddest of the innocents is no reason for suspicion.
-        return Calibrator.measured(others, weights, gap).floored(usual + gap / 4, usual + gap / 2)
-    posterior = posterior_of_innocence(bots, others)
-    likelier_bot = lowest_where(others, posterior < 0.5)
-    return Calibrator.mixture(others, posterior, gap).floored(likelier_bot, likelier_bot)
+    # Where bots stand far from everyone, being the oddest of the innocents is no reason for suspicion.
+    return Calibrator.measured(others, weights, gap).floored(usual + gap / 4, usual + gap / 2)
+
+
+def _from_a_list(listed: np.ndarray, unlisted: np.ndarray, apart: float = np.inf) -> Calibrator:
+    """People on a ban list blur the fit. If it then misses most of the hidden bots, and the list parts into two groups
+    so far `apart`, the level for review comes from the upper group alone."""
+    posterior = posterior_of_innocence(listed, unlisted)
+    likelier_bot = lowest_where(unlisted, posterior < 0.5)
+    gap = np.quantile(listed, 0.25) - np.median(unlisted)
+    whole = Calibrator.mixture(unlisted, posterior, gap).floored(likelier_bot, likelier_bot)
+    missed = (whole(unlisted) >= REVIEW).mean() < hidden_share(listed, unlisted)[1] / 2
+    if missed and (cut := apart_from(listed, apart)) is not None:
+        flag_from = float(np.interp(FLAG, whole.surprise, whole.scores))
+        return _from_a_list(listed[listed >= cut], unlisted).floored(-np.inf, flag_from)
+    return whole
 
 
 def posterior_of_innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:
@@ -168,6 +181,19 @@ def hidden_share(listed: np.ndarray, unlisted: np.ndarray) -> tuple[float, float
     best = np.argmin((found + 1.5 * error) * per_account)
     estimate, low, high = ((found + sign * error)[best] * per_account[best] for sign in (0, -1, 1))
     return min(estimate, 1), float(np.clip(low, 0, 1)), min(high, 1)
+
+
+def apart_from(scores: np.ndarray, deviations: float) -> float | None:
+    """The cut between two groups of scores that lie so far apart (Ashman's D), or None if there are no such groups."""
+
+    def separation(cut: float) -> float:
+        low, high = scores[scores < cut], scores[scores >= cut]
+        if min(len(low), len(high)) < 3:
+            return 0.0
+        return float((high.mean() - low.mean()) / np.sqrt((low.var() + high.var()) / 2 + _TINY))
+
+    cut = max(np.linspace(np.nanquantile(scores, 0.1), np.nanquantile(scores, 0.9), 30), key=separation)
+    return float(cut) if separation(cut) > deviations else None
 
 
 def lowest_where(scores: np.ndarray, condition: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from playtell.learning.calibration import IDENTITY, Calibrator, levels, score_of
+from playtell.learning.calibration import FLAG, IDENTITY, REVIEW, Calibrator, levels, score_of
 from playtell.learning.fusion import HARMONIC, Fusion
 from playtell.options import REVIEW_FACTOR
 from playtell.questions.base import ACCOUNT, VERDICTS, Question
@@ -49,7 +49,9 @@ class Decision:
             frame.drop_nulls("surprise").filter(pl.col("innocents") > 0)["subject"].implode()
         )
         known = subjects.filter(measured, pl.col("account").is_in(job.labels.accounts("human").implode()))["subject"]
-        fused = _fused(question.fusion, frame, subjects.height)[0]
+        # What is capped cannot flag, so it counts against the level for review alone.
+        capped = frame.with_columns(surprise=_surprise.clip(upper_bound=pl.when(_capped).then((REVIEW + FLAG) / 2)))
+        fused = _fused(question.fusion, capped, subjects.height)[0]
         return cls(question.fusion, IDENTITY.checked(fused[known]) if len(known) else IDENTITY)
 
     def decide(self, question: Question, evidence: Sequence[Evidence], job: Job) -> Decided:

@@ -88,7 +88,8 @@ class Measures:
     has a bounded number of them, in a fixed order."""
     accounts: pl.DataFrame
     """One row for each account with enough data to judge; the others are `unknown`. `account`, `size` (the events
-    behind it), tells and quotes. Optional: `thin` (enough to review but not to flag without labels), `cohort`
+    behind it), tells and quotes. Optional: `scant` (too little to flag or to clear),
+    `thin` (enough to review but not to flag without labels), `cohort`
     (equipment that changes how people look; an account is held against its own cohort), `document`
     (up to 4,000 characters to learn wording from) and `marks` (a short list of UInt64 hashes of things that accounts
     share only if one program runs them)."""
@@ -142,6 +143,10 @@ class Meter(ABC):
     def learn(self, events: Events) -> Learned:
         """Vocabularies and typical values. They are frozen in the model."""
         return {}
+
+    def for_labels(self, learned: Learned) -> Learned:
+        """What it measures by where known bots can teach, if more is worth measuring then."""
+        return learned
 
     @abstractmethod
     def features(self, learned: Learned) -> Sequence[Feature]: ...

@@ -357,3 +357,16 @@ def test_labels_of_another_kind_do_not_hide_a_timer(town, humans_known, verdict)
     assert timer["verdict"].item() == verdict
     assert (TOLERATED in timer["reasons"].item()[-1]) != humans_known
     assert any(each.startswith("50 of its 50 messages are one line") for each in timer["reasons"].item())
+
+
+def test_with_labels_the_wording_of_one_message_can_queue_but_not_flag():
+    rng = np.random.default_rng(1)
+    people = {f"p{i}": [talk(rng) for _ in range(6)] for i in range(200)}
+    sellers = {
+        f"s{i}": [f"{talk(rng, 2)} cheap gold fast delivery {talk(rng, 2)}" for _ in range(6)] for i in range(30)
+    }
+    brief = {"seller": [f"cheap gold fast delivery {talk(rng, 2)}"], "newcomer": [talk(rng)]}
+    chat = pl.concat(said(name, by_hand(rng, len(texts)), texts) for name, texts in (people | sellers | brief).items())
+    labels = pl.DataFrame({"account": [*people, *sellers], "label": ["human"] * 200 + ["bot"] * 30})
+    rows = playtell.scan({"chat": chat}, labels=labels, only=["bots"]).answers["bots"].rows
+    assert [rows.filter(account=name)["verdict"].item() for name in brief] == ["review", "unknown"]

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.learning.calibration import REVIEW, Calibrator
+from playtell.learning.calibration import REVIEW, Calibrator, apart_from
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import thinned
 from playtell.learning.trees import Trees
 from playtell.runner import together
-from playtell.scorers import Evidence, Job, Scorer, calibrated
+from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
 from playtell.scorers.classifier.examples import (
     FEWEST_ACCOUNTS,
     Classes,
@@ -28,7 +28,6 @@ from playtell.scorers.classifier.training import (
     ClassifierSettings,
     Estimator,
     Trained,
-    lie_apart,
     train_on_forgeries,
     train_on_labels,
 )
@@ -60,11 +59,16 @@ class Features:
 
     def drift(self, examples: Examples, raw: np.ndarray, settings: ClassifierSettings) -> float | None:
         """The share of the accounts' own features on which the least suspicious differ from the model's innocents."""
-        if len(examples) < settings.fewest_to_flag:
+        if np.count_nonzero(~examples.scant) < settings.fewest_to_flag:
             return None
         if np.isnan(raw).mean() > 0.5:
             return 1.0
-        calm = examples.only(thinned(raw <= np.nanquantile(raw, settings.calmest_share), _MOST_TESTED_FOR_DRIFT))
+        calm = examples.only(
+            thinned(
+                (raw <= np.nanquantile(raw[~examples.scant], settings.calmest_share)) & ~examples.scant,
+                _MOST_TESTED_FOR_DRIFT,
+            )
+        )
         own = examples.each("batch") + examples.each("context") == 0
         return max(float(self.reference.drifted(calm.by_account)[own].mean()) - self.own_drift, 0) if own.any() else 0.0
 
@@ -196,11 +200,9 @@ def _adapted(
 
 def _recalibrated(calibrator: Calibrator, raw: np.ndarray, settings: ClassifierSettings) -> Calibrator:
     """A group that stands well apart, where the model knows bots to be, is left out. It may be most of the accounts."""
-    for cut in np.linspace(np.nanquantile(raw, 0.95), np.nanquantile(raw, 0.1), 20):
-        if lie_apart(raw, cut, settings) and calibrator(np.median(raw[raw >= cut])) >= REVIEW > calibrator(
-            np.median(raw[raw < cut])
-        ):
-            return by_rank(raw[raw < cut])
+    cut = apart_from(raw, settings.apart)
+    if cut is not None and calibrator(np.median(raw[raw < cut])) < REVIEW <= calibrator(np.median(raw[raw >= cut])):
+        return by_rank(raw[raw < cut])
     return by_rank(raw)
 
 
@@ -222,7 +224,11 @@ def _evidence(
     for (estimator, raw), share in zip(scored, shares, strict=True):
         rows = calibrated(pl.DataFrame({"raw": raw}), estimator.calibrator)
         cap = _caps(estimator, examples, reference, rows["surprise"].to_numpy(), settings)
-        blind = unfamiliar.otherwise(pl.lit(estimator.cap and estimator.cap.capitalize(), pl.String))
+        blind = (
+            unfamiliar.when(pl.Series(examples.scant))
+            .then(pl.lit(TOO_LITTLE))
+            .otherwise(pl.lit(estimator.cap and estimator.cap.capitalize(), pl.String))
+        )
         rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=blind)
         if estimator.mislabelled_from is not None and not estimator.cap:
             disputed = (pl.col("raw").fill_nan(None) >= estimator.mislabelled_from) & (pl.col("surprise") < REVIEW)
@@ -251,8 +257,12 @@ def _caps(
         otherwise = estimator.raw_scores(suspects.with_values(excusable, reference.medians), reference, settings)
         limits = [np.inf if feature.beyond is None else feature.beyond for feature in examples.features]
         caps[EXCUSABLE] = ~(suspects.by_account >= limits).any(axis=1) & (estimator.calibrator(otherwise) < REVIEW)
-    if not estimator.supervised and "thin" in examples.accounts.columns:
-        caps["there is little data to go by"] = suspects.accounts["thin"].cast(bool).fill_null(False).to_numpy()
+    thin = (
+        suspects.accounts["thin"].cast(bool).fill_null(False).to_numpy()
+        if "thin" in examples.accounts.columns
+        else False
+    )
+    caps["there is little data to go by"] = suspects.scant | (thin & (not estimator.supervised))
     causes = pl.repeat(None, len(examples), dtype=pl.String, eager=True)
     for cap, holds in reversed(caps.items()):
         causes.scatter(np.flatnonzero(high)[holds], cap)

@@ -132,8 +132,12 @@ class Examples:
         counts = np.bincount(self.owner, minlength=len(self))
         return np.bincount(self.owner, of_windows, len(self)) / counts.clip(1)
 
+    @property
+    def scant(self) -> np.ndarray:
+        return self.accounts["scant"].to_numpy() if "scant" in self.accounts.columns else np.zeros(len(self), bool)
+
     def reference(self, ordinary: np.ndarray) -> Reference:
-        return Reference.of(self.only(thinned(ordinary, MOST_IN_A_REFERENCE)).by_account)
+        return Reference.of(self.only(thinned(ordinary & ~self.scant, MOST_IN_A_REFERENCE)).by_account)
 
     def cohort_offsets(self, scores: np.ndarray, ordinary: np.ndarray) -> dict[str, float]:
         """How much higher than the largest cohort each one scores, for those with enough ordinary accounts to tell."""
@@ -157,6 +161,7 @@ def measure(job: Job, signal: str, meter: Meter, learned: Learned | None = None)
     """By what a model `learned`, or else by what these logs teach. Scorers that ask for the same share the work."""
     if learned is None:
         learned = job.data.once(("learned", meter), lambda: meter.learn(job.data.events(signal)))
+        learned = meter.for_labels(learned) if job.labels and len(job.labels.accounts("bot")) else learned
 
     def measured() -> tuple[Examples, tuple[str, ...]]:
         parts = []

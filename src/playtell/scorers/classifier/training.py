@@ -10,7 +10,15 @@ import polars as pl
 
 from playtell.learning import linear
 from playtell.learning.boosting import ClassSample, boost
-from playtell.learning.calibration import FLAG, REVIEW, Calibrator, from_labels, lowest_where, posterior_of_innocence
+from playtell.learning.calibration import (
+    FLAG,
+    REVIEW,
+    Calibrator,
+    apart_from,
+    from_labels,
+    lowest_where,
+    posterior_of_innocence,
+)
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import balanced_weights, fold_numbers, out_of_fold, stratified, thinned, trimmed
 from playtell.learning.trees import Trees
@@ -192,13 +200,15 @@ def train_on_labels(
 ) -> Trained:
     windowed, abundant = examples.meter.windowed, min(classes.bot.sum(), classes.negative.sum()) >= ABUNDANT
     fold = classes.folds(2 if abundant else 3 if windowed else 5)
-    studied = thinned(classes.bot, MOST_STUDIED) | thinned(classes.negative, MOST_STUDIED)
+    # The features of scant accounts are mostly gaps and chance, so only their wording is learned from.
+    solid = ~examples.scant if classes.only(~examples.scant).learnable else np.ones(len(examples), bool)
+    studied = thinned(classes.bot & solid, MOST_STUDIED) | thinned(classes.negative & solid, MOST_STUDIED)
     trainer = _Trainer(examples.only(studied), classes.only(studied), forged, fold[studied], fold, settings)
     models, worded = together(
         partial(in_threads, trainer.without, range(fold.max() + 1)), partial(_ngram_model, examples, classes, fold)
     )
     (scores, pooling), ngrams = _pooled(examples, _held_out(models, fold, examples), classes.negative, settings), None
-    if worded and (share := _blend(scores, worded[1], classes)):
+    if worded and (share := _blend(scores[solid], worded[1][solid], classes.only(solid))):
         ngrams, scores = worded[0].times(share), scores + share * worded[1]
     bots, offsets = scores[classes.bot], examples.cohort_offsets(scores, classes.negative)
     scores = examples.less_offsets(scores, offsets)
@@ -210,7 +220,10 @@ def train_on_labels(
             ),
         ]
     others = classes.negative & ~np.isnan(scores)
-    calibrator = from_labels(bots, scores[others], classes.innocents_known, balanced_weights(classes.folder[others]))
+    # Scant accounts are never flagged, so they have no part in the level for that.
+    ceiling = np.where(examples.scant, np.quantile(scores[others], 1 - 10**-REVIEW / 2), np.inf)
+    ordinary, weights = np.minimum(scores, ceiling)[others], balanced_weights(classes.folder[others])
+    calibrator = from_labels(bots, ordinary, classes.innocents_known, weights, settings.apart)
     mislabelled = _mislabelled_from(scores[classes.bot], scores[others], settings) if classes.innocents_known else None
     trees = Trees.sum(models, 1 / len(models))
     return Estimator(trees, calibrator, offsets, True, ngrams, pooling=pooling, mislabelled_from=mislabelled), scores
@@ -219,20 +232,8 @@ def train_on_labels(
 def _mislabelled_from(bots: np.ndarray, innocents: np.ndarray, settings: ClassifierSettings) -> float | None:
     """Wrong labels show as two groups that lie well apart, each with some of the other's label in its midst."""
     high, low = np.nanmedian(bots), np.median(innocents)
-    middle, astray = float(high + low) / 2, 2 * min((innocents > high).mean(), (bots < low).mean())
-    return (
-        middle
-        if astray > settings.fewest_wrong_labels and lie_apart(np.r_[bots, innocents], middle, settings)
-        else None
-    )
-
-
-def lie_apart(scores: np.ndarray, cut: float, settings: ClassifierSettings) -> bool:
-    """Whether the scores on either side of a cut are two groups, and not one group cut in two (Ashman's D)."""
-    low, high = scores[scores < cut], scores[scores >= cut]
-    return min(len(low), len(high)) > 2 and high.mean() - low.mean() > settings.apart * np.sqrt(
-        (low.var() + high.var()) / 2
-    )
+    astray = 2 * min((innocents > high).mean(), (bots < low).mean())
+    return apart_from(np.r_[bots, innocents], settings.apart) if astray > settings.fewest_wrong_labels else None
 
 
 @dataclass(frozen=True)
@@ -370,11 +371,11 @@ def train_on_forgeries(
     def doubts(left_out: np.ndarray) -> np.ndarray:
         if not left_out.any():  # Trees of one split are too coarse to learn a farm of similar bots by heart.
             stumps = fit(left_out, 40, num_leaves=2, min_data_in_leaf=min(200, len(studied.x) // 8 + 1))
-            scores = held_out(stumps, fold[sample], studied)
+            scores, _ = _pooled(studied, _held_out(stumps, fold[sample], studied), ~left_out, settings)
             return scores > np.quantile(scores, 1 - settings.trimmed_share)
         models = fit(left_out, 100)
-        scores = held_out(models, fold[sample], studied)
-        return left_out & (scores >= _between(scores, held_out(models, forged_fold, forged.examples), 0.4))
+        scores, pooling = _pooled(studied, _held_out(models, fold[sample], studied), ~left_out, settings)
+        return left_out & (scores >= _between(scores, held_out(models, forged_fold, forged.examples, pooling), 0.4))
 
     models = fit(trimmed(len(studied), doubts, rounds=2), 200)
     scores, pooling = _pooled(real, _held_out(models, fold, real), sample, settings)
@@ -409,7 +410,7 @@ def _by_yardstick(real: np.ndarray, fakes: np.ndarray, settings: ClassifierSetti
 def _by_mixture(real: np.ndarray, fakes: np.ndarray) -> Calibrator:
     """People's single rows reach far into the forgeries' range, so only an excess of real accounts there counts."""
     posterior = posterior_of_innocence(fakes, real)
-    flag = max(lowest_where(real, posterior < 0.1), _between(real, fakes, 1))
+    flag = max(lowest_where(real, posterior < 0.02), _between(real, fakes, 1))
     return Calibrator.mixture(real, posterior).floored(lowest_where(real, posterior < 0.5), flag)
 
 

@@ -51,6 +51,10 @@ class ChatMeter(Meter):
     def learn(self, events: Events) -> Learned:
         return {"automation": msgspec.to_builtins(automation.Settings())}
 
+    def for_labels(self, learned: Learned) -> Learned:
+        """Wording that labels have taught shows even in one message."""
+        return learned | {"fewest": 1}
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         settings = msgspec.convert(learned["automation"], automation.Settings)
         clocks = population["clocks"] if population else lines.clocks_of(events)
@@ -77,8 +81,9 @@ class ChatMeter(Meter):
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
         """The features that need no other account."""
         every = run_offsets(rows, "account")
-        chosen, offsets = spread(every, MOST_MESSAGES, FEWEST_MESSAGES)
-        sizes = np.diff(every)[np.diff(every) >= FEWEST_MESSAGES]
+        fewest = learned.get("fewest", FEWEST_MESSAGES)
+        chosen, offsets = spread(every, MOST_MESSAGES, fewest)
+        sizes = np.diff(every)[np.diff(every) >= fewest]
         messages = rows.select(pl.col("^(text|receiver|channel|location)$"))[chosen]
         texts, characters = messages["text"], decode(messages)
         lengths = texts.str.len_chars().to_numpy().astype(np.float64)
@@ -94,6 +99,7 @@ class ChatMeter(Meter):
         values = {feature.name: columns.get(feature.name, missing).astype(np.float32) for feature in OWN_FEATURES}
         facts = {
             "size": sizes,
+            "scant": sizes < FEWEST_MESSAGES,
             "read": np.diff(offsets),
             "compared": np.diff(offsets).clip(max=templates.COMPARED_MESSAGES),
             "pauses": np.nan_to_num(columns.get("pauses", missing)),
