@@ -1,10 +1,12 @@
 const VERDICTS = ["flagged", "review", "clear", "unknown"];
+const TITLES = new Map([["basis", "false-alarm rate"]]);
 
 /** The rows of one list, held by column. A row is its position, and positions run from most suspicious to least. */
 class Listing {
   constructor({ columns, values, listed, total }) {
     Object.assign(this, { columns, values, listed, total });
-    for (const column of columns) column.title = column.key.replace(/_score$/, "").replaceAll("_", " ");
+    for (const column of columns)
+      column.title = TITLES.get(column.key) ?? column.key.replace(/_score$/, "").replaceAll("_", " ");
     /** The columns of the accounts that a case is about. */
     this.subjects = this.keys("account").filter((key) => key.startsWith("account"));
   }
