@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from playtell.evaluation.metrics import Confusion, Ranking, figures, share_interval
+from playtell.evaluation.metrics import Ranking, Tally, figures, share_interval
 
 
 def test_the_chat_papers_best_row():
-    counts = Confusion(true_alarms=1065, false_alarms=127, missed=39, cleared=6997)
+    counts = Tally(true_alarms=1065, false_alarms=127, missed=39, cleared=6997)
     assert (counts.precision, counts.recall, counts.paper_f) == pytest.approx((0.893, 0.965, 0.920), abs=0.001)
 
 
 def test_confusion_counts():
     guilty = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0], bool)
     alarms = np.array([1, 0, 0, 1, 1, 1, 0, 0, 0, 0], bool)
-    assert Confusion.of(guilty, alarms) == Confusion(true_alarms=1, false_alarms=3, missed=2, cleared=4)
+    assert Tally.of(guilty, alarms) == Tally(true_alarms=1, false_alarms=3, missed=2, cleared=4)
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 6)), max_size=40))

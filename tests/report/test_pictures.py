@@ -9,7 +9,7 @@ from report.samples import HOSTILE, every_picture, track
 
 from playtell import pictures
 from playtell.report import drawing
-from playtell.report.drawing.canvas import Scale
+from playtell.report.drawing.canvas import Ruler
 from playtell.report.markup import environment, render_pictures
 from playtell.report.text import called
 
@@ -46,7 +46,7 @@ def test_odd_numbers_are_drawn_with_finite_coordinates(values):
 
 @pytest.mark.parametrize(("low", "high", "ticks"), [(0, 0.83, [0, 0.2, 0.4, 0.6, 0.8]), (-12, 25, [-10, 0, 10, 20])])
 def test_ticks_are_round(low, high, ticks):
-    assert Scale(low, high, 0, 100).ticks() == pytest.approx(ticks)
+    assert Ruler(low, high, 0, 100).ticks() == pytest.approx(ticks)
 
 
 def test_bars_are_as_tall_as_their_values():

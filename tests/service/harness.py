@@ -30,7 +30,7 @@ from playtell.service import access, waves, webhooks
 from playtell.service.scoring import models
 from playtell.service.scoring.jobs import active_since
 from playtell.service.scoring.publishing import Round, publish
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store import filing, schema, window
 from playtell.service.store.database import insert_one
 from playtell.service.web.app import create_app
@@ -112,7 +112,7 @@ class Studio:
     """The service in this process, with an admin's key. Its background work happens only when a test asks."""
 
     def __init__(self, db, **settings):
-        self.db, self.settings = db, Settings(**settings)
+        self.db, self.settings = db, ServiceSettings(**settings)
         self.link = access.first_start(db)
         self.app = create_app(db, self.settings)
         self.client = self.client_for("admin", "Admin")

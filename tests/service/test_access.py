@@ -7,7 +7,7 @@ from service.harness import bearer, said
 
 from playtell.cli import main
 from playtell.service import access, server
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store import schema
 from playtell.service.web import app, console, ingest, login, managing, reviewing
 
@@ -76,7 +76,7 @@ def test_the_first_link_works_once_and_sessions_end(studio, wait):
 def test_the_demo_prints_a_key_to_log_in_again_and_a_real_service_none(studio, capsys):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         for simulated in (False, True):
-            server.greet(studio.db, Settings(simulated=simulated), listener)
+            server.greet(studio.db, ServiceSettings(simulated=simulated), listener)
     [key] = re.findall(r"pt_\S+", capsys.readouterr().out)
     assert studio.client_for(None).post("/login", json={"key": key}, headers=SAME_ORIGIN).status_code == 200
 

@@ -34,7 +34,7 @@ from playtell.errors import InputError
 from playtell.service.scoring import REFRESHING, refresh, want_refresh
 from playtell.service.scoring.worker import RESCORING_NICENESS
 from playtell.service.server import working
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store import filing, installation, schema
 from playtell.service.store.database import Database
 
@@ -175,8 +175,8 @@ def test_several_processes_migrate_file_score_and_send_once(cluster, receiver):
         with first.write() as connection:
             want_refresh(connection)
         with second.alone(REFRESHING):
-            assert not refresh.refresh_if_due(third, Settings())
-        assert [refresh.refresh_if_due(db, Settings()) for db in (third, second)] == [True, False]
+            assert not refresh.refresh_if_due(third, ServiceSettings())
+        assert [refresh.refresh_if_due(db, ServiceSettings()) for db in (third, second)] == [True, False]
 
 
 def test_a_webhook_survives_a_restart(studio, address, receiver):

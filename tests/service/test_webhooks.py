@@ -11,7 +11,7 @@ from standardwebhooks import Webhook
 
 from playtell.errors import InputError
 from playtell.service import webhooks
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database
 
 ENCODED = f"whsec_{base64.b64encode(bytes(range(224, 256))).decode()}"
@@ -48,7 +48,7 @@ def test_the_official_verifier_accepts_the_signature(confirm, receiver, secret, 
 )
 def test_what_could_never_be_sent_is_refused_at_the_start(url, secret):
     with pytest.raises(InputError):
-        Settings(webhook=url, webhook_secret=secret)
+        ServiceSettings(webhook=url, webhook_secret=secret)
 
 
 @pytest.mark.parametrize("secure", [False, True])

@@ -46,7 +46,9 @@ def _open(address: str, create: bool = False) -> Any:
 def serve(db: str, host: str, port: int, **options: Any) -> None:
     """Run the live service and the review console."""
     server = _service("server")
-    settings = _service("settings").Settings(**{name: value for name, value in options.items() if value is not None})
+    settings = _service("settings").ServiceSettings(
+        **{name: value for name, value in options.items() if value is not None}
+    )
     with _open(db, create=True) as opened:
         server.serve(opened, settings, host, port)
 

@@ -9,7 +9,7 @@ import polars as pl
 from playtell import progress
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
-from playtell.evaluation.metrics import Confusion, Ranking, share_interval
+from playtell.evaluation.metrics import Ranking, Tally, share_interval
 from playtell.evaluation.staging import Stage, by_default, by_sessions, owner_of
 from playtell.options import DEFAULT_METHOD
 from playtell.papers.confusion import CLASSIFIERS, SIGNAL, ConfusionSettings, TooManyGames
@@ -52,7 +52,7 @@ def _ranking_figures(pairs: pl.DataFrame, truth: pl.DataFrame) -> dict[str, floa
     pairs, sizes = _marked(pairs, truth), truth["owner"].unique_counts().cast(pl.Int64)
     true, hits = int((sizes * (sizes - 1) // 2).sum()), pairs.filter("kept")["true"].head(LONGEST_LIST).to_numpy()
     found = int(hits.sum())
-    counts = Confusion(found, len(hits) - found, true - found)
+    counts = Tally(found, len(hits) - found, true - found)
     ranked = Ranking.of(pairs["true"].to_numpy(), pairs["score"].to_numpy())
     everything = Ranking(np.append(ranked.caught, true), np.append(ranked.accused, math.comb(truth.height, 2) - true))
     return {

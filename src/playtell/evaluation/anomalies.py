@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell import progress
 from playtell.evaluation import Comparison
-from playtell.evaluation.metrics import Confusion, Ranking, figures
+from playtell.evaluation.metrics import Ranking, Tally, figures
 from playtell.evaluation.staging import by_default
 from playtell.learning.sampling import fold_numbers, group_numbers
 from playtell.logs import Logs
@@ -191,7 +191,7 @@ def _tables(title: str, scored: list[pl.DataFrame], notes: list[str]) -> list[Co
         for schedule, share in CASES:
             in_case = (pl.col("schedule") == schedule) & (pl.col("share") == share)
             guilty, scores, alarms = _outcome(rows.filter(in_case | pl.col("share").is_null()))
-            confusion = Confusion.of(guilty, alarms)
+            confusion = Tally.of(guilty, alarms)
             by_case.append(
                 {
                     "schedule": schedule,

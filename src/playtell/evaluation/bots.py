@@ -9,7 +9,7 @@ import polars as pl
 from playtell import progress
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
-from playtell.evaluation.metrics import Confusion, figures
+from playtell.evaluation.metrics import Tally, figures
 from playtell.options import DEFAULT_METHOD
 from playtell.papers.bots.classifiers import LEARNERS
 from playtell.papers.bots.learning import SELECTIONS
@@ -57,7 +57,7 @@ class _Run:
         alarms = self.rows.select(alarm.fill_null(False)).to_series().to_numpy()
         measured = figures(guilty, scores, alarms, groups)
         chosen = {name + end: measured[name + end] for name in names for end in ("", "_low", "_high")}
-        return chosen | asdict(Confusion.of(guilty, alarms)) | {"seconds": round(self.seconds, 2)}
+        return chosen | asdict(Tally.of(guilty, alarms)) | {"seconds": round(self.seconds, 2)}
 
 
 class _Bench:

@@ -17,14 +17,14 @@ _Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
-class Confusion:
+class Tally:
     true_alarms: int
     false_alarms: int
     missed: int
     cleared: int = 0
 
     @classmethod
-    def of(cls, guilty: np.ndarray, alarms: np.ndarray, weights: np.ndarray | None = None) -> "Confusion":
+    def of(cls, guilty: np.ndarray, alarms: np.ndarray, weights: np.ndarray | None = None) -> "Tally":
         cleared, missed, false, true = np.bincount(2 * alarms.astype(int) + guilty, weights, minlength=4)
         return cls(int(true), int(false), int(missed), int(cleared))
 
@@ -112,7 +112,7 @@ def figures(
     places = _places(scores)
 
     def measured(weights: np.ndarray | None) -> dict[str, float]:
-        return _figures(Confusion.of(guilty, alarms, weights), Ranking.of_places(guilty, places, weights))
+        return _figures(Tally.of(guilty, alarms, weights), Ranking.of_places(guilty, places, weights))
 
     values = measured(None)
     draws = [measured(weights) for weights in _resamples(np.arange(len(guilty)) if groups is None else groups)]
@@ -129,7 +129,7 @@ def figures(
     return result
 
 
-def _figures(confusion: Confusion, ranking: Ranking) -> dict[str, float]:
+def _figures(confusion: Tally, ranking: Ranking) -> dict[str, float]:
     return {
         "precision": confusion.precision,
         "recall": confusion.recall,

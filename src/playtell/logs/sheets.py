@@ -86,7 +86,7 @@ class File:
 
 
 @dataclass(frozen=True)
-class Layout:
+class SheetLayout:
     """What the files of one sheet have in common. Rows of this plain layout are held in memory."""
 
     schema: tuple[tuple[str, pl.DataType], ...]
@@ -114,7 +114,7 @@ class Piece:
     """One file, or one worksheet or list in it."""
 
     file: File
-    layout: Layout
+    layout: SheetLayout
     rows: pl.DataFrame | pl.LazyFrame | None = None
     title: str = ""
     """The name of the worksheet or list."""
@@ -127,7 +127,7 @@ class Piece:
     ) -> "Piece":
         if LINE not in rows.collect_schema():
             rows = rows.with_row_index(LINE, 1)
-        return cls(file, Layout(tuple(rows.collect_schema().items()), counted_in, format), rows)
+        return cls(file, SheetLayout(tuple(rows.collect_schema().items()), counted_in, format), rows)
 
 
 Step = Callable[[pl.LazyFrame], pl.LazyFrame]
@@ -164,7 +164,7 @@ class Sheet:
         return self.pieces[0].file
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> SheetLayout:
         return self.pieces[0].layout
 
     @cached_property

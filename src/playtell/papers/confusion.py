@@ -30,14 +30,14 @@ ENOUGH_ACCOUNTS = 30
 
 
 @dataclass(frozen=True)
-class Traces:
+class GameTraces:
     games: pl.DataFrame
     """`account` and `session`, sorted."""
     values: np.ndarray
     theta: int
 
     @classmethod
-    def of(cls, events: Events, tau: float, theta: int | None) -> "Traces":
+    def of(cls, events: Events, tau: float, theta: int | None) -> "GameTraces":
         """Of the accounts with `theta` games. Unset, it is 20, or less if that leaves too few accounts."""
         context: list[str] = [column for column in ("faction", "outcome") if column in events.columns]
         counts = events.by_account.gather(partial(_count, tau, context), [*GAME, "time", "action", *context])
@@ -176,8 +176,8 @@ class ConfusionSettings:
             raise InputError(f"--lambda is a cluster score from 0 to 1, not {settings.lambda_}.")
         return settings
 
-    def traces(self, job: Job) -> Traces:
-        return Traces.of(job.data.events(SIGNAL), self.tau, self.theta)
+    def traces(self, job: Job) -> GameTraces:
+        return GameTraces.of(job.data.events(SIGNAL), self.tau, self.theta)
 
     def pairs(self, values: np.ndarray, labels: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
         """The candidates with `score`, `verdict` and `kept` (by lambda; these come first), and the confusion matrix."""
@@ -260,7 +260,7 @@ def _corner(confusion: np.ndarray, accounts: pl.Series, names: tuple[str, str]) 
     return Card(title="The classifier's confusion", header=header, rows=rows, accounts=list(names))
 
 
-def _dendrogram(traces: Traces, accounts: pl.Series, labels: np.ndarray, pairs: pl.DataFrame) -> Picture:
+def _dendrogram(traces: GameTraces, accounts: pl.Series, labels: np.ndarray, pairs: pl.DataFrame) -> Picture:
     """Of the accounts in the best pairs, and then of the most active."""
     from scipy.cluster.hierarchy import linkage
 

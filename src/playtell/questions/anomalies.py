@@ -29,7 +29,7 @@ QUESTION = Question(
     "anomalies",
     "Is this movement unnatural?",
     SESSION,
-    ["playtell.scorers.stretches:Stretches"],
+    ["playtell.scorers.stretches:StretchScorer"],
     needs="movement (account, time, x, y)",
     fusion=Fusion("max"),
     columns={"kind": pl.String, "start": pl.Float64, "end": pl.Float64},

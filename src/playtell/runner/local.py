@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell import progress
 from playtell.runner.base import Partitions, Pass, Result, Runner
-from playtell.runner.spilled import Piece, delete, mapped
+from playtell.runner.spilled import Slice, delete, mapped
 from playtell.runner.threads import in_threads, thread_count
 from playtell.scratch import ScratchFolder
 
@@ -22,7 +22,7 @@ ROWS_WORTH_A_THREAD = 50_000
 _ROWS_AWAITING_A_WRITE = 1_000_000
 """Over all the parts."""
 
-Part = pl.DataFrame | list[Piece]
+Part = pl.DataFrame | list[Slice]
 
 
 def part_number(key: str, parts: int) -> pl.Expr:
@@ -78,7 +78,7 @@ class LocalPartitions(Partitions):
         rows_before = np.sum([starts for _, starts in files], axis=0)
         cuts = np.unique(rows_before // self.runner.part_size(rows_before[-1]), return_index=True)[1]
         parts: list[Part] = [
-            [Piece(path, int(starts[first]), int(starts[end] - starts[first])) for path, starts in files]
+            [Slice(path, int(starts[first]), int(starts[end] - starts[first])) for path, starts in files]
             for first, end in itertools.pairwise([*cuts, count])
             if rows_before[end] > rows_before[first] or not rows_before[-1]
         ]
@@ -101,10 +101,10 @@ class LocalRunner(Runner):
         if prepare is None:
             return LocalPartitions(self, list(spilled))
 
-        def prepared(pieces: list[Piece]) -> Part:
+        def prepared(pieces: list[Slice]) -> Part:
             path = self.spill(_apply(prepare, pieces))
             delete(piece.path for piece in pieces)
-            return [Piece(path)]
+            return [Slice(path)]
 
         return LocalPartitions(self, in_threads(prepared, spilled))
 
@@ -126,12 +126,12 @@ class LocalRunner(Runner):
         rows.write_ipc(path, record_batch_size=max(rows.height, 1))
         return path
 
-    def _sink(self, rows: pl.LazyFrame, key: str, count: int) -> list[list[Piece]]:
+    def _sink(self, rows: pl.LazyFrame, key: str, count: int) -> list[list[Slice]]:
         folder = self._new_path()
         target = pl.PartitionBy(folder, key=part_number(key, count), include_key=False, approximate_bytes_per_file=None)
         with progress.stage("Splitting the rows"):
             rows.sink_ipc(target, mkdir=True, record_batch_size=math.ceil(_ROWS_AWAITING_A_WRITE / count))
-        return [[Piece(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
+        return [[Slice(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
     def _new_path(self) -> Path:
         self._scratch = self._scratch or ScratchFolder()

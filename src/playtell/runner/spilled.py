@@ -16,7 +16,7 @@ MAPPED_FILES_ARE_LOCKED = sys.platform == "win32"
 """Windows deletes no file while any of it is mapped, and one string in a result would keep it so."""
 
 
-class Piece(NamedTuple):
+class Slice(NamedTuple):
     """Some rows of an Arrow file."""
 
     path: Path
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
 
 @contextmanager
-def mapped(pieces: list[Piece], columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+def mapped(pieces: list[Slice], columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     """The rows, in one chunk. They stay valid afterwards, but the pages that were touched leave memory."""
     files = [_map(piece.path) for piece in pieces]
     tables = [pa.ipc.open_file(file).read_all().slice(*piece[1:]) for file, piece in zip(files, pieces, strict=True)]

@@ -86,7 +86,7 @@ class StretchRecord:
     settings: StretchSettings
 
 
-class Stretches(Scorer[StretchRecord]):
+class StretchScorer(Scorer[StretchRecord]):
     name, record = "stretches", StretchRecord
 
     def signals(self, job: Job) -> list[str]:

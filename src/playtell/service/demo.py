@@ -9,7 +9,7 @@ import polars as pl
 
 from playtell.logs import read_batch
 from playtell.service.server import serve
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store import inbox
 from playtell.service.store.database import Database
 from playtell.simulation import World
@@ -35,7 +35,7 @@ def serve_demo(port: int) -> None:
         traffic = threading.Thread(target=_trickle, args=(db, later, stop))
         traffic.start()
         try:
-            serve(db, Settings(simulated=True), "127.0.0.1", port)
+            serve(db, ServiceSettings(simulated=True), "127.0.0.1", port)
         finally:
             stop.set()
             traffic.join()

@@ -23,7 +23,7 @@ from playtell.service import access, privacy, waves, webhooks
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import models
 from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
-from playtell.service.settings import DAY, Settings
+from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Database
 from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
 from playtell.service.web.app import create_app
@@ -45,7 +45,7 @@ STOP_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
-def serve(db: Database, settings: Settings, host: str, port: int) -> None:
+def serve(db: Database, settings: ServiceSettings, host: str, port: int) -> None:
     start_log()
     sys.setswitchinterval(SWITCH_SECONDS)
     stop_as_if_interrupted()
@@ -61,7 +61,7 @@ def serve(db: Database, settings: Settings, host: str, port: int) -> None:
             server.run([listener])
 
 
-def web_server(db: Database, settings: Settings) -> uvicorn.Server:
+def web_server(db: Database, settings: ServiceSettings) -> uvicorn.Server:
     # There is no access log: its lines would hold account IDs and login links.
     quiet = {"access_log": False, "log_config": None, "server_header": False, "lifespan": "off", "ws": "none"}
     timeouts = {"timeout_graceful_shutdown": SHUTDOWN_SECONDS, "timeout_keep_alive": KEEP_ALIVE_SECONDS}
@@ -88,7 +88,7 @@ def _temporary_files() -> Iterator[None]:
             tempfile.tempdir = earlier
 
 
-def greet(db: Database, settings: Settings, listener: socket.socket) -> None:
+def greet(db: Database, settings: ServiceSettings, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
     address = (
         f"http://{({'0.0.0.0': '127.0.0.1', '::': '[::1]'}).get(host, f'[{host}]' if ':' in host else host)}:{port}"
@@ -110,7 +110,7 @@ def greet(db: Database, settings: Settings, listener: socket.socket) -> None:
 
 
 @contextmanager
-def working(db: Database, settings: Settings) -> Iterator[None]:
+def working(db: Database, settings: ServiceSettings) -> Iterator[None]:
     stop, rescorer = threading.Event(), Worker(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
@@ -148,7 +148,7 @@ def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading
         stop.wait(FAILURE_PAUSE)
 
 
-def _expiry_pause(settings: Settings) -> float:
+def _expiry_pause(settings: ServiceSettings) -> float:
     shortest, longest = EXPIRY_PAUSES
     return min(max(settings.retain * DAY / EXPIRIES_A_RETENTION, shortest), longest) if settings.retain else longest
 
@@ -162,13 +162,13 @@ def _file(db: Database, stop: threading.Event) -> None:
         stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
 
 
-def _rescore(db: Database, settings: Settings, rescorer: Worker) -> None:
+def _rescore(db: Database, settings: ServiceSettings, rescorer: Worker) -> None:
     from playtell.service.scoring.rescore import rescore_changed
 
     rescore_changed(db, settings, rescorer.run)
 
 
-def _refresh(db: Database, settings: Settings) -> None:
+def _refresh(db: Database, settings: ServiceSettings) -> None:
     from playtell.service.scoring.refresh import refresh_if_due
     from playtell.service.scoring.retrain import retrain_if_wanted
 
@@ -176,6 +176,6 @@ def _refresh(db: Database, settings: Settings) -> None:
     refresh_if_due(db, settings)
 
 
-def _send(db: Database, settings: Settings, stop: threading.Event) -> None:
+def _send(db: Database, settings: ServiceSettings, stop: threading.Event) -> None:
     while not stop.is_set() and webhooks.send_next(db, settings.webhook or "", settings.webhook_secret or ""):
         pass

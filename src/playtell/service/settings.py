@@ -13,7 +13,7 @@ ENCODED_SECRET = "whsec_"
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     model: str | None = None
     window: float = 14.0
     """The days for which an event counts towards verdicts, from its arrival."""

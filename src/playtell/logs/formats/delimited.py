@@ -13,7 +13,7 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.settings import SETTINGS_FILE, setting_for
-from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, Layout, NoTableError, Piece, blaming
+from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, NoTableError, Piece, SheetLayout, blaming
 from playtell.logs.tables.names import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row, known_names
 
 _SEPARATORS = ",\t;|"
@@ -31,7 +31,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
 
 
 @dataclass(frozen=True)
-class Delimited(Layout):
+class Delimited(SheetLayout):
     separator: str = ","
     lines_above: int = 1
     """The header and any title."""

@@ -17,7 +17,18 @@ from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.formats.parquet import flattened
 from playtell.logs.importers import exported
 from playtell.logs.importers.twitter import is_page, tweets_of
-from playtell.logs.sheets import FILE, LINE, NO_EVENT, NO_ROWS, PROBLEM, REFUSALS, File, Layout, NoTableError, Piece
+from playtell.logs.sheets import (
+    FILE,
+    LINE,
+    NO_EVENT,
+    NO_ROWS,
+    PROBLEM,
+    REFUSALS,
+    File,
+    NoTableError,
+    Piece,
+    SheetLayout,
+)
 
 LAZY_BYTES = 8 * limits.MEGABYTE
 """Smaller files are quicker to parse once than to scan."""
@@ -31,7 +42,7 @@ _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, s
 
 
 @dataclass(frozen=True)
-class JsonLines(Layout):
+class JsonLines(SheetLayout):
     def scan(self, pieces: Sequence[Piece], numbered: bool = False) -> pl.LazyFrame:
         # Polars has no switch for globs here.
         paths = ["".join(f"[{each}]" if each in "[]*?" else each for each in p.file.location) for p in pieces]

@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.formats.contents import Contents
-from playtell.logs.sheets import FILE, LINE, File, Layout, Piece, blaming
+from playtell.logs.sheets import FILE, LINE, File, Piece, SheetLayout, blaming
 
 PARQUET_MAGIC = b"PAR1"
 ODD_ZONE = re.compile(r"[+-]\d\d:(?!00)\d\d")
@@ -20,7 +20,7 @@ ODD_ZONE = re.compile(r"[+-]\d\d:(?!00)\d\d")
 
 
 @dataclass(frozen=True)
-class Parquet(Layout):
+class Parquet(SheetLayout):
     hive_keys: tuple[str, ...] = ()
     """Only for a URL, whose files Polars lists."""
 

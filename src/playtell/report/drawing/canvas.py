@@ -27,7 +27,7 @@ class Label(NamedTuple):
     role: str = "tick"
 
 
-class Scale(NamedTuple):
+class Ruler(NamedTuple):
     """Maps values from `low` to `high` onto pixels from `start` to `end`."""
 
     low: float
@@ -90,7 +90,7 @@ def span(values: Iterable[float]) -> tuple[float, float]:
     return min(known, default=0.0), max(known, default=0.0)
 
 
-def plane(points: Sequence[Point], corner: Point, opposite: Point, y_down: bool = False) -> tuple[Scale, Scale]:
+def plane(points: Sequence[Point], corner: Point, opposite: Point, y_down: bool = False) -> tuple[Ruler, Ruler]:
     """Scales that fit the points into a box without stretching them."""
     (left, top), (right, bottom) = corner, opposite
     (x_low, x_high), (y_low, y_high) = span(x for x, _ in points), span(y for _, y in points)
@@ -98,6 +98,6 @@ def plane(points: Sequence[Point], corner: Point, opposite: Point, y_down: bool 
     x_middle, x_reach = (x_low + x_high) / 2, unit * (right - left) / 2
     y_middle, y_reach = (y_low + y_high) / 2, unit * (bottom - top) / 2
     return (
-        Scale(x_middle - x_reach, x_middle + x_reach, left, right),
-        Scale(y_middle - y_reach, y_middle + y_reach, *((top, bottom) if y_down else (bottom, top))),
+        Ruler(x_middle - x_reach, x_middle + x_reach, left, right),
+        Ruler(y_middle - y_reach, y_middle + y_reach, *((top, bottom) if y_down else (bottom, top))),
     )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from playtell.pictures import Bars, Scatter, Timeline
-from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Scale, finite, span
+from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Ruler, finite, span
 from playtell.report.text import number, shortened
 
 LEFT, RIGHT, TOP = 44, WIDTH - 12, 10
@@ -34,14 +34,14 @@ def bars(picture: Bars) -> Canvas:
     bottom = TOP + count * _ROW_HEIGHT if as_rows else _BOTTOM
     canvas = _framed(bottom, picture.axis)
     if as_rows:
-        slot, size = Scale(0, count, TOP, bottom), Scale(low, high, LETTER_WIDTH * 2, RIGHT - LETTER_WIDTH)
+        slot, size = Ruler(0, count, TOP, bottom), Ruler(low, high, LETTER_WIDTH * 2, RIGHT - LETTER_WIDTH)
         for tick in size.ticks():
             canvas.lines("grid", [[(size(tick), TOP), (size(tick), bottom)]])
             canvas.label(size(tick), bottom + LINE_HEIGHT, spell(tick))
         for at, label in enumerate(picture.labels):
             canvas.label(size.start + 3, slot(at) + 4, shortened(label, _LONGEST_ROW_LABEL), "start", "row")
     else:
-        slot, size = Scale(0, count, LEFT, RIGHT), Scale(low, high, bottom, TOP)
+        slot, size = Ruler(0, count, LEFT, RIGHT), Ruler(low, high, bottom, TOP)
         for tick in size.ticks():
             canvas.rule(LEFT, RIGHT, size(tick), spell(tick))
         _label_slots(canvas, slot, picture.labels)
@@ -62,7 +62,7 @@ def timeline(picture: Timeline) -> Canvas:
     canvas, top = _framed(_BOTTOM, ""), TOP + 20
     canvas.label(0, TOP, picture.axis, "start", "axis")
     low, high = span([0.0, *picture.values])
-    slot, level = Scale(0, len(picture.values), LEFT, RIGHT), Scale(low, high, _BOTTOM, top)
+    slot, level = Ruler(0, len(picture.values), LEFT, RIGHT), Ruler(low, high, _BOTTOM, top)
     marked = set(picture.marked)
     for at in sorted(marked):
         canvas.box("alert wash", (slot(at), top - 8), (slot(at + 1), _BOTTOM))
@@ -83,8 +83,8 @@ def scatter(picture: Scatter) -> Canvas:
     everything = [point for points in groups.values() for point in points]
     canvas = _framed(_SCATTER_BOTTOM, picture.axes[0])
     canvas.label(0, TOP, picture.axes[1], "start", "axis")
-    x = Scale(*span(x for x, _ in everything), LEFT + 6, RIGHT - 6)
-    y = Scale(*span(y for _, y in everything), _SCATTER_BOTTOM, TOP + 20)
+    x = Ruler(*span(x for x, _ in everything), LEFT + 6, RIGHT - 6)
+    y = Ruler(*span(y for _, y in everything), _SCATTER_BOTTOM, TOP + 20)
     for tick in y.ticks():
         canvas.rule(LEFT, RIGHT, y(tick), number(tick))
     for tick in x.ticks():
@@ -103,7 +103,7 @@ def _framed(bottom: float, axis: str) -> Canvas:
     return canvas
 
 
-def _label_slots(canvas: Canvas, slot: Scale, labels: Sequence[str]) -> None:
+def _label_slots(canvas: Canvas, slot: Ruler, labels: Sequence[str]) -> None:
     """As many of the labels as fit side by side."""
     texts = [shortened(label, _LONGEST_LABEL) for label in labels]
     room = (max(map(len, texts), default=0) + 1) * LETTER_WIDTH

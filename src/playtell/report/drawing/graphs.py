@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from playtell.pictures import Dendrogram, Network, Point
-from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Scale, span
+from playtell.report.drawing.canvas import LETTER_WIDTH, LINE_HEIGHT, WIDTH, Canvas, Ruler, span
 from playtell.report.text import Name, number, shortened
 
 _LONGEST_NAME = 20
@@ -55,7 +55,7 @@ def dendrogram(picture: Dendrogram) -> Canvas:
     bottom = _MARGIN + count * LINE_HEIGHT
     canvas = Canvas(bottom + LINE_HEIGHT * 1.5)
     left = _LONGEST_NAME * LETTER_WIDTH
-    distance = Scale(*span([0.0, *(height for _, _, height in picture.merges)]), left, WIDTH - _MARGIN)
+    distance = Ruler(*span([0.0, *(height for _, _, height in picture.merges)]), left, WIDTH - _MARGIN)
     clusters = {leaf: [leaf] for leaf in range(count)}
     for at, (a, b, _) in enumerate(picture.merges):
         clusters[count + at] = clusters.pop(a) + clusters.pop(b)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from playtell.pictures import Paths, Track
-from playtell.report.drawing.canvas import LINE_HEIGHT, WIDTH, Canvas, Scale, finite, plane, span
+from playtell.report.drawing.canvas import LINE_HEIGHT, WIDTH, Canvas, Ruler, finite, plane, span
 from playtell.report.drawing.charts import LEFT, OWN, RIGHT, TOP
 from playtell.report.text import number
 
@@ -63,12 +63,12 @@ def replay(track: Track) -> Replay:
     top_speed = span([fast, *track.speeds])[1]
     # Linear within the usual range and logarithmic above it, or a teleport would flatten everything else.
     knee = fast or top_speed or 1.0
-    squeezed = Scale(0, math.asinh(top_speed / knee), bottom, TOP)
+    squeezed = Ruler(0, math.asinh(top_speed / knee), bottom, TOP)
 
     def level(value: float) -> float:
         return squeezed(math.asinh(value / knee) if math.isfinite(value) else 0)
 
-    when = Scale(*span(times), LEFT, RIGHT)
+    when = Ruler(*span(times), LEFT, RIGHT)
     speed.box("other wash", (LEFT, level(fast)), (RIGHT, level(slow)))
     if inside:
         speed.box("alert wash", (when(times[inside[0]]) - 1, TOP), (when(times[inside[-1]]) + 1, bottom))

@@ -20,7 +20,7 @@ from playtell.runner import LocalRunner
 from playtell.scorers import Job
 from playtell.service import cases
 from playtell.service.scoring.worker import REFRESH_NICENESS, Worker
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
 from playtell.service.store.window import read_window
@@ -45,7 +45,9 @@ def active_since(since: float) -> "sa.Select[int]":
 
 
 @contextmanager
-def job_on(tables: dict[str, Source], settings: Settings, partial: bool, labels: Labels | None = None) -> Iterator[Job]:
+def job_on(
+    tables: dict[str, Source], settings: ServiceSettings, partial: bool, labels: Labels | None = None
+) -> Iterator[Job]:
     register_plugins()
     with LocalRunner(rows_in_memory=ROWS_IN_MEMORY) as runner:
         options = Options(false_alarms=settings.false_alarms)
@@ -54,7 +56,7 @@ def job_on(tables: dict[str, Source], settings: Settings, partial: bool, labels:
 
 @contextmanager
 def stored_job(
-    db: Database, settings: Settings, held: pl.DataFrame, since: float, partial: bool = False
+    db: Database, settings: ServiceSettings, held: pl.DataFrame, since: float, partial: bool = False
 ) -> Iterator[Job]:
     """With reviewers' decisions as its labels."""
     with db.read() as connection:

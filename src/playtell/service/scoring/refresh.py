@@ -17,19 +17,19 @@ from playtell.scorers import Job
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
 from playtell.service.scoring.jobs import active_since, run_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
-from playtell.service.settings import DAY, Settings
+from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database, recall, remember
 from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
 from playtell.service.store.window import holdings_of
 
 REST_FACTOR = 10
-"""A refresh is followed by a rest this many times as long, up to `Settings.refresh`."""
+"""A refresh is followed by a rest this many times as long, up to `ServiceSettings.refresh`."""
 GROWTH = 2
 
 log = logging.getLogger(__name__)
 
 
-def refresh_if_due(db: Database, settings: Settings) -> bool:
+def refresh_if_due(db: Database, settings: ServiceSettings) -> bool:
     with db.alone(REFRESHING, wait=False) as mine:
         with db.read() as connection:
             due = mine and _is_due(connection, settings)
@@ -38,7 +38,7 @@ def refresh_if_due(db: Database, settings: Settings) -> bool:
     return due
 
 
-def refresh(db: Database, settings: Settings) -> None:
+def refresh(db: Database, settings: ServiceSettings) -> None:
     started = time.time()
     since = started - settings.window * DAY
     with db.read() as connection:
@@ -50,7 +50,7 @@ def refresh(db: Database, settings: Settings) -> None:
     run_on(held, _score, db, settings, started, {"request": request, "filed": filed})
 
 
-def _score(db: Database, held: pl.DataFrame, settings: Settings, started: float, covers: dict[str, Any]) -> None:
+def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started: float, covers: dict[str, Any]) -> None:
     since = started - settings.window * DAY
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
     with stored_job(db, settings, held, since) as job:
@@ -64,7 +64,7 @@ def _score(db: Database, held: pl.DataFrame, settings: Settings, started: float,
         remember(connection, LAST_REFRESH, summary | timing | covers)
 
 
-def _is_due(connection: Connection, settings: Settings) -> bool:
+def _is_due(connection: Connection, settings: ServiceSettings) -> bool:
     last, filed = last_refresh(connection), recall(connection, FILED_ROWS, {})
     if recall(connection, REFRESH_WANTED, 0) > last["request"]:
         return True

@@ -19,7 +19,7 @@ from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORING, last_refresh, models
 from playtell.service.scoring.jobs import ask_taught, job_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
-from playtell.service.settings import DAY, Settings
+from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database
 from playtell.service.store.schema import IS_UNSCORED, holdings
 from playtell.service.store.window import holdings_of
@@ -33,13 +33,13 @@ PATIENCE_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
-def rescore_changed(db: Database, settings: Settings, run: Callable[..., bool] = operator.call) -> bool:
+def rescore_changed(db: Database, settings: ServiceSettings, run: Callable[..., bool] = operator.call) -> bool:
     """Rescore the accounts that need it most, and say whether there were any."""
     with db.alone(RESCORING, wait=False) as mine:
         return mine and run(_rescore, db, settings)
 
 
-def _rescore(db: Database, settings: Settings) -> bool:
+def _rescore(db: Database, settings: ServiceSettings) -> bool:
     with db.read() as connection:
         stored = models.live(connection)
         held = _most_urgent(connection) if stored else pl.DataFrame()
@@ -60,7 +60,7 @@ def _rescore(db: Database, settings: Settings) -> bool:
     return True
 
 
-def check(db: Database, settings: Settings, tables: dict[str, Source]) -> dict[str, Any]:
+def check(db: Database, settings: ServiceSettings, tables: dict[str, Source]) -> dict[str, Any]:
     """The verdict on one account's rows, which are not stored."""
     with db.read() as connection:
         stored = models.live(connection)

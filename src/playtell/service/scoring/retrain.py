@@ -15,7 +15,7 @@ from playtell.questions import is_suspect, pipeline, taught
 from playtell.service import cases
 from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
 from playtell.service.scoring.jobs import active_since, ask_taught, run_on, stored_job
-from playtell.service.settings import DAY, Settings
+from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store import schema
 from playtell.service.store.database import Database, recall
 from playtell.service.store.window import holdings_of
@@ -23,7 +23,7 @@ from playtell.service.store.window import holdings_of
 log = logging.getLogger(__name__)
 
 
-def retrain_if_wanted(db: Database, settings: Settings) -> bool:
+def retrain_if_wanted(db: Database, settings: ServiceSettings) -> bool:
     with db.alone(REFRESHING, wait=False) as mine:
         with db.read() as connection:
             if not mine or recall(connection, RETRAINING, {}).get("state") != "wanted":
@@ -37,7 +37,7 @@ def retrain_if_wanted(db: Database, settings: Settings) -> bool:
     return True
 
 
-def _taking_part(db: Database, settings: Settings) -> pl.DataFrame:
+def _taking_part(db: Database, settings: ServiceSettings) -> pl.DataFrame:
     """The decided accounts take part even if they have left the window, as banned ones soon do."""
     decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
     with db.read() as connection:
@@ -45,7 +45,7 @@ def _taking_part(db: Database, settings: Settings) -> pl.DataFrame:
         return holdings_of(connection, sa.select(everyone.subquery()))
 
 
-def _retrain(db: Database, held: pl.DataFrame, settings: Settings) -> None:
+def _retrain(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> None:
     try:
         candidate, about = _candidate(db, held, settings)
     except InputError as error:
@@ -57,7 +57,7 @@ def _retrain(db: Database, held: pl.DataFrame, settings: Settings) -> None:
             note_retraining(connection, "done")
 
 
-def _candidate(db: Database, held: pl.DataFrame, settings: Settings) -> tuple[Model, dict[str, Any]]:
+def _candidate(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> tuple[Model, dict[str, Any]]:
     with db.read() as connection:
         stored = models.live(connection)
         current = models.load(connection, stored) if stored else Model({})

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from playtell.errors import InputError
 from playtell.questions import register_installed
 from playtell.service.errors import Overloaded, Refusal, Unauthorized, Unavailable
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database, recall, remember
 from playtell.service.web import console, ingest, login, managing, pages, reviewing, shapes
 from playtell.service.web.context import Anyone, Parts, Service
@@ -43,7 +43,7 @@ _BY_FAULT = {
 """By the start of pydantic's name for the fault."""
 
 
-def create_app(db: Database, settings: Settings) -> FastAPI:
+def create_app(db: Database, settings: ServiceSettings) -> FastAPI:
     register_installed()
     app = FastAPI(
         title="playtell",

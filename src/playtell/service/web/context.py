@@ -12,7 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from playtell.service import access
 from playtell.service.access import Actor
 from playtell.service.errors import Forbidden, Overloaded, Unauthorized
-from playtell.service.settings import Settings
+from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database
 from playtell.service.web.envelope import Metrics
 from playtell.service.web.shapes import LARGEST_NUMBER
@@ -43,7 +43,7 @@ class Lane:
 @dataclass(frozen=True)
 class Parts:
     db: Database
-    settings: Settings
+    settings: ServiceSettings
     metrics: Metrics = field(default_factory=Metrics)
     ingesting: Lane = field(default_factory=lambda: Lane(4))
     checking: Lane = field(default_factory=lambda: Lane(2))

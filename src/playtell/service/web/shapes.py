@@ -13,7 +13,7 @@ LONGEST_NOTE = 5_000
 Id = Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]
 
 
-class Shape(BaseModel):
+class Body(BaseModel):
     # A misspelt field is refused: ignoring "wav" would send a ban at once.
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, str_max_length=LONGEST_NOTE)
 
@@ -27,7 +27,7 @@ def replies_in(media_type: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
-class Remarks(Shape):
+class Remarks(Body):
     note: str = ""
     """Kept in the case's history."""
     wave: Id | None = None
@@ -38,14 +38,14 @@ class Remarks(Shape):
     """The case's `decided`, as you read it. The action is refused if that decision no longer stands."""
 
 
-class NewCase(Shape):
+class NewCase(Body):
     account: str
     """The account's ID."""
     note: str = ""
     """Why it is opened."""
 
 
-class NewWave(Shape):
+class NewWave(Body):
     due: AwareDatetime
     """When it leaves, such as 2030-01-05T19:00:00Z."""
 
@@ -55,14 +55,14 @@ class WaveMove(NewWave):
     """The wave's `due`, as you read it. The move is refused if that has changed."""
 
 
-class WaveCancellation(Shape):
+class WaveCancellation(Body):
     seen: float | None = None
     """The wave's `due`, as you read it. Cancelling is refused if that has changed."""
     cases: list[Id] | None = None
     """The IDs of its cases, as you read them. Cancelling is refused if it holds others."""
 
 
-class Promotion(Shape):
+class Promotion(Body):
     live: str | None = None
     """The version that you expect to replace. The request is refused if another is live."""
 
@@ -72,31 +72,31 @@ class Rollback(Promotion):
     """The version that you expect to return to. The request is refused if it would be another."""
 
 
-class Problem(Shape):
+class Problem(Body):
     error: str
     """One sentence."""
 
 
-class Health(Shape):
+class Health(Body):
     status: str
     """Always ok."""
 
 
-class Receipt(Shape):
+class Receipt(Body):
     accepted: int
     """The rows in the batch."""
     repeated: bool
     """The batch was stored before, under this Idempotency-Key."""
 
 
-class Token(Shape):
+class Token(Body):
     token: str
     """For the collector's `data-token`."""
     expires: int
     """The time at which it stops working."""
 
 
-class _Verdict(Shape):
+class _Verdict(Body):
     verdict: str
     """flagged, review, clear or unknown."""
     score: float | None
@@ -126,7 +126,7 @@ class Answer(_Finding):
     """For pairs: what reviewers decided about each other account."""
 
 
-class Match(Shape):
+class Match(Body):
     account: str
     """The account's ID."""
     name: str | None
@@ -191,7 +191,7 @@ class Case(_Finding, Match):
     """Pictures of the first suspects, as data. Lists of cases leave them out."""
 
 
-class WaveNumber(Shape):
+class WaveNumber(Body):
     id: int
     """The wave's number."""
 
@@ -205,7 +205,7 @@ class Wave(WaveNumber):
     """Those that wait in it or, once it has left, those that the webhook has not taken."""
 
 
-class AuditEntry(Shape):
+class AuditEntry(Body):
     id: int
     """The entry's number."""
     at: float
@@ -230,7 +230,7 @@ class AuditEntry(Shape):
     """A model's version, or the number of a wave or key."""
 
 
-class Refresh(Shape):
+class Refresh(Body):
     request: int
     """The last request for a refresh that this one met."""
     finished: float
@@ -247,14 +247,14 @@ class Refresh(Shape):
     """For each question, its counts of verdicts and its drift, or why it was `not_examined`."""
 
 
-class Quality(Shape):
+class Quality(Body):
     upheld: list[dict[str, Any]]
     """For each `question` and `verdict`, how its cases were decided, and the share `upheld`."""
     refresh: Refresh
     """The last refresh."""
 
 
-class Models(Shape):
+class Models(Body):
     models: list[dict[str, Any]]
     """Each one's `id`, `version`, `origin`, `created`, `promoted`, `about` and whether it is `live`."""
     previous: str | None
@@ -263,11 +263,11 @@ class Models(Shape):
     """The last retraining's `state` (wanted, done or failed), and `why` it failed."""
 
 
-class Retraining(Shape):
+class Retraining(Body):
     state: str
     """Always wanted. Follow it in `GET /v1/models`."""
 
 
-class LiveModel(Shape):
+class LiveModel(Body):
     live: str
     """The version that is live now."""
