@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from identity.players import crowd, dated, plain, played, suspects
+from identity.players import HABITS, crowd, dated, plain, played, suspects
 from polars.testing import assert_frame_equal
 
 import playtell
@@ -13,10 +13,12 @@ from playtell.pictures import Card, Network, Scatter
 from playtell.runner import LocalRunner
 from playtell.scorers.identity import windows as sampling
 from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.pairs import Null
 from playtell.scorers.identity.presence import linked_groups
+from playtell.scorers.identity.trials import IdentitySettings
 from playtell.signals import Dataset
 from playtell.simulation import World
-from playtell.simulation.cast import Shares
+from playtell.simulation.cast import DAY, Shares
 
 TWINS = crowd(4) | {100: [3] * 4}
 
@@ -41,7 +43,8 @@ def test_an_alias_with_other_hotkeys_and_a_single_game_is_found():
     found = aliases({"actions": played(crowd(4) | {100: [3] * 4, 101: [8]})})
     assert links(found) == {("100", "3"), ("101", "8")}
     assert found["person"].head(2).to_list() == [1, 2]
-    assert "each is the other's closest match among 42 accounts. They are alike in" in found["reasons"][0]
+    assert found["reasons"].drop_nulls().str.starts_with("They are alike in").all()
+    assert "each is the other's closest match among 42 accounts" in found["reasons"][0]
     assert pl.concat([found["account_a"], found["account_b"]]).unique_counts().min() >= 10
 
 
@@ -49,6 +52,45 @@ def test_a_clean_population_stays_within_the_budget():
     found = aliases({"hands": plain({account: [account] * 3 for account in range(1000)}, noise=1)})
     assert len(links(found)) <= 2
     assert len(links(found, "review")) <= 10
+
+
+def test_a_few_strangers_are_neither_linked_nor_cleared():
+    for salt in range(8):
+        found = aliases({"hands": plain({n: [n] * 6 for n in range(4 + salt % 2)}, salt=salt)})
+        assert set(found["verdict"]) == {"unknown"}
+        assert found["score"].null_count() == 0
+        assert found["reasons"].str.starts_with("There are too few accounts").all()
+
+
+def test_a_pair_that_stands_out_among_a_dozen_is_queued():
+    found = aliases({"hands": plain({n: [n] * 6 for n in range(12)} | {100: [3] * 6})})
+    assert suspects(found).select("account_a", "account_b").rows() == [("100", "3")]
+
+
+def test_the_null_follows_the_runners_up_as_far_as_they_are_trusted():
+    settings, rng = IdentitySettings(), np.random.default_rng(0)
+    second_arrival = rng.gamma(2, size=20_000)
+    runners_up = 3 - 1.1 * np.log(second_arrival / 0.5)
+    checked = Null.checked(runners_up, 1, settings)
+    assert (checked.onset, checked.scale) == pytest.approx((3, 1.1), abs=0.06)
+    assert Null.checked(runners_up, 0, settings) == Null(settings.null_onset, settings.null_scale)
+
+
+def test_crowds_of_lookalikes_in_a_weak_signal_are_not_linked():
+    people = {account: [account] * 6 for account in range(120)}
+    own, shared = plain(people, noise=6), plain({n: [500 + n // 6] * 6 for n in people}, noise=0)
+    found = aliases({"hands": own.with_columns(own[HABITS] + 2 * shared[HABITS])})
+    assert suspects(found).height <= 1
+
+
+def test_accounts_known_from_one_sitting_stop_at_review():
+    games = plain(crowd(4) | {100: [77], 101: [77]}, windows=6)
+    lines = plain(TWINS).with_columns(pl.col("time") % DAY / 60)
+    for rows, pair in (games, ("100", "101")), (lines, ("100", "3")):
+        first = aliases({"hands": rows}).row(0, named=True)
+        assert (first["account_a"], first["account_b"], first["verdict"]) == (*pair, "review")
+        assert "known from one sitting" in first["reasons"]
+    assert links(aliases({"hands": dated(lines.with_columns(pl.col("time") + plain(TWINS)["time"]))})) == {("100", "3")}
 
 
 def test_accounts_that_met_are_different_people():

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import polars as pl
@@ -8,7 +9,9 @@ import playtell
 from playtell import api
 from playtell.jobs import open_job
 from playtell.pictures import Timeline
-from playtell.simulation.cast import DAY, FIRST_DAY
+from playtell.report.suspects import ranked
+from playtell.simulation import World
+from playtell.simulation.cast import DAY, FIRST_DAY, Shares
 
 STRANGER = 777
 
@@ -27,7 +30,8 @@ def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
     found = playtell.scan({"actions": now}, history={"actions": played(crowd(6))}, only="takeovers").takeovers
     assert dict(found.filter(verdict="flagged").select("session", "resembles").rows()) == {"1-6": None, "2-6": "9"}
     assert found.height == CROWD
-    assert "of 39 other accounts than like the account's 6 other sessions" in found["reasons"][0]
+    said = re.search(r"fits the account's 6 other sessions worse than (\d+) of (\d+) ordinary", found["reasons"][0])
+    assert int(said[1]) == int(said[2]) <= CROWD - 2
 
 
 def test_clean_sessions_stay_within_the_budget():
@@ -80,6 +84,52 @@ def test_rounds_of_one_match_cannot_vouch_for_each_other():
     found = takeovers(rows.with_columns(match=(day // 4).cast(str)))
     assert flagged(found) == {"1-4", "1-5", "1-6", "1-7"}
     assert set(found.filter(account="2")["verdict"]) == {"unknown"}
+
+
+def test_a_stand_ins_match_is_one_finding_far_above_an_odd_round():
+    people = crowd(56) | {1: [1] * 42 + [STRANGER] * 14, 2: [2] * 50 + [778] + [2] * 5}
+    day = pl.col("session").str.split("-").list.last().cast(int)
+    rows = plain(people, windows=1, noise=0.6).with_columns(match=(day // 14).cast(str))
+    findings = playtell.scan({"hands": rows}, only="takeovers")
+    stand_in, odd = findings.takeovers.filter(account="1", match="3"), findings.takeovers.filter(session="2-50")
+    assert stand_in["verdict"].to_list() == ["flagged"] * 14
+    assert stand_in["reasons"].str.starts_with("It is one of 14 rounds of the same match").all()
+    assert stand_in["score"].min() > odd["score"].item()
+    assert odd["verdict"].item() == "review"
+    assert "most rounds of the same match look like the owner's" in odd["reasons"].item()
+    first, second = findings.tables["takeover_accounts"].head(2).rows(named=True)
+    assert (first["account"], first["flagged"]) == ("1", 14)
+    assert first["chance"] < second["chance"] / 1000
+    assert suspects(ranked(findings, "takeovers")).filter(account="1", match="3").height == 1
+
+
+def test_a_strangers_first_sessions_do_not_make_the_owner_the_intruder():
+    found = takeovers(dated(plain(crowd(12) | {1: [STRANGER, 778] + [1] * 10})))
+    assert set(suspects(found.filter(account="1"))["session"]) == {"1-0", "1-1"}
+
+
+def test_one_account_alone_is_checked_with_a_history_or_a_model():
+    now = plain({1: [1, STRANGER]}, first_day=6)
+    model = playtell.train({"hands": plain({n: [n] * 6 for n in range(500, 560)})}, only="takeovers")
+    model = playtell.Model.from_bytes(model.to_bytes())
+    for found in (
+        takeovers(now, plain(crowd(6))),
+        takeovers(now, plain({1: [1] * 6}), model=model),
+        takeovers(pl.concat([plain({1: [1] * 6}), now]), model=model),
+    ):
+        assert found.select("session", "verdict").row(0) == ("1-7", "flagged")
+        assert set(found["verdict"][1:]) == {"clear"}
+
+
+def test_two_words_neither_accuse_nor_clear():
+    chat = World(30, ("chat",), rows=9000, sessions=6, shares=Shares(bots=0, aliases=0, takeovers=0)).logs()["chat"]
+    last = chat.sort("time").group_by("account", maintain_order=True).last()
+    last = last.with_columns(pl.col("time") + pl.duration(days=9), session=pl.lit("short"))
+    words = [last.with_columns(text=pl.lit(word)) for word in ("hi", "late")]
+    found = playtell.scan({"chat": pl.concat([chat, *words], how="diagonal")}, only="takeovers").takeovers
+    assert found.filter(session="short")["verdict"].to_list() == ["unknown"] * 30
+    assert found.filter(session="short")["score"].count() >= 20
+    assert (found.filter(pl.col("session") != "short")["verdict"] == "clear").mean() > 0.6
 
 
 def test_a_new_device_is_said_to_be_one_and_stops_at_review():

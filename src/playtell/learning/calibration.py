@@ -33,6 +33,11 @@ def score_of(surprise: pl.Expr) -> pl.Expr:
     return (surprise / (surprise + _EVEN_SURPRISE)).round(9)
 
 
+def rate_of(score: pl.Expr) -> pl.Expr:
+    """The share of innocents that score as high."""
+    return 10 ** (_EVEN_SURPRISE * score / (score - 1))
+
+
 @dataclass(frozen=True)
 class Calibrator:
     """A curve that never falls, so that it keeps the ranking. Beyond its knots it is level."""

@@ -48,8 +48,9 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     return randomized_range_finder(covariance, size=count, n_iter=1, random_state=0)
 
 
-def dimensions_for(windows: int, accounts: int, most: int) -> int:
-    return int(np.clip(DIMENSIONS_A_WINDOW * (windows - accounts), FEWEST_DIMENSIONS, min(most, MOST_DIMENSIONS)))
+def dimensions_for(windows: int, most: int) -> int:
+    """An account's only window counts too: it shows how people differ, and shrinkage allows for the rest."""
+    return int(np.clip(DIMENSIONS_A_WINDOW * windows, FEWEST_DIMENSIONS, min(most, MOST_DIMENSIONS)))
 
 
 def scatter_of(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -71,19 +72,21 @@ def within_whitener(points: np.ndarray, accounts: np.ndarray, weights: np.ndarra
     return _whitener((1 - shrinkage) * within + shrinkage * sphere * np.eye(size)).astype(np.float32)
 
 
-def discriminants(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """`within_whitener`, then a stretch of what varies between accounts. The best columns come first."""
+def discriminants(
+    points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`within_whitener`, then a stretch of what varies between accounts, with each column's stretch. Best first."""
     whitener, (means, amounts) = within_whitener(points, accounts, weights, scatter), _means(points, accounts, weights)
     shares = amounts / (amounts + WINDOWS_FOR_HALF_WEIGHT)
     shares /= shares.sum()
     spread, directions = np.linalg.eigh(scatter_of(means @ whitener, shares).astype(np.float32))
     between = np.maximum(spread - 2 * shares @ (1 / amounts), 0) + SPREAD_OF_ANY_DIRECTION
     stretch = np.sqrt(between / (between + 1)) / (1 + between) ** 0.25
-    return whitener @ (directions * stretch)[:, ::-1].astype(np.float32)
+    return whitener @ (directions * stretch)[:, ::-1].astype(np.float32), stretch[::-1]
 
 
 def sketch_directions(means: np.ndarray) -> np.ndarray:
-    """The few directions in which accounts differ most in one habit, which are enough to shares how rare it is."""
+    """The few directions in which accounts differ most in one habit, which are enough to say how rare it is."""
     directions = np.zeros((means.shape[1], SKETCH_WIDTH), np.float32)
     basis = principal_directions(means, SKETCH_WIDTH)
     directions[:, : basis.shape[1]] = basis

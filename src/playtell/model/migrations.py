@@ -119,6 +119,8 @@ def _identity(old: Plain) -> Plain:
             learned["habits"] = {
                 id_: learned["habits"][habit] for id_, habit in known.items() if habit in learned["habits"]
             }
+        if name == "chat":
+            learned |= {"fewest_messages": 2, "power_read": 0.5}
         if name == "actions":
             learned["phases"] = np.array([5, 20, 60, 120]) / 180
         blocks = blocks_by_id(fingerprint_of(name), learned)
@@ -129,8 +131,10 @@ def _identity(old: Plain) -> Plain:
             {
                 **view,
                 "matrix": view["projection"],
+                "levelling": np.ones(view["projection"].shape[1], np.float32),
                 "habits": [first[habit] for habit in view["habits"]],
                 "trials": view["calibration"],
+                "lone_trials": None,
             }
             for view in model["views"]
         ]

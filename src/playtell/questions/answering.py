@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.learning.calibration import levels, score_of
+from playtell.learning.calibration import levels, rate_of, score_of
 from playtell.options import REVIEW_FACTOR
 from playtell.pictures import Picture
 from playtell.prose import QUOTE, REASON, sentence, stated
-from playtell.questions.base import VERDICTS, Answer, OpenAnswer, Question, is_suspect
+from playtell.questions.base import VERDICTS, Answer, OpenAnswer, Question, finding, is_suspect
 from playtell.questions.decision import Decided, Decision, basis_of, verdict_of
 from playtell.scorers import TOO_LITTLE, Evidence, Job
 
@@ -141,26 +141,34 @@ def _illustrate(
 
 def accounts_beyond_chance(sessions: pl.DataFrame, false_alarms: float) -> pl.DataFrame:
     """The accounts with a suspicious session, those that chance explains worst first: whoever plays a lot collects some
-    false alarms. `chance` is the share of innocents with as many sessions who would look at least as bad."""
-    review_rate = REVIEW_FACTOR * false_alarms
+    false alarms. `chance` is the share of innocents with as many sessions who would look at least as bad. The rounds
+    of a match share a day, so there they are one trial, and count by the score that they were given together."""
+    review_rate, trial = REVIEW_FACTOR * false_alarms, pl.col("trial")
+    together = is_suspect() & (is_suspect().sum().over(trial) > 1)
     counts = (
         sessions.filter(pl.col("verdict") != "unknown")
+        .with_columns(trial=finding(sessions))
+        .with_columns(rate=pl.when(together).then(rate_of(pl.col("score"))).otherwise(1))
         .group_by("account")
         .agg(
             sessions=pl.len().cast(pl.Int64),
             **{verdict: (pl.col("verdict") == verdict).sum().cast(pl.Int64) for verdict in VERDICTS[:2]},
             expected=pl.len() * review_rate,
-            worst=pl.col("score").max(),
+            _worst=pl.col("score").max(),
+            _rate=pl.col("rate").min(),
+            _trials=trial.n_unique(),
+            _flags=trial.filter(verdict="flagged").n_unique(),
+            _alarms=trial.filter(is_suspect()).n_unique(),
         )
-        .filter(pl.col("flagged") + pl.col("review") > 0)
+        .filter(pl.col("_alarms") > 0)
     )
-    judged, flagged, review = (counts[name].to_numpy() for name in ("sessions", "flagged", "review"))
-    chance = np.ones(counts.height)
+    judged, trials, flags, alarms = counts.select("sessions", "_trials", "_flags", "_alarms").to_numpy().T
+    chance = trials * counts["_rate"].to_numpy()
     if counts.height:
         from scipy.special import bdtrc
 
-        # Taking the better of two tests doubles the chance.
-        chance = 2 * np.minimum(
-            bdtrc(flagged - 1, judged, false_alarms), bdtrc(flagged + review - 1, judged, min(review_rate, 1))
-        )
-    return counts.with_columns(chance=chance.clip(max=1)).sort("chance", -pl.col("worst"), "account").drop("worst")
+        for seen, rate in (flags, false_alarms), (alarms, review_rate):
+            chance = np.minimum(chance, bdtrc(seen - 1, trials, (rate * judged / trials).clip(max=1)))
+    # Taking the better of two tests doubles the chance.
+    counts = counts.with_columns(chance=(2 * chance).clip(max=1))
+    return counts.sort("chance", -pl.col("_worst"), "account").select(pl.exclude("^_.*$"))

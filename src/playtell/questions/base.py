@@ -20,6 +20,12 @@ def is_suspect() -> pl.Expr:
     return pl.col("verdict").is_in(VERDICTS[:2])
 
 
+def finding(sessions: pl.DataFrame) -> pl.Expr:
+    """A number for each row, which the rounds of an account's `match` share."""
+    row, match = pl.int_range(pl.len()), pl.col("match") if "match" in sessions.columns else pl.lit(None, pl.String)
+    return pl.struct("account", match.alias("match"), pl.when(match.is_null()).then(row).alias("row")).rank("dense")
+
+
 @dataclass(frozen=True)
 class Subject:
     """What one finding is about."""

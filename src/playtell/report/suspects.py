@@ -6,6 +6,7 @@ import polars as pl
 
 from playtell.findings import Findings
 from playtell.questions import QUESTIONS, VERDICTS, is_suspect
+from playtell.questions.base import finding
 from playtell.report.text import Name, called, sentences
 
 ACCOUNT_COLUMNS = ("account", "account_a", "account_b", "resembles", "evader")
@@ -23,7 +24,7 @@ def subjects(question: str) -> list[str]:
 
 
 def ranked(findings: Findings, question: str) -> pl.DataFrame:
-    """The answer's rows with their `_standing`, in the order of `STANDINGS`."""
+    """The answer's rows with their `_standing`, in the order of `STANDINGS`. A match's worst round stands for it."""
     rows = _with_named_reasons(findings.answers[question].rows, findings)
     accounts = pl.col(subjects(question))
     vouched_for = pl.col("label") == "human" if "label" in rows.columns else pl.lit(False)
@@ -37,7 +38,8 @@ def ranked(findings: Findings, question: str) -> pl.DataFrame:
         .otherwise(pl.lit("new"))
     )
     rows = rows.with_columns(_standing=standing.cast(pl.Enum(STANDINGS)))
-    return rows.sort("_standing", pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+    rows = rows.sort("_standing", pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+    return rows.filter(~is_suspect() | finding(rows).is_first_distinct()) if "match" in rows.columns else rows
 
 
 def _with_named_reasons(rows: pl.DataFrame, findings: Findings) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Evidence that two accounts are one person, and what to tell a moderator about it."""
 
-import math
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,19 +8,25 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from playtell.learning.calibration import REVIEW, Calibrator, levels, score_of
+from playtell.learning.calibration import REVIEW, levels, score_of
 from playtell.learning.vectors import MOST_EXACT, positions
 from playtell.pictures import Card, Network, Picture, Quote, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.scorers import Evidence, Job, calibrated
-from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions
+from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, first_that_holds
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
-from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
+from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, Null, comparable, confusion, joint_weight
 from playtell.scorers.identity.presence import Presence, linked_groups
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
+from playtell.scorers.identity.windows import when_played
 from playtell.signals.meter import duration
 
 CANDIDATES = 10
+CROWDED = 1.5
+"""Times the usual scale of the null."""
+LEAST_EXTENDED = 0.75
+"""In surprise. Below this the null is no longer a tail."""
+SHORTEST_SITTING = 60
 RARE_HABIT = 0.2
 MOST_IN_A_GRAPH = 30
 NO_PAIRS = pl.DataFrame(schema={"account_a": pl.String, "account_b": pl.String})
@@ -79,6 +84,11 @@ class _Links:
         self.around, self._settings = Neighbourhoods.of(galleries, presence), settings
         self._weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in galleries], axis=0)
         normalised, self.impostors = self.around.normalised(self._weight, settings)
+        everyone = np.arange(len(accounts))
+        rivals, runners_up = self.around.rivals(normalised)
+        confused = confusion(joint_weight(galleries, everyone[:, None], self.around.others), settings)
+        self._null = Null.checked(runners_up, float(confused[:, 0].mean()), settings)
+        normalised -= settings.rival_share * confused * (rivals - settings.usual_rival)
         pairs, suspect = self._judged(self._candidates(normalised)), pl.col("surprise") >= REVIEW
         self.pairs = self._extended(pairs.filter(~pl.col("program")))
         """`a`, `b`, whether they are `known` alts, and their evidence, the most suspicious first."""
@@ -97,11 +107,7 @@ class _Links:
 
     def _candidates(self, normalised: np.ndarray) -> pl.DataFrame:
         """Each account's best few, and every pair that could be queued."""
-        count, settings = len(self.accounts), self._settings
-        reach = max(count / (count + settings.few_accounts), settings.least_reach)
-        null = Calibrator.exponential(
-            reach * (settings.null_onset - settings.null_scale * math.log(2)), reach * settings.null_scale
-        )
+        null = self._null.calibrator
         order = np.argsort(-normalised, axis=1, kind="stable")
         normalised, others = (np.take_along_axis(each, order, axis=1) for each in (normalised, self.around.others))
         owner = owners_of(self.accounts, self.job)
@@ -115,11 +121,22 @@ class _Links:
     def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
         a, b, settings = pairs["a"].to_numpy(), pairs["b"].to_numpy(), self._settings
         steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
+        least_play, sittings = self._weight[[a, b]].min(axis=0), self._sittings()[[a, b]].max(axis=0)
+        weak = joint_weight(self.galleries, a, b) < settings.separation_to_flag
+        blinds = {
+            "There are too few accounts to know how alike strangers are": len(self.accounts) < settings.fewest_to_clear,
+            "So many accounts look alike in these logs that a true pair would not stand out": self._null.scale
+            > CROWDED * settings.null_scale,
+            "They are alike, but in these logs strangers often are too": weak
+            & (pairs["surprise"] >= LEAST_EXTENDED).to_numpy(),
+            "One of them has too little play to say": least_play < settings.size_to_clear,
+        }
         caps = {
             "they vary less than most people do, so they may share a program and not a person": steady,
-            "strangers often look alike in these logs": joint_weight(self.galleries, a, b)
-            < settings.separation_to_flag,
-            "one of them has very little play to go by": self._weight[[a, b]].min(axis=0) < settings.solid_weight,
+            "strangers often look alike in these logs": weak,
+            "one of them has very little play to go by": least_play < settings.solid_weight,
+            "each may be known from one sitting, in which the device cannot be told from the person": sittings
+            < settings.fewest_sittings,
         }
         bots = np.zeros(len(self.accounts), bool)
         for findings in self.job.earlier.values():
@@ -127,14 +144,36 @@ class _Links:
                 positions(self.accounts, findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]) >= 0
             )
         return pairs.with_columns(
-            cap=pl.coalesce(pl.when(pl.Series(holds)).then(pl.lit(cap)) for cap, holds in caps.items()),
+            cap=first_that_holds(caps),
+            blind=first_that_holds(blinds),
             program=np.any([bots[a] & bots[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
         )
 
+    def _sittings(self) -> np.ndarray:
+        """The most that any signal shows. Undated sessions of seconds, such as typed lines, may all be one."""
+        counts = np.zeros(len(self.accounts), np.int64)
+        for gallery in self.galleries:
+            played = gallery.embeddings
+            sessions = played.sessions.with_columns(sitting=played.sitting, number=played.account)
+            lasting = (pl.col("end") - pl.col("start")).sum().over("sitting")
+            apart = (
+                when_played(self.job.data.events(played.signal).source.dated).is_not_null() | pl.col("end").is_null()
+            )
+            sittings = sessions.filter(apart | (lasting >= SHORTEST_SITTING)).unique("sitting")["number"]
+            own = np.append(np.bincount(sittings, minlength=len(played.accounts)), 0)
+            counts = np.maximum(counts, own[gallery.row])
+        return counts
+
     def _extended(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true."""
-        false = len(self.accounts) / 2 / (10 ** pl.col("surprise") - 1)
-        worth_it = false <= (1 - self._settings.true_share_to_extend) * (~pl.col("known")).cum_sum()
+        """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true.
+
+        An account with a partner has no room for a false one. The first pair is no sign yet that they are common.
+        """
+        count, ends = len(self.accounts), pairs.select("a", "b").to_numpy().ravel()
+        linked = pl.Series(ends).is_first_distinct().cum_sum().gather_every(2, 1).shift(fill_value=0).to_numpy()
+        false = pl.Series((count - linked) ** 2 / count / 2) / (10 ** pl.col("surprise") - 1)
+        worth_it = false <= (1 - self._settings.true_share_to_extend) * ((~pl.col("known")).cum_sum() - 1)
+        worth_it &= pl.col("surprise") >= LEAST_EXTENDED
         return pairs.with_columns(least=pl.when(worth_it.cum_max(reverse=True)).then(pl.lit("review")))
 
     def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -177,8 +216,8 @@ class _Links:
             reason(
                 "They are alike in {}: {} of {} others come as close", habit.name, habit.closer or "none", habit.others
             )
-            for habit in self._habits(a, b)[:2]
-            if habit.share <= RARE_HABIT
+            for place, habit in enumerate(self._habits(a, b)[:2])
+            if habit.share <= RARE_HABIT or not place
         ]
         return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
 

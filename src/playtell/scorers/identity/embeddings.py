@@ -2,8 +2,8 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from playtell.learning.projection import MOST_DIMENSIONS
-from playtell.learning.vectors import best_splits, pool, runs_of, total, unit
+from playtell.learning.vectors import best_splits, pool, runs_of, total
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.scorers.identity.training import Layout, learn_projections
 from playtell.scorers.identity.trials import (
@@ -19,6 +19,7 @@ from playtell.scorers.identity.trials import (
     IdentitySettings,
     Projection,
     SignalIdentity,
+    normalised,
 )
 from playtell.scorers.identity.windows import Chunk, Windower, scattered, sessions_of, sittings, sorted_sessions
 from playtell.signals import Block, Dataset, Events
@@ -73,19 +74,23 @@ class Embeddings:
         """The session of each row of `late_sums`."""
         return np.flatnonzero(self.sessions["late_weight"].is_not_null())
 
+    def levelled(self) -> "Embeddings":
+        factors = self.projection.levelling[: self.sums.shape[1]]
+        return replace(self, sums=self.sums * factors, late_sums=self.late_sums * factors)
+
 
 Embedded = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
 """The sessions and the three arrays of `Embeddings`, as they leave a pass."""
 
 
-def _embedded(projection: Projection, dimensions: int, chunk: Chunk) -> Embedded:
+def _embedded(projection: Projection, dimensions: int, settings: IdentitySettings, chunk: Chunk) -> Embedded:
     of, weights = chunk.windows["of"].to_numpy(), chunk.windows["weight"].to_numpy()
     count = chunk.sessions.height
     projected = _projected(
         chunk.values, projection.centre, np.hstack([projection.sketch, projection.matrix[:, :dimensions]])
     )
     sketches, points = np.hsplit(projected, [projection.sketch.shape[1]])
-    points = unit(points) * weights.astype(np.float32)[:, None]
+    points = normalised(points, weights, settings) * weights.astype(np.float32)[:, None]
 
     offsets = runs_of(of)
     first, end = each(offsets[:-1], offsets), each(offsets[1:], offsets)
@@ -168,7 +173,7 @@ def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Datase
     dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
 
     def embed() -> list[Embeddings]:
-        parts = data.events(name).by_account.map(partial(_embed_part, name, model, dimensions))
+        parts = data.events(name).by_account.map(partial(_embed_part, name, model, dimensions, record.settings))
         embedded = zip(*(chunk for part in parts for chunk in part), strict=True)
         return [_assembled(name, model, *each) for each in zip(model.projections, embedded, strict=True)]
 
@@ -180,6 +185,11 @@ def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()
     if embeddings:
         return embeddings[0].all_sessions
     return data.events(name).by_account.gather(sessions_of).sort("account", "session")
+
+
+def first_that_holds(causes: Mapping[str, np.ndarray | bool]) -> pl.Expr:
+    """For a `cap` or a `blind`."""
+    return pl.coalesce(pl.when(pl.lit(holds)).then(pl.lit(cause)) for cause, holds in causes.items())
 
 
 def _one_blas_thread() -> threadpool_limits:
@@ -201,9 +211,13 @@ def _windower(name: str, model: SignalIdentity) -> Windower:
     return Windower(fingerprint_of(name), model.learned, model.inputs, model.rows_a_window)
 
 
-def _embed_part(name: str, model: SignalIdentity, dimensions: int, rows: pl.DataFrame) -> list[list[Embedded]]:
+def _embed_part(
+    name: str, model: SignalIdentity, dimensions: int, settings: IdentitySettings, rows: pl.DataFrame
+) -> list[list[Embedded]]:
     chunks = _windower(name, model).chunks(rows)
-    return [[_embedded(projection, dimensions, chunk) for projection in model.projections] for chunk in chunks]
+    return [
+        [_embedded(projection, dimensions, settings, chunk) for projection in model.projections] for chunk in chunks
+    ]
 
 
 def _learn(
@@ -224,7 +238,7 @@ def _learn(
         model.projections.extend(learn_projections(drawn, layout, windower.blocks, dimensions, settings))
     if complete:  # the windows are at hand, which spares a second pass
         embeddings = [
-            _assembled(name, model, each, [_embedded(each, dimensions, sample)]) for each in model.projections
+            _assembled(name, model, each, [_embedded(each, dimensions, settings, sample)]) for each in model.projections
         ]
         data.once(_key(name, model, dimensions), lambda: embeddings)
     return model

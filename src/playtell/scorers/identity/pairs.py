@@ -1,5 +1,6 @@
 """How alike two accounts are in the signals that they share, and how far that stands out from their impostors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -7,6 +8,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
+from playtell.learning.calibration import REVIEW, Calibrator
 from playtell.learning.vectors import cosine, dots, likeness, nearest, pool, positions, squares, total, unit
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.presence import Presence
@@ -16,6 +18,8 @@ SEARCH_PRODUCTS = 10**12
 FEWEST_SEARCH_DIMENSIONS = 32
 _ROUNDING = 1e-5
 _RANDOM_PAIRS = 5000
+_LINKS_BY_SHARE = {0.5: 1.68, 0.9: 0.53}
+"""The mean of a Poisson count that stays below two for each share of the accounts."""
 
 
 class Gallery:
@@ -122,7 +126,56 @@ class Neighbourhoods:
         usual = np.maximum(usual, cast(float, ranked.median() or 0))
         yardstick = settings.own_deviation * deviation + (1 - settings.own_deviation) * usual + 1e-3
         own = (self.likeness - mean[:, None]) / yardstick[:, None]
-        return (own + (self.likeness - mean[self.others]) / yardstick[self.others]) / 2, group
+        both = (own + (self.likeness - mean[self.others]) / yardstick[self.others]) / 2
+        # From Student's t to normal deviations, by Wallace's approximation.
+        freedom = settings.freedom * len(weights) * (len(weights) - 3) / 2
+        return np.sign(both) * np.sqrt(freedom * np.log1p(both**2 / freedom)), group
+
+    def rivals(self, normalised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair, the mean score of both ends' best other candidates. Then each account's runner-up, or -inf."""
+        scores, rows = np.nan_to_num(normalised, nan=-np.inf), np.arange(len(normalised))[:, None]
+        favourite, (second, first) = self.others[rows[:, 0], scores.argmax(axis=1)], np.sort(scores)[:, -2:].T
+        ends = (rows, self.others), (self.others, rows)
+        rivals = [np.where(favourite[one] == other, second[one], first[one]) for one, other in ends]
+        return np.nan_to_num(np.mean(rivals, axis=0), neginf=0), second
+
+
+@dataclass(frozen=True)
+class Null:
+    """An account has half a false link above `onset`, and e times fewer for each `scale` beyond."""
+
+    onset: float
+    scale: float
+
+    @classmethod
+    def checked(cls, runners_up: np.ndarray, trust: float, settings: IdentitySettings) -> "Null":
+        """The settings' null, moved toward the one that these accounts' second-best candidates show.
+
+        A pair of aliases leaves those alone. A person with three accounts does not, so plain links are left out, and
+        the rest count by `trust`: how likely it is that a crowd of lookalikes is several people.
+        """
+        reach = max(len(runners_up) / (len(runners_up) + settings.few_accounts), settings.least_reach)
+        usual = cls(reach * settings.null_onset, reach * settings.null_scale)
+        strangers = runners_up[np.isfinite(runners_up) & (usual.calibrator(runners_up) < REVIEW)]
+        if not len(strangers):
+            return usual
+        median, high = np.quantile(strangers, list(_LINKS_BY_SHARE))
+        many, few = _LINKS_BY_SHARE.values()
+        scale = (high - median) / math.log(many / few)
+        share = trust * len(strangers) / (len(strangers) + settings.null_prior)
+        onset = high + scale * math.log(few / 0.5)
+        return cls(usual.onset + share * (onset - usual.onset), usual.scale + share * (scale - usual.scale))
+
+    @property
+    def calibrator(self) -> Calibrator:
+        return Calibrator.exponential(self.onset - self.scale * math.log(2), self.scale)
+
+
+def confusion(separation: np.ndarray, settings: IdentitySettings) -> np.ndarray:
+    """The equal error rate, over that of the weakest signal that may flag, and at most 1."""
+    from scipy.special import ndtr
+
+    return (ndtr(-separation / 2) / ndtr(-settings.separation_to_flag / 2)).clip(max=1)
 
 
 def joint_weight(galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -16,13 +16,18 @@ from playtell.pictures import Picture, Timeline
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job
-from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, embeddings_of
+from playtell.scorers.identity.embeddings import (
+    Embeddings,
+    IdentityScorer,
+    all_sessions,
+    embeddings_of,
+    first_that_holds,
+)
 from playtell.scorers.identity.habits import Habit, Play, Yardstick, habit_pictures
-from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
+from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier
 from playtell.scorers.identity.windows import SESSION, when_played
 from playtell.signals import Dataset
-from playtell.signals.meter import percent
 
 RESEMBLANCE = 0.85
 """Of the likeness that owners usually have to their accounts."""
@@ -34,6 +39,7 @@ MOST_IN_A_TIMELINE = 120
 MOST_SEARCHED = 5000
 """Suspects for which every account is tried as the intruder."""
 _PRODUCTS_A_BLOCK = 4_000_000
+_TOO_LITTLE = "There is too little play in it, or too little other play of the account, to say"
 _NEW_DEVICE = "the habits alone look like the owner's, so a new device may be all that happened"
 
 
@@ -45,12 +51,15 @@ class Takeovers(IdentityScorer):
         sessions = _sessions(job.data, self.signals(job), embedded)
         panels = [panel for name, scanned in embedded.items() if (panel := _verifiers(job, name, fitted, scanned))]
         job.notes.extend(_notes([panel[0] for panel in panels], job))
-        blind = "There is too little play in it, or too little other play of the account, to say"
-        evidence = [Evidence(list(embedded), sessions.select(*SESSION, blind=pl.lit(blind)))]
+        matches = sessions.select(*SESSION, "match") if sessions["match"].count() else None
+        evidence = [Evidence(list(embedded), sessions.select(*SESSION, blind=pl.lit(_TOO_LITTLE)), details=matches)]
         scores = [[_aligned(verifier.scores(), sessions) for verifier in panel] for panel in panels]
         caps = _caps([panel[0] for panel in panels], scores, fitted.settings) if panels else None
+        undecided = (pl.col("size") < fitted.settings.size_to_clear) & (pl.col("raw") > fitted.settings.owner_odds)
+        blind = pl.when(undecided).then(pl.lit(_TOO_LITTLE))
         for (verifier, *_), (rows, *_) in zip(panels, scores, strict=True):
-            rows = rows.with_columns(weight=verifier.scanned.projection.fusion_weight, cap=caps).drop_nulls("surprise")
+            weight = verifier.scanned.projection.fusion_weight
+            rows = rows.with_columns(weight=weight, cap=caps, blind=blind).drop_nulls("surprise")
             dated = job.data.events(verifier.scanned.signal).source.dated
             cases = _Cases(verifier, rows, sessions, dated)
             evidence.append(Evidence([verifier.scanned.signal], rows, cases.explain, cases.illustrate, dated=dated))
@@ -61,19 +70,15 @@ def _verifiers(job: Job, signal: str, fitted: IdentityRecord, scanned: Sequence[
     """One for each of a signal's projections that has enough to go on."""
     history, dated = job.known_from(signal), job.data.events(signal).source.dated
     earlier = embeddings_of(history, signal, fitted, job.data) if history else []
-    verifiers = [
-        Verifier(now, before, now.projection.trials, dated, fitted.settings)
-        for now, before in zip_longest(scanned, earlier)
-        if now.projection.trials
-    ]
-    return [verifier for verifier in verifiers if verifier.able]
+    verifiers = (Verifier.of(now, before, dated, fitted.settings) for now, before in zip_longest(scanned, earlier))
+    return [verifier for verifier in verifiers if verifier]
 
 
 def _sessions(data: Dataset, signals: Sequence[str], embedded: Mapping[str, Sequence[Embeddings]]) -> pl.DataFrame:
-    """`account`, `session` and `when` it was played, for every session of any signal."""
+    """`account`, `session`, `match` and `when` it was played, for every session of any signal."""
     parts = [
         all_sessions(data, name, embedded.get(name, ())).select(
-            *SESSION, when=when_played(data.events(name).source.dated)
+            *SESSION, "match", when=when_played(data.events(name).source.dated)
         )
         for name in signals
     ]
@@ -99,20 +104,29 @@ def _caps(
     signal, session = np.indices(habits.shape).reshape(2, -1)
     by_habits = settings.fusion(habits.ravel(), weights[signal], session, habits.shape[1])
     settled = [not verifier.results.one_sitting for verifier in verifiers]
+    rounds, in_match = pl.col("raw").count().over("account", "match"), pl.col("match").is_not_null()
+    owners_match = in_match & ((pl.col("raw") < settings.owner_odds).sum().over("account", "match") > rounds / 2)
+    odd_round = [
+        rows.select(owners_match & (pl.col("rounds") == 1)).to_series().fill_null(False) for rows, *_ in scores
+    ]
     caps = {
         _NEW_DEVICE: strange.any(axis=0) & ~(column("raw", -1) > 0).any(axis=0),
         "people are hard to tell apart in these logs": np.sqrt(weights**2 @ ~np.isnan(column("raw", 0)))
         < settings.separation_to_flag,
         "it is still likelier to be the owner's than a stranger's": ~strange.any(axis=0),
         "the accounts are known from one sitting, and people change from day to day": ~strange[settled].any(axis=0),
+        "most rounds of the same match look like the owner's": np.any(odd_round, axis=0),
         "the habits alone, without the device, do not stand out enough": by_habits < REVIEW,
     }
-    return pl.coalesce(pl.when(pl.Series(holds)).then(pl.lit(cap)) for cap, holds in caps.items())
+    return first_that_holds(caps)
 
 
 def _notes(verifiers: Sequence[Verifier], job: Job) -> list[str]:
     if not verifiers:
-        return [f"No session was judged: that takes at least {FEWEST_ACCOUNTS} accounts with enough earlier play."]
+        return [
+            f"No session was judged: that takes a model, or at least {FEWEST_ACCOUNTS} accounts with enough play "
+            "in the logs or the history."
+        ]
     notes = [] if job.history else ["Without --history, each session was compared with its account's other sessions."]
     for verifier in verifiers:
         signal, odd = verifier.scanned.signal, ~verifier.enrolment.trusted
@@ -157,10 +171,9 @@ class _Cases:
         return Yardstick(self.verifier.reference)
 
     @cached_property
-    def _ordinary(self) -> np.ndarray:
-        """The unsuspected sessions' cosines with their accounts, lowest first. Never empty."""
-        cosines = self.scores.filter(pl.col("surprise") < REVIEW)["cosine"].drop_nulls().sort().to_numpy()
-        return cosines if len(cosines) else np.ones(1)
+    def _ordinary(self) -> pl.DataFrame:
+        """The unsuspected sessions' `size`, and `cosine` with their accounts."""
+        return self.scores.filter(pl.col("surprise") < REVIEW).select("size", "cosine").drop_nulls()
 
     def _resembles(self, rows: pl.DataFrame) -> pl.Series:
         """Another account that each session fits about as well as owners fit theirs, and far better than the rest."""
@@ -175,15 +188,20 @@ class _Cases:
                 if np.count_nonzero(cosines[n] > best[n] - CLEAR_LEAD * usual) < rank:
                     names[block[n]] = verifier.reference.accounts[int(cosines[n].argmax())]
 
-        if verifier.results.separation >= verifier.settings.separation_to_flag:  # a name is an accusation too
+        # A name is an accusation too.
+        if verifier.impostors.enough and verifier.results.separation >= verifier.settings.separation_to_flag:
             enrolled, searched = unit(verifier.enrolment.sums), np.arange(min(rows.height, MOST_SEARCHED))
             blocks = np.array_split(searched, 1 + len(searched) * len(enrolled) // _PRODUCTS_A_BLOCK)
-            in_threads(partial(search, enrolled, np.median(self._ordinary)), blocks)
+            in_threads(
+                partial(search, enrolled, self._ordinary.select(pl.col("cosine").median().fill_null(1)).item()), blocks
+            )
         return pl.Series(names, dtype=pl.String)
 
     def _habits(self, position: int) -> list[Habit]:
         """The most changed first."""
         verifier = self.verifier
+        if not verifier.impostors.enough:
+            return []
         play = Play("this session", verifier.scanned, np.array([position]))
         usual = Play("the account's other play", verifier.reference, verifier.vouching(position))
         return sorted(self._yardstick.habits(play, usual, [verifier.account[position]]), key=lambda habit: -habit.share)
@@ -199,33 +217,27 @@ class _Cases:
         if row["start"] is not None:
             since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.dated)
             reasons = [reason("Judged by {}, somebody else seems to play {} {}", signal, since, moment)]
+        elif row["rounds"] > 1:
+            template = "It is one of {} rounds of the same match that together are unlike the owner's"
+            reasons.insert(0, reason(template, row["rounds"]))
         elif row["run"] > 1:
-            reasons.append(reason("It is one of {} sessions in a row that together are unlike the owner's", row["run"]))
+            template = "It is one of {} sessions in a row that together are unlike the owner's"
+            reasons.insert(0, reason(template, row["run"]))
         if row["resembles"] is not None:
             reasons.append(reason("It plays like the account {account}", accounts=[row["resembles"]]))
-        return reasons + [
-            reason(
-                "It differs from the owner in {}: {} of {} others come closer", habit.name, habit.closer, habit.others
-            )
-            for habit in [habit for habit in habits if not habit.device][:2]
-            if habit.share >= CHANGED_HABIT
-        ]
+        changed_habits = [habit.name for habit in habits if not habit.device and habit.share >= CHANGED_HABIT][:2]
+        return reasons + [reason("What changed most: {}", "; ".join(changed_habits))] * bool(changed_habits)
 
     def _misfit(self, row: dict[str, Any]) -> Reason:
-        verifier, cosine, position = self.verifier, row["cosine"], row["position"]
-        signal, known = verifier.scanned.signal, len(verifier.vouching(position))
+        verifier, cosine = self.verifier, row["cosine"]
+        known = len(verifier.vouching(row["position"]))
         own = f"the account's {known:,} other sessions" if known != 1 else "the account's other session"
-        others = verifier.impostors.cosines(verifier.scanned.sums[[position]], verifier.account[[position]])
-        if closer := np.count_nonzero(others > cosine):
-            template = "Judged by {}, this session is more like {} of {} other accounts than like {}"
-            return reason(template, signal, closer, np.isfinite(others).sum(), own)
-        share = percent(1 - np.searchsorted(self._ordinary, cosine) / len(self._ordinary))
-        return reason(
-            "Judged by {}, this session is less like {} than {} of ordinary sessions are like theirs",
-            signal,
-            own,
-            share,
-        )
+        alike = self._ordinary.filter((pl.col("size") / row["size"]).is_between(0.5, 2))["cosine"]
+        if len(alike) < FEWEST_TRIALS:
+            template = "Judged by {}, its likeness to {} is {}, where 1 is identical and 0 a stranger"
+            return reason(template, verifier.scanned.signal, own, f"{cosine:z.2f}")
+        template = "Judged by {}, it fits {} worse than {} of {} ordinary sessions of its length fit theirs"
+        return reason(template, verifier.scanned.signal, own, f"{(alike > cosine).sum():,}", f"{len(alike):,}")
 
 
 def _timeline(own: pl.DataFrame, session: str) -> Picture:

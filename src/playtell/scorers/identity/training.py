@@ -33,6 +33,7 @@ from playtell.scorers.identity.trials import (
     Projection,
     TrialResults,
     Trials,
+    normalised,
 )
 from playtell.scorers.identity.windows import Chunk, sittings, when_played
 from playtell.signals import Block
@@ -55,11 +56,11 @@ def learn_projections(
 
     def projection(columns: np.ndarray, kept: int, habits: list[str], sketch: np.ndarray) -> Projection:
         chosen = values if columns.all() else values.compress(columns, axis=1)
-        basis = principal_directions(chosen, dimensions_for(len(chosen), layout.accounts, CHOICE_OF_DIMENSIONS * kept))
-        directions, trials = _learn(chosen @ basis, layout, kept, settings)
+        basis = principal_directions(chosen, dimensions_for(len(chosen), CHOICE_OF_DIMENSIONS * kept))
+        directions, levelling, trials = _learn(chosen @ basis, layout, kept, settings)
         matrix = np.zeros((len(columns), directions.shape[1]), np.float32)
         matrix[columns] = basis @ directions
-        return Projection(centre, matrix * scale[:, None], habits, sketch * scale[:, None], trials)
+        return Projection(centre, matrix * scale[:, None], levelling, habits, sketch * scale[:, None], *trials)
 
     wordings = [block.habit for block in blocks]
     firsts, habit_of = np.unique([wordings.index(wording) for wording in wordings], return_inverse=True)
@@ -181,7 +182,7 @@ class _FoldTrials:
 
 def _learn(
     points: np.ndarray, layout: Layout, dimensions: int, settings: IdentitySettings
-) -> tuple[np.ndarray, TrialResults | None]:
+) -> tuple[np.ndarray, np.ndarray, tuple[TrialResults, TrialResults] | tuple[None, None]]:
     """Learn the discriminants and their results, apart from sessions that look like a stranger's."""
     if not layout.clean and (handed_over := after_handovers(points, layout)).any():
         points, layout = points[~handed_over], layout.where(~handed_over)
@@ -192,45 +193,55 @@ def _learn(
         lambda n: _fold_trials(points, layout, n, scatter - scatters[n], dimensions, settings), range(FOLDS)
     )
     folds_tried = [each for each in found if each is not None]
-    results, left_out = None, np.zeros(len(points), bool)
-    if sum(len(each.session) for each in folds_tried) >= FEWEST_TRIALS:
-        results, left_out = _calibrate(folds_tried, layout, settings)
+    if sum(len(each.session) for each in folds_tried) < FEWEST_TRIALS:
+        return *_directions(points, layout, layout.weight, scatter, dimensions), (None, None)
+    results, left_out = _calibrate(folds_tried, layout, settings)
     left_out &= not layout.clean
     scatter -= scatter_of(points[left_out], layout.weight[left_out])
-    return _directions(points, layout, layout.weight * ~left_out, scatter)[:, :dimensions], results
+    return *_directions(points, layout, layout.weight * ~left_out, scatter, dimensions), results
 
 
-def _directions(points: np.ndarray, layout: Layout, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+def _directions(
+    points: np.ndarray, layout: Layout, weights: np.ndarray, scatter: np.ndarray, dimensions: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The discriminants and their `Projection.levelling`."""
     if layout.clean:  # elsewhere this would teach that intruders do not matter
         firsts = np.unique(layout.turn, return_index=True)[1]
         amounts = total(weights, layout.turn, len(firsts))
         sittings = averages(points, layout.turn, len(firsts), weights)
         accounts = averages(points, layout.account, layout.accounts, weights)[layout.account[firsts]]
         scatter = scatter + SITTING_EMPHASIS * scatter_of(sittings - accounts, (amounts - _WINDOWS_OF_CHANCE).clip(0))
-    return discriminants(points, layout.account, weights, scatter)
+    matrix, stretch = (each[..., :dimensions] for each in discriminants(points, layout.account, weights, scatter))
+    leak = 0 if layout.clean else points.shape[1] / (points.shape[1] + layout.accounts)
+    levelling = stretch**-leak
+    return matrix, (levelling / np.sqrt(np.average(levelling**2, weights=stretch**2))).astype(np.float32)
 
 
-def _calibrate(folds: list[_FoldTrials], layout: Layout, settings: IdentitySettings) -> tuple[TrialResults, np.ndarray]:
-    """With the windows of the sessions that look like a stranger's, which it leaves out."""
+def _calibrate(
+    folds: list[_FoldTrials], layout: Layout, settings: IdentitySettings
+) -> tuple[tuple[TrialResults, TrialResults], np.ndarray]:
+    """With impostors and without. Then the windows of the sessions that look like a stranger's, which are left out."""
     owners, thin, strangers = (
         reduce(add, (getattr(each, name) for each in folds)) for name in ("owners", "thinly_known", "strangers")
     )
     session, whole = np.concatenate([each.session for each in folds]), np.concatenate([each.whole for each in folds])
 
-    def fit(left_out: np.ndarray) -> Odds:
-        return Odds.learn(owners[~left_out] + thin[~left_out & (thin.known > 0)], strangers)
+    def fit(left_out: np.ndarray, owners: Trials, thin: Trials, strangers: Trials) -> TrialResults:
+        odds, owners = Odds.learn(owners[~left_out] + thin[~left_out & (thin.known > 0)], strangers), owners[~left_out]
+        spread = np.sqrt((owners.margin.var() + strangers.margin.var()) / 2 + 1e-9)
+        separation = float((owners.margin.mean() - strangers.margin.mean()) / spread)
+        arrays = odds.of(owners, settings).astype(np.float32), owners.size.astype(np.float32)
+        return TrialResults(odds, *arrays, separation, layout.one_sitting)
 
     def doubts(left_out: np.ndarray) -> np.ndarray:
-        strange = (fit(left_out).of(owners) > settings.stranger_odds) | (owners.margin < np.median(strangers.margin))
+        strange = fit(left_out, owners, thin, strangers).odds.of(owners, settings) > settings.stranger_odds
+        strange |= owners.margin < np.median(strangers.margin)
         sessions = session[whole & strange]
         return np.isin(session, sessions) & (np.isin(layout.session, sessions).mean() <= settings.most_trimmed)
 
     left_out = trimmed(len(session), doubts)
-    odds, owners = fit(left_out), owners[~left_out]
-    spread = np.sqrt((owners.margin.var() + strangers.margin.var()) / 2 + 1e-9)
-    separation = float((owners.margin.mean() - strangers.margin.mean()) / spread)
-    arrays = odds.of(owners).astype(np.float32), owners.size.astype(np.float32)
-    return TrialResults(odds, *arrays, separation, layout.one_sitting), np.isin(layout.session, session[left_out])
+    lone = fit(left_out, owners.lone(), thin.lone(), strangers.lone())
+    return (fit(left_out, owners, thin, strangers), lone), np.isin(layout.session, session[left_out])
 
 
 def _fold_trials(
@@ -241,7 +252,8 @@ def _fold_trials(
     held = np.flatnonzero((layout.fold == fold) & (known[layout.account] > 0))
     if np.count_nonzero(known) < FEWEST_ACCOUNTS or not len(held):
         return None
-    vectors = unit(points @ _directions(points, layout, weights, scatter)[:, :dimensions])
+    matrix, levelling = _directions(points, layout, weights, scatter, dimensions)
+    vectors = normalised(points @ matrix, layout.weight, settings) * levelling
     rng = np.random.default_rng(fold)
     first, end = _probes(layout.session[held], layout.account[held], rng)
     sums = np.vstack([np.zeros_like(vectors[:1]), vectors[held] * layout.weight[held, None].astype(np.float32)])
@@ -257,7 +269,7 @@ def _fold_trials(
             total(known_by, layout.account, layout.accounts)[accounts],
         )
         margin = likeness(dots(probes, np.arange(len(probes)), enrolment, accounts) / length.clip(1e-9)) - baseline
-        return Trials(margin, size, known, length / known.clip(1e-9))
+        return Trials(margin, baseline, size, known, length / known.clip(1e-9))
 
     def victims() -> np.ndarray:
         present = np.flatnonzero(known)

@@ -1,6 +1,6 @@
 """The identity model's records, and its unit of scoring: a *trial* holds some play against one account."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,10 +25,12 @@ class IdentitySettings:
     values_for_all_windows: int = 24_000_000
     dimensions_at_any_size: int = 80
     """Embeddings get as many dimensions as fit in so many values, which bounds memory, but no fewer than these."""
+    lengthening: float = 0.5
+    """A window's length is its weight to minus this power, since chance adds to a mean as the root of its weight."""
 
     # Sessions
     fusion: Fusion = STOUFFER
-    """Of the signals' habits alone, which must confirm a flag."""
+    """Of a match's rounds, and of the signals' habits alone, which must confirm a flag."""
     most_impostors: int = 800
     nearest_share: float = 0.25
     nearest_range: tuple[int, int] = (6, 30)
@@ -37,8 +39,14 @@ class IdentitySettings:
     """Log-odds above which play is kept out of what its account is taken to be like."""
     owner_odds: float = -2.0
     """Log-odds below which play is the owner's, whatever stands around it."""
+    earlier_odds: float = -4.0
+    """Their sum over the sessions before a lasting change, below which those show an owner."""
     most_trimmed: float = 0.15
     """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
+    most_evidence: float = 20.0
+    """What a full window can give, in log-odds or in surprise. So a greeting or two can neither accuse nor clear."""
+    size_to_clear: float = 0.9
+    """A session of fewer windows is `clear` only if it is plainly the owner's."""
     least_known: float = 2.5
     """Windows of an account's other play, below which one odd window would decide what it is like."""
     fewest_other_sittings: int = 2
@@ -53,11 +61,24 @@ class IdentitySettings:
     null_scale: float = 1.4
     """An account has half a false link above this normalised score, and e times fewer for each scale beyond. That
     is nearly the same on every signal, however many accounts there are."""
-    few_accounts: int = 12
+    null_prior: float = 20.0
+    """The accounts at which the null that the scanned logs show counts as much as that one."""
+    few_accounts: int = 0
     least_reach: float = 0.7
-    """Among few accounts the nearest impostors are most of everybody, and strangers stand out less."""
-    true_share_to_extend: float = 0.9
-    """Where aliases are common, `review` goes on for as long as this share of it is expected to be true."""
+    """Released models lower the null among few accounts by these."""
+    freedom: float = 1.5
+    """Degrees of freedom for each pair beyond the accounts' number. Among few, a deviation is itself a guess."""
+    fewest_to_clear: int = 10
+    """Accounts, among fewer of which a true pair would seldom stand out."""
+    rival_share: float = 0.4
+    usual_rival: float = 3.0
+    """Where a signal confuses people, strangers come in crowds. So a pair loses this share of how far each end's best
+    other candidate lies above the usual."""
+    true_share_to_extend: float = 0.85
+    """Where aliases are common, `review` goes on for as long as this share of it is expected to be true. Near the
+    null's onset there are fewer false links than it says, so about nine in ten are."""
+    fewest_sittings: int = 2
+    """Of one account of a pair at least, for a flag."""
     least_weight: float = 0.5
     solid_weight: float = 0.9
     """Windows of an account in a signal: for it to be compared there, and for its links to be flagged."""
@@ -81,10 +102,17 @@ class IdentitySettings:
     """Both together change a cosine's distance from 1 by at most this factor, so the closest pairs keep their order."""
 
 
+def normalised(windows: np.ndarray, weights: np.ndarray, settings: IdentitySettings) -> np.ndarray:
+    """A full window gets unit length. A small one is mostly chance, and at that length would hardly count."""
+    return unit(windows) * (weights**-settings.lengthening).astype(np.float32)[:, None]
+
+
 @dataclass(frozen=True)
 class Trials:
     margin: np.ndarray
-    """The play's likeness to the account, less its mean likeness to the nearest `Impostors`."""
+    """The play's likeness to the account, less the `baseline`."""
+    baseline: np.ndarray
+    """Its mean likeness to the nearest `Impostors`."""
     size: np.ndarray
     known: np.ndarray
     """The weight of the play that the account is known by."""
@@ -97,6 +125,10 @@ class Trials:
     def __add__(self, other: "Trials") -> "Trials":
         return Trials(*map(np.append, vars(self).values(), vars(other).values()))
 
+    def lone(self) -> "Trials":
+        """As they would be with no impostors."""
+        return replace(self, margin=self.margin + self.baseline, baseline=np.zeros_like(self.baseline))
+
     def log_sizes(self) -> np.ndarray:
         return np.log(np.stack([self.size, self.known], axis=1).clip(1e-9))
 
@@ -107,13 +139,16 @@ class Impostors:
     def __init__(self, sums: np.ndarray, usable: np.ndarray, settings: IdentitySettings) -> None:
         members = evenly(np.flatnonzero(usable), settings.most_impostors)
         self.size = len(members)
+        self.enough = self.size >= FEWEST_ACCOUNTS
         self._nearest = min(int(np.clip(settings.nearest_share * self.size, *settings.nearest_range)), self.size - 1)
         self._vectors = unit(sums[members])
         self._column = np.full(len(sums) + 1, -1)
         self._column[members] = np.arange(self.size)
 
     def baseline(self, probes: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """Each probe's mean likeness to the nearest accounts other than its `own`."""
+        """Each probe's mean likeness to the nearest accounts other than its `own`, or 0 if there are too few."""
+        if not self.enough:
+            return np.zeros(len(probes))
 
         def of_batch(rows: np.ndarray) -> np.ndarray:
             cosines = self.cosines(probes[rows], own[rows])
@@ -147,9 +182,10 @@ class Odds:
             smallest, largest, linear.logistic(terms, np.repeat([0, 1], counts), np.repeat(0.5 / counts, counts), ridge)
         )
 
-    def of(self, trials: Trials) -> np.ndarray:
+    def of(self, trials: Trials, settings: IdentitySettings) -> np.ndarray:
         """Log-odds of a stranger against the owner."""
-        return self._terms(trials) @ self.coefficients
+        most = settings.most_evidence * trials.size
+        return (self._terms(trials) @ self.coefficients).clip(-most, most)
 
     def _terms(self, trials: Trials) -> np.ndarray:
         sizes = trials.log_sizes().clip(self.smallest - _SMALLER_THAN_SEEN, self.largest) - self.largest
@@ -186,12 +222,17 @@ class Projection:
     centre: np.ndarray
     matrix: np.ndarray
     """From a centred window to the space in which people are compared, best columns first."""
+    levelling: np.ndarray
+    """A factor for each column, for judging sessions. Discriminants learned from few accounts are bent toward each
+    account's sessions, an intruder's too, and this takes their stretch back. All ones after a clean history."""
     habits: list[str]
     """The ID of each habit's first block."""
     sketch: np.ndarray
     """From a centred window to a few numbers for each habit, for explanations."""
     trials: TrialResults | None
     """None where too few accounts had play to spare."""
+    lone_trials: TrialResults | None
+    """The same without impostors, for logs of too few accounts to have any."""
 
     @property
     def fusion_weight(self) -> float:

@@ -60,7 +60,7 @@ class Enrolment:
         known = np.where(account >= 0, self.weights[account] - left_out, 0)
         cosines = cosine(dot, squares(probes.sums), square)
         steadiness = np.sqrt(square) / known.clip(1e-9)
-        return Trials(likeness(cosines) - probes.baseline, probes.sizes, known, steadiness), cosines
+        return Trials(likeness(cosines) - probes.baseline, probes.baseline, probes.sizes, known, steadiness), cosines
 
 
 class Verifier:
@@ -80,19 +80,26 @@ class Verifier:
         self.account = positions(scanned.accounts, self.reference.accounts)[scanned.account]
         """Each scanned session's account among the reference's, or -1."""
 
-    @property
-    def able(self) -> bool:
-        return self.impostors.size >= FEWEST_ACCOUNTS and not self.scanned.sessions.is_empty()
+    @classmethod
+    def of(
+        cls, scanned: Embeddings, history: Embeddings | None, dated: bool, settings: IdentitySettings
+    ) -> "Verifier | None":
+        """None where there is not enough to go on."""
+        known, projection = len((history or scanned).accounts), scanned.projection
+        results = projection.trials if known >= FEWEST_ACCOUNTS else projection.lone_trials
+        if not results or not known or scanned.sessions.is_empty():
+            return None
+        return cls(scanned.levelled(), history and history.levelled(), results, dated, settings)
 
     def scores(self) -> pl.DataFrame:
-        """For each scanned session: `raw` (log-odds; NaN if unknown), `surprise`, its `cosine` with the account,
-        `change` (where the player changed), `part` (1 if the stranger came late, -1 if early) and `run` (sessions
-        pooled)."""
+        """For each scanned session: `raw` (log-odds; NaN if unknown), `surprise`, `size`, its `cosine` with the
+        account, `change` (where the player changed), `part` (1 if the stranger came late, -1 if early), and the
+        sessions that it was pooled with: a `run` of the account's, and `rounds` of its match."""
         scanned, vetted = self.scanned, self._vet_reference()
         whole = vetted if self._alone else self._of_sessions(scanned.sums, scanned.weights, slice(None))
         odds, cosines = self._odds(whole)
-        surprise, part = self._surprise(odds), np.zeros(len(odds), np.int8)
-        pooled, pooled_odds, run = self._runs(odds)
+        surprise, part = self._surprise(odds, scanned.weights), np.zeros(len(odds), np.int8)
+        (*in_a_row, run), (*in_a_match, rounds) = self._runs(odds), self._matches(odds, surprise)
         split, late_weights = scanned.split_sessions, scanned.sessions["late_weight"].drop_nulls().to_numpy()
         early = self._of_sessions(scanned.sums[split] - scanned.late_sums, scanned.weights[split] - late_weights, split)
         late = self._of_sessions(scanned.late_sums, late_weights, split)
@@ -101,11 +108,14 @@ class Verifier:
             changed = (strange > 0) & (familiar < self.settings.owner_odds)
             rows = split[changed]
             part[rows], odds[rows] = side, np.fmax(odds[rows], strange[changed])
-            surprise[rows] = np.fmax(surprise[rows], self._surprise(strange[changed]) - self.settings.part_handicap)
-        joined = pooled > surprise
-        surprise[joined], odds[joined] = pooled[joined], pooled_odds[joined]
-        columns = {"surprise": surprise, "raw": odds, "cosine": cosines, "part": part, "run": run}
-        return scanned.sessions.select("account", "session", "change").hstack(pl.DataFrame(columns))
+            of_part = self._surprise(strange[changed], scanned.weights[rows]) - self.settings.part_handicap
+            surprise[rows] = np.fmax(surprise[rows], of_part)
+        for pooled_surprise, pooled_odds in in_a_row, in_a_match:
+            joined = pooled_surprise > surprise
+            surprise[joined], odds[joined] = pooled_surprise[joined], pooled_odds[joined]
+        columns = {"surprise": surprise, "raw": odds, "cosine": cosines, "part": part, "size": scanned.weights}
+        columns |= {"run": run, "rounds": rounds}
+        return scanned.sessions.select("account", "session", "match", "change").hstack(pl.DataFrame(columns))
 
     def strange_parts(self, sessions: np.ndarray, parts: np.ndarray) -> np.ndarray:
         """The vectors of some scanned sessions, or of the `part` of each that `scores` names."""
@@ -126,10 +136,15 @@ class Verifier:
         reference, sitting = self.reference, self.reference.sitting
         self._calibrators = [self.results.calibrator(self.scanned.weights, self.settings)]
         changed = self._changed_for_good() if self._alone else np.zeros(len(sitting), bool)
-        self.enrolment = Enrolment(reference, ~changed)
         baseline = self.impostors.baseline(reference.sums, reference.account)
         sizes = reference.weights * _enough_sittings(reference, self.settings)
         probes = Probes(reference.sums, sizes, reference.account, baseline, sitting, sitting)
+        if changed.any():  # what came before is an owner's only if those sessions vouch for each other
+            self.enrolment = Enrolment(reference, ~changed)
+            earlier = np.nan_to_num(self._odds(probes)[0]) * ~changed
+            agreed = total(earlier, reference.account, len(reference.accounts)) < self.settings.earlier_odds
+            changed &= agreed[reference.account]
+        self.enrolment = Enrolment(reference, ~changed)
         odds, _ = self._odds(probes)
         odd = (odds > self.settings.stranger_odds) & ~changed
         minority = 2 * total(sizes * odd, reference.account, len(reference.accounts)) < self.enrolment.weights
@@ -144,8 +159,8 @@ class Verifier:
             self._calibrators.append(Calibrator.by_quantiles(ordinary, None, self.settings.least_tail_scale))
         return probes
 
-    def _surprise(self, odds: np.ndarray) -> np.ndarray:
-        return np.min([calibrator(odds) for calibrator in self._calibrators], axis=0)
+    def _surprise(self, odds: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        return np.min([self.settings.most_evidence * sizes, *(each(odds) for each in self._calibrators)], axis=0)
 
     def _odds(self, probes: Probes) -> tuple[np.ndarray, np.ndarray]:
         """The log-odds of a stranger and the cosine with the account; NaN where too little is known."""
@@ -153,7 +168,8 @@ class Verifier:
         def against(enrolment: Enrolment) -> tuple[np.ndarray, np.ndarray]:
             trials, cosines = enrolment.compare(probes)
             enough = (trials.size > 0) & (trials.known >= self.settings.least_known)
-            return np.where(enough, self.results.odds.of(trials), np.nan), np.where(enough, cosines, np.nan)
+            odds = self.results.odds.of(trials, self.settings)
+            return np.where(enough, odds, np.nan), np.where(enough, cosines, np.nan)
 
         odds, cosines = against(self.enrolment)
         for style in self._second_styles:
@@ -186,7 +202,7 @@ class Verifier:
         return sessions.filter(known.over("account")).sort("account", "when", "start", "row")["row"].to_numpy()
 
     def _pooled(self, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Verifier ranges of `_in_order` as one probe each. Return each session's range or -1, and the ranges' odds and
+        """Ranges of `_in_order` as one probe each. Return each session's range or -1, and the ranges' odds and
         surprises. Owners reach given odds less often in a range than in one session, which pays for picking it."""
         scanned, order = self.scanned, self._in_order
         lengths, count = ends - firsts, len(firsts)
@@ -201,7 +217,7 @@ class Verifier:
         without = np.where(np.isin(np.arange(count), apart), np.arange(count), -1)
         sizes, baseline = total(scanned.weights, group, count), self.impostors.baseline(sums, account)
         odds, _ = self._odds(Probes(sums, sizes, account, baseline, without, apart))
-        return group, odds, np.where(odds > 0, self._surprise(odds), np.nan)
+        return group, odds, np.where(odds > 0, self._surprise(odds, sizes), np.nan)
 
     def _changed_for_good(self) -> np.ndarray:
         """The sessions from the point on where an account's play stops being like all that came before."""
@@ -223,6 +239,16 @@ class Verifier:
         group[~(odds > self.settings.owner_odds) | np.isnan(np.append(surprise, math.nan)[group])] = -1
         lengths = np.append(np.bincount(group[group >= 0], minlength=len(surprise)), 1)
         return np.append(surprise, math.nan)[group], np.append(pooled_odds, math.nan)[group], lengths[group]
+
+    def _matches(self, odds: np.ndarray, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The same for the rounds of a match that is strange as a whole. They are fused as signals are."""
+        match, judged = self.scanned.sitting, ~np.isnan(odds)
+        count = int(match.max()) + 1
+        fused = self.settings.fusion(surprise, judged.astype(float), match, count)[match]
+        summed = total(np.nan_to_num(odds), match, count)[match]
+        strange = (summed > 0) & (odds > self.settings.owner_odds)
+        rounds = np.where(strange, total(strange, match, count)[match], 1).astype(np.int64)
+        return np.where(rounds > 1, fused, np.nan), summed, rounds
 
 
 def _enough_sittings(embeddings: Embeddings, settings: IdentitySettings) -> np.ndarray:

@@ -15,7 +15,6 @@ from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.shared.segments import cut, each, offsets_of, owners, ranges, spread, sums
 
 WINDOW_MESSAGES = 24
-FEWEST_MESSAGES = 2
 PASTED_BYTES = 20
 LEARNED_FROM_ROWS = 60_000
 LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
@@ -36,14 +35,17 @@ _WIDTH = sum(TOKENS.values())
 
 class WritingStyle(Fingerprint):
     def learn(self, events: Events) -> Learned:
-        """The hash slots of the commonest tokens. No word can be read back from them."""
+        """The hash slots of the commonest tokens. No word can be read back from them.
+
+        All messages are read. Released models have windows of `fewest_messages`, and read n ** `power_read` of n.
+        """
         sample = events.sample(rows=LEARNED_FROM_ROWS)
         every = np.arange(len(TOKENS) * _SLOTS, dtype=np.int32).reshape(len(TOKENS), _SLOTS)
         totals = _token_counts(decode(sample), np.array([0, sample.height]), every, every.size).reshape(every.shape)
         commonest = (
             np.argsort(-row, kind="stable")[:width] for row, width in zip(totals, TOKENS.values(), strict=True)
         )
-        return {"slots": np.concatenate(list(commonest))}
+        return {"slots": np.concatenate(list(commonest)), "fewest_messages": 1, "power_read": 1.0}
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         return [
@@ -56,13 +58,12 @@ class WritingStyle(Fingerprint):
         sessions = run_offsets(rows, "account", "session")
         stretches = cut(sessions, WINDOW_MESSAGES)
         counts = np.diff(np.searchsorted(stretches, sessions))
-        # A style shows early, so a session of n windows has only the root of n read.
-        kept = spread(offsets_of(counts), np.sqrt(counts).astype(np.int64))
+        kept = spread(offsets_of(counts), (counts ** learned["power_read"]).astype(np.int64))
         first, end = stretches[kept], stretches[kept + 1]
         chosen, offsets = ranges(first, end - first), offsets_of(end - first)
         typed = ~_pasted(rows["text"].gather(chosen), offsets)
         sizes = sums(typed, offsets).astype(np.int64)
-        enough = sizes >= FEWEST_MESSAGES
+        enough = sizes >= learned["fewest_messages"]
         first, end = first[enough], end[enough]
         chosen, offsets = chosen[typed & each(enough, offsets)], offsets_of(sizes[enough])
         text = decode(rows.select(pl.col("^(text|receiver)$"))[chosen])
