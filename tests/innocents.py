@@ -59,6 +59,23 @@ def declared_touch_screen(rows):
     return touch_screen(rows).with_columns(device=pl.lit("touch"))
 
 
+def mouse_keys(rows):
+    """From click to click in level or upright legs, at a speed that ramps up in the same way each time."""
+    targets, ramp = rows.filter(event="down").select("x", "y").to_numpy() @ [1, 1j], np.arange(60).clip(max=20) // 2
+    legs = [part for way in np.diff(targets) for part in (way.real, 1j * way.imag) if abs(part) > 20]
+    steps = [leg / abs(leg) * ramp[ramp.cumsum() < abs(leg)] for leg in legs]
+    time = np.concatenate([2 * number + np.arange(len(leg)) / 60 for number, leg in enumerate(steps)])
+    place = np.concatenate(steps).cumsum()
+    return rows[[0] * len(time)].with_columns(TIME + time, x=place.real, y=place.imag, event=pl.lit("move"))
+
+
+def fast_clicking(rows):
+    """Eight clicks a second in every other span of six seconds, while the hand moves on."""
+    moves = rows.filter(event="move")
+    downs = moves.filter(TIME // 6 % 2 == 0, (TIME * 8 // 1).is_first_distinct()).with_columns(event=pl.lit("down"))
+    return pl.concat([moves, released_after(0.03, downs)]).sort("session", "time", maintain_order=True)
+
+
 def released_after(seconds, downs):
     ups = downs.with_columns(TIME + seconds, event=pl.lit("up"))
     return pl.concat([downs, ups]).sort("session", "time", maintain_order=True)
@@ -80,6 +97,7 @@ EITHER = {"lag spikes": lag_spikes, "bouncing switch": bouncing_switch, **CLOCKS
 INNOCENTS = {
     "pointer": EITHER
     | {f"{hertz} Hz": partial(at_rate, hertz) for hertz in (9, 60, 125, 1000)}
+    | {"mouse keys": mouse_keys, "fast clicking": fast_clicking}
     | {"screen reader": screen_reader, "touch screen": touch_screen, "declared touch screen": declared_touch_screen},
     "keys": EITHER | {"stenographer": stenographer, "on-screen keyboard": on_screen_keyboard},
 }

@@ -9,7 +9,7 @@ from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
 EACH = 2
-UNKNOWN = {"screen reader", "touch screen", "stenographer"}
+UNKNOWN = {"screen reader", "touch screen", "stenographer", "mouse keys"}
 CASES = [(table, kind) for table, kinds in INNOCENTS.items() for kind in kinds]
 
 

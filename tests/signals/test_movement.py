@@ -28,7 +28,7 @@ def test_units_are_read_from_the_log():
     assert (scale.interval, scale.period, scale.grain) == (0.125, 0.125, 1)
     assert 200 < scale.speed <= scale.top < 260
     fast = Scale.measure(honest().with_columns(pl.col("time") / 8, pl.col("x", "y") / np.pi))
-    assert (fast.interval, fast.period, fast.grain) == (1 / 64, 0.125, 0)
+    assert (fast.interval, fast.period, fast.grain) == (1 / 64, 0.125, pytest.approx(1 / np.pi))
 
 
 @pytest.mark.parametrize(

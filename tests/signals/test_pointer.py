@@ -7,6 +7,7 @@ from playtell.pictures import Bars, Paths
 from playtell.signals import Events
 from playtell.signals.pointer import SIGNAL
 from playtell.signals.pointer.fingerprint import clicks
+from playtell.signals.pointer.meter import AIMING
 from playtell.signals.pointer.shape import shapes
 from playtell.signals.pointer.strokes import Trace
 from playtell.simulation import World
@@ -21,7 +22,7 @@ def logged(time, place, event="move"):
 
 
 def measured(rows, meter=SIGNAL.meter):
-    return meter.measure(Events.of(rows), {})
+    return meter.measure(Events.of(rows), AIMING)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,7 @@ def test_accounts_that_play_one_recording_share_marks(hand):
 def test_straight_lines_count_unless_keys_could_have_drawn_them(degrees, share):
     time = np.arange(200) * 0.02 + np.arange(200) // 20
     place = (np.arange(200) * 12 * np.exp(1j * np.radians(degrees))).round()
-    assert measured(logged(time, place)).accounts["ruled_strokes"].item() == share
+    assert measured(logged(time, place)).accounts["ruled_strokes"].to_list() == ([share] if share else [])
 
 
 def test_a_session_logged_twice_is_no_replay(hand):
@@ -137,7 +138,7 @@ def test_forgeries_keep_the_ends_and_the_clicks_but_not_the_path(hand):
 
 def test_a_fast_mouse_is_forged_from_enough_strokes(hand):
     crowd = pl.Series([hand["account"][0], *map(str, range(999))])
-    assert SIGNAL.meter.forgeries(Events.of(at_rate(1000, hand)), {}, crowd).accounts.height == 2
+    assert SIGNAL.meter.forgeries(Events.of(at_rate(1000, hand)), AIMING, crowd).accounts.height == 2
 
 
 def test_published_features_of_straight_steady_movement():

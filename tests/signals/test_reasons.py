@@ -94,6 +94,17 @@ def test_actions_are_counted():
     assert counted in said("actions", rows.with_columns(**NAMED))
 
 
+def test_moves_are_counted():
+    legs = np.repeat([1, 1j] * 5, 30)
+    place = 20 * np.r_[0, legs.cumsum()]
+    rows = pl.DataFrame({"time": np.arange(301) / 8, "x": place.real, "y": place.imag}).with_columns(**NAMED)
+    # The first four steps only lead up to the others.
+    assert said("movement", rows) >= {
+        "Goes dead straight on 287 of 296 moves",
+        "Takes 9 of 9 sharp turns without slowing",
+    }
+
+
 def test_a_trait_is_no_reason_on_the_side_where_people_lie():
     found = playtell.scan(World(60, ("keys",)).logs(), only="bots").answers["bots"].rows
     reasons = [

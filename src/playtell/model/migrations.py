@@ -58,6 +58,7 @@ def _features(old: Plain, declared: dict[str, Feature]) -> Plain:
 def _bots(old: Plain) -> Plain:
     classifiers, tells = {}, {}
     for name, model in old["signals"].items():
+        model["learned"] |= _THEN["learned"].get(name, {})
         declared = _declared(name, model["learned"])
         estimators = [
             {

@@ -129,4 +129,5 @@ def _beside_the_budget(frame: pl.DataFrame) -> pl.DataFrame:
     """For each subject: its `least` verdict, whether any evidence `sees` enough to clear it, and any is `budgeted`."""
     least = pl.when(_capped).then(pl.col("least").replace("flagged", "review")).otherwise("least").cast(_VERDICT)
     facts = frame.drop_nulls("surprise").select("subject", "budgeted", least=least, sees=pl.col("blind").is_null())
-    return facts.group_by("subject").agg(pl.col("least").min(), pl.col("sees", "budgeted").any())
+    sees = pl.col("sees").any() & ~(pl.col("least") == "unknown").any()
+    return facts.group_by("subject").agg(pl.col("least").min(), pl.col("budgeted").any(), sees=sees)

@@ -62,7 +62,7 @@ class Evidence:
     - `weight`: in fusion. A row of no weight takes no share of the budget from the others, and counts in full.
     - `cap`: why it cannot flag, as a clause: "people do this too, with macros".
     - `blind`: why it cannot clear, as a sentence.
-    - `least`: a verdict that it gives whatever the budget.
+    - `least`: a verdict that it gives whatever the budget. With `unknown`, no other evidence can clear.
     - `start` and `end`: its span, in seconds on the log's clock.
     """
     explain: Callable[[pl.DataFrame], pl.DataFrame] | None = None

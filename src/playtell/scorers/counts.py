@@ -73,9 +73,13 @@ class Counts(Scorer[dict[str, SignalCounts]]):
 
 def _evidence(job: Job, examples: Examples, counted: Counted, model: SignalCounts) -> Evidence:
     # Few counts do not show that an account is clear, so they take no share of the budget either.
-    rows = calibrated(counted.accounts.rename({"nats": "raw"}), model.calibrator)
+    rows = calibrated(counted.accounts.filter(pl.col("nats") > -np.inf).rename({"nats": "raw"}), model.calibrator)
+    doubt = pl.col("doubt") if "doubt" in rows.columns else pl.lit(None, pl.String)
     rows = rows.with_columns(
-        pl.col("cap").fill_null(pl.lit(model.cap, pl.String)), weight=0.0, blind=pl.lit(TOO_LITTLE)
+        pl.col("cap").fill_null(pl.lit(model.cap, pl.String)),
+        weight=0.0,
+        blind=doubt.fill_null(TOO_LITTLE),
+        least=pl.when(doubt.is_not_null()).then(pl.lit("unknown")),
     )
     explain, draw = partial(_explain, examples, counted), partial(_illustrate, job, examples, counted)
     return Evidence([examples.signal], rows, explain, draw)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
@@ -88,8 +88,8 @@ class Measures:
     has a bounded number of them, in a fixed order."""
     accounts: pl.DataFrame
     """One row for each account with enough data to judge; the others are `unknown`. `account`, `size` (the events
-    behind it), tells and quotes. Optional: `scant` (too little to flag or to clear),
-    `thin` (enough to review but not to flag without labels), `cohort`
+    behind it), tells and quotes. Optional: `scant` (too little to flag or to clear), `support` (its size as a
+    share, up to 1, of those that were learned from), `thin` (enough to review but not to flag without labels), `cohort`
     (equipment that changes how people look; an account is held against its own cohort), `document`
     (up to 4,000 characters to learn wording from) and `marks` (a short list of UInt64 hashes of things that accounts
     share only if one program runs them)."""
@@ -123,7 +123,8 @@ class Measures:
 class Counted:
     accounts: pl.DataFrame
     """Every `account`, however few its events: `nats`, the log-likelihood ratio for a program; a `cap`, the clause
-    that says why a person could do the same, or null; and a `mark` as in `Measures.accounts`, or null."""
+    that says why a person could do the same, or null; and a `mark` as in `Measures.accounts`, or null.
+    Minus infinity is no evidence. An optional `doubt` is the sentence that says why it cannot be cleared."""
     levels: tuple[float, float]
     """The nats for `review` and for `flagged` at the default budget."""
     population: Learned
@@ -138,7 +139,7 @@ class Meter(ABC):
     windowed: ClassVar[bool] = False
     """It measures stretches of play, such as strokes, and an account's score is the mean of theirs."""
     counts: ClassVar[bool] = False
-    """It has `count`, which then does the accusing: what is learned from forgeries only orders the others."""
+    """It has `count`. Unless it is `windowed`, that does the accusing, and forgeries only order the others."""
 
     def learn(self, events: Events) -> Learned:
         """Vocabularies and typical values. They are frozen in the model."""
@@ -194,6 +195,16 @@ class Meter(ABC):
 
 
 Columns = dict[str, np.ndarray]
+
+
+def share(name: str, family: str, sentence: str, direction: Literal[-1, 0, 1] = 1, **traits: Any) -> Feature:
+    """One that is told as "{} of {}", from the accounts' `<name>_hits` and `<name>_trials`."""
+    return Feature(name, family, sentence, percent, direction, facts=(f"{name}_hits", f"{name}_trials"), **traits)
+
+
+def small_size(sizes: np.ndarray, most: float) -> float:
+    """The size from which an account has full `support`: somewhat under the lower quartile of those learned from."""
+    return 0.8 * float(min(np.quantile(sizes, 0.25), most) if len(sizes) else most)
 
 
 def unworded(family: str, names: str) -> list[Feature]:

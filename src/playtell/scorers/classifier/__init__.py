@@ -229,7 +229,7 @@ def _evidence(
             .then(pl.lit(TOO_LITTLE))
             .otherwise(pl.lit(estimator.cap and estimator.cap.capitalize(), pl.String))
         )
-        rows = rows.with_columns(weight=share / sum(shares), cap=cap, blind=blind)
+        rows = _by_size(rows.with_columns(weight=share / sum(shares), cap=cap, blind=blind), examples.accounts)
         if estimator.mislabelled_from is not None and not estimator.cap:
             disputed = (pl.col("raw").fill_nan(None) >= estimator.mislabelled_from) & (pl.col("surprise") < REVIEW)
             rows = rows.with_columns(
@@ -239,6 +239,15 @@ def _evidence(
         focus = partial(estimator.counted_windows, settings) if estimator.pooling else None
         evidence.append(evidence_of(job, examples, rows, reference, partial(_contributions, estimator.trees), focus))
     return evidence
+
+
+def _by_size(rows: pl.DataFrame, accounts: pl.DataFrame) -> pl.DataFrame:
+    """Little data looks odd by chance, so it counts for its `support`. What then falls short of review is in doubt."""
+    surprise, support = pl.col("surprise"), pl.lit(accounts.get_column("support", default=1.0))
+    doubt = (surprise >= REVIEW) & (surprise * support < REVIEW)
+    return rows.with_columns(
+        surprise * support, blind=pl.col("blind").fill_null(pl.when(doubt).then(pl.lit(TOO_LITTLE)))
+    )
 
 
 def _caps(

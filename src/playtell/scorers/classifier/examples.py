@@ -137,7 +137,10 @@ class Examples:
         return self.accounts["scant"].to_numpy() if "scant" in self.accounts.columns else np.zeros(len(self), bool)
 
     def reference(self, ordinary: np.ndarray) -> Reference:
-        return Reference.of(self.only(thinned(ordinary & ~self.scant, MOST_IN_A_REFERENCE)).by_account)
+        solid = ordinary & ~self.scant
+        return Reference.of(
+            self.only(thinned(solid if solid.sum() >= FEWEST_ACCOUNTS else ordinary, MOST_IN_A_REFERENCE)).by_account
+        )
 
     def cohort_offsets(self, scores: np.ndarray, ordinary: np.ndarray) -> dict[str, float]:
         """How much higher than the largest cohort each one scores, for those with enough ordinary accounts to tell."""

@@ -389,7 +389,7 @@ def train_on_forgeries(
     scores = real.less_offsets(scores, offsets)
     ordinary = scores[sample & ~np.isnan(scores)]
     calibrator = _by_yardstick(ordinary, fakes, settings) if real.meter.windowed else _by_mixture(ordinary, fakes)
-    if real.meter.counts:
+    if real.meter.counts and not real.meter.windowed:
         calibrator = calibrator.below(RANKING_ONLY)
     cap = "there are too few accounts to know what is ordinary" if len(studied) < settings.fewest_to_flag else None
     return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap, pooling), scores
@@ -402,8 +402,9 @@ def _by_yardstick(real: np.ndarray, fakes: np.ndarray, settings: ClassifierSetti
     """
     low, usual = np.quantile(real, [0.25, 0.5])
     way, deviation = np.quantile(fakes, 0.25) - usual, (usual - low) / 0.6745 or 1.0
-    review = usual + max(0.5 * way, settings.review_deviations * deviation)
-    flag = usual + max(0.75 * way, settings.flag_deviations * deviation)
+    # Scores are log-odds, and whatever is likelier real than forged is no suspect, however unusual it is.
+    review = max(usual + max(0.5 * way, settings.review_deviations * deviation), 0)
+    flag = max(usual + max(0.75 * way, settings.flag_deviations * deviation), review + deviation)
     return Calibrator.through(np.array([low, usual, review, flag]), np.array([0.125, 0.3, REVIEW, FLAG]), flag - review)
 
 

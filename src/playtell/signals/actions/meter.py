@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from playtell.pictures import Card, Picture, Quote
+from playtell.prose import QUOTE
 from playtell.signals.actions.loops import SHORTEST_PAUSE, Stretches, clock_tick
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Columns, Feature, Measures, Meter, duration, percent
+from playtell.signals.meter import Columns, Counted, Feature, Measures, Meter, duration, percent, share
+from playtell.signals.shared.odds import strongest
+from playtell.signals.shared.pace import Pace
 from playtell.signals.shared.pictures import compared, distribution
 from playtell.signals.shared.segments import deviations, each, means, only, ranges, running_sums, sums
 from playtell.signals.shared.tells import STAMINA, stamina
@@ -22,20 +25,17 @@ FEWEST_PAUSES_FOR_A_TELL = 50
 _WIDEST_CHANGE = 1.0
 _USUAL_SHARE = 0.75
 _SAMPLE_ACCOUNTS = 100
+_IMAGINED_ACCOUNTS = 20
 
 _LOOPED = "{} of {} actions examined end a sequence of 16 that it has played before"
 _SAME_PAUSE = "{} of {} pauses examined are within 2% of the last one between the same two actions"
 
 
-def _counted(name: str, family: str, sentence: str, **traits: Any) -> Feature:
-    return Feature(name, family, sentence, percent, 1, facts=(f"{name}_hits", f"{name}_trials"), **traits)
-
-
 # People who grind a chore repeat it at a fairly steady pace too, but they slip, and their pauses are never equal.
 _OF_A_WINDOW = (
-    _counted("foreseen", "loops", "{} of {} actions examined follow from the two before", excusable=True),
-    _counted("looped", "loops", _LOOPED, excusable=True, beyond=0.97),
-    _counted("same_pause", "timing", _SAME_PAUSE),
+    share("foreseen", "loops", "{} of {} actions examined follow from the two before", excusable=True),
+    share("looped", "loops", _LOOPED, excusable=True, beyond=0.97),
+    share("same_pause", "timing", _SAME_PAUSE),
     Feature(
         "pause_change",
         "timing",
@@ -52,13 +52,23 @@ _TELLS = {"in_loops": (_OF_A_WINDOW[1], 0.3, 0.7), "clockwork": (_OF_A_WINDOW[2]
 
 
 class ActionsMeter(Meter):
-    windowed = True
+    windowed = counts = True
 
     def learn(self, events: Events) -> Learned:
         sample = events.sample(_SAMPLE_ACCOUNTS)
         tick = clock_tick(sample)
         usual = _tells(Stretches.of(sample, tick)).fill_nan(None).quantile(_USUAL_SHARE, "lower")
-        return {"tick": tick, "usual": usual.fill_null(0).row(0, named=True)}
+        return {"tick": tick, "usual": usual.fill_null(0).row(0, named=True), "pace": msgspec.to_builtins(Pace())}
+
+    def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
+        pace = msgspec.convert(learned["pace"], Pace)
+        fastest = events.parts.gather(pace.fastest)
+        # The imagined accounts keep a few programs in a small scan from counting as what the game does by itself.
+        spent = np.r_[fastest["spent"], np.zeros(events.sizes.height - fastest.height + _IMAGINED_ACCOUNTS)]
+        population = population or {"spent": float(np.quantile(spent, _USUAL_SHARE))}
+        return strongest(
+            events, [pace.sightings(fastest, f"Did “{QUOTE}” {{}} times", population["spent"])], population
+        )
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         # Where cooldowns set everybody's pace and order, these count from what is usual in the game.

@@ -9,62 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import betaln
 
 from playtell.signals.chat.lines import Reading
 from playtell.signals.chat.timing import HOUR, MINUTE
+from playtell.signals.shared.odds import Kind, Sign, Tail
 
 MACRO = "a person who pastes, or uses a macro, could do the same"
 RAID = "a raid of real people can look the same"
 
-Values = np.ndarray | float
 Counts = dict[str, np.ndarray]
-
-_SUREST_RATE = 0.999
-
-
-@dataclass(frozen=True)
-class Kind:
-    """A kind of account, as a beta distribution of its rate of hits."""
-
-    weight: float
-    rate: float
-    """Its mean, beyond chance."""
-    strength: float
-    """The higher, the more alike such accounts are."""
-
-    def log_likelihood(self, hits: Values, trials: Values, chance: Values) -> np.ndarray:
-        mean = np.clip(chance + (1 - chance) * self.rate, 1 - _SUREST_RATE, _SUREST_RATE)
-        a, b = mean * self.strength, (1 - mean) * self.strength
-        return np.log(self.weight) + betaln(a + hits, b + trials - hits) - betaln(a, b)
-
-
-@dataclass(frozen=True)
-class Sign:
-    """Hits among trials, under two mixtures of beta-binomials."""
-
-    programs: tuple[Kind, ...]
-    people: tuple[Kind, ...]
-
-    def nats(self, hits: np.ndarray, trials: np.ndarray, chance: Values = 0.0, others: Values = -np.inf) -> np.ndarray:
-        """`others` is the log-likelihood of further people. Fewer hits than chance gives say no more than chance."""
-        hits = np.maximum(hits, trials * chance)
-        programs, people = (
-            np.logaddexp.reduce([kind.log_likelihood(hits, trials, chance) for kind in kinds])
-            for kinds in (self.programs, self.people)
-        )
-        return programs - np.logaddexp(people, others)
-
-
-@dataclass(frozen=True)
-class Tail:
-    """People's values thin out as a power law beyond `usual`."""
-
-    usual: float
-    power: float
-
-    def nats(self, values: np.ndarray) -> np.ndarray:
-        return self.power * np.log(np.maximum(values / self.usual, 1))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """Is a program typing? A window is a block of about 300 presses. The pictures never show which keys were pressed."""
 
 from collections.abc import Sequence
+from functools import partial
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from playtell.pictures import Picture, Point, Scatter
 from playtell.signals.events import Events, Learned
 from playtell.signals.keys import forgeries, rhythm
+from playtell.signals.keys.evenness import Evenness
 from playtell.signals.keys.presses import Presses, learn_norms, typed_presses
-from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.meter import Counted, Feature, Measures, Meter, percent, small_size
 from playtell.signals.shared import segments
+from playtell.signals.shared.odds import strongest
 from playtell.signals.shared.pictures import compared, distribution
 from playtell.signals.shared.tells import Twins, find_twins
 
@@ -102,10 +106,17 @@ BEAT_TOLERANCE = 0.0105
 
 
 class KeysMeter(IllustratedMeter):
-    windowed = True
+    windowed = counts = True
 
     def learn(self, events: Events) -> Learned:
-        return learn_norms(typed_presses(events.sample()).without_modifiers())
+        presses = typed_presses(events.sample()).without_modifiers()
+        sizes = np.diff(presses.accounts)
+        small = small_size(sizes[sizes > FEWEST_PRESSES], BLOCK)
+        return learn_norms(presses) | {"small": small, "evenness": msgspec.to_builtins(Evenness())}
+
+    def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
+        evenness = msgspec.convert(learned["evenness"], Evenness)
+        return strongest(events, [evenness.sightings(events.parts.gather(partial(_series, evenness)))])
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*rhythm.FEATURES, REPLAYED, METRONOME)
@@ -131,6 +142,7 @@ class KeysMeter(IllustratedMeter):
             "size": sizes,
             "cohort": pl.Series(np.select(list(cohorts.values()), list(cohorts), "keyed"), dtype=pl.String),
             "thin": soft,
+            "support": (np.diff(accounts) / learned["small"]).clip(max=1),
             REPLAYED.name: np.where(coarse, np.float32(0), twins.share),
             METRONOME.name: np.where(coarse, 0, on_the_beat / gaps.clip(min=FEWEST_PRESSES)).astype(np.float32),
             **{"twins": twins.found, "probed": twins.probed, "on_the_beat": on_the_beat, "gaps": gaps},
@@ -139,6 +151,11 @@ class KeysMeter(IllustratedMeter):
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(learned, rows, rng)
+
+
+def _series(evenness: Evenness, rows: pl.DataFrame) -> pl.DataFrame:
+    series = evenness.series(typed_presses(rows).without_modifiers())
+    return series.with_columns(rows["account"].gather(series["row"]))
 
 
 def _blocks(presses: Presses) -> tuple[Presses, np.ndarray]:

@@ -51,7 +51,7 @@ WINDOW_STEPS = 240
 LOOK_BACK = 4
 """The first steps of each piece are in no window, so that every step in one has this many before it."""
 
-_FEWEST_ACTIVE = 20
+FEWEST_ACTIVE = 20
 _LEAST_ACTIVE_SHARE = 0.25
 
 
@@ -63,7 +63,7 @@ class Cut:
     """Each step's window, or -1."""
 
     @classmethod
-    def of(cls, tracks: Tracks, active: np.ndarray) -> "Cut":
+    def of(cls, tracks: Tracks, active: np.ndarray, fewest_active: int = FEWEST_ACTIVE) -> "Cut":
         """A window needs some `active` steps: standing idle says nothing of who is there."""
         steps = tracks.steps
         usable = ranges(steps.pieces[:-1] + LOOK_BACK, (np.diff(steps.pieces) - LOOK_BACK).clip(0))
@@ -71,7 +71,7 @@ class Cut:
         starts, sizes = edges[:-1], np.diff(edges)
         busy = np.add.reduceat(active[usable], starts, dtype=np.int64)
         lasted = np.add.reduceat(steps.seconds[usable], starts)
-        kept = (busy >= _FEWEST_ACTIVE) & (lasted <= SLOWEST_RATE * tracks.period * sizes)
+        kept = (busy >= fewest_active) & (lasted <= SLOWEST_RATE * tracks.period * sizes)
         window = np.full(len(steps.last), -1, np.int64)
         window[usable] = np.repeat(np.where(kept, np.cumsum(kept) - 1, -1), sizes)
         time = tracks.rows["time"]

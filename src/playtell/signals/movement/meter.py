@@ -9,34 +9,29 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, Meter, percent
+from playtell.signals.meter import Feature, Measures, Meter, percent, share, small_size
 from playtell.signals.movement.evidence import routes_and_speeds
 from playtell.signals.movement.forgeries import forgeries_of
-from playtell.signals.movement.gait import Compass, Cut, wrapped
+from playtell.signals.movement.gait import FEWEST_ACTIVE, WINDOW_STEPS, Compass, Cut, wrapped
 from playtell.signals.movement.routes import repeats_of
 from playtell.signals.movement.scale import MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks, length
 from playtell.signals.shared.segments import spread
 from playtell.signals.shared.tells import STAMINA, stamina
 
-
-def _share(name: str, family: str, sentence: str, higher: bool = True) -> Feature:
-    return Feature(name, family, sentence, percent, 1 if higher else -1)
-
-
 MANNER = (
-    _share("held_speed", "speed", "Holds its speed on {} of its steps"),
-    _share("speed_spread", "speed", "Its speed varies by {}", higher=False),
-    _share("easing", "speed", "Speeds up or brakes on {} of its steps", higher=False),
-    _share("straight", "route", "Goes dead straight on {} of its steps"),
-    _share("unbraked_turns", "route", "Takes {} of its sharp turns without slowing"),
-    _share("facing_ahead", "aim", "Looks exactly where it walks {} of the time"),
-    _share("fixed_view", "aim", "Does not move its view on {} of its steps"),
-    _share("snaps", "aim", "Does {} of its turning in single snaps"),
-    _share("dead_stops", "aim", "Ends {} of its quick turns dead, with no correction"),
-    Feature("pace", "speed", "Averages {} of a brisk pace", percent),
-    Feature("on_the_move", "rest", "Is on the move {} of the time", percent),
-    Feature("reversals", "route", "Reverses on {} of its steps", percent),
+    share("held_speed", "speed", "Holds its speed on {} of {} moves"),
+    Feature("speed_spread", "speed", "Its speed usually varies by only {}", percent, -1),
+    share("easing", "speed", "Speeds up or brakes on only {} of {} moves", -1),
+    share("straight", "route", "Goes dead straight on {} of {} moves"),
+    share("unbraked_turns", "route", "Takes {} of {} sharp turns without slowing"),
+    share("facing_ahead", "aim", "Looks exactly where it walks on {} of {} moves"),
+    share("fixed_view", "aim", "Does not move its view on {} of {} steps"),
+    Feature("snaps", "aim", "Usually does {} of its turning in single snaps", percent, 1),
+    share("dead_stops", "aim", "Ends {} of {} quick turns dead, with no correction"),
+    Feature("pace", "speed", "Usually moves at {} of a brisk pace", percent),
+    share("on_the_move", "rest", "Is on the move on {} of {} steps", 0),
+    share("reversals", "route", "Reverses on {} of {} moves", 0),
     Feature("view_speed", "aim", "Turns its view by {} degrees a second"),
     Feature("view_roughness", "aim"),
     Feature("pitch_roughness", "aim"),
@@ -55,6 +50,18 @@ _SNAP = 5
 _STEPS, _MOVES, _SPEED, _SQUARES, _HELD, _EASED, _STRAIGHTS, _TURNS, _UNBRAKED, _REVERSALS, _AIMED, _AHEADS = range(12)
 _FIXED, _SECONDS, _TURNED, _SNAPPED, _QUICKS, _DEAD, _ROUGH, _TILTED, _TILT_ROUGH = range(12, 21)
 _TOTALS = 21
+_SHARES = {
+    "held_speed": (_HELD, _MOVES),
+    "easing": (_EASED, _MOVES),
+    "straight": (_STRAIGHTS, _MOVES),
+    "unbraked_turns": (_UNBRAKED, _TURNS),
+    "facing_ahead": (_AHEADS, _AIMED),
+    "fixed_view": (_FIXED, _STEPS),
+    "dead_stops": (_DEAD, _QUICKS),
+    "on_the_move": (_MOVES, _STEPS),
+    "reversals": (_REVERSALS, _MOVES),
+}
+_FACTS = [name for feature in MANNER for name in feature.facts]
 
 
 def manner_of(tracks: Tracks, scale: Scale, cut: Cut, facing: np.ndarray, look: np.ndarray) -> dict[str, np.ndarray]:
@@ -67,19 +74,15 @@ def manner_of(tracks: Tracks, scale: Scale, cut: Cut, facing: np.ndarray, look: 
     total = totals.T
     with np.errstate(divide="ignore", invalid="ignore"):
         pace = total[_SPEED] / total[_MOVES]
+        shares = {name: total[hits] / total[trials] for name, (hits, trials) in _SHARES.items()}
+        shares["fixed_view"][total[_SECONDS] == 0] = np.nan
         return {
-            "held_speed": total[_HELD] / total[_MOVES],
+            **shares,
+            **{f"{name}_hits": total[hits] for name, (hits, _) in _SHARES.items()},
+            **{f"{name}_trials": total[trials] for name, (_, trials) in _SHARES.items()},
             "speed_spread": np.sqrt((total[_SQUARES] / total[_MOVES] - pace**2).clip(0)) / pace,
-            "easing": total[_EASED] / total[_MOVES],
-            "straight": total[_STRAIGHTS] / total[_MOVES],
-            "unbraked_turns": total[_UNBRAKED] / total[_TURNS],
-            "facing_ahead": total[_AHEADS] / total[_AIMED],
-            "fixed_view": np.where(total[_SECONDS] > 0, total[_FIXED] / total[_STEPS], np.nan),
             "snaps": total[_SNAPPED] / total[_TURNED],
-            "dead_stops": total[_DEAD] / total[_QUICKS],
             "pace": pace,
-            "on_the_move": total[_MOVES] / total[_STEPS],
-            "reversals": total[_REVERSALS] / total[_MOVES],
             "view_speed": np.degrees(total[_TURNED] / total[_SECONDS]),
             "view_roughness": total[_ROUGH] / total[_TURNED],
             "pitch_roughness": total[_TILT_ROUGH] / total[_TILTED],
@@ -148,8 +151,11 @@ def _aim(
 
 
 _MOST_WINDOWS = 48
-_LEAST_WEIGHT = 0.5
-_THIN_WEIGHT = 3
+_FEWEST_STEPS = 3
+_SHORT_WEIGHT, _THIN_WEIGHT = 0.5, 3
+"""In windows: enough to clear, and to flag without labels."""
+_SPARSE_PERIOD = 1.0
+"""Seconds. Rows so far apart show little of a gait, so it takes as many to clear as to flag."""
 _USUAL_SHARE = 0.75
 _SAMPLE_ACCOUNTS = 100
 
@@ -161,6 +167,14 @@ _REPEATS = {
 }
 
 
+def _moving(tracks: Tracks, scale: Scale) -> np.ndarray:
+    return np.abs(tracks.steps.velocity) > MOVING * scale.speed
+
+
+def _weights(cut: Cut) -> pl.DataFrame:
+    return cut.index.group_by("account").agg(pl.col("weight").sum())
+
+
 class MovementMeter(Meter):
     windowed = True
 
@@ -170,7 +184,12 @@ class MovementMeter(Meter):
         tracks = scale.tracks(sample)
         repeats = repeats_of(tracks, scale, run_offsets(sample, "account")).fill_nan(None)
         usual = repeats.quantile(_USUAL_SHARE, "lower").fill_null(0).row(0, named=True)
-        return {**asdict(scale), "compass": asdict(Compass.measure(tracks)), "usual": usual}
+        # Where a session is a handful of rows, so is a window.
+        steps = np.diff(np.searchsorted(tracks.steps.last, tracks.offsets))
+        fewest = int(np.clip(small_size(steps, WINDOW_STEPS) // 3, _FEWEST_STEPS, FEWEST_ACTIVE))
+        weights = _weights(Cut.of(tracks, _moving(tracks, scale), fewest))["weight"].to_numpy()
+        sizes = {"fewest_active": fewest, "least_weight": 0.0, "small": small_size(weights, _SHORT_WEIGHT)}
+        return {**asdict(scale), **sizes, "compass": asdict(Compass.measure(tracks)), "usual": usual}
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         # On a race track everybody repeats a route, so these count from what is usual in the game.
@@ -187,21 +206,25 @@ class MovementMeter(Meter):
         steps, offsets = tracks.steps, run_offsets(rows, "account")
         facing = Compass(**learned["compass"]).facing(tracks)
         look = wrapped(np.diff(facing, prepend=0))
-        moving = np.abs(steps.velocity) > MOVING * scale.speed
-        cut = Cut.of(tracks, (moving | (np.abs(facing[steps.last] - facing[steps.first]) > 0)) & scale.trusted)
+        moving, turning = _moving(tracks, scale), np.abs(facing[steps.last] - facing[steps.first]) > 0
+        cut = Cut.of(tracks, (moving | turning) & scale.trusted, learned["fewest_active"])
         values = {name: each.astype(np.float32) for name, each in manner_of(tracks, scale, cut, facing, look).items()}
-        windows = cut.index.select("account", "session", "weight", **values)
-        weights = windows.group_by("account").agg(pl.col("weight").sum()).filter(pl.col("weight") >= _LEAST_WEIGHT)
+        windows, weight = cut.index.select("account", "session", **values), pl.col("weight")
+        weights = _weights(cut).filter(weight >= learned["least_weight"])
         active = np.zeros(rows.height, np.bool_)
         active[steps.last[moving]] = True
         accounts = pl.DataFrame({"account": rows["account"].gather(offsets[:-1]), "size": np.diff(offsets)})
         accounts = accounts.hstack(repeats_of(tracks, scale, offsets)).hstack(stamina(tracks.clock, offsets, active))
-        accounts = accounts.join(weights, on="account", maintain_order="left")
+        facts = windows.group_by("account").agg(pl.col(_FACTS).cast(float).sum())
+        accounts = accounts.join(weights.join(facts, on="account"), on="account", maintain_order="left")
         windows = windows.join(weights, on="account", how="semi", maintain_order="left")
         windows = windows[spread(run_offsets(windows, "account"), _MOST_WINDOWS)]
-        return Measures(
-            windows.drop("weight"), accounts.with_columns(thin=pl.col("weight") < _THIN_WEIGHT).drop("weight")
+        accounts = accounts.with_columns(
+            thin=weight < _THIN_WEIGHT,
+            scant=weight < (_THIN_WEIGHT if scale.period >= _SPARSE_PERIOD else _SHORT_WEIGHT),
+            support=(weight / learned["small"]).clip(upper_bound=1),
         )
+        return Measures(windows.drop(_FACTS), accounts.drop("weight"))
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame | None:
         scale = Scale.of(learned)

@@ -1,18 +1,24 @@
 """Is a program moving the pointer? A window is one stroke."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from playtell.pictures import Paths, Picture, Point
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Feature, Measures, Meter
+from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, Meter
 from playtell.signals.pointer import forgeries, shape
-from playtell.signals.pointer.strokes import Strokes, Trace
+from playtell.signals.pointer.copies import Copies
+from playtell.signals.pointer.jitter import Jitter
+from playtell.signals.pointer.strokes import DOWN, Strokes, Trace
 from playtell.signals.pointer.tells import REPLAYED, RULED, replays, ruled
 from playtell.signals.shared import segments
+from playtell.signals.shared.odds import strongest
+from playtell.signals.shared.pace import Pace
 from playtell.signals.shared.pictures import compared, distribution
 
 MOST_ROWS = 10_000
@@ -50,21 +56,52 @@ FEWEST_STROKES = 8
 MOST_STROKES = 120
 COARSE_FRAME = 0.06
 """Seconds between events, beyond which a hand's fine movement is lost."""
+AIMING = {"rapid_clicks": 0.25, "by_keys": 0.8}
+"""The seconds from one press to the next in which a hand aims at nothing new; and the share of strokes that keep
+exactly to eight directions, above which they come from the number pad."""
 COHORTS = pl.Series(["mouse", "coarse clock", "swipes"])
 TAPS_NOTE = (
     "Pointer sessions whose clicks have no movement before them (a touch screen or a screen reader) were not judged."
 )
 
 
+@dataclass(frozen=True)
+class Signs:
+    """Every constant behind the counts. A model keeps its own."""
+
+    pace: Pace = field(default_factory=Pace)
+    jitter: Jitter = field(default_factory=Jitter)
+    copies: Copies = field(default_factory=Copies)
+
+    def tally(self, alone: bool, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        trace = Trace(rows)
+        clicks = rows.filter(trace.kind == DOWN).with_columns(action=pl.lit(None, pl.String))
+        return (
+            self.pace.fastest(clicks),
+            self.jitter.pieces(trace),
+            self.copies.landmarks(Trace(rows[:0]) if alone else trace),
+        )
+
+
 class PointerMeter(IllustratedMeter):
-    windowed = True
+    windowed = counts = True
+
+    def learn(self, events: Events) -> Learned:
+        return AIMING | {"signs": msgspec.to_builtins(Signs())}
+
+    def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
+        signs = msgspec.convert(learned["signs"], Signs)
+        parts = events.parts.map(partial(signs.tally, population is not None))
+        fastest, pieces, landmarks = map(pl.concat, zip(*parts, strict=True))
+        seen = signs.pace.sightings(fastest, "Clicked {} times"), signs.jitter.sightings(pieces)
+        return strongest(events, [*seen, signs.copies.sightings(events, landmarks)])
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*shape.FEATURES, REPLAYED, RULED)
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
         trace, accounts = Trace(rows), run_offsets(rows, "account")
-        strokes, cohort = _of_main_cohort(trace, accounts)
+        strokes, cohort = _of_main_cohort(trace, _aimed(learned, trace, accounts), accounts)
         own = strokes.within(accounts)
         judged = segments.sums(strokes.duration.clip(min=1), own) >= FEWEST_STROKES
         chosen = segments.spread(own, MOST_STROKES)
@@ -98,9 +135,26 @@ def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> p
     return rows[segments.ranges(offsets[:-1], np.diff(offsets).clip(max=most_rows))]
 
 
-def _of_main_cohort(trace: Trace, accounts: np.ndarray) -> tuple[Strokes, np.ndarray]:
+def _aimed(learned: Learned, trace: Trace, accounts: np.ndarray) -> Strokes:
+    """Without the scraps of movement between rapid clicks, and without accounts that steer with the number pad."""
+    strokes, presses = trace.strokes, np.flatnonzero(trace.kind == DOWN)
+    following = np.searchsorted(presses, strokes.row[strokes.first])
+    times = np.r_[np.nan, trace.time[presses], np.nan]
+    sessions = np.r_[-1, trace.session_of(presses), -2]
+    scrap = (times[following + 1] - times[following] < learned["rapid_clicks"]) & (
+        sessions[following] == sessions[following + 1]
+    )
+    across, up = np.abs(strokes.step.real), np.abs(strokes.step.imag)
+    keyed = segments.sums((across * up > 0) & (across != up), strokes.offsets) == 0
+    own = strokes.within(accounts)
+    keyed = segments.each(
+        segments.means(keyed & (strokes.path < 1.01 * np.abs(strokes.chord)), own) > learned["by_keys"], own
+    )
+    return strokes.take(~scrap & ~keyed)
+
+
+def _of_main_cohort(trace: Trace, strokes: Strokes, accounts: np.ndarray) -> tuple[Strokes, np.ndarray]:
     """Each account's commonest kind of equipment, as a position in `COHORTS`, and the strokes made with it."""
-    strokes = trace.strokes
     sessions, own = strokes.within(trace.sessions), strokes.within(accounts)
     coarse = segments.each(segments.means(strokes.frame > COARSE_FRAME, sessions) > 0.5, sessions)
     kind = np.where(trace.is_swipe(strokes.row[strokes.first]), 2, coarse)
