@@ -52,10 +52,11 @@ class Bars(Figure):
 
 
 class Paths(Figure):
-    """Lines in a plane, beside the typical player's."""
+    """Lines in a plane, beside the typical player's, or another account's."""
 
     own: list[list[Point]]
     other: list[list[Point]] = []
+    other_name: str = "typical player"
     y_down: bool = False
 
 

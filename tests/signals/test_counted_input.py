@@ -78,7 +78,7 @@ def test_a_copy_names_its_source_at_any_lag(hands, disguise):
     assert list(accused(dated)) == ["thief"]
     assert accused(dated)["thief"].endswith("of those that 3 made 3 h earlier")
     ((picture,),) = dated.illustrate(pl.Series(["thief"]))
-    assert (type(picture), picture.accounts, min(map(len, picture.own)) > 50) == (Paths, ["3"], True)
+    assert (type(picture), picture.accounts, min(map(len, picture.own + picture.other)) > 50) == (Paths, ["3"], True)
 
 
 def test_every_member_of_a_farm_with_noise_of_its_own_is_found(hands):

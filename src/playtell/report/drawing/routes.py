@@ -27,7 +27,7 @@ class Replay(NamedTuple):
 
 def paths(picture: Paths) -> Canvas:
     """Side by side at one scale, so that neither hides the other."""
-    panels = [("own", OWN, picture.own), *([("other", "typical player", picture.other)] if picture.other else [])]
+    panels = [("own", OWN, picture.own), *([("other", picture.other_name, picture.other)] if picture.other else [])]
     everything = finite(point for _, _, lines in panels for line in lines for point in line)
     canvas = Canvas(_PANEL_HEIGHT + LINE_HEIGHT * 1.5)
     width = (WIDTH + _MARGIN) / len(panels)

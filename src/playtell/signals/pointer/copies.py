@@ -142,8 +142,10 @@ def _draw(events: Events, row: Row) -> list[Picture]:
     return [
         Paths(
             title="One recording in two accounts",
-            caption=f"{_SHOWN_SECONDS} seconds of this account's pointer, and the matching ones of {mention(0)}.",
-            own=[line("", row["time"]), line("other_", row["time"] - row["lag"])],
+            caption=f"{_SHOWN_SECONDS} seconds of the pointer in each. A copy may be mirrored, moved or scaled.",
+            own=[line("", row["time"])],
+            other=[line("other_", row["time"] - row["lag"])],
+            other_name=mention(0),
             y_down=True,
             accounts=[row["other_account"]],
             names_others=True,
