@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from playtell.signals.chat.lines import Reading
+from playtell.signals.chat.lines import Matching
 from playtell.signals.chat.timing import HOUR, MINUTE
 from playtell.signals.shared.odds import Kind, Sign, Tail
 
@@ -27,7 +27,7 @@ class Settings:
     review: float = 3.0
     flag: float = 5.0
     """Nats at the default budget. They are stricter than it, because bots are rarer than its false alarms."""
-    reading: Reading = field(default_factory=Reading)
+    matching: Matching = field(default_factory=Matching)
 
     crowd: int = 2
     outnumbered: int = 4
@@ -130,7 +130,7 @@ class Population(NamedTuple):
     def of(cls, counted: pl.DataFrame, s: Settings) -> "Population":
         whole = counted.filter(~pl.col("part_time"))
         regular = whole.filter(pl.col("occasions") >= s.regular)
-        repeating = regular.filter(pl.col("stock") >= s.reading.repeater * pl.col("occasions")).height
+        repeating = regular.filter(pl.col("stock") >= s.matching.repeater * pl.col("occasions")).height
         pasters = max(0.0, (repeating - s.bots_in_a_room) / max(regular.height, 1) - s.repeating_bots)
         sure = weigh(whole.filter(pl.col("sent") >= s.regular), s, cls(pasters))
         blatant = sure.filter(pl.col("nats") >= s.flag, pl.col("cap").is_null()).height
@@ -200,7 +200,7 @@ def _answers(c: Counts, s: Settings) -> Counts:
     answers, calls = (c[name] * (c[name] >= s.fewest_answers) for name in ("answers", "calls"))
     return {
         "commands": s.commands.nats(answers, c["turns"], c["chance"].clip(min=s.least_chance)),
-        "calls": s.calls.nats(calls, c["stock"], np.where(s.reading.is_fine(c["tick"]), *s.call_chances)),
+        "calls": s.calls.nats(calls, c["stock"], np.where(s.matching.is_fine(c["tick"]), *s.call_chances)),
     }
 
 

@@ -21,7 +21,7 @@ MOST_ROOMS = 16
 
 def count(marked: Partitions, s: Settings) -> pl.DataFrame:
     """A row for each speaker (`who`), and one more for its `part_time` sittings if it has any."""
-    floods = copies(marked, s).gather(partial(_floods, s))
+    floods = marked.rekey(partial(_with_voices, s), "key").gather(partial(_floods, s))
     largest = floods.sort(pl.col("voiceless") ** 2 / pl.col("flooders"), "flood_row").group_by("who").last()
     return marked.gather(partial(_count, s)).join(largest, on="who", how="left")
 
@@ -33,7 +33,7 @@ def in_order(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
     clock, template = lines["clock"].to_numpy(writable=True), lines["template"].to_numpy()
     order, runs = _series(lines, np.where(template != 0, template, lines["wording"]), np.arange(lines.height))
     new, repeated = np.zeros((2, lines.height), np.bool_)
-    new[order], repeated[order] = _occasions(clock[order], runs, s.reading.occasion), each(np.diff(runs) > 1, runs)
+    new[order], repeated[order] = _occasions(clock[order], runs, s.matching.occasion), each(np.diff(runs) > 1, runs)
     witnesses = lines["witnesses"].to_numpy().astype(np.int64)
     own = (template != 0) & repeated & ((witnesses < s.crowd) | (lines["uses"].to_numpy() >= s.outnumbered * witnesses))
 
@@ -41,7 +41,7 @@ def in_order(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
     rested[run_offsets(lines, "who")[:-1]] = True
     sittings = np.r_[np.flatnonzero(rested), lines.height]
     occasions, stock = sums(new, sittings), sums(new & own, sittings)
-    on_duty = (occasions >= s.fewest_in_a_sitting) & (stock >= s.reading.repeater * occasions)
+    on_duty = (occasions >= s.fewest_in_a_sitting) & (stock >= s.matching.repeater * occasions)
     return lines.with_columns(new=new, own=own, sitting=np.cumsum(rested), on_duty=each(on_duty, sittings))
 
 
@@ -72,9 +72,10 @@ def gaps(s: Settings, lines: pl.DataFrame, series: str) -> pl.DataFrame:
     )
 
 
-def copies(marked: Partitions, s: Settings) -> Partitions:
-    """The long lines that several accounts send, by `key`, and whether their sender has a `voice`."""
-    return marked.rekey(partial(_copies, s), "key")
+def copies(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
+    """The long lines that several accounts send."""
+    copied = pl.col("long") & ~pl.col("tagged") & (pl.col("senders") >= s.fewest_in_a_flood)
+    return lines.lazy().filter(copied).select("key", "who", "row", "clock", "link").collect()
 
 
 def in_waves(s: Settings, copied: pl.DataFrame) -> pl.DataFrame:
@@ -176,17 +177,16 @@ def _rates(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"who": lines["who"].gather(offsets[:-1]), **peaks})
 
 
-def _copies(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
-    copied = lines.filter("long", ~pl.col("tagged"), pl.col("senders") >= s.fewest_in_a_flood)
-    return copied.select("key", "who", "row", "clock", "link").join(
-        lines.group_by("who").agg(voice=_voice(s)), on="who"
-    )
+def _with_voices(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
+    return copies(s, lines).join(lines.group_by("who").agg(voice=_voice(s)), on="who")
 
 
 def _floods(s: Settings, copied: pl.DataFrame) -> pl.DataFrame:
     """For each account with no voice and each wave that it is in: the wave's `flooders`, and the `voiceless` ones."""
+    voiceless = copied.filter(~pl.col("voice")).group_by("key").agg(pl.col("who").n_unique())
+    flooded = voiceless.filter(pl.col("who") >= s.fewest_in_a_flood)
     senders = (
-        in_waves(s, copied)
+        in_waves(s, copied.join(flooded, on="key", how="semi"))
         .group_by("wave", "who")
         .agg(pl.col("voice", "key").first(), flood_link=pl.col("link").any(), flood_row=pl.col("row").min())
         .with_columns(flooders=pl.len().over("wave"), voiceless=(~pl.col("voice")).sum().over("wave"))

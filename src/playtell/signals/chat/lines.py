@@ -39,7 +39,7 @@ _FIRST_THAI, _LAST_MYANMAR, _FIRST_KHMER, _LAST_KHMER = 0xE00, 0x109F, 0x1780, 0
 
 
 @dataclass(frozen=True)
-class Reading:
+class Matching:
     """What counts as a template and as an answer."""
 
     fewest_words: int = 2
@@ -64,7 +64,7 @@ class Reading:
         return (tick > NO_TICK) & (tick <= self.answer)
 
 
-def marked(events: Events, reading: Reading, clocks: list[int], alone: bool = False) -> Partitions:
+def marked(events: Events, matching: Matching, clocks: list[int], alone: bool = False) -> Partitions:
     """A row a message, in parts that hold whole accounts (`who`), in no order. `alone`: as if nobody else had spoken.
 
     | column | meaning |
@@ -72,7 +72,7 @@ def marked(events: Events, reading: Reading, clocks: list[int], alone: bool = Fa
     | `row`, `clock`, `tick` | its place in the files; its time in seconds; the grain of that clock |
     | `wording` | a hash of its words without numbers, links, handles, signs and disguises |
     | `exact`, `room` | hashes of its text and of where it was said |
-    | `substantial`, `long`, `link` | it says enough to be told apart, and is no command; see `Reading`; has a link |
+    | `substantial`, `long`, `link` | it says enough to be told apart, and is no command; see `Matching`; has a link |
     | `template`, `tagged` | the account's template that it follows, or 0; whether that is only an opening tag |
     | `key`, `uses` | a hash that its near copies share; the number of the account's messages with it |
     | `senders`, `witnesses` | the accounts that use the key; the others among them who mostly write freely |
@@ -84,9 +84,9 @@ def marked(events: Events, reading: Reading, clocks: list[int], alone: bool = Fa
     """
     wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
     columns = [column for column in wanted if column in events.columns]
-    read = partial(_read, reading, context.placing(events), events.sessions_given, clocks, names(events))
+    read = partial(_read, matching, context.placing(events), events.sessions_given, clocks, names(events))
     by_room = events.by_account.rekey(partial(_apart, read) if alone else read, "scene", [*columns, "row"])
-    return by_room.rekey(partial(_listen, reading), "key").rekey(_count_senders, "who")
+    return by_room.rekey(partial(_listen, matching), "key").rekey(_count_senders, "who")
 
 
 def names(events: Events) -> pl.DataFrame:
@@ -128,7 +128,7 @@ def _ticks(times: np.ndarray, offsets: np.ndarray, clocks: list[int]) -> np.ndar
 
 
 def _read(
-    reading: Reading,
+    matching: Matching,
     place: Pass,
     sessions_given: bool,
     clocks: list[int],
@@ -150,11 +150,11 @@ def _read(
     words = np.empty(min(len(text.entries), rows.height * _MOST_WORDS) + rows.height, np.int64)
     starts, flags = np.zeros(rows.height + 1, np.int64), np.zeros(rows.height, np.uint8)
     wording, tag, key, template = np.zeros((4, rows.height), np.int64)
-    sizes = reading.fewest_words, reading.fewest_letters, reading.long_letters
+    sizes = matching.fewest_words, matching.fewest_letters, matching.long_letters
     _split(text.entries, text.starts, *sizes, words, starts, wording, tag, flags)
     tagged = np.zeros(rows.height, np.bool_)
     blocks = cut(offsets, _BLOCK)
-    _match(words, starts, tag, flags, clock, blocks, reading.occasion, reading.reused, key, template, tagged)
+    _match(words, starts, tag, flags, clock, blocks, matching.occasion, matching.reused, key, template, tagged)
 
     substantial = flags & _SUBSTANTIAL > 0
     speakers = rows.select("account")[offsets[:-1]].join(named, on="account", how="left", maintain_order="left")
@@ -174,7 +174,7 @@ def _read(
             "template": (template >> 32).astype(np.uint32),
             "tagged": tagged,
             "long": flags & _LONG > 0,
-            "witness": each(means(template != 0, offsets) < reading.repeater, offsets),
+            "witness": each(means(template != 0, offsets) < matching.repeater, offsets),
             "speaker": each(_first_word(speakers["name"].fill_null(speakers["account"])), offsets),
             "calls": calls,
             "since": _since(owners(offsets), np.where(template != 0, template, wording * ~substantial), clock),
@@ -212,12 +212,12 @@ class _Heard(NamedTuple):
     since: np.ndarray
 
 
-def _listen(reading: Reading, lines: pl.DataFrame) -> pl.DataFrame:
+def _listen(matching: Matching, lines: pl.DataFrame) -> pl.DataFrame:
     scene, millisecond = lines["scene"].to_numpy().astype(np.uint64), lines["millisecond"].to_numpy()
     lines = lines[context.order_of(scene << 32 | millisecond, lines["row"].to_numpy())]
     lines = lines.with_columns(seconds=pl.col("millisecond") / 1000)
     heard = _Heard(*(lines[name].to_numpy(writable=True) for name in _Heard._fields))
-    command, called, turn, addressed = _look_back(heard, reading.is_fine(heard.tick), reading.answer)
+    command, called, turn, addressed = _look_back(heard, matching.is_fine(heard.tick), matching.answer)
 
     scenes, place = run_offsets(lines, "scene"), np.arange(lines.height)
     first = np.maximum(place - _LINES_AROUND, each(scenes[:-1], scenes))
@@ -231,7 +231,7 @@ def _listen(reading: Reading, lines: pl.DataFrame) -> pl.DataFrame:
         # "Ann: ..." opens with a name, not with a tag.
         pl.col("template") * ~(pl.col("tagged") & pl.Series(addressed)),
         turn=turn,
-        in_step=_in_step(heard, *reading.step),
+        in_step=_in_step(heard, *matching.step),
         # Voters type the command that the last voter typed.
         command=rows_at(np.where(lines["is_command"].to_numpy(), -1, command)),
         called=rows_at(called),

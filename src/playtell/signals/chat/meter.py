@@ -58,7 +58,7 @@ class ChatMeter(Meter):
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         settings = msgspec.convert(learned["automation"], automation.Settings)
         clocks = population["clocks"] if population else lines.clocks_of(events)
-        marked = lines.marked(events, settings.reading, clocks, alone=population is not None)
+        marked = lines.marked(events, settings.matching, clocks, alone=population is not None)
         counted = counts.count(marked, settings)
         habits = (
             automation.Population(*population["habits"]) if population else automation.Population.of(counted, settings)

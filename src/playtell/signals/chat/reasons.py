@@ -83,7 +83,8 @@ class Suspects:
         s, wanted = self.settings, accounts.to_frame("account")
         suspects = wanted.join(self.weighed, on="account", maintain_order="left")
         own = self.marked.gather(partial(_shown, s, suspects.unique("who"), most))
-        floods = counts.copies(self.marked, s).gather(partial(_fellows, s, suspects["flood_row"].drop_nulls(), most))
+        copied = self.marked.rekey(partial(_copies_of, s, suspects["key"].drop_nulls()), "key")
+        floods = copied.gather(partial(_fellows, s, suspects["flood_row"].drop_nulls(), most))
         every = pl.concat([own, floods], how="diagonal_relaxed")
         shown = defaultdict(list)
         for each in every.iter_rows(named=True):
@@ -163,6 +164,10 @@ def _timed(s: Settings, lines: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFra
     return hits.sort("long", descending=True, maintain_order=True)
 
 
+def _copies_of(s: Settings, keys: pl.Series, lines: pl.DataFrame) -> pl.DataFrame:
+    return counts.copies(s, lines.filter(pl.col("key").is_in(keys.implode())))
+
+
 def _fellows(s: Settings, flood_rows: pl.Series, most: int, copied: pl.DataFrame) -> pl.DataFrame:
     """For each suspect in a flood, the first line of each of its wave's first accounts."""
     waves = counts.in_waves(s, copied)
@@ -194,8 +199,8 @@ def _templates(c: Row, _: Settings) -> Said:
 
 
 def _at_once(c: Row, s: Settings) -> tuple[str, list[str]]:
-    fine = s.reading.is_fine(np.array(c["tick"]))
-    return ("within {} of", [duration(s.reading.answer)]) if fine else ("straight after", [])
+    fine = s.matching.is_fine(np.array(c["tick"]))
+    return ("within {} of", [duration(s.matching.answer)]) if fine else ("straight after", [])
 
 
 def _commands(c: Row, s: Settings) -> Said:

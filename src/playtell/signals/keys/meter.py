@@ -47,7 +47,7 @@ GAPS = range(0, 650, 50)
 """Milliseconds."""
 
 
-class IllustratedMeter(Meter):
+class TypingPictures(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
@@ -105,7 +105,7 @@ METRONOME = Feature(
 BEAT_TOLERANCE = 0.0105
 
 
-class KeysMeter(IllustratedMeter):
+class KeysMeter(TypingPictures):
     windowed = counts = True
 
     def learn(self, events: Events) -> Learned:

@@ -6,7 +6,7 @@ import polars as pl
 
 from playtell.signals.events import Learned
 from playtell.signals.keys import layout
-from playtell.signals.keys.meter import IllustratedMeter
+from playtell.signals.keys.meter import TypingPictures
 from playtell.signals.keys.presses import presses_of
 from playtell.signals.keys.rhythm import PAUSE
 from playtell.signals.meter import Feature, Measures, duration, percent, whole_accounts
@@ -27,7 +27,7 @@ FEATURES = (
 )
 
 
-class PublishedKeys(IllustratedMeter):
+class PublishedKeys(TypingPictures):
     def features(self, learned: Learned) -> Sequence[Feature]:
         return FEATURES
 

@@ -27,7 +27,7 @@ POINTS_A_PATH = 30
 SPEEDS = (0, 50, 100, 200, 400, 800, 1600, 3200, 6400)
 
 
-class IllustratedMeter(Meter):
+class StrokePictures(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
@@ -83,7 +83,7 @@ class Signs:
         )
 
 
-class PointerMeter(IllustratedMeter):
+class PointerMeter(StrokePictures):
     windowed = counts = True
 
     def learn(self, events: Events) -> Learned:

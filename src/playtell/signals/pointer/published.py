@@ -8,7 +8,7 @@ import polars as pl
 
 from playtell.signals.events import Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, percent, whole_accounts
-from playtell.signals.pointer.meter import IllustratedMeter
+from playtell.signals.pointer.meter import StrokePictures
 from playtell.signals.pointer.shape import degrees
 from playtell.signals.pointer.strokes import MOVE, Trace
 from playtell.signals.shared import segments
@@ -34,7 +34,7 @@ FEATURES = (
 )
 
 
-class PublishedPointer(IllustratedMeter):
+class PublishedPointer(StrokePictures):
     def features(self, learned: Learned) -> Sequence[Feature]:
         return FEATURES
 
