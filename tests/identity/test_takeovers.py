@@ -30,8 +30,8 @@ def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
     found = playtell.scan({"actions": now}, history={"actions": played(crowd(6))}, only="takeovers").takeovers
     assert dict(found.filter(verdict="flagged").select("session", "resembles").rows()) == {"1-6": None, "2-6": "9"}
     assert found.height == CROWD
-    said = re.search(r"fits the account's 6 other sessions worse than (\d+) of (\d+) ordinary", found["reasons"][0])
-    assert int(said[1]) == int(said[2]) <= CROWD - 2
+    said = re.search(r"fits the account's 6 other sessions worse than (\d+) of the (\d+) other", found["reasons"][0])
+    assert (int(said[1]), int(said[2])) == ((found["score"] < found["score"][0]).sum(), CROWD - 1)
 
 
 def test_clean_sessions_stay_within_the_budget():
@@ -93,7 +93,7 @@ def test_a_stand_ins_match_is_one_finding_far_above_an_odd_round():
     findings = playtell.scan({"hands": rows}, only="takeovers")
     stand_in, odd = findings.takeovers.filter(account="1", match="3"), findings.takeovers.filter(session="2-50")
     assert stand_in["verdict"].to_list() == ["flagged"] * 14
-    assert stand_in["reasons"].str.starts_with("It is one of 14 rounds of the same match").all()
+    assert stand_in["reasons"].str.contains("it is one of 14 rounds of the same match").all()
     assert stand_in["score"].min() > odd["score"].item()
     assert odd["verdict"].item() == "review"
     assert "most rounds of the same match look like the owner's" in odd["reasons"].item()

@@ -171,9 +171,9 @@ class _Cases:
         return Yardstick(self.verifier.reference)
 
     @cached_property
-    def _ordinary(self) -> pl.DataFrame:
-        """The unsuspected sessions' `size`, and `cosine` with their accounts."""
-        return self.scores.filter(pl.col("surprise") < REVIEW).select("size", "cosine").drop_nulls()
+    def _usual_cosine(self) -> float:
+        """Of the unsuspected sessions with their accounts."""
+        return self.scores.select(pl.col("cosine").filter(pl.col("surprise") < REVIEW).median().fill_null(1)).item()
 
     def _resembles(self, rows: pl.DataFrame) -> pl.Series:
         """Another account that each session fits about as well as owners fit theirs, and far better than the rest."""
@@ -192,9 +192,7 @@ class _Cases:
         if verifier.impostors.enough and verifier.results.separation >= verifier.settings.separation_to_flag:
             enrolled, searched = unit(verifier.enrolment.sums), np.arange(min(rows.height, MOST_SEARCHED))
             blocks = np.array_split(searched, 1 + len(searched) * len(enrolled) // _PRODUCTS_A_BLOCK)
-            in_threads(
-                partial(search, enrolled, self._ordinary.select(pl.col("cosine").median().fill_null(1)).item()), blocks
-            )
+            in_threads(partial(search, enrolled, self._usual_cosine), blocks)
         return pl.Series(names, dtype=pl.String)
 
     def _habits(self, position: int) -> list[Habit]:
@@ -218,11 +216,11 @@ class _Cases:
             since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.dated)
             reasons = [reason("Judged by {}, somebody else seems to play {} {}", signal, since, moment)]
         elif row["rounds"] > 1:
-            template = "It is one of {} rounds of the same match that together are unlike the owner's"
-            reasons.insert(0, reason(template, row["rounds"]))
+            template = "Judged by {}, it is one of {} rounds of the same match that together are unlike the owner's"
+            reasons = [reason(template, signal, row["rounds"])]
         elif row["run"] > 1:
-            template = "It is one of {} sessions in a row that together are unlike the owner's"
-            reasons.insert(0, reason(template, row["run"]))
+            template = "Judged by {}, it is one of {} sessions in a row that together are unlike the owner's"
+            reasons = [reason(template, signal, row["run"])]
         if row["resembles"] is not None:
             reasons.append(reason("It plays like the account {account}", accounts=[row["resembles"]]))
         changed_habits = [habit.name for habit in habits if not habit.device and habit.share >= CHANGED_HABIT][:2]
@@ -232,12 +230,12 @@ class _Cases:
         verifier, cosine = self.verifier, row["cosine"]
         known = len(verifier.vouching(row["position"]))
         own = f"the account's {known:,} other sessions" if known != 1 else "the account's other session"
-        alike = self._ordinary.filter((pl.col("size") / row["size"]).is_between(0.5, 2))["cosine"]
+        alike = self.scores.filter((pl.col("size") / row["size"]).is_between(0.5, 2))["raw"].drop_nulls()
         if len(alike) < FEWEST_TRIALS:
             template = "Judged by {}, its likeness to {} is {}, where 1 is identical and 0 a stranger"
             return reason(template, verifier.scanned.signal, own, f"{cosine:z.2f}")
-        template = "Judged by {}, it fits {} worse than {} of {} ordinary sessions of its length fit theirs"
-        return reason(template, verifier.scanned.signal, own, f"{(alike > cosine).sum():,}", f"{len(alike):,}")
+        template = "Judged by {}, it fits {} worse than {} of the {} other sessions of its length fit theirs"
+        return reason(template, verifier.scanned.signal, own, f"{(alike < row['raw']).sum():,}", f"{len(alike) - 1:,}")
 
 
 def _timeline(own: pl.DataFrame, session: str) -> Picture:
