@@ -224,7 +224,8 @@ def test_a_persons_sessions_do_not_clear_a_programs_and_are_told_apart(mice, mou
     rows = logs["pointer"]
     bots = playtell.scan({"pointer": rows}, model=mouse_model).bots.filter(verdict="flagged")["account"]
     shared = rows.filter(account=humans[0]).with_columns(account=pl.lit(bots[0]), session="own " + pl.col("session"))
-    findings = playtell.scan({"pointer": pl.concat([rows, shared])}, model=mouse_model)
+    others = rows.filter(pl.col("account") != humans[0])  # or the sessions would be copies
+    findings = playtell.scan({"pointer": pl.concat([others, shared])}, model=mouse_model)
     row = findings.bots.filter(account=bots[0]).row(0, named=True)
     assert row["verdict"] in ("review", "flagged")
     assert "like a program in 2 of the 4 sessions" in row["reasons"]

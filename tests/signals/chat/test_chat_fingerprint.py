@@ -9,7 +9,7 @@ STYLE = SIGNAL.fingerprint
 
 def windows_of(events):
     learned = STYLE.learn(events)
-    windows = STYLE.windows(learned, events.sample())
+    windows = STYLE.windows(learned, events.sample().sort("account", maintain_order=True))
     assert windows.values.shape == (windows.index.height, sum(block.width for block in STYLE.blocks(learned)))
     return windows
 
@@ -23,11 +23,12 @@ def test_a_person_writes_alike_on_two_accounts(events_of):
     assert distances.argmin(axis=1).tolist() == [n ^ 1 for n in range(20)]
 
 
-def test_pasted_adverts_and_lone_lines_are_no_style(events_of):
+def test_pasted_adverts_are_no_style_and_a_lone_line_weighs_little(events_of):
     advert = "<Night Watch> is recruiting healers for Friday raids"
     typed = [(0, "hello there"), (5, "anyone up for the crypt?"), (9, "ok"), (11, "ok")]
     pasted = [(20 + n, advert) for n in range(8)]
     windows = windows_of(events_of({"both": typed + pasted, "lone": typed[:1], "pastes": pasted, "types": typed}))
-    assert windows.index["account"].to_list() == ["both", "types"]
-    assert windows.index.row(1)[2:] == (0, 11, np.float32(4 / 24))
-    assert np.array_equal(*windows.values)
+    assert windows.index["account"].to_list() == ["both", "lone", "types"]
+    assert windows.index.row(1)[2:] == (0, 0, np.float32(1 / 24))
+    assert windows.index.row(2)[2:] == (0, 11, np.float32(4 / 24))
+    assert np.array_equal(windows.values[0], windows.values[2])
