@@ -183,13 +183,12 @@ def _adapted(
             f"These accounts' {examples.signal} data is unlike what the model learned from, so what it learned can "
             "send an account to review but not flag it. A flag rests on fixed tells, or on what these logs teach alone."
         )
-    if adapted and not model.portable:
         everyone = np.ones(len(examples), bool)
-        scored = [
-            (replace(each, calibrator=_recalibrated(each.calibrator, raw, settings)), raw)
-            for each, raw in scored
-            if each.supervised and not np.isnan(raw).all()
-        ]
+        scored = [(each, raw) for each, raw in scored if each.supervised and not np.isnan(raw).all()]
+        if not model.portable:
+            scored = [
+                (replace(each, calibrator=_recalibrated(each.calibrator, raw, settings)), raw) for each, raw in scored
+            ]
         reference, unlabelled = examples.reference(everyone), Classes.of(replace(job, labels=None), examples.accounts)
         if forged := Forged.of(job, examples, everyone):
             scored.append(train_on_forgeries(examples, forged, reference, unlabelled, settings))
