@@ -175,6 +175,11 @@ class _Cases:
         """Of the unsuspected sessions with their accounts."""
         return self.scores.select(pl.col("cosine").filter(pl.col("surprise") < REVIEW).median().fill_null(1)).item()
 
+    @cached_property
+    def _by_size(self) -> np.ndarray:
+        """The judged sessions' sizes, smallest first, and their raw scores."""
+        return self.scores.select("size", "raw").drop_nulls().sort("size").to_numpy(order="fortran").T
+
     def _resembles(self, rows: pl.DataFrame) -> pl.Series:
         """Another account that each session fits about as well as owners fit theirs, and far better than the rest."""
         verifier, names = self.verifier, list[str | None]([None] * rows.height)
@@ -230,7 +235,8 @@ class _Cases:
         verifier, cosine = self.verifier, row["cosine"]
         known = len(verifier.vouching(row["position"]))
         own = f"the account's {known:,} other sessions" if known != 1 else "the account's other session"
-        alike = self.scores.filter((pl.col("size") / row["size"]).is_between(0.5, 2))["raw"].drop_nulls()
+        sizes, odds = self._by_size
+        alike = odds[sizes.searchsorted(row["size"] / 2) : sizes.searchsorted(row["size"] * 2, "right")]
         if len(alike) < FEWEST_TRIALS:
             template = "Judged by {}, its likeness to {} is {}, where 1 is identical and 0 a stranger"
             return reason(template, verifier.scanned.signal, own, f"{cosine:z.2f}")
