@@ -9,8 +9,8 @@ import numpy as np
 from playtell.learning.sampling import out_of_fold, stratified, thinned
 from playtell.papers.bots.classifiers import LEARNERS, Classifier, Linear, two_means
 from playtell.runner import in_threads
+from playtell.scorers.classifier.estimator import ClassifierSettings, account_scores
 from playtell.scorers.classifier.examples import Classes, Examples
-from playtell.scorers.classifier.training import ClassifierSettings, account_scores
 
 MOST_DEVIATIONS = 10
 

@@ -18,9 +18,9 @@ from playtell.papers.bots.learning import SELECTIONS, Pipeline, best_learner, cl
 from playtell.papers.bots.overview import overview
 from playtell.scorers import Evidence, Job, Scorer, calibrated
 from playtell.scorers.classifier import DRIFTED, Features, by_rank, in_both
+from playtell.scorers.classifier.estimator import ClassifierSettings
 from playtell.scorers.classifier.examples import Classes, Examples, measure, without_label_copies
 from playtell.scorers.classifier.explanations import evidence_of
-from playtell.scorers.classifier.training import ClassifierSettings
 from playtell.signals import Dataset, Learned, signal_named
 from playtell.signals.registry import meter_of
 

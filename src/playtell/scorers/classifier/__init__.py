@@ -14,6 +14,7 @@ from playtell.learning.sampling import thinned
 from playtell.learning.trees import Trees
 from playtell.runner import together
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
+from playtell.scorers.classifier.estimator import ClassifierSettings, Estimator, Trained
 from playtell.scorers.classifier.examples import (
     FEWEST_ACCOUNTS,
     Classes,
@@ -24,13 +25,7 @@ from playtell.scorers.classifier.examples import (
     without_label_copies,
 )
 from playtell.scorers.classifier.explanations import evidence_of
-from playtell.scorers.classifier.training import (
-    ClassifierSettings,
-    Estimator,
-    Trained,
-    train_on_forgeries,
-    train_on_labels,
-)
+from playtell.scorers.classifier.training import train_on_forgeries, train_on_labels
 from playtell.signals import Learned
 from playtell.signals.registry import meter_of
 
@@ -171,20 +166,19 @@ def _as_it_stands(
 def _adapted(
     job: Job, examples: Examples, model: SignalClassifier, scored: list[Trained], settings: ClassifierSettings
 ) -> list[Evidence]:
-    drift, reference = (
-        model.features.drift(examples, scored[0][1], settings) if scored else None,
-        model.features.reference,
-    )
+    drift = model.features.drift(examples, scored[0][1], settings) if scored else None
+    reference = model.features.reference
     if adapted := drift is not None and drift > settings.most_drift:
-        scored = [
-            (replace(each, cap=DRIFTED, calibrator=replace(each.calibrator, innocents=0)), raw) for each, raw in scored
-        ]
         job.notes.append(
             f"These accounts' {examples.signal} data is unlike what the model learned from, so what it learned can "
             "send an account to review but not flag it. A flag rests on fixed tells, or on what these logs teach alone."
         )
         everyone = np.ones(len(examples), bool)
-        scored = [(each, raw) for each, raw in scored if each.supervised and not np.isnan(raw).all()]
+        scored = [
+            (replace(each, cap=DRIFTED, calibrator=replace(each.calibrator, innocents=0)), raw)
+            for each, raw in scored
+            if each.supervised and not np.isnan(raw).all()
+        ]
         if not model.portable:
             scored = [
                 (replace(each, calibrator=_recalibrated(each.calibrator, raw, settings)), raw) for each, raw in scored
