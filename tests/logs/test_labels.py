@@ -50,6 +50,17 @@ def test_only_bans_for_automation_teach_bots():
     assert labels.rows["banned"].all()
 
 
+def test_cheaters_and_bans_for_cheats_teach_anomalies_and_not_bots():
+    cheats = ["Aimbot", "aim-bot", "speed_hack", "Flying", "recoil macro", "bhop script", "cheating", "Hacked client"]
+    reasons = dict.fromkeys(cheats, "cheater") | {"macros and a wallhack": "bot"}
+    reasons |= dict.fromkeys(["not a cheater, but rude", "account hacking", "account hacked", "flyer spam"])
+    labels = Labels.of(pl.DataFrame({"account": list(reasons), "reason": list(reasons)}))
+    assert dict(labels.rows.select("account", "label").rows()) == reasons
+    assert Labels.of(labels.as_table()).rows.sort("account").equals(labels.rows.sort("account"))
+    said = pl.DataFrame({"account": list("abcc"), "label": ["Cheater"] * 3 + ["human"], "reason": [None, "bot"] * 2})
+    assert labelled(said) == {"a": ("cheater", True), "b": ("cheater", True), "c": (None, True)}
+
+
 def test_conflicts_between_files_are_listed_and_not_learned_from(folder):
     paths = [folder.put("old.csv", "account\na\nb\nc\n"), folder.put("marks.csv", "account,label\na,human\nb,exempt\n")]
     assert labelled(paths) == {"a": (None, False), "b": ("exempt", False), "c": ("bot", True)}
@@ -108,6 +119,7 @@ def test_a_bare_list_may_have_comments_and_padding(folder):
         ("whitelisted", "human", None),
         ("isBanned", "bot", None),
         ("cheats", "bot", "human"),
+        ("is_cheater", "cheater", "human"),
     ],
 )
 def test_yes_and_no_mean_what_the_header_says(column, yes, no):

@@ -146,6 +146,14 @@ def test_confirming_freezes_and_overturning_reverses(studio, case, receiver):
     assert log == [("overturn", "Admin", "a", "A macro"), ("confirm", "Admin", "a", "Same line all night")]
 
 
+def test_a_confirmed_anomaly_makes_a_cheater_and_a_cleared_one_no_human(studio, case):
+    studio.act(case, "clear")
+    studio.find("anomalies", [{"account": account, "session": "1"} for account in "ab"])
+    for each in studio.queue():
+        studio.act(each, "confirm" if each["account"] == "a" else "clear")
+    assert exported(studio, "labels").rows() == [("a", "cheater")]
+
+
 def test_undo_before_sending_sends_nothing(studio, case, receiver):
     studio.act(case, "confirm")
     studio.act(case, "undo")

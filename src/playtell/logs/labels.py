@@ -16,11 +16,17 @@ from playtell.logs.values.scalars import FALSE, TRUE, folded, is_blank, meaning
 from playtell.prose import listed
 
 _AUTOMATION = (
-    r"(^|[^a-z])((ro|aim|spam|farm|chat|trigger|self|fish)?bot(s|ting|ted|ters?|nets?|like)?|macro[a-z]*|script[a-z]*"
+    r"(^|[^a-z])((ro|spam|farm|chat|self|fish)?bot(s|ting|ted|ters?|nets?|like)?|macro[a-z]*|script[a-z]*"
     r"|automat(ion|ed (play|input|farm|account|client)[a-z]*)|auto[ _-]?(click|farm|fish|play|typ|min|hot)[a-z]*)"
     r"([^a-z]|$)|^automated$"
 )
 _DENIED = r"\b(not|no|non)[ -](an? )?(bot|macro|script|automat)|\bby (the |an? )?(\w+ )?bot\b"
+_CHEAT = (
+    r"\b((aim|trigger|spin|rage|wall|speed|fly|timer|recoil|strafe|b(unny)? ?hop) ?"
+    r"(bot|hack|lock|assist|script|macro|cheat)\w*|cheat(s|ers?|ing|ed)?|hack(s|ers?|ing)|hacked client|hax"
+    r"|(auto|silent|anti) ?aim|no ?(clip|recoil|spread)|kill ?aura|b(unny)? ?hop\w*|fly(ing)?|x ?ray\w*|esp|vac)\b"
+)
+_NO_CHEAT = r"\b(not|no|non) (an? )?(cheat|hack|aim ?bot)\w*|\b(account|acc|server|site) hack\w*"
 
 _INNOCENT = re.compile(
     r"\b((white|allow) ?list(ed)?|humans?|legit(imate)?|genuine|innocents?|exempt(ed)?|trusted|staff"
@@ -38,7 +44,7 @@ FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 @dataclass(frozen=True)
 class Labels:
     rows: pl.DataFrame
-    """One row an account: `account`, `label` (bot, human, exempt, or null where it teaches `bots` nothing),
+    """One row an account: `account`, `label` (bot, cheater, human, exempt, or null where it teaches nothing),
     `banned` (for whatever reason), `group` (the account itself where none is given), a `reason`, and the `remark`
     of a row that is no ban."""
     notes: list[str] = field(default_factory=list)
@@ -51,16 +57,18 @@ class Labels:
         absent = {"label": pl.lit("banned"), "reason": pl.lit(None), "group": pl.lit(None)}
         rows = rows.with_columns(**{name: value for name, value in absent.items() if name not in rows.columns})
         label, reason, account = meaning(pl.col("label"), "labels", "label"), pl.col("reason"), pl.col("account")
-        banned = label.is_in(["bot", "banned"]).fill_null(False)
-        stated = folded(reason)
-        implied = stated.str.contains(_AUTOMATION) & ~stated.str.contains(_DENIED)
-        automation = is_blank(reason) | stated.str.contains(r"^bot(ting)?\b") | implied
+        banned = label.is_in(["bot", "cheater", "banned"]).fill_null(False)
+        stated = folded(reason).str.replace_all("[_-]", " ").str.replace_all(_NO_CHEAT, "")
+        # An aimbot or a recoil macro is a cheat, whatever its name says: a person still plays.
+        implied = stated.str.replace_all(_CHEAT, "").str.contains(_AUTOMATION) & ~stated.str.contains(_DENIED)
+        automation = (is_blank(reason) | stated.str.contains(r"^bot(ting)?\b") | implied) & (label != "cheater")
         said = rows.select(
             account.cast(pl.String),
             pl.col("group").cast(pl.String),
             reason=pl.when(~is_blank(reason)).then(reason.cast(pl.String)),
             bot=banned & automation,
             other_ban=banned & ~automation,
+            cheater=banned & ~automation & ((label == "cheater") | stated.str.contains(_CHEAT)),
             human=label.eq_missing("human"),
             exempt=label.eq_missing("exempt"),
         )
@@ -68,14 +76,14 @@ class Labels:
             pl.col(pl.Boolean).any(),
             pl.col("group").min(),
             bot_reason=pl.when("bot").then("reason").min(),
-            other_reason=pl.when("other_ban").then("reason").min(),
+            other_reason=pl.coalesce(pl.when(ban).then("reason").min() for ban in ("cheater", "other_ban")),
             remark=pl.when(~pl.col("bot") & ~pl.col("other_ban")).then("reason").min(),
         )
-        bot, human, exempt, other_ban = map(pl.col, ("bot", "human", "exempt", "other_ban"))
-        settled = pl.when(exempt).then(pl.lit("exempt")).when(bot != human)
+        bot, cheater, human, exempt, other_ban = map(pl.col, ("bot", "cheater", "human", "exempt", "other_ban"))
+        settled = pl.when(exempt).then(pl.lit("exempt")).when((bot | cheater) != human)
         labels = each.select(
             account,
-            label=settled.then(pl.when(bot).then(pl.lit("bot")).otherwise(pl.lit("human"))),
+            label=settled.then(pl.coalesce(pl.when(word).then(pl.lit(word)) for word in ("bot", "cheater", "human"))),
             banned=other_ban | (bot & ~human & ~exempt),
             group=pl.col("group").fill_null(account),
             reason=pl.when(bot & ~human & ~exempt)
@@ -87,7 +95,8 @@ class Labels:
         )
         remarks = {
             "Labelled both bot and human, so not learned from": bot & human & ~exempt,
-            "Banned for a reason other than automation, so not learned from as bots": other_ban & ~bot,
+            "Labelled both cheater and human, so not learned from": cheater & human & ~bot & ~exempt,
+            "Banned for a reason other than automation or a cheat, so not learned from": other_ban & ~bot & ~cheater,
         }
         named = {remark: sorted(each.filter(which)["account"]) for remark, which in remarks.items()}
         return cls(labels, [f"{remark}: {listed(accounts)}." for remark, accounts in named.items() if accounts])
@@ -97,9 +106,10 @@ class Labels:
 
     def as_table(self) -> pl.DataFrame:
         """Rows from which `of` makes these labels again."""
-        other_bans = self.rows.filter("banned", pl.col("label").ne_missing("bot"))
+        is_ban = pl.col("label").is_in(["bot", "cheater"]).fill_null(False)
+        other_bans = self.rows.filter("banned", ~is_ban)
         rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned") | pl.col("remark").is_not_null())
-        rest = rest.with_columns(reason=pl.when(label="bot").then("reason").otherwise("remark"))
+        rest = rest.with_columns(reason=pl.when(is_ban).then("reason").otherwise("remark"))
         return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned", "remark")
 
 
@@ -137,7 +147,11 @@ def with_label_column(sheet: Sheet) -> Sheet:
         raw = pl.col(name)
         counts = sheet.frame.filter(~is_blank(raw)).group_by(word=meaning(raw, "labels", "label")).len().collect()
         words = dict(counts.rows())
-        if _JUDGEMENT.search(words_in(name)) and not words.keys() & {"human", "bot"} and sheet.sample[name].count():
+        if (
+            _JUDGEMENT.search(words_in(name))
+            and not words.keys() & {"human", "bot", "cheater"}
+            and sheet.sample[name].count()
+        ):
             raise _no_ban_list(sheet, f"the column {name!r} is no label, which makes it a ban list: add one")
         for (lifted,) in sheet.frame.select(folded(raw)).filter(raw.str.contains(_LIFTED)).head(1).collect().rows():
             raise _no_ban_list(sheet, f"the column {name!r} says {lifted!r}: leave out the bans that were lifted")
@@ -163,6 +177,8 @@ def _in_words(sheet: Sheet, name: str) -> Sheet:
     """Yes under `is_human` is no bot, and no under `banned` is not yet a human."""
     if _says_innocent(name):
         yes, no = "human", "bot" if re.search("human|legit|genuine|bot", name.lower()) else "unknown"
+    elif re.search(r"\b(is)?cheater\b", words_in(name)):
+        yes, no = "cheater", "human"
     elif _BAN_FLAG.search(words_in(name)):
         yes, no = "banned", "unknown"
     else:

@@ -25,7 +25,7 @@ QUESTIONS: dict[str, Question] = {each.QUESTION.name: each.QUESTION for each in 
 
 
 def taught() -> Question:
-    """The question about accounts that labels teach. Decisions on its cases are labels, and it is rescored live."""
+    """The question about accounts that labels teach. Clearing its cases gives labels too, and it is rescored live."""
     return next(each for each in QUESTIONS.values() if each.label and each.subject == ACCOUNT)
 
 

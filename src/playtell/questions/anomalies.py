@@ -32,6 +32,7 @@ QUESTION = Question(
     ["playtell.scorers.stretches:StretchScorer"],
     needs="movement (account, time, x, y)",
     fusion=Fusion("max"),
+    label="cheater",
     columns={"kind": pl.String, "start": pl.Float64, "end": pl.Float64},
     by_account="anomaly_accounts",
     finish=_with_stretches,

@@ -90,7 +90,8 @@ class Question:
     fusion: Fusion = HARMONIC
     """Of the signals."""
     label: str | None = None
-    """The label that teaches it, and that a confirmed case gives. A cleared one gives `human`."""
+    """The label that teaches it, and that a confirmed case gives. A cleared case about an account gives `human`; one
+    about a session says too little of its account for that."""
     after: Sequence[str] = ()
     """Questions whose findings its scorers read, where those are asked too."""
     columns: Mapping[str, Any] = field(default_factory=dict)

@@ -54,7 +54,8 @@ def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) ->
 def _share_of_bots(rows: pl.DataFrame) -> dict[str, Any]:
     """Of the accounts with a score."""
     rows = rows.drop_nulls("score")
-    listed, unlisted = (rows.filter(pl.col("label").eq_missing(label))["score"].to_numpy() for label in ("bot", None))
+    said = pl.col("label").replace("cheater", None)
+    listed, unlisted = (rows.filter(said.eq_missing(label))["score"].to_numpy() for label in ("bot", None))
     if len(listed) < _FEWEST_TO_ESTIMATE or not len(unlisted):
         return {}
     shares = (round((len(listed) + share * len(unlisted)) / rows.height, 4) for share in hidden_share(listed, unlisted))

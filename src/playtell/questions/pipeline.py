@@ -11,7 +11,7 @@ from playtell import progress
 from playtell.errors import InputError
 from playtell.options import DEFAULT_METHOD, Options
 from playtell.prose import enumerated
-from playtell.questions import PAIR, QUESTIONS, OpenAnswer, Question, register_installed
+from playtell.questions import ACCOUNT, PAIR, QUESTIONS, OpenAnswer, Question, register_installed
 from playtell.questions.answering import answer_from
 from playtell.questions.decision import Decision
 from playtell.scorers import Evidence, Job, Scorer
@@ -79,7 +79,7 @@ def chosen(job: Job, model: Mapping[str, QuestionModel] | None = None) -> list[Q
 
 def fit(question: Question, job: Job) -> QuestionModel:
     job = _with_method(job, job.options.method or DEFAULT_METHOD)
-    if not question.label:
+    if not question.label or not (job.labels or question.subject == ACCOUNT):
         records = {scorer.name: scorer.fit(job) for scorer in _able(question, job)}
         return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision(question.fusion))
     model, evidence = _cross_fit(question, job)

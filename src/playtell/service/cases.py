@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.questions import taught
+from playtell.questions import QUESTIONS, taught
 from playtell.service.errors import NotFound
 from playtell.service.store.database import Connection
 from playtell.service.store.schema import accounts, cases, keys, waves
@@ -146,12 +146,15 @@ def upheld(connection: Connection) -> list[dict[str, Any]]:
 
 def labels(connection: Connection, account_id: int | None = None) -> dict[str, str]:
     """Each account's label: an exemption outweighs a confirmation that stands, and that any clearing."""
-    teaches = (cases.c.state == "exempt") | ((cases.c.question == taught().name) & cases.c.state.in_(DECIDED))
+    guilt = {name: each.label for name, each in QUESTIONS.items() if each.label}
+    confirmed, of_account = cases.c.state == "confirmed", cases.c.question == taught().name
+    teaches = (cases.c.state == "exempt") | (of_account & cases.c.state.in_(DECIDED))
+    teaches |= confirmed & cases.c.question.in_(guilt)
     query = (
-        sa.select(accounts.c.account, cases.c.state)
+        sa.select(accounts.c.account, cases.c.question, cases.c.state)
         .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
         .where(teaches, cases.c.account_id == account_id if account_id else sa.true())
-        .order_by(cases.c.state == "exempt", cases.c.state == "confirmed")
+        .order_by(cases.c.state == "exempt", confirmed, of_account)
     )
-    words = {"confirmed": taught().label or "", "exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
-    return {account: words[state] for account, state in connection.execute(query)}
+    words = {"exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
+    return {account: words.get(state) or guilt[question] for account, question, state in connection.execute(query)}

@@ -156,7 +156,8 @@ VOCABULARIES: dict[tuple[str, str], dict[str, str]] = {
     ("movement", "event"): _spellings(spawn="spawned respawn respawned playerspawn", teleport="teleported tp warp"),
     ("actions", "outcome"): _spellings(win="won victory", loss="lose lost defeat"),
     ("labels", "label"): _spellings(
-        bot=" ".join(TRUE) + " bots isbot robot automated automation botting macro script fake spambot cheater",
+        bot=" ".join(TRUE) + " bots isbot robot automated automation botting macro script fake spambot",
+        cheater="cheaters cheat cheating hacker aimbot",
         human=" ".join(FALSE) + " humans person player legit legitimate genuine real innocent clean clear notbot"
         " notabot nonbot ok good normal benign",
         exempt="exempted allowed allowlist allowlisted whitelist whitelisted servicebot",
