@@ -16,8 +16,9 @@ from playtell.scorers import Job
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
+from playtell.simulation.world import SIMULATED
 
-BUILT_IN = list(TABLES)
+BUILT_IN = SIMULATED
 
 
 @pytest.fixture(scope="module", params=BUILT_IN)

@@ -21,6 +21,7 @@ from playtell.scorers import Evidence, Job
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
+from playtell.simulation.world import SIMULATED
 
 BUDGETS = (0.1, 0.01, 0.001, 0.0001, 1e-7)
 ACCOUNTS = [f"a{number:03}" for number in range(100)]
@@ -114,7 +115,7 @@ def test_whatever_the_evidence_claims_the_known_innocents_keep_the_budget(questi
     assert (rows["verdict"] == "review").sum() <= 10
 
 
-@pytest.fixture(scope="module", params=list(TABLES))
+@pytest.fixture(scope="module", params=SIMULATED)
 def world(request):
     """A table, its rows, and the findings on them."""
     table, shares = request.param, Shares(bots=0.1, aliases=0.1, takeovers=0.1, anomalies=0.1)
@@ -144,7 +145,7 @@ def assert_same(first, second, tolerance=1e-5):
 
 def test_ids_units_the_clocks_origin_and_the_order_of_rows_do_not_matter(world):
     table, rows, labels, usual = world
-    ids = pl.selectors.by_name("account", "receiver", "group", require_all=False).as_expr()
+    ids = pl.selectors.by_name("account", "group", *TABLES[table].references, require_all=False).as_expr()
     changed = rows.with_columns(ids.str.reverse())
     if table == "movement":
         changed = changed.with_columns(pl.selectors.by_name("x", "y", "z", require_all=False) * 0.5)

@@ -17,6 +17,15 @@ TOTALS = "account,gold\na,5\n"
         ("steamid,t,X,Y,Z\n1,1,2,3,4", "movement"),
         ("user,t,event\na,1,keydown", "keys"),
         ("player,t,action\na,1,build", "actions"),
+        ("player,t,action,target,amount\na,1,hit,b,30", "actions"),
+        ("sender,to,ts,msg,type,ip\na,b,1,hi,whisper,10.0.0.1", "chat"),
+        ("user,t,event\na,1,Connected", "logins"),
+        ("user,ip\na,10.0.0.1", "logins"),
+        ("from,to,gold\na,b,5", "trades"),
+        ("giver,recipient\na,b", "trades"),
+        ("player,reported_by,comment\na,b,aimbot", "reports"),
+        ("id,screen_name,followers,email\n1,ann,3,a@example.org", "profiles"),
+        ("player_id,gold,last_ip\n1,5,10.0.0.1", "features"),
         ("id,screen_name,followers\n1,ann,3", "profiles"),
         ("player_id,gold,level\n1,5,3", "features"),
     ],
@@ -24,6 +33,41 @@ TOTALS = "account,gold\na,5\n"
 def test_a_table_is_known_by_its_columns(folder, content, table):
     folder.put("export.csv", content)
     assert list(folder.read().tables) == [table]
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "columns"),
+    [
+        ("trades", "from,to,value,message", "account receiver amount"),
+        ("trades", "from_player_id,to_player_id,qty,item_name,from_player,to_player", "account receiver amount item"),
+        ("gold_transfers", "source,target,coins", "account receiver amount"),
+        ("trades", "sender_id,receiver_id,receiver", "account receiver"),
+        ("logins", "uuid,login_time,IP Address,HWID,E-Mail", "account time address device email"),
+        ("login_history", "username,remote_addr,device_id,device", "account address device"),
+        ("reports", "reported,reported_by,category", "account reporter reason"),
+        ("reports", "target_id,user_id", "account reporter"),
+        ("player_reports", "to,from,message", "account reporter reason"),
+        ("reports", "player,sender", "account reporter"),
+    ],
+)
+def test_the_usual_headers_of_links_are_understood(folder, name, header, columns):
+    folder.put(f"{name}.csv", f"{header}\n{','.join('1' for _ in header.split(','))}\n")
+    assert folder.read().files[0]["columns"] == dict(zip(header.split(","), columns.split(), strict=False))
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "cause"),
+    [
+        ("trades", "seller,buyer,price", "an account column, which trades needs"),
+        ("trades", "player,partner,gold", "a receiver column, which trades needs"),
+        ("reports", "player,reason", "a reporter column, which reports needs"),
+        ("export", "from,to,time", "--table trades"),
+        ("export", "from,to,gold,message", "could be chat or trades"),
+    ],
+)
+def test_links_that_could_be_read_two_ways_name_the_cause(folder, name, header, cause):
+    folder.put(f"{name}.csv", f"{header}\n{','.join('1' for _ in header.split(','))}\n")
+    assert cause in folder.refusal()
 
 
 def test_what_could_be_two_tables_is_settled_by_name_or_option(folder):
@@ -39,7 +83,7 @@ def test_files_that_are_no_table_are_named_and_skipped(folder):
         "README.md": "# Logs",
         "notes.txt": "Ask me about these.",
         "sessions.csv": "account,session,attempt\na,s,1\n",
-        "logins.csv": "account,time,event\na,1,login\n",
+        "levels.csv": "account,time,event\na,1,promoted\n",
         "bots.csv": "account,score,verdict,reasons,label\na,0.5,clear,,bot\n",
         "summary.json": '{"outputs": ["summary.json", "doubtful_labels.csv"]}',
         "doubtful_labels.csv": "account,label\na,bot\n",

@@ -39,6 +39,10 @@ class Table:
     """Columns that are not listed are kept, as numbers, flags or text."""
     references: tuple[str, ...] = ()
     """The columns that hold other accounts."""
+    personal: tuple[str, ...] = ()
+    """The columns that identify a person or their equipment. No output shows them, and the service stores a hash."""
+    links: bool = False
+    """Its rows tie accounts to each other. They are no play, so they are not cut into sessions and prolong none."""
 
     @property
     def names(self) -> list[str]:
@@ -99,8 +103,30 @@ TABLES: dict[str, Table] = {
             {"time": "time", **_all("number", "x y")},
             _all("number", "z yaw pitch") | _all("text", "map team") | _all("word", "event"),
         ),
-        Table("actions", {"time": "time", "action": "text"}, {"faction": "text", "outcome": "word"}),
+        Table(
+            "actions",
+            {"time": "time", "action": "text"},
+            {"faction": "text", "outcome": "word", "target": "text"},
+            references=("target",),
+        ),
         Table("features", {}, events=False, open=True),
+        Table(
+            "logins",
+            {},
+            {"time": "time", **_all("word", "event address device payment email")},
+            personal=("address", "device", "payment", "email"),
+            links=True,
+        ),
+        Table(
+            "trades",
+            {"receiver": "text"},
+            {"time": "time", "amount": "number", "item": "text", "kind": "word"},
+            references=("receiver",),
+            links=True,
+        ),
+        Table(
+            "reports", {"reporter": "text"}, {"time": "time", "reason": "text"}, references=("reporter",), links=True
+        ),
     )
 }
 """The tables of signals, by name. Every table also has `account`."""
@@ -111,6 +137,11 @@ OWNERS = Table("owners", {"owner": "text"}, events=False)
 
 def every_table() -> dict[str, Table]:
     return TABLES | {table.name: table for table in (LABELS, OWNERS)}
+
+
+def referring_columns() -> set[str]:
+    """Those that hold other accounts, in any table."""
+    return {column for table in TABLES.values() for column in table.references}
 
 
 def table_named(name: str) -> Table:

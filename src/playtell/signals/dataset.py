@@ -105,7 +105,7 @@ class Dataset:
             return events(source)
         source, events = self._bounded(table, source), partial(events, unread=("name", "event_id"))
         unnamed, height = self._unnamed(table), self.logs.tables[table].height
-        if ("session" in columns and not unnamed) or "time" not in columns:
+        if ("session" in columns and not unnamed) or "time" not in columns or signal.table.links:
             session = pl.col("session").fill_null("") if "session" in columns else pl.lit("")
             return events(
                 replace(source, frame=source.frame.with_columns(session=session)), sessions_given=unnamed < height
@@ -144,10 +144,8 @@ class Dataset:
 
     def _session_cutter(self, source: Source, whole: bool) -> Pass:
         def shares_clock(table: str, other: Source) -> bool:
-            columns = other.frame.collect_schema()
-            return (
-                TABLES[table].events and other.dated == source.dated and "time" in columns and self._unnamed(table) > 0
-            )
+            played = TABLES[table].events and not TABLES[table].links and "time" in other.frame.collect_schema()
+            return played and other.dated == source.dated and self._unnamed(table) > 0
 
         tables = [other.frame for table, other in self.logs.tables.items() if shares_clock(table, other)]
         if whole and len(tables) == 1:

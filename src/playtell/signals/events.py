@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from playtell.logs import Source
+from playtell.logs.schema import referring_columns
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
 from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums
@@ -76,7 +77,7 @@ class Events:
         stays the same under other names, units and clocks.
         """
         schema = self.source.frame.collect_schema()
-        content = [name for name in self.columns if name not in ("account", "session", "receiver")]
+        content = [name for name in self.columns if name not in ("account", "session", *referring_columns())]
         if "time" in content:
             content = ["time", *[name for name in content if name != "time" and schema[name].is_numeric()][:1]]
         return self.by_account.gather(partial(_sized, content), ["account", *content]).sort("account")

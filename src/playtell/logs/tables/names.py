@@ -24,13 +24,28 @@ _STAMPS = " ".join(
     for stem in ("time", "timestamp", "ts", "t", "epoch", "unixtime", "elapsed")
     for unit in ("", "utc", "s", "sec", "seconds", "ms", "millis", "us", "ns")
 )
+_TIMES = (
+    f"{_STAMPS} datetime createdat sentat loggedat eventtime chattime gametime clienttime clienttimestamp"
+    " servertime servertimestamp"
+)
+_WRITERS = "from fromid sender senderid author authorid"
+
+
+def _parties(sides: str) -> str:
+    """Two ranks of names for one side of a deal, as in `from_player_id` and then `from_player`."""
+    stems = [side + who for side in sides.split() for who in ("", "user", "player", "account", "character", "char")]
+    ids = " ".join(stem + kind for stem in stems for kind in ("id", "uuid", "guid", "steamid"))
+    return f"{ids} | {' '.join(stem + kind for stem in stems for kind in ('', 'name'))}"
+
+
+GIVERS = _parties("giver payer donor")
+REPORTERS = _parties("reporter reportedby reporting accuser complainant")
 
 # Ranks are parted by bars, and a column's own name outranks them all. Two names of one rank are ambiguous.
 _USUAL = {
     "account": f"{_IDS} {_ROLES} | {_HANDLES}",
     "name": f"displayname {_HANDLES} {_ROLES}",
-    "time": f"{_STAMPS} datetime createdat sentat loggedat eventtime chattime gametime clienttime clienttimestamp"
-    " servertime servertimestamp | seconds | date | tick frame",
+    "time": f"{_TIMES} | seconds | date | tick frame",
     "session": "sessionid | visitid loginid",
     "match": "matchid gameid",
     "event_id": "messageid msgid",
@@ -53,6 +68,29 @@ _USUAL = {
     "action": "actionname | actiontype | command",
     "faction": "race",
     "outcome": "result",
+    "target": "targetid victimid | victim targetname",
+    "logins.time": f"{_TIMES} logintime loginat logindate loggedinat connectedat connecttime joinedat jointime"
+    " | starttime startedat | lastlogin lastloginat lastseen seenat | date",
+    "logins.event": "eventtype | action | state | type | status",
+    "address": "ip ipaddress ipaddr clientip remoteip remoteaddr remoteaddress sourceip srcip loginip userip playerip"
+    " iphash hashedip | lastip lastloginip | ipv4 | ipv6 | addr",
+    "logins.device": "hwid hardwareid deviceid machineid devicefingerprint devicehash deviceuuid | fingerprint"
+    " | installid installationid | macaddress mac",
+    "payment": "paymentfingerprint cardfingerprint cardhash paymenthash | paymentmethodid cardid | card",
+    "email": "emailaddress emailhash mail",
+    "trades.account": f"{GIVERS} | {_parties('from sender source src')} | {_IDS} {_ROLES} | {_HANDLES}",
+    "trades.receiver": f"{_parties('receiver recipient to payee taker destination dest dst')} | {_parties('target')}",
+    "amount": "value gold money coins currencyamount goldamount totalvalue | price | quantity qty | count",
+    "item": "itemname | itemid | itemtype | currency",
+    "kind": "tradetype transactiontype transfertype | type | method | channel",
+    # Beside a target, the user is the one who reports.
+    "reports.account": f"{_parties('reported accused suspect offender')} | {_parties('target against to')} | "
+    + " ".join(name for name in f"{_IDS} {_ROLES} | {_HANDLES}".split() if name not in _WRITERS.split()),
+    "reporter": f"{REPORTERS} | {_parties('from sender author submitter submittedby source')} | by"
+    f" | {_IDS} {_ROLES} | {_HANDLES}",
+    "reports.time": f"{_TIMES} reportedat reporttime submittedat | date",
+    "reports.reason": "reportreason | category reporttype | type | comment description message text",
+    "reports.name": "reportedname accusedname suspectname targetname",
     "profiles.account": f"idstr | {_IDS} {_ROLES} | id | {_HANDLES}",
     "profiles.name": "displayname fullname",
     "screen_name": "username login handle",
@@ -113,7 +151,9 @@ def candidates(columns: Sequence[str], table: Table, reading: Reading) -> dict[s
         return [column for column in columns if [column] not in found.values()]
 
     for ours in table.columns:
-        if ours not in found and (matching := _among(free(), [plain(ours)])):
+        # Beside `receiver_id`, `receiver` is a display name, and so is `device` beside `device_id`.
+        by_id = ours in (*table.references, *table.personal) and ours != "payment" and _among(free(), [f"{ours}id"])
+        if ours not in found and (matching := by_id or _among(free(), [plain(ours)])):
             found[ours] = matching
     for ours in table.columns:
         ranks = _USUAL.get(f"{table.name}.{ours}", _USUAL.get(ours, "")).split("|")

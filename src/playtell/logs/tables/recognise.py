@@ -8,7 +8,7 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.logs.schema import LABELS, TABLES, Table, every_table
 from playtell.logs.sheets import OWN_FINDINGS, NoTableError, Piece, Sheet
-from playtell.logs.tables.names import candidates, missing, plain, why_missing, words_in
+from playtell.logs.tables.names import GIVERS, REPORTERS, candidates, missing, plain, why_missing, words_in
 from playtell.logs.values.scalars import VOCABULARIES, is_blank, meaning
 
 _OTHER_NAMES = {
@@ -16,6 +16,8 @@ _OTHER_NAMES = {
     "pointer": "mouse",
     "keys": "keystrokes keyboard",
     "movement": "movements",
+    "logins": "login logons signins connections",
+    "trades": "transfers gifts",
 }
 _BAN_LIST = re.compile(r"(all |playtell )?(bans|banned|ban ?list|marks)( (players|accounts|users|bots|list|export))*")
 """The whole name must fit: not_banned and banned_words are no ban lists."""
@@ -61,16 +63,53 @@ def recognise(sheet: Sheet) -> Table | None:
     if sheet.table:
         return _asked_for(sheet, tables[sheet.table], found)
     of_events = [name for name in fitting if tables[name].events and _words_fit(sheet, name, found[name])]
+    of_events = _without_strays(sheet, of_events, found)
     named, alone = named_tables(sheet.pieces[0])
     for name in named:
-        # Chat in a file called messages_with_labels is still chat.
-        if alone or (name in fitting and (tables[name].events or not of_events)):
+        # Chat in a file called messages_with_labels or chat_about_trades is still chat.
+        yields = not tables[name].events or name == "logins" or (tables[name].links and len(named) > 1)
+        if alone or (name in fitting and (not yields or name in of_events or not of_events)):
             return tables[name]
     if sheet.reading.table:
         return _asked_for(sheet, tables[sheet.reading.table], found)
     if of_events:
         return tables[_widest(sheet, {name: found[name] for name in of_events})]
     return _table_of_accounts(sheet, found, fitting, named)
+
+
+def _without_strays(sheet: Sheet, fitting: list[str], found: dict[str, dict[str, list[str]]]) -> list[str]:
+    """The tables of links require so little that most sheets fit one, so it takes a column that only they have."""
+    fitting = [name for name in fitting if not TABLES[name].links or _is_telling(sheet, name, found)]
+    if "reports" in fitting:
+        return ["reports"]
+    # Chat and input are often logged with the address that they came from.
+    return [name for name in fitting if name != "logins" or len(fitting) == 1]
+
+
+def _is_telling(sheet: Sheet, table: str, found: dict[str, dict[str, list[str]]]) -> bool:
+    own = found[table]
+
+    def is_among(column: str, names: str) -> bool:
+        return any(plain(name) in names.split() for name in own.get(column, ()))
+
+    if table == "reports":
+        return is_among("reporter", REPORTERS) and "label" not in found[LABELS.name]
+    if table == "trades":
+        hits = "action" in found["actions"] and own.get("receiver") == found["actions"].get("target", [])
+        return is_among("account", GIVERS) or (bool(own.keys() & {"amount", "item"}) and not hits)
+    if table == "logins":
+        used = {name for names in own.values() for name in names}
+        of_accounts = "label" in found[LABELS.name] or "owner" in found["owners"] or _is_profiles(found)
+        of_accounts |= "time" not in own and any(_holds_numbers(sheet, name) for name in set(sheet.columns) - used)
+        identified = own.keys() & {"address", "payment", "email"} or (
+            "device" in own and not is_among("device", "device")
+        )
+        return not of_accounts and (bool(identified) or _knows_events(sheet, table, own))
+    return True
+
+
+def _is_profiles(found: dict[str, dict[str, list[str]]]) -> bool:
+    return len(found["profiles"].keys() - _SHARED_WITH_OTHER_TABLES) >= 2
 
 
 def _asked_for(sheet: Sheet, table: Table, found: dict[str, dict[str, list[str]]]) -> Table:
@@ -82,7 +121,7 @@ def _asked_for(sheet: Sheet, table: Table, found: dict[str, dict[str, list[str]]
 def _table_of_accounts(
     sheet: Sheet, found: dict[str, dict[str, list[str]]], fitting: list[str], named: tuple[str, ...]
 ) -> Table | None:
-    if "profiles" in fitting and len(found["profiles"].keys() - _SHARED_WITH_OTHER_TABLES) >= 2:
+    if "profiles" in fitting and _is_profiles(found):
         return TABLES["profiles"]
     for name in fitting:
         if not every_table()[name].events and every_table()[name].required:
@@ -97,9 +136,13 @@ def _table_of_accounts(
             return None
         if used == set(sheet.columns) and not named:
             raise NoTableError("it only lists accounts: if they are banned, give it with --labels")
-    events = [name for name, table in TABLES.items() if table.events]
+    events = [
+        name for name, each in TABLES.items() if each.events and (not each.links or _is_telling(sheet, name, found))
+    ]
     nearest = max([*named, *events], key=lambda name: (name in named, _closeness(every_table()[name], found[name])))
     table = every_table()[nearest]
+    if nearest == "chat" and not named and "trades" in fitting:
+        raise NoTableError(f"{why_missing(sheet.columns, table, 'text')}, or give --table trades if these are trades")
     if (absent := missing(found[nearest], table)) and (named or "session" not in of_events or "time" in of_events):
         raise NoTableError(why_missing(sheet.columns, table, absent[0]))
     raise NoTableError(f"its columns ({', '.join(sheet.columns[:8])}) are those of no table")

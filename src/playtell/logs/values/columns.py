@@ -15,7 +15,7 @@ from playtell.logs.values.dates import day_in_name, day_in_path
 from playtell.logs.values.scalars import Cast
 from playtell.logs.values.times import CLOCK, TimeColumn, day_unit, holds_stamps, time_unit
 
-_IDS = ("account", "receiver", "session", "match", "event_id", "owner", "group")
+_IDS = ("account", "session", "match", "event_id", "owner", "group")
 _UUID_BYTES = 16
 _AS_UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
 PASSWORD_COMMANDS = "login|log|register|reg|unregister|changepassword|changepass|changepw|password|auth|2fa|identify"
@@ -30,7 +30,7 @@ _DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[ -][A-Z][a
 
 class Casts:
     def __init__(self, sheet: Sheet, table: Table) -> None:
-        self.sheet, self.table = sheet, table
+        self.sheet, self.table, self._ids = sheet, table, (*_IDS, *table.references)
         # A folder named by its date does not give the time of its rows.
         columns = [name for name in sheet.columns if not (name in sheet.file.partitions and plain(name) == "date")]
         self.sources = match_columns(sheet.file.path, columns, table, sheet.reading)
@@ -60,7 +60,7 @@ class Casts:
         if column == "text":
             command = pl.when(text.str.starts_with("/")).then(text)
             return Cast(text, (text == "") | command.str.contains(_WITH_PASSWORD).fill_null(False))
-        return (scalars.quick_id if column in _IDS else scalars.quick_text)(text, self._blanks(column))
+        return (scalars.quick_id if column in self._ids else scalars.quick_text)(text, self._blanks(column))
 
     def thorough(self, column: str) -> Cast:
         raw, kind = self.raw[column], self.table.columns[column]
@@ -75,7 +75,7 @@ class Casts:
             return scalars.thorough_word(text, self.table.name, column)
         if column == "text":
             return scalars.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
-        if column in _IDS:
+        if column in self._ids:
             return scalars.thorough_id(self.sheet, text, self._blanks(column))
         return scalars.thorough_text(text, self._blanks(column))
 
@@ -93,7 +93,7 @@ class Casts:
         """A player may be called NULL, but nobody is whispered to by that name in every row."""
         if self.required(column):
             return [""]
-        return scalars.MISSING_IDS if column in _IDS else scalars.DATABASE_NULLS
+        return scalars.MISSING_IDS if column in self._ids else scalars.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
         raw = self.raw[column]

@@ -155,6 +155,12 @@ VOCABULARIES: dict[tuple[str, str], dict[str, str]] = {
     ("keys", "event"): _spellings(down=f"{_DOWN} keydown keypressed", up=f"{_UP} keyup keyrelease keyreleased"),
     ("movement", "event"): _spellings(spawn="spawned respawn respawned playerspawn", teleport="teleported tp warp"),
     ("actions", "outcome"): _spellings(win="won victory", loss="lose lost defeat"),
+    ("logins", "event"): _spellings(
+        login="logon loggedin loggedon signin signedin in join joined connect connected online start sessionstart"
+        " playerjoin playerlogin playerconnect loginsuccess success",
+        logout="logoff loggedout loggedoff signout signedout out leave left quit disconnect disconnected offline end"
+        " sessionend playerquit playerleave playerlogout playerdisconnect kick kicked timeout",
+    ),
     ("labels", "label"): _spellings(
         bot=" ".join(TRUE) + " bots isbot robot automated automation botting macro script fake spambot",
         cheater="cheaters cheat cheating hacker aimbot",

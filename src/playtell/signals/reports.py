@@ -1,0 +1,6 @@
+"""Who has reported whom."""
+
+from playtell.logs import TABLES
+from playtell.signals.registry import Signal
+
+SIGNAL = Signal(TABLES["reports"])
