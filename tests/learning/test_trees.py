@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import lightgbm
@@ -89,3 +91,16 @@ def test_trimming_goes_on_until_it_settles():
 
 def test_balanced_weights_make_the_classes_equal():
     assert balanced_weights(np.array([0, 0, 0, 1])) == pytest.approx([2 / 3, 2 / 3, 2 / 3, 2])
+
+
+def test_training_skips_scikit_learn_and_leaves_lightgbm_whole_for_the_caller():
+    program = """
+import sys, numpy as np
+from playtell.learning.boosting import ClassSample, boost
+x = np.arange(40, dtype=np.float32)[:, None]
+assert boost([ClassSample(x, False), ClassSample(x + 100, True)], 5, feature_fraction=1).predict(x + 100).min() > 0
+assert "sklearn" not in sys.modules
+import lightgbm, sklearn.base
+assert issubclass(lightgbm.LGBMClassifier, sklearn.base.BaseEstimator)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,7 +1,12 @@
 """Training `Trees` with LightGBM, which is imported only then."""
 
+import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,6 +15,7 @@ from playtell.errors import PlaytellError
 from playtell.learning.trees import LEAF, Trees, rounded_down
 
 _RARE_GAPS = 0.002
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,8 @@ class ClassSample:
 def boost(samples: Sequence[ClassSample], trees: int, **parameters: Any) -> Trees:
     """Boosted extra-random trees, by LightGBM's `parameters`. One thread and repeatable: train several at once."""
     try:
-        import lightgbm
+        with _IMPORTING:
+            lightgbm = _lightgbm()
     except OSError as error:
         raise PlaytellError(
             "LightGBM needs OpenMP: run brew install libomp on macOS, or install libgomp1 on Linux."
@@ -52,6 +59,20 @@ def boost(samples: Sequence[ClassSample], trees: int, **parameters: Any) -> Tree
     } | parameters
     rows = lightgbm.Dataset(x, y, weight=weights / weights.mean(), params=parameters)
     return _of_lightgbm(lightgbm.train(parameters, rows, trees, keep_training_booster=True).model_to_string())
+
+
+@cache
+def _lightgbm() -> ModuleType:
+    """Its wrappers for scikit-learn, which are optional, take over a second to import. This copy goes without them,
+    and is forgotten, so that a program which imports LightGBM itself gets the whole of it."""
+    if {"sklearn", "lightgbm"} & sys.modules.keys():
+        return import_module("lightgbm")
+    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    try:
+        return import_module("lightgbm")
+    finally:
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] in ("sklearn", "lightgbm")]:
+            del sys.modules[name]
 
 
 def _without_rare_gaps(x: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.linalg import qr
 
 from playtell.learning.vectors import averages, total
 from playtell.runner.threads import in_threads
@@ -40,12 +41,12 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     rows, width = values.shape
     if width <= count:
         return np.eye(width, dtype=np.float32)
-    from sklearn.utils.extmath import randomized_range_finder
-
-    covariance = sum(in_threads(lambda part: part.T @ part, np.array_split(values, _PARTS))) if rows > width else None
-    if covariance is None:
-        return randomized_range_finder(values.T, size=count, n_iter=1, random_state=0)
-    return randomized_range_finder(covariance, size=count, n_iter=1, random_state=0)
+    spread = values.T
+    if rows > width:
+        spread = np.sum(in_threads(lambda part: part.T @ part, np.array_split(values, _PARTS)), axis=0)
+    # Halko's randomised range finder with one power step. Importing scikit-learn for it would take over a second.
+    probes = np.random.RandomState(0).normal(size=(spread.shape[1], count)).astype(spread.dtype)
+    return qr(spread @ (spread.T @ (spread @ probes)), mode="economic")[0]
 
 
 def dimensions_for(windows: int, most: int) -> int:
