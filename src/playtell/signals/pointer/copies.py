@@ -5,17 +5,17 @@ finds the landmarks that are alike, and a copy is many of them at one lag.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from playtell.compiled import kernel
 from playtell.pictures import Paths, Picture, mention
 from playtell.prose import Reason, reason
+from playtell.runner.threads import thread_count
 from playtell.signals.events import Events
 from playtell.signals.meter import duration
 from playtell.signals.pointer.strokes import OTHER, PAUSE, Trace
@@ -23,10 +23,11 @@ from playtell.signals.shared.odds import Kind, Row, Sightings, Sign
 
 WHOSE = "either may be the original, and one person may steer both"
 _TICK = 0.02
+_EXACT = 2**14
+"""Whole parts of a tick add up without rounding, whatever sessions came before."""
 _LEGS = 8
 _AROUND = np.tile(np.abs(np.arange(_LEGS) - (_LEGS - 1) / 2) > 1, 2)
 _SHOWN_SECONDS, _SHOWN_POINTS = 4, 250
-_LANDMARK = pl.Schema({"row": pl.Int64(), "time": pl.Float64(), "shape": pl.Array(pl.Float32, 2 * _LEGS)})
 
 
 @dataclass(frozen=True)
@@ -53,33 +54,23 @@ class Copies:
     """Seconds. Where the logs have dates, the account that played so much earlier is the source, and no suspect."""
 
     def landmarks(self, trace: Trace) -> pl.DataFrame:
-        found = [pl.DataFrame(schema=_LANDMARK)]
-        for start, end in pairwise(trace.sessions):
-            row = start + np.flatnonzero(trace.kind[start:end] != OTHER)
-            # Pauses are cut short, so that an idle hour costs nothing.
-            clock = np.diff(trace.time[row], prepend=trace.time[row[:1]]).clip(max=PAUSE).cumsum()
-            if len(row) and clock[-1] > self.fewest * self.span / 2:
-                at, shape = self._peaks(clock, trace.place[row].astype(complex))
-                columns = [np.full(len(at), start), np.interp(at, clock, trace.time[row]), shape]
-                found.append(pl.DataFrame(dict(zip(_LANDMARK, columns, strict=True)), _LANDMARK))
-        marks = pl.concat(found)
-        return trace.rows.select("account", "session")[marks["row"]].hstack(marks.drop("row"))
-
-    def _peaks(self, clock: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        grid, half = np.arange(0, clock[-1], _TICK), round(self.span / 2 / _TICK)
-        path = gaussian_filter1d(np.interp(grid, clock, place - place[0]), self.smoothing[0] / _TICK)
-        speed = gaussian_filter1d(np.abs(np.gradient(path, _TICK)), self.smoothing[1] / _TICK)
-        peaks = (speed == maximum_filter1d(speed, half + 1)) & (speed > np.maximum(np.roll(speed, 1), self.slowest))
-        peak = np.flatnonzero(peaks[half:-half]) + half
-        before, top, after = speed[peak - 1], speed[peak], speed[peak + 1]
-        at = grid[peak] + _TICK / 2 * (before - after) / ((before - top) + (after - top))
-        legs = np.diff(np.interp(at[:, None] + self.span * np.linspace(-0.5, 0.5, _LEGS + 1), grid, path))
+        row = np.flatnonzero(trace.kind != OTHER)
+        sessions, time = np.searchsorted(row, trace.sessions), trace.time[row]
+        # Pauses are cut short, so that an idle hour costs nothing. So are the steps between sessions.
+        ticks = np.diff(time, prepend=time[:1]).clip(0, PAUSE) / _TICK
+        clock = (ticks * _EXACT).round().cumsum() / _EXACT
+        bells, half = (_bell(self.smoothing[0]), _bell(self.smoothing[1])), round(self.span / 2 / _TICK)
+        place, shortest = trace.place[row].astype(complex), self.fewest * half
+        session, at, legs = _peaks(clock, place, sessions, *bells, half, shortest, self.slowest * _TICK)
         # Mirrored so that it passes the landmark toward the upper right.
         through = legs[:, _LEGS // 2 - 1 : _LEGS // 2 + 1].sum(axis=1, keepdims=True)
         shape = np.hstack([legs.real * np.copysign(1, through.real), legs.imag * np.copysign(1, through.imag)])
         shape /= np.linalg.norm(shape, axis=1, keepdims=True).clip(min=1)
         telling = np.linalg.norm(shape[:, _AROUND], axis=1) > self.context
-        return at[telling], shape[telling].astype(np.float32)
+        marks = trace.rows.select("account", "session")[trace.sessions[session]].with_columns(
+            time=np.interp(at, clock, time) if len(at) else at, shape=shape.astype(np.float32)
+        )
+        return marks.filter(telling)
 
     def sightings(self, events: Events, landmarks: pl.DataFrame) -> Sightings:
         marks = landmarks.join(events.sizes.select("account", "draw"), on="account").sort(
@@ -110,7 +101,11 @@ class Copies:
         """Pairs of landmarks, each way round, as two rows."""
         # Along their principal axes, the tree tells shapes apart ten times sooner.
         shapes = shapes @ np.linalg.eigh(shapes.T.astype(float) @ shapes)[1]
-        near = KDTree(shapes).query(shapes, self.neighbours + 1, distance_upper_bound=self.likeness)[1]
+        tree, near = KDTree(shapes), np.empty((len(shapes), self.neighbours + 1), np.int64)
+        # In the tree's own order, each query finds the last one's nodes in the cache.
+        near[tree.indices] = tree.query(
+            shapes[tree.indices], self.neighbours + 1, distance_upper_bound=self.likeness, workers=thread_count()
+        )[1]
         own, column = np.nonzero(near < len(shapes))
         other = near[own, column]
         # In a large farm each landmark's nearest lie in other accounts, but all of them lead to one first.
@@ -121,6 +116,75 @@ class Copies:
         pairs = np.array([np.r_[own, np.arange(len(shapes))], np.r_[other, first]])
         pairs = pairs[:, pairs[0] != pairs[1]]
         return np.hstack([pairs, pairs[::-1]])
+
+
+def _bell(seconds: float) -> np.ndarray:
+    deviation = seconds / _TICK
+    reach = round(4 * deviation)
+    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2)
+    return weights / weights.sum()
+
+
+@kernel
+def _smoothed(values: np.ndarray, bell: np.ndarray) -> np.ndarray:
+    """The ends, which no landmark comes near, stay as they are."""
+    smooth, reach = values.copy(), len(bell) // 2
+    inner = smooth[reach : len(values) - reach]
+    inner[:] = 0
+    for step, weight in enumerate(bell):
+        shifted = values[step:]
+        for at in range(len(inner)):
+            inner[at] += weight * shifted[at]
+    return smooth
+
+
+@kernel
+def _peaks(
+    clock: np.ndarray,
+    place: np.ndarray,
+    sessions: np.ndarray,
+    path_bell: np.ndarray,
+    speed_bell: np.ndarray,
+    half: int,
+    shortest: int,
+    slowest: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each peak of speed: its session, its moment, and the legs of the path for `half` ticks on either side."""
+    most, count = int(clock[-1] * 2 / half) + len(sessions) if len(clock) else 0, 0
+    session, moment, legs = np.empty(most, np.int64), np.empty(most), np.zeros((most, _LEGS), np.complex128)
+    for number in range(len(sessions) - 1):
+        row, end = sessions[number], sessions[number + 1]
+        if end == row or clock[end - 1] - clock[row] <= shortest:
+            continue
+        start, ticks = clock[row], int(clock[end - 1] - clock[row])
+        x, y, speed = np.empty(ticks), np.empty(ticks), np.zeros(ticks)
+        for tick in range(ticks):
+            while clock[row + 1] <= start + tick:
+                row += 1
+            share = (start + tick - clock[row]) / (clock[row + 1] - clock[row])
+            point = place[row] + share * (place[row + 1] - place[row])
+            x[tick], y[tick] = point.real, point.imag
+        x, y = _smoothed(x, path_bell), _smoothed(y, path_bell)
+        for tick in range(1, ticks - 1):
+            speed[tick] = np.sqrt((x[tick + 1] - x[tick - 1]) ** 2 + (y[tick + 1] - y[tick - 1]) ** 2) / 2
+        speed, last = _smoothed(speed, speed_bell), -half
+        for tick in range(half + 1, ticks - half - 1):
+            before, top, after = speed[tick - 1], speed[tick], speed[tick + 1]
+            if top <= max(before, slowest) or top < after or tick - last <= half // 2:
+                continue
+            if top < speed[tick - half // 2 : tick + half // 2 + 1].max():
+                continue
+            at, last = tick + (before - after) / (2 * (before + after - 2 * top)), tick
+            for leg in range(_LEGS + 1):
+                corner = at - half + 2 * half * leg / _LEGS
+                low, share = int(corner), corner % 1
+                point = complex(x[low] + share * (x[low + 1] - x[low]), y[low] + share * (y[low + 1] - y[low]))
+                if leg:
+                    legs[count, leg - 1] += point
+                if leg < _LEGS:
+                    legs[count, leg] -= point
+            session[count], moment[count], count = number, start + at, count + 1
+    return session[:count], moment[:count], legs[:count]
 
 
 def _say(row: Row) -> Reason:
