@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell import progress
 from playtell.runner.base import Partitions, Pass, Result, Runner
-from playtell.runner.spilled import Slice, delete, mapped
+from playtell.runner.spilled import Slice, delete, mapped, write_in_batches
 from playtell.runner.threads import in_threads, thread_count
 from playtell.scratch import ScratchFolder
 
@@ -71,14 +71,16 @@ class LocalPartitions(Partitions):
             keyed = function(rows)
             numbers = keyed.select(part_number(key, count)).to_series().to_numpy().astype(np.min_scalar_type(count))
             starts = np.r_[0, np.cumsum(np.bincount(numbers, minlength=count))]
-            return self.runner.spill(keyed.rechunk()[numbers.argsort(kind="stable")]), starts
+            path = self.runner.new_path()
+            write_in_batches(path, keyed.rechunk()[numbers.argsort(kind="stable")], starts)
+            return path, starts
 
         files = self.map(spill, columns)
         # Every part opens every file, so small parts are joined to their neighbours.
         rows_before = np.sum([starts for _, starts in files], axis=0)
         cuts = np.unique(rows_before // self.runner.part_size(rows_before[-1]), return_index=True)[1]
         parts: list[Part] = [
-            [Slice(path, int(starts[first]), int(starts[end] - starts[first])) for path, starts in files]
+            [Slice(path, first, end) for path, _ in files]
             for first, end in itertools.pairwise([*cuts, count])
             if rows_before[end] > rows_before[first] or not rows_before[-1]
         ]
@@ -122,17 +124,17 @@ class LocalRunner(Runner):
             self._scratch = None
 
     def spill(self, rows: pl.DataFrame) -> Path:
-        path = self._new_path()
+        path = self.new_path()
         rows.write_ipc(path, record_batch_size=max(rows.height, 1))
         return path
 
     def _sink(self, rows: pl.LazyFrame, key: str, count: int) -> list[list[Slice]]:
-        folder = self._new_path()
+        folder = self.new_path()
         target = pl.PartitionBy(folder, key=part_number(key, count), include_key=False, approximate_bytes_per_file=None)
         with progress.stage("Splitting the rows"):
             rows.sink_ipc(target, mkdir=True, record_batch_size=math.ceil(_ROWS_AWAITING_A_WRITE / count))
         return [[Slice(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
-    def _new_path(self) -> Path:
+    def new_path(self) -> Path:
         self._scratch = self._scratch or ScratchFolder()
         return self._scratch.path / str(next(self._file_numbers))

@@ -6,9 +6,11 @@ import mmap
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -17,18 +19,27 @@ MAPPED_FILES_ARE_LOCKED = sys.platform == "win32"
 
 
 class Slice(NamedTuple):
-    """Some rows of an Arrow file."""
+    """Some record batches of an Arrow file."""
 
     path: Path
     first: int = 0
-    rows: int | None = None
+    end: int | None = None
+
+
+def write_in_batches(path: Path, rows: pl.DataFrame, starts: np.ndarray) -> None:
+    """Each batch lies together in the file, so that reading one brings no pages of the others into memory."""
+    whole = rows.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    batch = pa.record_batch([column.combine_chunks() for column in whole.columns], whole.schema)
+    with pa.ipc.new_file(str(path), whole.schema) as writer:
+        for first, end in pairwise(starts):
+            writer.write_batch(batch[first:end])
 
 
 @contextmanager
 def mapped(pieces: list[Slice], columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     """The rows, in one chunk. They stay valid afterwards, but the pages that were touched leave memory."""
     files = [_map(piece.path) for piece in pieces]
-    tables = [pa.ipc.open_file(file).read_all().slice(*piece[1:]) for file, piece in zip(files, pieces, strict=True)]
+    tables = [_batches(pa.ipc.open_file(file), piece) for file, piece in zip(files, pieces, strict=True)]
     table = pa.concat_tables(tables, promote_options="permissive")
     rows = pl.DataFrame(table.select(columns) if columns else table)
     if MAPPED_FILES_ARE_LOCKED:
@@ -41,6 +52,12 @@ def mapped(pieces: list[Slice], columns: list[str] | None = None) -> Iterator[pl
         madvise = ctypes.CDLL(None).madvise
         for file in files:
             madvise(ctypes.c_void_p(file.address), ctypes.c_size_t(file.size), mmap.MADV_DONTNEED)
+
+
+def _batches(file: pa.ipc.RecordBatchFileReader, piece: Slice) -> pa.Table:
+    return pa.Table.from_batches(
+        map(file.get_batch, range(file.num_record_batches)[piece.first : piece.end]), file.schema
+    )
 
 
 def _copied(rows: pl.DataFrame) -> pl.DataFrame:

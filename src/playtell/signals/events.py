@@ -87,6 +87,13 @@ class Events:
         """`sizes` in the order of the draw."""
         return self.sizes.sort("draw", maintain_order=True)
 
+    @cached_property
+    def names(self) -> pl.DataFrame:
+        """Each `account` and its last display `name`, where the table has names."""
+        if "name" not in self.source.frame.collect_schema():
+            return pl.DataFrame(schema={"account": pl.String, "name": pl.String})
+        return self.runner.collect(self.source.frame.select("account", "name").drop_nulls().group_by("account").last())
+
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
         """The rows of a few accounts, in their order, at most the first `most_rows` of each."""
         wanted = pl.Series(accounts if isinstance(accounts, pl.Series) else list(accounts), dtype=pl.String)

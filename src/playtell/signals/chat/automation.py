@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from playtell.signals.chat.lines import Matching
 from playtell.signals.chat.timing import HOUR, MINUTE
+from playtell.signals.chat.wording import Matching
 from playtell.signals.shared.odds import Kind, Sign, Tail
 
 MACRO = "a person who pastes, or uses a macro, could do the same"

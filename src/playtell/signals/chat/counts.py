@@ -8,10 +8,10 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.runner import Partitions
 from playtell.signals.chat.automation import Settings, numbers, timer_nats
-from playtell.signals.chat.context import order_of
+from playtell.signals.chat.groups import grouped, numbered
 from playtell.signals.chat.timing import MINUTE, REST
 from playtell.signals.events import run_offsets
-from playtell.signals.shared.segments import each, highest, owners, sums
+from playtell.signals.shared.segments import each, highest, offsets_of, owners, sums
 
 SERIES = ("wording", "template", "substantial")
 """What a timer may post: one line, one template with noise or slots, or anything at all."""
@@ -29,7 +29,9 @@ def count(marked: Partitions, s: Settings) -> pl.DataFrame:
 def in_order(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
     """Whole accounts' marked lines by time, and for each: whether it is a `new` occasion and follows a template that is
     the account's `own`, its `sitting`, and whether that is `on_duty`: mostly templates."""
-    lines = lines.sort("who", "clock", "row")
+    account, order = numbered(lines["who"].to_numpy()), np.empty(lines.height, np.uint32)
+    order[offsets_of(np.bincount(account))[account] + lines["nth"].to_numpy()] = np.arange(lines.height)
+    lines = lines.drop("nth", "key")[order]
     clock, template = lines["clock"].to_numpy(writable=True), lines["template"].to_numpy()
     order, runs = _series(lines, np.where(template != 0, template, lines["wording"]), np.arange(lines.height))
     new, repeated = np.zeros((2, lines.height), np.bool_)
@@ -85,11 +87,9 @@ def in_waves(s: Settings, copied: pl.DataFrame) -> pl.DataFrame:
 
 
 def _series(lines: pl.DataFrame, keys: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`places` by account, key and time, and the offsets of each run of one account and key."""
-    joined = owners(run_offsets(lines, "who")).astype(np.uint64)[places] << 32 | keys[places]
-    order = order_of(joined, places.astype(np.uint32))
-    joined = joined[order]
-    return places[order], np.r_[np.flatnonzero(np.diff(joined, prepend=~joined[:1])), len(order)]
+    """`places` grouped by account and key, each group by time, and the offsets of each run of one account and key."""
+    order, runs = grouped(keys[places], np.searchsorted(places, run_offsets(lines, "who")))
+    return places[order], runs
 
 
 def _voice(s: Settings) -> pl.Expr:

@@ -154,7 +154,7 @@ def _notes(events: Events, windows: pl.DataFrame) -> tuple[str, ...]:
     repeating = (windows["repeated_characters"] > MOSTLY).sum()
     if windows.height >= FEWEST_FOR_A_NORM and repeating > MOSTLY * windows.height:
         notes.append("Most accounts in this chat repeat themselves, so repetition alone does not stand out here.")
-    if imitations := copies.imitations(lines.names(events), events.sizes).rows():
+    if imitations := copies.imitations(events.names, events.sizes).rows():
         pairs = [f"{account} ({signs}) looks like {original}" for account, original, signs in imitations]
         notes.append(f"Names that imitate another by invisible or look-alike letters: {listed(pairs, 50, None)}.")
     return tuple(notes)

@@ -113,7 +113,8 @@ def _lines(wanted: pl.Series, characters: int, rows: pl.DataFrame) -> pl.DataFra
 def _shown(s: Settings, suspects: pl.DataFrame, most: int, lines: pl.DataFrame) -> pl.DataFrame:
     """For each suspect and `sign`, up to `most` of the lines that were counted, each with its `cue` or `gap`."""
     chosen = suspects.select("who", "part_time", "series", "is_exact")
-    lines = counts.in_order(s, lines.join(chosen, on="who"))
+    lines = counts.in_order(s, lines.filter(pl.col("who").is_in(chosen["who"].implode())))
+    lines = lines.join(chosen, on="who", maintain_order="left")
     lines = lines.with_columns(**counts.rates(s, lines), place=pl.int_range(pl.len()))
     scope = lines.filter(pl.col("on_duty") | ~pl.col("part_time"))
 

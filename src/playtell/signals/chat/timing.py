@@ -15,7 +15,7 @@ MINUTE, HOUR, DAY = 60, 3600, 86_400
 HOURS = 24
 FIRST_DATE = 3e8
 """Seconds from here on count from 1970, so they give a time of day."""
-FINEST_TICK = 0.001
+NO_TICK, FINEST_TICK = 0.0, 0.001
 TIMER_TOLERANCE, STEADY_TOLERANCE = (1.03, 10.0), (1.5, np.inf)
 """A ratio, and at most so many seconds: a person's "good morning" comes every 24 hours to within 3% too."""
 FEWEST_TICKS = 3
