@@ -82,7 +82,8 @@ def _bots(old: Plain) -> Plain:
                 "learned": model["learned"],
                 "tells": {tell: _tell(declared[tell], usual) for tell, usual in typical.items()},
             }
-    return {"classifier": {"signals": classifiers, "settings": _THEN["classifier"]}, "tells": tells}
+    # Siblings are found by the scan's own labels, so every model can have them, with today's settings.
+    return {"classifier": {"signals": classifiers, "settings": _THEN["classifier"]}, "tells": tells, "siblings": {}}
 
 
 def _tell(feature: Feature, typical: float) -> Plain:

@@ -52,7 +52,10 @@ def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) ->
 
 
 def _share_of_bots(rows: pl.DataFrame) -> dict[str, Any]:
-    """Of the accounts with a score."""
+    """Of the accounts with a score. A ban's siblings count by their own play."""
+    if "owners_score" in rows.columns:
+        played = pl.max_horizontal(pl.col("^.*_score$").exclude("owners_score"))
+        rows = rows.with_columns(score=pl.when(pl.col("owners_score").is_null()).then("score").otherwise(played))
     rows = rows.drop_nulls("score")
     said = pl.col("label").replace("cheater", None)
     listed, unlisted = (rows.filter(said.eq_missing(label))["score"].to_numpy() for label in ("bot", None))
@@ -66,24 +69,24 @@ def _rings(suspects: pl.DataFrame, against: pl.DataFrame) -> pl.DataFrame:
     """Suspects that share marks behave as one program. Rings are numbered from 1, in the order of `suspects`."""
     if suspects.height < SMALLEST_RING or "marks" not in against.columns:
         return suspects
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+    from playtell.signals.shared.components import joined_by_marks
 
-    places = suspects.with_row_index("place")
-    marks = places.join(against.select("account", "marks"), on="account").explode("marks").drop_nulls()
-    ends = marks["place"].to_numpy(), marks.select(pl.col("place").min().over("marks")).to_series().to_numpy()
-    graph = coo_array(([1.0] * marks.height, ends), shape=(suspects.height,) * 2)
-    first = pl.when(pl.len().over("group") >= SMALLEST_RING).then(pl.col("place").min().over("group"))
-    return places.with_columns(group=connected_components(graph, directed=False)[1]).select(
-        "account", ring=first.rank("dense")
-    )
+    nodes = suspects.with_row_index("node")
+    marks = nodes.join(against.select("account", "marks"), on="account").select("node", "marks").explode("marks")
+    first = pl.when(pl.len().over("group") >= SMALLEST_RING).then(pl.col("node").min().over("group"))
+    return nodes.with_columns(group=joined_by_marks(nodes.height, marks)).select("account", ring=first.rank("dense"))
 
 
 QUESTION = Question(
     "bots",
     "Is a program playing?",
     ACCOUNT,
-    ["playtell.scorers.classifier:Classifier", "playtell.scorers.tells:Tells", "playtell.scorers.counts:Counts"],
+    [
+        "playtell.scorers.classifier:Classifier",
+        "playtell.scorers.tells:Tells",
+        "playtell.scorers.counts:Counts",
+        "playtell.scorers.siblings:Siblings",
+    ],
     needs="chat, profiles, pointer, keys, movement, actions or per-account features",
     label="bot",
     columns={"label": pl.String, "ring": pl.UInt32},
