@@ -17,6 +17,7 @@ from playtell.logs.schema import TABLES
 from playtell.logs.settings import SETTINGS_FILE
 from playtell.logs.tables.typed import EXAMPLES, Part
 from playtell.logs.values.columns import PASSWORD_COMMANDS
+from playtell.logs.values.identifiers import masked
 from playtell.prose import listed
 
 LOGGER = logging.getLogger("playtell.logs")
@@ -33,7 +34,6 @@ _SECRET = re.compile(
     rf"(?is)((?:[^\w\s]|\b7)(?:{PASSWORD_COMMANDS}|l|authme|ns)"
     r"|\b(?:login|register|identify|nickserv|pass(?:word|wd)?|pwd?|oauth|token))\b['\"]?[\s:=,;|].*"
 )
-_ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b")
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _examples(parts: Sequence[Part]) -> list[str]:
 
 
 def _without_secrets(line: str) -> str:
-    return _printable(_ADDRESS.sub("(address)", _SECRET.sub(r"\1 …", line))[:_SHOWN_CHARACTERS])
+    return _printable(masked(_SECRET.sub(r"\1 …", line))[:_SHOWN_CHARACTERS])
 
 
 def _printable(text: str) -> str:
