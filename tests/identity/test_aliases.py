@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from identity.players import HABITS, crowd, dated, plain, played, suspects
+from identity.players import CROWD, HABITS, crowd, dated, plain, played, suspects
 from polars.testing import assert_frame_equal
 
 import playtell
@@ -46,6 +46,13 @@ def test_an_alias_with_other_hotkeys_and_a_single_game_is_found():
     assert found["reasons"].drop_nulls().str.starts_with("They are alike in").all()
     assert "each is the other's closest match among 42 accounts" in found["reasons"][0]
     assert pl.concat([found["account_a"], found["account_b"]]).unique_counts().min() >= 10
+
+
+def test_the_others_in_a_reason_are_the_accounts_that_were_compared():
+    rows, idle = played(crowd(4) | {100: [3] * 4}), played({n: [n] for n in range(200, 260)}, size=25)
+    first = aliases({"actions": pl.concat([rows, idle])}).row(0, named=True)
+    assert f"none of {CROWD - 1} others come as close" in first["reasons"]
+    assert f"closest match among {CROWD + 1} accounts" in first["reasons"]
 
 
 def test_a_clean_population_stays_within_the_budget():

@@ -79,6 +79,44 @@ def test_strokes_are_counted():
     }
 
 
+def test_a_strokes_shape_is_told_as_a_ruler_and_a_clock_would_give_it():
+    # 15 steps of 8 pixels to the right, then 15 of 24 upward, 30 a second.
+    steps = np.r_[0, np.full(15, 8), np.full(15, 24j)]
+    place, time = np.tile(steps.cumsum(), 12), (3 * np.arange(12)[:, None] + np.arange(31) / 30).ravel()
+    chord = np.hypot(120, 360)
+    assert said("pointer", pl.DataFrame({"time": time, "x": place.real, "y": place.imag}).with_columns(**NAMED)) >= {
+        f"Its usual mouse path is {480 / chord - 1:.0%} longer than a straight line",
+        f"Its usual mouse path strays from the straight line by {120 * 360 / chord**2:.0%} of its length",
+        "Halfway through its usual movement, the pointer has covered 25% of the way",
+        "In its usual movement, the pointer's top speed is 1.5 times the average",
+        "Within its usual movement, the pointer's speed varies by only 50%",
+        f"In its usual movement, the pointer turns by {90 / 29:.1f}° a step",
+        f"At speed, its usual movement turns by {90 / 29:.1f}° a step",
+        "In its usual movement, 0% of the steps are a single pixel",
+        "In its usual movement, 100% of the steps are exactly level or upright",
+        "In its usual movement, the pointer stalls in only 0% of the steps",
+    }
+
+
+def test_a_typists_rhythm_is_told_as_a_clock_would_give_it():
+    holds = np.tile([0.005, 0.06, 0.08, 0.1, 0.14], 200)
+    gaps = np.tile([0.6, 0.2, 0.25, 0.3, 0.08], 200)
+    down = gaps.cumsum()
+    presses = pl.DataFrame({"key": ["a", "b", "c", "d", "space"] * 200}).with_columns(**NAMED)
+    sentences = said("keys", events_of(presses, down, down + holds))
+    assert sentences >= {
+        "Of its keys, about 20% are released within 12 ms",
+        "The middle half of its key holds span 40 ms",
+        "The middle half of its gaps between keys span 100 ms",
+        f"Its long gaps between keys are only about {0.6 / 0.25:.1f} times its usual one",
+        "Only 20% of key presses follow a pause of half a second",
+        "Only 20% of keys go down before the last one is up",
+        "Which key is pressed explains only 100% of how long it is held",
+        "Which two keys are typed explains only 100% of the time between them",
+        f"The gap before a new word is about {0.6 / 0.25:.1f} times the usual one",
+    }
+
+
 def test_gaps_between_keys_are_counted():
     gaps = np.random.default_rng(0).permutation(np.r_[np.full(70, 0.2), np.linspace(0.25, 0.6, 30)])
     down = np.r_[0, gaps.cumsum()]
