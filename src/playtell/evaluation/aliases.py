@@ -16,8 +16,8 @@ from playtell.papers.confusion import CLASSIFIERS, SIGNAL, ConfusionSettings, To
 from playtell.questions import QUESTIONS, is_suspect
 from playtell.questions.pipeline import ask
 from playtell.scorers import Job
-from playtell.scorers.identity.aliases import Aliases
-from playtell.scorers.identity.embeddings import all_sessions
+from playtell.scorers.identity.embeddings import all_sessions, fingerprinted
+from playtell.scorers.identity.logins.scorer import AliasesAndLogins
 from playtell.scorers.identity.windows import SESSION
 from playtell.signals.events import stable_hash
 
@@ -32,7 +32,8 @@ _SURROGATE = "\x1fsurrogate"
 
 def evaluate(job: Job) -> list[Comparison]:
     published = job.options.method != DEFAULT_METHOD and SIGNAL in job.data.logs.tables
-    tables = [_as_in_the_slides(job) if published else None, _on_surrogates(job), _on_known_alts(job)]
+    surrogates = _on_surrogates(job) if fingerprinted(job) else None
+    tables = [_as_in_the_slides(job) if published else None, surrogates, _on_known_alts(job)]
     return [table for table in tables if table]
 
 
@@ -144,7 +145,7 @@ def _on_known_alts(job: Job) -> Comparison | None:
     if job.data.logs.owners is None:
         return None
     data = replace(job.data, logs=replace(job.data.logs, owners=None))
-    played = pl.concat(all_sessions(data, name).select(SESSION) for name in Aliases().signals(job))
+    played = pl.concat(all_sessions(data, name).select(SESSION) for name in AliasesAndLogins().signals(job))
     truth = played.unique().group_by("account").agg(sessions=pl.len())
     truth = truth.with_columns(owner=owner_of(job, truth["account"]))
     if truth["owner"].is_unique().all():

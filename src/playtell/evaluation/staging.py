@@ -6,7 +6,7 @@ import polars as pl
 
 from playtell.logs import Logs, Source
 from playtell.scorers import Job
-from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.embeddings import fingerprinted
 from playtell.scorers.identity.windows import SESSION, sessions_of, when_played
 from playtell.signals import Dataset
 
@@ -27,7 +27,7 @@ class Stage:
     @classmethod
     def sampled(cls, job: Job) -> "Stage":
         """A bounded sample of the accounts, with every signal that tells people apart."""
-        signals = Aliases().signals(job)
+        signals = fingerprinted(job)
         sizes = pl.concat(job.data.events(name).sizes for name in signals).group_by("account").sum()
         if job.labels:
             sizes = sizes.filter(~pl.col("account").is_in(job.labels.accounts("bot").implode()))

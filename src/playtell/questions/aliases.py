@@ -22,7 +22,8 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
         bans = job.labels.rows.filter("banned")["account"].implode()
         evading = is_suspect() & (a.is_in(bans) != b.is_in(bans))
         new, old = pl.when(a.is_in(bans)).then(b).otherwise(a), pl.when(a.is_in(bans)).then(a).otherwise(b)
-        said = stated("Likely ban evasion: {account} plays like {account}, which is banned", accounts=[new, old])
+        link = "is linked to" if "logins" in answer.signals else "plays like"
+        said = stated(f"Likely ban evasion: {{account}} {link} {{account}}, which is banned", accounts=[new, old])
         grounds = pl.when(evading).then(
             pl.concat_list(said, pl.col("grounds").list.head(1), pl.col("grounds").list.slice(1).list.tail(1))
         )
@@ -34,8 +35,8 @@ QUESTION = Question(
     "aliases",
     "Are these two the same person?",
     PAIR,
-    ["playtell.scorers.identity.aliases:Aliases"],
-    needs="chat, pointer, keys, movement or actions",
+    ["playtell.scorers.identity.logins.scorer:AliasesAndLogins"],
+    needs="logins, chat, pointer, keys, movement or actions",
     after=["bots"],
     columns={"person": pl.Int64, "evader": pl.String},
     finish=_with_evaders,

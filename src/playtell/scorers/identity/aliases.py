@@ -34,19 +34,21 @@ NO_PAIRS = pl.DataFrame(schema={"account_a": pl.String, "account_b": pl.String})
 
 class Aliases(IdentityScorer):
     def compare(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> list[Evidence]:
+        if links := self.links(fitted, job, embedded):
+            rows = named(links.pairs.filter(~pl.col("known")), links.accounts, job)
+            return [Evidence(list(embedded), rows, links.explain, links.illustrate)]
+        job.notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
+        return [Evidence(list(embedded), NO_PAIRS)]
+
+    def links(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> "Links | None":
         settings = fitted.settings
         usable = [(each[0], some) for each in embedded.values() if each and len(some := comparable(each[0], settings))]
         if not usable:
-            job.notes.append(f"No pair was compared: that takes at least {FEWEST_ACCOUNTS} accounts with enough play.")
-            return [Evidence(list(embedded), NO_PAIRS)]
+            return None
         accounts = pl.concat(job.data.events(name).drawn["account"] for name in embedded).unique(maintain_order=True)
         accounts = accounts.filter(accounts.is_in(pl.concat([some for _, some in usable]).implode()))
-        presence = Presence(
-            job.data, {name: all_sessions(job.data, name, each) for name, each in embedded.items()}, accounts
-        )
-        links = _Links(accounts, [Gallery(each, accounts, settings) for each, _ in usable], presence, job, settings)
-        rows = named(links.pairs.filter(~pl.col("known")), accounts, job)
-        return [Evidence(list(embedded), rows, links.explain, links.illustrate)]
+        sessions = {name: all_sessions(job.data, name, each) for name, each in embedded.items()}
+        return Links(accounts, [Gallery(each, accounts, settings) for each, _ in usable], sessions, job, settings)
 
 
 def owners_of(accounts: pl.Series, job: Job) -> np.ndarray:
@@ -69,19 +71,29 @@ def named(pairs: pl.DataFrame, accounts: pl.Series, job: Job) -> pl.DataFrame:
 
 def explained(rows: pl.DataFrame, person: np.ndarray, reasons: Callable[[int, int], list[Reason]]) -> pl.DataFrame:
     """`person` is each account's group, or 0."""
-    first, second = (pl.Series(person[rows[end]]) for end in "ab")
     grounds = reason_lists(reasons(a, b) for a, b in rows.select("a", "b").rows())
-    return rows.select(grounds, person=pl.when((first == second) & (first > 0)).then(first))
+    return rows.select(grounds, person=people(*(person[rows[end]] for end in "ab")))
 
 
-class _Links:
+def people(first: np.ndarray, second: np.ndarray) -> pl.Expr:
+    """The group of each pair whose accounts share one."""
+    return pl.when(pl.Series((first == second) & (first > 0))).then(pl.Series(first))
+
+
+class Links:
     """Accounts are known by their position in `accounts`."""
 
     def __init__(
-        self, accounts: pl.Series, galleries: list[Gallery], presence: Presence, job: Job, settings: IdentitySettings
+        self,
+        accounts: pl.Series,
+        galleries: list[Gallery],
+        sessions: dict[str, pl.DataFrame],
+        job: Job,
+        settings: IdentitySettings,
     ) -> None:
-        self.accounts, self.galleries, self._presence, self.job = accounts, galleries, presence, job
-        self.around, self._settings = Neighbourhoods.of(galleries, presence), settings
+        self.accounts, self.galleries, self._sessions, self.job = accounts, galleries, sessions, job
+        self._presence = self.presence_of(accounts)
+        self.around, self._settings = Neighbourhoods.of(galleries, self._presence), settings
         self._weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in galleries], axis=0)
         normalised, self.impostors = self.around.normalised(self._weight, settings)
         everyone = np.arange(len(accounts))
@@ -105,6 +117,9 @@ class _Links:
         if len(accounts) > MOST_EXACT:
             job.notes.append(f"Among more than {MOST_EXACT:,} accounts the search is approximate, and can miss a pair.")
 
+    def presence_of(self, accounts: pl.Series) -> Presence:
+        return Presence(self.job.data, self._sessions, accounts)
+
     def _candidates(self, normalised: np.ndarray) -> pl.DataFrame:
         """Each account's best few, and every pair that could be queued."""
         null = self._null.calibrator
@@ -120,8 +135,7 @@ class _Links:
 
     def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
         a, b, settings = pairs["a"].to_numpy(), pairs["b"].to_numpy(), self._settings
-        steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
-        least_play, sittings = self._weight[[a, b]].min(axis=0), self._sittings()[[a, b]].max(axis=0)
+        least_play = self._weight[[a, b]].min(axis=0)
         weak = joint_weight(self.galleries, a, b) < settings.separation_to_flag
         blinds = {
             "There are too few accounts to know how alike strangers are": len(self.accounts) < settings.fewest_to_clear,
@@ -131,24 +145,33 @@ class _Links:
             & (pairs["surprise"] >= LEAST_EXTENDED).to_numpy(),
             "One of them has too little play to say": least_play < settings.size_to_clear,
         }
-        caps = {
+        cap = first_that_holds(self._caps(a, b, weak))
+        return pairs.with_columns(cap=cap, blind=first_that_holds(blinds), program=self.share_a_program(a, b))
+
+    def _caps(self, a: np.ndarray, b: np.ndarray, weak: np.ndarray) -> dict[str, np.ndarray]:
+        steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
+        least_play, sittings = self._weight[[a, b]].min(axis=0), self._sittings[[a, b]].max(axis=0)
+        return {
             "they vary less than most people do, so they may share a program and not a person": steady,
             "strangers often look alike in these logs": weak,
-            "one of them has very little play to go by": least_play < settings.solid_weight,
+            "one of them has very little play to go by": least_play < self._settings.solid_weight,
             "each may be known from one sitting, in which the device cannot be told from the person": sittings
-            < settings.fewest_sittings,
+            < self._settings.fewest_sittings,
         }
+
+    def is_solid(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Whether their likeness can bear out a link that has other evidence, which rules out most strangers."""
+        return ~np.any(list(self._caps(a, b, np.zeros(len(a), bool)).values()), axis=0)
+
+    def share_a_program(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         bots = np.zeros(len(self.accounts), bool)
         for findings in self.job.earlier.values():
             bots |= (
                 positions(self.accounts, findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]) >= 0
             )
-        return pairs.with_columns(
-            cap=first_that_holds(caps),
-            blind=first_that_holds(blinds),
-            program=np.any([bots[a] & bots[b], *(each.identical(a, b) for each in self.galleries)], axis=0),
-        )
+        return np.any([bots[a] & bots[b], *(each.identical(a, b) for each in self.galleries)], axis=0)
 
+    @cached_property
     def _sittings(self) -> np.ndarray:
         """The most that any signal shows. Undated sessions of seconds, such as typed lines, may all be one."""
         counts = np.zeros(len(self.accounts), np.int64)
@@ -178,12 +201,12 @@ class _Links:
 
     def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
         links = pl.concat([self.pairs.filter("known").select("a", "b"), rows.select("a", "b")])
-        return explained(rows, linked_groups(links.rows(), len(self.accounts), self._presence), self._reasons)
+        return explained(rows, linked_groups(links.rows(), len(self.accounts), self._presence), self.reasons)
 
     def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
         linked = findings.filter(pl.col("verdict") != "clear")
         return [
-            self._pictures(a, b) + _graph(linked, *names)
+            self.pictures(a, b) + graph(linked, *names)
             for a, b, *names in rows.select("a", "b", *NO_PAIRS.columns).rows()
         ]
 
@@ -194,6 +217,9 @@ class _Links:
     def _shared(self, a: int, b: int) -> list[tuple[Gallery, Yardstick]]:
         both = zip(self.galleries, self._yardsticks, strict=True)
         return [(gallery, yardstick) for gallery, yardstick in both if min(gallery.row[[a, b]]) >= 0]
+
+    def signals_of(self, a: int, b: int) -> list[str]:
+        return [gallery.embeddings.signal for gallery in self.galleries if min(gallery.row[[a, b]]) >= 0]
 
     def _habits(self, a: int, b: int) -> list[Habit]:
         """The rarest first."""
@@ -211,7 +237,7 @@ class _Links:
         cosines = gallery.cosines(np.full(len(others), a), others)
         return cosines[0], cosines[1:].mean() if len(others) > 1 else 0.0
 
-    def _reasons(self, a: int, b: int) -> list[Reason]:
+    def reasons(self, a: int, b: int) -> list[Reason]:
         habits = [
             reason(
                 "They are alike in {}: {} of {} others come as close", habit.name, habit.closer or "none", habit.others
@@ -221,7 +247,7 @@ class _Links:
         ]
         return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
 
-    def _pictures(self, a: int, b: int) -> list[Picture]:
+    def pictures(self, a: int, b: int) -> list[Picture]:
         names, accounts = [mention(0), mention(1)], self.accounts.gather([a, b]).to_list()
         rows: list[list[str | Quote]] = []
         for gallery, yardstick in self._shared(a, b):
@@ -240,7 +266,7 @@ class _Links:
         return [structs.replace(picture, accounts=accounts) for picture in (sides, *habits)]
 
     def _closeness(self, a: int, b: int) -> Reason:
-        signals = enumerated(gallery.embeddings.signal for gallery, _ in self._shared(a, b))
+        signals = enumerated(self.signals_of(a, b))
         # A pair is listed because one end at least has the other among its neighbours.
         ranks = [np.append(self.around.others[one] == other, True).argmax() + 1 for one, other in ((a, b), (b, a))]
         if max(ranks) == 1:
@@ -283,7 +309,7 @@ class _Links:
         return spans.select("start", "end").to_numpy()
 
 
-def _graph(linked: pl.DataFrame, first: str, second: str) -> list[Picture]:
+def graph(linked: pl.DataFrame, first: str, second: str) -> list[Picture]:
     ends = pl.col(NO_PAIRS.columns)
     people = linked.filter(pl.any_horizontal(ends.is_in([first, second])))["person"].drop_nulls()
     members = linked.filter(pl.col("person").is_in(people.implode())).select(ends).to_numpy().ravel()

@@ -131,7 +131,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
     name, record = "identity", IdentityRecord
 
     def signals(self, job: Job) -> list[str]:
-        return [signal.name for signal in job.data.signals if signal.fingerprint]
+        return fingerprinted(job)
 
     def reference(self, job: Job, signal: str) -> Dataset | None:
         """Clean logs to learn from and compare with, in place of the scanned ones."""
@@ -139,7 +139,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
 
     def fit(self, job: Job) -> IdentityRecord:
         record = IdentityRecord({}, IdentitySettings())
-        for name in self.signals(job):
+        for name in fingerprinted(job):
             history = self.reference(job, name)
             learn = partial(
                 _learn, history or job.data, () if history else job.sources, bool(history), name, record.settings
@@ -150,7 +150,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
     def score(self, fitted: IdentityRecord, job: Job) -> list[Evidence]:
         embedded = {}
         with _one_blas_thread():
-            for name in self.signals(job):
+            for name in fingerprinted(job):
                 if name in fitted.signals:
                     embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
                 else:
@@ -163,6 +163,10 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
 
     @abstractmethod
     def compare(self, fitted: IdentityRecord, job: Job, embedded: dict[str, list[Embeddings]]) -> list[Evidence]: ...
+
+
+def fingerprinted(job: Job) -> list[str]:
+    return [signal.name for signal in job.data.signals if signal.fingerprint]
 
 
 def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> list[Embeddings]:

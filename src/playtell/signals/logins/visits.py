@@ -50,20 +50,20 @@ class Logins:
     """By kind of identifier, a row for each account's `number` and `key`, in the order of first use: on how many
     `logins`, `later` ones and `days`. Addresses also have the keys of their `NETWORKS`."""
 
+    def uses_of(self, kind: str) -> pl.DataFrame:
+        """The `uses` of a kind, or of one of `NETWORKS`."""
+        if kind not in NETWORKS:
+            return self.uses[kind].drop(NETWORKS, strict=False)
+        uses = self.uses["address"].select(_number, "logins", "later", "days", key=kind).drop_nulls("key")
+        totals = [pl.col("logins", "later").sum(), pl.col("days").max()]
+        # In slices: a hash table of all the rows would take more memory than the rest of a scan.
+        merged = (rows.group_by(_number, "key", maintain_order=True).agg(totals) for rows in _whole_accounts(uses))
+        return pl.concat([uses.clear(), *(rows.select(uses.columns) for rows in merged)])
+
     def holdings(self, kind: str) -> pl.DataFrame:
-        """The `uses` of a kind or of one of `NETWORKS`, with each key's number of `holders`."""
-        uses = self.uses["address" if kind in NETWORKS else kind]
-        if kind in NETWORKS:
-            uses = uses.select(_number, "logins", "later", "days", key=kind).drop_nulls("key")
-            # In slices: a hash table of all the rows would take more memory than the rest of a scan.
-            totals = [pl.col("logins", "later").sum(), pl.col("days").max()]
-            uses = pl.concat(
-                [
-                    uses.clear(),
-                    *(rows.group_by(_number, "key").agg(totals).select(uses.columns) for rows in _whole_accounts(uses)),
-                ]
-            )
-        return uses.select(_number, "key", "logins", "later", "days", holders=_counts(uses["key"]))
+        """The same with each key's number of `holders`."""
+        uses = self.uses_of(kind)
+        return uses.with_columns(holders=_counts(uses["key"]))
 
 
 def _whole_accounts(uses: pl.DataFrame, rows: int = 500_000) -> list[pl.DataFrame]:

@@ -1,0 +1,99 @@
+"""What a moderator is told and shown of a pair's logins. An identifier appears only as "Address 1"."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from playtell.pictures import Card, Picture, Quote, mention
+from playtell.prose import Reason, reason
+from playtell.signals.logins.visits import IDENTIFIERS, NETWORKS, Logins
+from playtell.signals.meter import duration
+
+_NOUNS = {"email": "e-mail", "near": "small network", "wide": "provider's network"}
+_VERBS = {"chat": "writes", "keys": "types"}
+_NOTABLE_NATS = 1.0
+_MOST_SHOWN = 3
+
+Row = Mapping[str, Any]
+
+
+def reasons(row: Row, older: str, newer: str, signals: Sequence[str]) -> list[Reason]:
+    """The first has all that speaks for one person. `signals` are those in which both were compared."""
+    clauses = [clause for kind in IDENTIFIERS if (clause := _shared(row, kind))]
+    clauses += [("similar names", [])] * (row["namesakes"] is not None and row["names_one"] > 2)
+    clauses += _presence(row)
+    if (row["nats"] or 0) >= _NOTABLE_NATS:
+        clauses.append((f"one {_VERBS.get(signals[0], 'plays') if len(signals) == 1 else 'plays'} like the other", []))
+    *others, last = [template for template, _ in clauses] or [""]
+    template = f"{', '.join(others)}{',' * (len(others) > 1)} and {last}" if others else last
+    said = [reason(template[:1].upper() + template[1:], *(each for _, values in clauses for each in values))]
+    said = said if template else []
+    if row["timing"] in ("hand-over", "soon", "after"):
+        left = "logged out" if row["timing"] != "after" else "was last seen"
+        pause = duration(max(row["pause"], 1))
+        said.append(
+            reason(f"{{account}} first logged in {{}} after {{account}} {left}", pause, accounts=[newer, older])
+        )
+    if row["hand_overs"] > 1:
+        said.append(reason("One logged in just as the other logged out {} times", f"{row['hand_overs']:,.0f}"))
+    return said
+
+
+def _shared(row: Row, kind: str) -> tuple[str, list[str]] | None:
+    if (holders := row.get(f"{kind}_holders")) is None:
+        return None
+    template = "nearby addresses" if row[f"{kind}_network"] else f"same {_NOUNS.get(kind, kind)}"
+    values = []
+    if (days := row[f"{kind}_days"]) and kind in ("address", "device"):
+        template, values = template + (" on {} days" if days > 1 else " on {} day"), [f"{days:,}"]
+    if holders > 2:
+        template += " (shared with {} other accounts)" if holders > 3 else " (shared with {} other account)"
+        values.append(str(holders - 2))
+    return template, values
+
+
+def _presence(row: Row) -> list[tuple[str, list[str]]]:
+    if row["together"] >= 1:
+        return [("online together for {}", [duration(row["together"])])]
+    return [("never online together", [])] if row["closed"] and row["timing"] != "talk" else []
+
+
+def pictures(logins: Logins, pairs: Sequence[tuple[int, int]]) -> list[list[Picture]]:
+    """For pairs of accounts' numbers."""
+    wanted, used = pl.col("number").is_in(np.ravel(pairs).tolist()), {}
+    for kind in [*logins.uses, *(NETWORKS if "address" in logins.uses else ())]:
+        uses = logins.uses_of(kind)
+        own = uses.filter(wanted)
+        holders = uses.filter(pl.col("key").is_in(own["key"].implode())).group_by("key").len("holders")
+        used[kind] = own.join(holders, "key", maintain_order="left")
+    return [_card(used, a, b, logins.accounts["account"].gather([a, b]).to_list()) for a, b in pairs]
+
+
+def _card(used: Mapping[str, pl.DataFrame], a: int, b: int, accounts: list[str]) -> list[Picture]:
+    rows: list[list[str | Quote]] = []
+    has_address = False
+    for kind, uses in used.items():
+        if kind in NETWORKS and has_address:
+            continue
+        first, second = uses.filter(number=a), uses.filter(number=b)
+        both = first.join(second, "key", maintain_order="left").sort("holders", maintain_order=True)
+        noun = _NOUNS.get(kind, kind).capitalize()
+        for place, each in enumerate(both.head(_MOST_SHOWN).to_dicts(), 1):
+            counts = (_use(each[f"logins{side}"], each[f"days{side}"]) for side in ("", "_right"))
+            rows.append([f"{noun} {place}", *counts, f"{each['holders'] - 2:,}"])
+        has_address |= kind in ("address", *NETWORKS) and both.height > 0
+        if kind not in NETWORKS and max(first.height, second.height) > both.height:
+            rows.append([f"{noun}, not shared", *(f"{own.height - both.height:,} used" for own in (first, second)), ""])
+    header = ["", mention(0), mention(1), "Other accounts"]
+    caption = "Numbers stand for the identifiers, which are never shown."
+    return (
+        [Card(title="What they log in with", caption=caption, header=header, rows=rows, accounts=accounts)]
+        if rows
+        else []
+    )
+
+
+def _use(logins: int, days: int) -> str:
+    return f"{logins:,} login{'s' * (logins != 1)}" + (f" on {days:,} day{'s' * (days != 1)}" if days else "")
