@@ -50,14 +50,14 @@ def weighed_pairs(job: Job, model: LoginModel, alike: pl.DataFrame, behaviour: B
         banned = accounts.is_in(job.labels.rows.filter("banned")["account"].implode()).to_numpy()
 
     def weigh(some: pl.DataFrame) -> pl.DataFrame:
-        some = with_timing(with_identifiers(some, shared, model), logins, messages, model)
+        some = with_identifiers(with_timing(some, logins, messages, model), shared, model)
         some = names.weighed(some) if names else some.with_columns(namesakes=None, names_one=1, names_house=1)
         some = _with_behaviour(some, accounts, behaviour, model)
         a, b, newer = (banned[some[end]] for end in (*PAIR, "newer"))
         returns = pl.lit(pl.Series(a != b)) & (pl.col("timing").is_null() | (pl.col("succeeds") & pl.Series(~newer)))
         one, house = (math.prod(pl.col(f"{aspect}_{who}") for aspect in _ASPECTS) for who in ("one", "house"))
         prior = model.prior(len(accounts))
-        odds = pl.when(returns).then(settings.after_a_ban).otherwise(1) * prior * one / (prior * house + 1)
+        odds = pl.when(returns).then(settings.after_a_ban).otherwise(1) * prior * one / (settings.family * prior * house + 1)
         return _worth_listing(some.with_columns(raw=odds.log()), settings.odds_for_review, job, accounts)
 
     rows = pl.concat(weigh(pairs.slice(at, _PAIRS_AT_ONCE)) for at in range(0, max(pairs.height, 1), _PAIRS_AT_ONCE))
@@ -75,14 +75,16 @@ def _worth_listing(rows: pl.DataFrame, odds_for_review: float, job: Job, account
 
 def _judged(rows: pl.DataFrame, model: LoginModel) -> pl.DataFrame:
     backed = (pl.col("solid") & (pl.col("nats") >= model.settings.nats_to_flag)).fill_null(False)
-    backed, talk, met, uncompared = rows.select(
+    backed, tied, talk, met, uncompared = rows.select(
         backed,
+        tied=pl.any_horizontal(False, pl.col("^.*_network$").eq_missing(False)),
         talk=pl.col("timing").eq_missing("talk"),
         met=pl.col("timing").is_in(["talk", "together"]).fill_null(False),
         uncompared=pl.col("nats").is_null(),
     ).get_columns()
     caps = {
         TALKING: talk,
+        "they share no address, device, payment or e-mail": ~tied,
         "people who live together could look the same, and how they play does not show one person": ~backed,
     }
     blinds = {"Too little is known of how they play to tell one person from two": uncompared & ~met}

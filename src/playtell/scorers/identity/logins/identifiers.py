@@ -85,14 +85,14 @@ def _cells(
     """The `pairs` and their `strength`, by `holders` and by whether it is a `habit` of both.
 
     An identifier's other holders say how likely a stranger is to have it (term frequency). So does an excess of pairs
-    over all that people and housemates can explain, as where a provider hands its addresses round.
+    over what people's own accounts can explain, as where a provider hands its addresses round.
     """
     keys = held.group_by("key").agg(_holders.first(), habitual=pl.col("habit").sum())
     every, habitual = ((size * (size - 1) / 2).sum() for size in (_holders, pl.col("habitual").cast(float)))
     cells = keys.group_by(_holders).agg(habit=[True, False], pairs=pl.concat_list(habitual, every - habitual))
     share = pl.when("habit").then(agreement[0]).otherwise(agreement[1])
     size = count + model.settings.spare_accounts
-    excess = 2 * pl.col("pairs") / size - 4 * model.settings.partners * share
+    excess = 2 * pl.col("pairs") / size - model.settings.partners * share
     strength = share * size / pl.max_horizontal(_holders - 2 + chance, excess)
     return cells.explode("habit", "pairs").with_columns(strength=strength.cast(pl.Float32))
 
@@ -113,6 +113,9 @@ def with_identifiers(pairs: pl.DataFrame, shared: dict[str, Sharing], model: Log
         telling = own.private[pairs["a"]] & own.private[pairs["b"]]
         share, family = sum(model.agreement[kind]) * telling, settings.housemates.get(kind, 1)
         one *= 1 - share + strength
+        if kind == "address":
+            moved = pl.col("timing").is_in(["hand-over", "soon"]) & pl.col("address_network").fill_null(pl.Series(telling))
+            one *= pairs.select(pl.when(moved).then(settings.moving).otherwise(1)).to_series().to_numpy()
         house *= 1 - family * share + family * strength * (holders - 1) ** settings.company
         rarities.append(np.log1p(strength))
     overlap = np.exp((1 - settings.further_kinds) * (np.sum(rarities, axis=0) - np.max(rarities, axis=0)))

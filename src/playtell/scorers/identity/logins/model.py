@@ -14,15 +14,17 @@ Shares = tuple[float, float]
 
 @dataclass(frozen=True)
 class LoginSettings:
-    partners: float = 0.2
-    """The further accounts that an account's owner is expected to have, and as many belong to housemates."""
+    partners: float = 0.4
+    """The further accounts that an account's owner is expected to have."""
+    family: float = 1.5
+    """Housemates' accounts for each of those. Above one, so that an address and nothing more stays out of the queue."""
     spare_accounts: float = 20.0
     """Added to the accounts' number wherever it is divided by, and the weight of what is assumed against what is
     learned. So a small server is judged mostly by the shares below."""
     after_a_ban: float = 4.0
     """How much likelier a banned player is than any other to come back under a new name."""
     odds_for_review: float = 0.7
-    """At these, one innocent account in a hundred is expected to have a false link, and at ten times these a tenth."""
+    """Where one innocent account in a hundred is taken to have a false link. Ten times these odds make it a thousand."""
     odds_alone: float = 0.25
     """The most that timing can give without anything else."""
     most_pairs: int = 1_500_000
@@ -50,7 +52,7 @@ class LoginSettings:
     """The share of people who change address and device with their account, which no account's own past can show."""
     housemates: dict[str, float] = field(default_factory=lambda: {"device": 0.5, "payment": 0.6, "email": 0.15})
     """How often housemates agree, against one person. An address never tells the two apart."""
-    chance: dict[str, float] = field(default_factory=lambda: {"near": 0.1, "wide": 0.5})
+    chance: dict[str, float] = field(default_factory=lambda: {"near": 0.05, "wide": 0.2})
     least_chance: float = 0.02
     """The strangers that an account's identifier is expected to have, where the logs show none."""
     company: float = 0.5
@@ -78,6 +80,8 @@ class LoginSettings:
             "after": (0.5, 0.18),
         }
     )
+    moving: float = 0.1
+    """Whoever changes accounts within the hour seldom changes address as well: so often, against after a break."""
     strangers_meet: dict[str, float] = field(
         default_factory=lambda: {"talk": 0.1, "together": 0.3, "turns": 0.05, "apart": 0.55}
     )
@@ -86,7 +90,7 @@ class LoginSettings:
     pauses: tuple[float, ...] = (0.45, 0.2, 0.15, 0.1, 0.1)
     housemates_pauses: tuple[float, ...] = (0.2, 0.2, 0.2, 0.2, 0.2)
     """From one account's last visit to the first of the one that comes `after` it."""
-    most_timing: float = 100.0
+    most_timing: float = 30.0
     """As a likelihood ratio. Newcomers arrive in bursts, so coincidences are commoner than their rate says."""
 
     # Names
@@ -96,9 +100,9 @@ class LoginSettings:
     """The strangers expected to have a close name, and one with four characters in common, where the logs show none."""
 
     # Behaviour
-    slope: float = 1.5
-    even_likeness: float = 1.5
-    behaviour_range: tuple[float, float] = (-2.0, 5.0)
+    slope: float = 1.3
+    even_likeness: float = 1.1
+    behaviour_range: tuple[float, float] = (-2.0, 4.5)
     """In nats: the slope for each deviation from strangers above the even likeness, within this range."""
     family_likeness: float = 0.4
     """The share of those nats that housemates get as well, since they share a language and a sense of humour."""
