@@ -398,3 +398,12 @@ def test_real_replays_on_several_cores(real_data, folder, monkeypatch):
     assert {"base", "mineral", "right_click", "repeat", "camera_save", "hotkey1_get"} <= set(rows["action"])
     # sc2reader gives this match's length as 18:31.
     assert rows.filter(pl.col("session").str.starts_with("5.0.0"))["time"].max() == pytest.approx(1111, abs=10)
+
+
+def test_a_row_with_both_times_is_a_login_and_a_logout(folder):
+    folder.put("sessions.csv", "user,ip,login_time,logout_time\na,192.0.2.1,1710000000,1710000060\nb,,1710000100,\n")
+    assert folder.rows("logins").select("account", "event", pl.col("time") - 1710000000, "address").rows() == [
+        ("a", "login", 0, "192.0.2.1"),
+        ("a", "logout", 60, "192.0.2.1"),
+        ("b", "login", 100, None),
+    ]

@@ -149,3 +149,28 @@ def test_a_servers_whole_folder_gives_its_logs_and_bans(folder):
     folder.put("banned-players.json", f'[{{"uuid": "{ANN}", "reason": "macro"}}]')
     folder.put("logs/2024-03-01-1.log", f"{JOINED}{CHAT}<Ann> hi\n")
     assert folder.rows()["account"].to_list() == folder.read().labels.accounts("bot").to_list() == [ANN]
+
+
+def test_each_login_and_logout_counts_once_with_its_address(folder):
+    entries = [
+        f"UUID of player Ann is {ANN}",
+        "Ann[/192.0.2.1:50001] logged in with entity id 1 at (0.5, 64.0, 0.5)",
+        "Annie joined the game",
+        "<Ann> Bob[/192.0.2.9:1] logged in with entity id 3",
+        "Ann lost connection: Disconnected",
+        "Ann left the game",
+        "Eve lost connection: You are banned",
+        "Bob[/[2001:db8::7]:50002] logged in with entity id 2 at (0.5, 64.0, 0.5)",
+        "Bob[IP hidden] logged in with entity id 4 at (0.5, 64.0, 0.5)",
+        "Bob left the game",
+    ]
+    folder.put("2024-03-01-1.log", "".join(f"{SERVER}{entry}\n" for entry in entries))
+    assert folder.rows("logins").select("account", "name", "event", "address").rows() == [
+        (ANN, "Ann", "login", "192.0.2.1"),
+        (ANN, "Ann", "logout", None),
+        ("Bob", "Bob", "login", "[2001:db8::7]"),
+        ("Bob", "Bob", "login", None),
+        ("Bob", "Bob", "logout", None),
+    ]
+    lines = folder.read().lines
+    assert (lines.read, lines.no_event, lines.not_understood) == (6, 4, 0)

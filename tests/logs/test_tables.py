@@ -250,3 +250,26 @@ def test_a_folder_without_logs_is_searched_through_its_subfolders(folder):
     assert {each["path"] for each in logs.skipped} == {
         str(folder.path / name) for name in ("README.txt", "day 2/b/old")
     }
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ann,2024-01-01 10:00,login,192.0.2.1,SECRET\nbob,2024-01-01 10:05,login,192.0.2.1,SECRET\n",
+        "ann,SECRET\nbob,SECRET\n",
+        "account,time,device\nann,2024-01-01 10:00,pc\nbob,SECRET,\n",
+    ],
+)
+def test_a_refusal_of_logins_quotes_no_identifier(folder, content):
+    folder.put("logins.csv", content)
+    assert "logins.csv" in (refusal := folder.refusal())
+    assert "SECRET" not in refusal
+    assert "192" not in refusal
+
+
+def test_lines_that_a_pattern_of_logins_misses_are_not_quoted(folder):
+    folder.put("auth.log", "ann on pc\nbob from SECRET\n")
+    folder.put(
+        "playtell.toml", """[files."auth.log"]\ntable = "logins"\npattern = '^(?P<account>.+) on (?P<device>.+)'"""
+    )
+    assert folder.read().lines.examples == [f"{folder.path / 'auth.log'}, line 2: does not fit the pattern"]

@@ -49,9 +49,12 @@ class Lines:
     def of(cls, parts: Sequence[Part]) -> "Lines":
         if not parts:
             return cls()
-        # A line that gives rows to several tables, as a tweet does, counts once.
-        each = pl.concat(part.files.with_columns(title=pl.lit(part.sheet.pieces[0].title)) for part in parts)
-        totals = each.group_by("path", "title").agg(pl.col("lines", "rows", "unusable").max())
+        # A line that gives rows to several tables, as a tweet does, counts once. Logins are lines of their own.
+        each = pl.concat(
+            part.files.with_columns(title=pl.lit(part.sheet.pieces[0].title), links=part.table.links) for part in parts
+        )
+        totals = each.group_by("path", "title", "links").agg(pl.col("lines", "rows", "unusable").max())
+        totals = totals.group_by("path", "title").agg(pl.col("lines", "unusable").max(), pl.col("rows").sum())
         lines, rows, unusable = totals.select(pl.col("lines", "rows", "unusable").sum()).row(0)
         read = min(rows, lines - unusable)
         return cls(read, lines - read - unusable, unusable, _examples(parts))

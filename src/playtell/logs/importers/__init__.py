@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from playtell.logs.importers import devices, discord, irc, minecraft, telegram, twitch, twitter, warcraft
+from playtell.logs.importers import devices, discord, irc, minecraft, telegram, twitch, twitter, visits, warcraft
 from playtell.logs.importers.documents import Export
 from playtell.logs.importers.lines import LineFormat, by_own_pattern
 from playtell.logs.sheets import OWN_PATTERN, Sheet
@@ -18,7 +18,13 @@ _LINE_FORMATS = [
     irc.BARE_FORMAT,
 ]
 _JSON_IMPORTERS = [discord.import_json, telegram.import_json, twitch.import_json]
-_TABLE_IMPORTERS = [discord.import_table, twitter.import_users, devices.import_session, devices.import_presses]
+_TABLE_IMPORTERS = [
+    discord.import_table,
+    twitter.import_users,
+    devices.import_session,
+    devices.import_presses,
+    visits.import_visits,
+]
 
 
 def line_formats(heads: Sequence[str]) -> list[str | None]:
@@ -45,7 +51,8 @@ def imported(sheet: Sheet) -> list[Sheet]:
         return [by_own_pattern(sheet)]
     for known in _LINE_FORMATS:
         if sheet.format == known.name:
-            return [known.parse(sheet)]
+            parsed = known.parse(sheet)
+            return parsed if isinstance(parsed, list) else [parsed]
     if sheet.table in ("labels", "owners"):
         return [sheet]
     return next((sheets for importer in _TABLE_IMPORTERS if (sheets := importer(sheet))), [sheet])

@@ -27,8 +27,8 @@ class LineFormat:
     """Tells this format from the others, where it is found near the start of a file."""
     shape: re.Pattern[str]
     """Found in every file of this format, even that of a day on which nobody spoke."""
-    parse: Callable[[Sheet], Sheet]
-    """From a sheet with the column `line` to chat."""
+    parse: Callable[[Sheet], Sheet | list[Sheet]]
+    """From a sheet with the column `line` to chat, which accounts for every line, and to any other table."""
 
 
 def read_lines(contents: Contents, format: str) -> Piece:

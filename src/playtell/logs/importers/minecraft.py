@@ -41,7 +41,10 @@ _NICK = rf"{_COMMAND}(?i:e?nick(?:name)?) (\S+) *$"
 """With a second word it names another player, and the log does not say whether that was allowed."""
 _NICK_COLOURS = r"&#[0-9a-fA-F]{6}|&[0-9a-fk-orA-FK-OR]|<[^>]*>"
 _NO_PLAYERS = ["console", "server", "rcon"]
-_JOIN = rf"^({_NAME})(?:\[[^ ]*\] logged in with entity id|(?: \(formerly known as \w+\))? joined the game$)"
+_FROM = r" ?\[(?:[^ /]*/(\S+):\d+|[^ ]*|[\w <>]*)\] logged in with entity id"
+_JOIN = rf"^({_NAME})(?:{_FROM}|(?: \(formerly known as \w+\))? joined the game$)"
+_LOGIN = rf"^({_NAME}){_FROM}"
+_LOGOUT = rf"^({_NAME}) (?:left the game$|lost connection: )"
 _PRESENT = rf"^({_NAME}) (?:left the game$|lost connection: |issued server command: )"
 _UUID = rf"^UUID of player ({_NAME}) is ([0-9a-f-]{{32,36}})$"
 _PLUGIN = r"^\[([^\]]+)\] (?:Enabling|Loading(?: server plugin)?) \S+ v"
@@ -56,7 +59,7 @@ _LONGEST_HEAD = 120
 _COPIED_TOGETHER = timedelta(minutes=1)
 
 
-def _parse(sheet: Sheet) -> Sheet:
+def _parse(sheet: Sheet) -> list[Sheet]:
     line = pl.col("line")
     rows = (
         sheet.frame.with_columns(line.str.replace_all(_COLOURS, "").str.strip_chars_end(" "))
@@ -76,7 +79,25 @@ def _parse(sheet: Sheet) -> Sheet:
     if nicknames := said.filter(EXCUSED)["nickname"].unique(maintain_order=True).to_list():
         notes.append(f"The logs do not say whose these nicknames are, so their chat is left out: {listed(nicknames)}.")
     chat = as_chat(sheet, said, pl.col("no_event"), "time", "name", "session", "receiver", "channel")
-    return replace(chat, notes=tuple(notes))
+    return [replace(chat, notes=tuple(notes)), *_logins(sheet, said)]
+
+
+def _logins(sheet: Sheet, rows: pl.DataFrame) -> list[Sheet]:
+    """A server writes two lines for a login and two for a logout, of which the first counts.
+
+    "Joined the game" may show a nickname, so it stands for a login only in logs without the other line.
+    """
+    rows = rows.with_columns(connects=_group(_LOGIN, 1).is_not_null(), address=_group(_LOGIN, 2))
+    enters = pl.col("connects") | (pl.col("joins").is_not_null() & ~pl.col("connects").any().over("folder"))
+    rows = rows.filter(
+        enters | pl.col("leaves").is_not_null(), pl.col("name").str.to_lowercase().is_in(_NO_PLAYERS).not_()
+    )
+    entered = pl.col("joins").is_not_null()
+    rows = rows.filter(entered | entered.shift().over("folder", "player").fill_null(False))
+    event = pl.when(entered).then(pl.lit("login")).otherwise(pl.lit("logout"))
+    columns = {name: pl.col(name) for name in ("account", "time", "name", "address")}
+    logins = sheet.then(lambda _: rows.drop(EXCUSED).lazy())
+    return [logins.imported(sheet.format or "", "logins", **columns, event=event)] if rows.height else []
 
 
 def _without_copies(rows: pl.DataFrame) -> pl.DataFrame:
@@ -144,6 +165,7 @@ def _spoken(rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.with_columns(
         joins=_group(_JOIN, 1),
+        leaves=_group(_LOGOUT, 1),
         introduced=_group(_UUID, 1),
         uuid=_group(_UUID, 2),
         whisper=entry.str.extract_groups(_WHISPER).struct.rename_fields(["writer", "command", "addressee", "private"]),
@@ -264,7 +286,8 @@ def _words(head: str) -> list[str]:
 
 def _identified(rows: pl.DataFrame) -> pl.DataFrame:
     """A name stands for the UUID that last came with it, since names change hands."""
-    rows = rows.with_row_index("order").with_columns(player=pl.col("name").str.to_lowercase())
+    rows = rows.with_row_index("order").with_columns(pl.coalesce("name", "leaves"))
+    rows = rows.with_columns(player=pl.col("name").str.to_lowercase())
     uuid = pl.col("uuid").forward_fill().backward_fill().over("player")
     time = pl.col("time").dt.total_seconds() if rows["time"].dtype == pl.Duration else pl.col("time")
     login = pl.format("{} {}", "name", time.cast(pl.String).str.replace(r"\.0+$", ""))

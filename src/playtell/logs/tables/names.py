@@ -9,6 +9,7 @@ from playtell.errors import InputError
 from playtell.logs.schema import Table, every_table
 from playtell.logs.settings import Reading
 from playtell.logs.sheets import OURS
+from playtell.logs.values.identifiers import masked
 from playtell.prose import listed
 
 _ROLES = "user player sender author from speaker character actor subject participant member"
@@ -169,9 +170,11 @@ def missing(found: Iterable[str], table: Table) -> list[str]:
 
 
 def why_missing(columns: Sequence[str], table: Table, column: str) -> str:
+    if table.personal and (_is_data(columns) or not candidates(columns, table, Reading())):
+        return f"its first row names no columns of {table.name}: add a header, or name them with --column {column}=NAME"
     article = "an" if column[0] in "aeiou" else "a"
     return (
-        f"{article} {column} column, which {table.name} needs, is not among its columns ({listed(columns)}): "
+        f"{article} {column} column, which {table.name} needs, is not among its columns ({masked(listed(columns))}): "
         f"name it with --column {column}=NAME"
     )
 
@@ -179,7 +182,7 @@ def why_missing(columns: Sequence[str], table: Table, column: str) -> str:
 def match_columns(path: str, columns: Sequence[str], table: Table, reading: Reading) -> dict[str, str]:
     """The file's name for each of the table's columns."""
     found = candidates(columns, table, reading)
-    if absent := missing(found, table):
+    if absent := missing(found, table) or (["account"] if table.personal and _is_data(columns) else []):
         raise InputError(f"Cannot read {path}: {why_missing(columns, table, absent[0])}.")
     for ours, theirs in found.items():
         if len(theirs) > 1:
@@ -188,6 +191,11 @@ def match_columns(path: str, columns: Sequence[str], table: Table, reading: Read
                 f"say which, as in --column {ours}={theirs[0]}."
             )
     return {ours: theirs for ours, (theirs,) in found.items()}
+
+
+def _is_data(columns: Sequence[str]) -> bool:
+    """A first row with a time or an address in it is a login, even if its event is "login". No message quotes it."""
+    return any(_NUMBER.fullmatch(column) or masked(column) != column for column in columns)
 
 
 def _among(columns: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -9,6 +9,7 @@ from playtell.errors import InputError
 from playtell.logs.schema import LABELS, TABLES, Table, every_table
 from playtell.logs.sheets import OWN_FINDINGS, NoTableError, Piece, Sheet
 from playtell.logs.tables.names import GIVERS, REPORTERS, candidates, missing, plain, why_missing, words_in
+from playtell.logs.values.identifiers import masked
 from playtell.logs.values.scalars import VOCABULARIES, is_blank, meaning
 
 _OTHER_NAMES = {
@@ -145,7 +146,7 @@ def _table_of_accounts(
         raise NoTableError(f"{why_missing(sheet.columns, table, 'text')}, or give --table trades if these are trades")
     if (absent := missing(found[nearest], table)) and (named or "session" not in of_events or "time" in of_events):
         raise NoTableError(why_missing(sheet.columns, table, absent[0]))
-    raise NoTableError(f"its columns ({', '.join(sheet.columns[:8])}) are those of no table")
+    raise NoTableError(f"its columns ({masked(', '.join(sheet.columns[:8]))}) are those of no table")
 
 
 def _closeness(table: Table, found: dict[str, list[str]]) -> tuple[int, int]:

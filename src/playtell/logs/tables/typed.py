@@ -8,13 +8,14 @@ import polars as pl
 
 from playtell.logs import limits
 from playtell.logs.schema import Table
-from playtell.logs.sheets import EXCUSED, FILE, LINE, NO_EVENT, OURS, PROBLEM, Sheet, run
+from playtell.logs.sheets import EXCUSED, FILE, LINE, NO_EVENT, OURS, OWN_PATTERN, PROBLEM, Sheet, run
 from playtell.logs.values.columns import Casts, extra_columns
 from playtell.logs.values.scalars import Cast, is_blank
 from playtell.logs.values.times import check_seconds, clock_notes
 
 EXAMPLES = 3
 _SHOWN_CHARACTERS = 40
+_A_TIME = r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.+ -]*)?\w{0,3}$|^\d\d?:\d\d(:\d\d)?$"
 _ZERO_PADDED_IDS = 5
 _ROW, _LONGEST, _MARKED, _IDLE, _UNUSABLE, _KEPT = (
     f"{OURS}{name}" for name in ("row", "longest", "marked", "idle", "unusable", "kept")
@@ -165,10 +166,14 @@ def _sifted(typing: _Typing, odd: Sequence[str]) -> Part:
 def _tests(typing: _Typing, odd: Sequence[str]) -> list[tuple[pl.Expr, pl.Expr]]:
     """Each test that a row can fail, with the words for it."""
     casts = typing.casts
-    tests = [(pl.col(PROBLEM).is_not_null(), pl.col(PROBLEM))] if PROBLEM in casts.sheet.schema else []
+    # Beside personal columns, any line or stray value may be an identifier.
+    personal = bool(casts.table.personal)
+    problem = pl.lit("does not fit the pattern") if personal and casts.sheet.format == OWN_PATTERN else pl.col(PROBLEM)
+    tests = [(pl.col(PROBLEM).is_not_null(), problem)] if PROBLEM in casts.sheet.schema else []
     for column in (column for column in odd if column != "text"):
         raw, name = casts.raw[column], casts.sources[column]
         shown = raw.cast(pl.String).str.head(_SHOWN_CHARACTERS).str.replace_all(r"\p{Cc}", " ")
+        shown = pl.when(shown.str.contains(_A_TIME)).then(shown).otherwise(pl.lit("…")) if personal else shown
         wrong = pl.concat_str(pl.lit(f"{name} '"), shown, pl.lit(f"' {typing.chosen[column].why}"))
         tests.append(
             (typing.fails(column), pl.when(is_blank(raw)).then(pl.lit(f"{name} has no value")).otherwise(wrong))

@@ -45,6 +45,8 @@ def weighed_pairs(job: Job, model: LoginModel, alike: pl.DataFrame, behaviour: B
     candidates = [pl.DataFrame({"a": ends[0], "b": ends[1]}).filter(pl.col("a") >= 0).cast(pl.UInt32)]
     candidates += [own.pairs.select(PAIR) for own in shared.values()] + ([names.namesakes()] if names else [])
     pairs = pl.concat(candidates).unique().sort(PAIR)
+    if pairs.is_empty():
+        job.notes.append(f"No two of the {len(accounts):,} accounts that logged in share a rare identifier or a name.")
     messages, banned = _messages(job.data, accounts, pairs), np.zeros(len(accounts), bool)
     if job.labels:
         banned = accounts.is_in(job.labels.rows.filter("banned")["account"].implode()).to_numpy()
@@ -57,7 +59,12 @@ def weighed_pairs(job: Job, model: LoginModel, alike: pl.DataFrame, behaviour: B
         returns = pl.lit(pl.Series(a != b)) & (pl.col("timing").is_null() | (pl.col("succeeds") & pl.Series(~newer)))
         one, house = (math.prod(pl.col(f"{aspect}_{who}") for aspect in _ASPECTS) for who in ("one", "house"))
         prior = model.prior(len(accounts))
-        odds = pl.when(returns).then(settings.after_a_ban).otherwise(1) * prior * one / (settings.family * prior * house + 1)
+        odds = (
+            pl.when(returns).then(settings.after_a_ban).otherwise(1)
+            * prior
+            * one
+            / (settings.family * prior * house + 1)
+        )
         return _worth_listing(some.with_columns(raw=odds.log()), settings.odds_for_review, job, accounts)
 
     rows = pl.concat(weigh(pairs.slice(at, _PAIRS_AT_ONCE)) for at in range(0, max(pairs.height, 1), _PAIRS_AT_ONCE))

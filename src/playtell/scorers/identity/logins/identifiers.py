@@ -114,7 +114,9 @@ def with_identifiers(pairs: pl.DataFrame, shared: dict[str, Sharing], model: Log
         share, family = sum(model.agreement[kind]) * telling, settings.housemates.get(kind, 1)
         one *= 1 - share + strength
         if kind == "address":
-            moved = pl.col("timing").is_in(["hand-over", "soon"]) & pl.col("address_network").fill_null(pl.Series(telling))
+            moved = pl.col("timing").is_in(["hand-over", "soon"]) & pl.col("address_network").fill_null(
+                pl.Series(telling)
+            )
             one *= pairs.select(pl.when(moved).then(settings.moving).otherwise(1)).to_series().to_numpy()
         house *= 1 - family * share + family * strength * (holders - 1) ** settings.company
         rarities.append(np.log1p(strength))

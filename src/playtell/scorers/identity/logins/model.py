@@ -24,7 +24,7 @@ class LoginSettings:
     after_a_ban: float = 4.0
     """How much likelier a banned player is than any other to come back under a new name."""
     odds_for_review: float = 0.7
-    """Where one innocent account in a hundred is taken to have a false link. Ten times these odds make it a thousand."""
+    """One innocent account in a hundred is taken to have a false link at these, and one in a thousand at tenfold."""
     odds_alone: float = 0.25
     """The most that timing can give without anything else."""
     most_pairs: int = 1_500_000
