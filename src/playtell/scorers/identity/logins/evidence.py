@@ -81,20 +81,19 @@ def _worth_listing(rows: pl.DataFrame, odds_for_review: float, job: Job, account
 
 
 def _judged(rows: pl.DataFrame, model: LoginModel) -> pl.DataFrame:
-    backed = (pl.col("solid") & (pl.col("nats") >= model.settings.nats_to_flag)).fill_null(False)
-    backed, tied, talk, met, uncompared = rows.select(
-        backed,
-        tied=pl.any_horizontal(False, pl.col("^.*_network$").eq_missing(False)),
-        talk=pl.col("timing").eq_missing("talk"),
-        met=pl.col("timing").is_in(["talk", "together"]).fill_null(False),
-        uncompared=pl.col("nats").is_null(),
-    ).get_columns()
+    def holds(condition: pl.Expr) -> np.ndarray:
+        return rows.with_columns(holds=condition.fill_null(False))["holds"].to_numpy()
+
+    timing, nats = pl.col("timing"), pl.col("nats")
+    tied = holds(pl.any_horizontal(False, ~pl.col("^.*_network$")))
+    backed = holds(pl.col("solid") & (nats >= model.settings.nats_to_flag))
     caps = {
-        TALKING: talk,
+        TALKING: holds(timing == "talk"),
         "they share no address, device, payment or e-mail": ~tied,
         "people who live together could look the same, and how they play does not show one person": ~backed,
     }
-    blinds = {"Too little is known of how they play to tell one person from two": uncompared & ~met}
+    unsettled = holds(nats.is_null()) & ~holds(timing.is_in(["talk", "together"]))
+    blinds = {"Too little is known of how they play to tell one person from two": unsettled}
     return rows.with_columns(cap=first_that_holds(caps), blind=first_that_holds(blinds))
 
 

@@ -142,7 +142,9 @@ def learn(logins: Logins, settings: LoginSettings) -> LoginModel:
                 found = _agreeing_halves(logins, kind, open_, settings) * (1 - settings.hiding)
                 habit, passing = moved(settings.agreement[kind], found, total)
                 agreement[kind] = habit, passing
-    return LoginModel(settings, agreement, tuple(moved(settings.pauses, counts, len(pauses))))
+    # Half stays as assumed: whoever gives up an account may stay away for longer than between two sittings.
+    learned = np.mean([settings.pauses, moved(settings.pauses, counts, len(pauses))], axis=0)
+    return LoginModel(settings, agreement, tuple(learned.tolist()))
 
 
 def _agreeing_halves(logins: Logins, kind: str, open_: np.ndarray, settings: LoginSettings) -> np.ndarray:

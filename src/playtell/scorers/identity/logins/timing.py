@@ -51,11 +51,11 @@ def with_timing(pairs: pl.DataFrame, logins: Logins, messages: Spans | None, mod
         ratios = np.array(shares).reshape(2, -1) / (2 * chance)
         most = min(settings.most_timing, settings.odds_alone / model.prior(accounts.height))
         one[own], house[own] = ratios / np.maximum(ratios.max(axis=0) / most, 1)
-    timing = pl.Series([*conditions, None], dtype=pl.Enum(list(conditions))).gather(level)
+    timings = pl.Series([*conditions, None], dtype=pl.Enum(list(conditions))).gather(level)
     counts = {"together": together, "hand_overs": hand_overs, "answers": answers, "pause": pause}
     return pairs.with_columns(
         **{name: values.astype(np.float32) for name, values in counts.items()},
-        timing=timing,
+        timing=timings,
         newer=new.astype(np.uint32),
         succeeds=gap >= -_SLACK,
         closed=known,
@@ -131,10 +131,9 @@ def _meetings(
                 overlap[pair] += max(min(end[own], end[at - 1]) - start[own], 0)
                 latest = own == first[few] or start[own - 1] < start[at - 1]
                 before[pair] += latest and least <= start[own] - end[at - 1] <= most
-            while at < high and start[at] < end[own] + least:
+            if at < high and (own + 1 == first[few] + size[few] or start[own + 1] >= start[at]):
+                after[pair] += least <= start[at] - end[own] <= most
+            while at < high and start[at] < end[own]:
                 overlap[pair] += min(end[own], end[at]) - start[at]
                 at += 1
-            if at < high and (own + 1 == first[few] + size[few] or start[own + 1] >= start[at]):
-                overlap[pair] += max(min(end[own], end[at]) - start[at], 0)
-                after[pair] += start[at] - end[own] <= most
     return overlap, before, after, pause
