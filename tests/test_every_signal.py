@@ -18,7 +18,7 @@ from playtell.simulation import World
 from playtell.simulation.cast import Shares
 from playtell.simulation.world import SIMULATED
 
-BUILT_IN = SIMULATED
+BUILT_IN = [table for table in SIMULATED if table != "reports"]  # which answer no question
 
 
 @pytest.fixture(scope="module", params=BUILT_IN)
@@ -93,7 +93,7 @@ def test_a_coarse_clock_flags_no_more_people(table, rows, tick):
     coarse = rows.with_columns((pl.col("time") / tick).floor() * tick)
     findings = api.answer(job_of(table, coarse))
     assert_sound(findings)
-    assert (findings.bots["verdict"] == "flagged").sum() <= 4
+    assert findings.bots is None or (findings.bots["verdict"] == "flagged").sum() <= 4
 
 
 def test_a_saved_model_gives_the_same_findings_and_holds_no_id(table, rows, model):
@@ -122,6 +122,8 @@ def test_features_are_declared_once_and_their_sentences_fill_in(table, rows):
 def test_a_partial_job_judges_an_account_the_same_alone_and_in_company(table, rows, model):
     if not TABLES[table].events:
         pytest.skip("whether a blank is missing depends on the rest of its column")
+    if "bots" not in model.questions:
+        pytest.skip("only bots are scored apart")
     accounts = rows["account"].unique().sort()
 
     def first_score(count):

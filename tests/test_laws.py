@@ -115,7 +115,7 @@ def test_whatever_the_evidence_claims_the_known_innocents_keep_the_budget(questi
     assert (rows["verdict"] == "review").sum() <= 10
 
 
-@pytest.fixture(scope="module", params=SIMULATED)
+@pytest.fixture(scope="module", params=[table for table in SIMULATED if table != "reports"])
 def world(request):
     """A table, its rows, and the findings on them."""
     table, shares = request.param, Shares(bots=0.1, aliases=0.1, takeovers=0.1, anomalies=0.1)

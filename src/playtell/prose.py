@@ -11,9 +11,7 @@ REASON = pl.Struct(
     {"template": pl.String, "values": pl.List(pl.String), "accounts": pl.List(pl.String), "quote": pl.String}
 )
 QUOTE = "{quote}"
-_COUNTED = "account|character|day|digit|follower|gift|list|message|post|round|session|time|word"
-_SLOT = re.compile(rf"(?P<slot>\{{\{{|\}}\}}|\{{(account|quote)?\}})(?P<noun> (other )?({_COUNTED})s\b)?")
-"""With any plural after it, which a count of 1 makes singular."""
+_SLOT = re.compile(r"\{\{|\}\}|\{(account|quote)?\}")
 
 
 class Reason(TypedDict):
@@ -33,12 +31,7 @@ def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: 
 
 def sentence(said: Reason) -> str:
     slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"]), QUOTE: iter([said["quote"] or ""])}
-
-    def filled(found: re.Match[str]) -> str:
-        value = next(slots[found["slot"]]) if found["slot"] in slots else found["slot"][0]
-        return value + (found["noun"] or "").removesuffix("s" if value == "1" else "")
-
-    text = _SLOT.sub(filled, said["template"])
+    text = _SLOT.sub(lambda slot: next(slots[slot[0]]) if slot[0] in slots else slot[0][0], said["template"])
     return f"{text}: “{said['quote']}”" if said["quote"] and QUOTE not in said["template"] else text
 
 
@@ -55,6 +48,10 @@ def stated(template: str, *values: pl.Expr, accounts: Sequence[pl.Expr] = (), qu
     )
     quote = pl.lit(None, pl.String) if quote is None else quote
     return pl.struct(template=pl.lit(template), values=shown, accounts=named, quote=quote)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def enumerated(words: Iterable[str]) -> str:

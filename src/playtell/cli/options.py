@@ -59,7 +59,9 @@ question = _together(
     click.option(
         "--labels", multiple=True, metavar="FILE", help="Known bots and humans, or a list of banned accounts."
     ),
-    click.option("--only", metavar="QUESTION,...", help="Ask only these: bots, aliases, takeovers, anomalies."),
+    click.option(
+        "--only", metavar="QUESTION,...", help="Ask only these: bots, aliases, takeovers, anomalies, networks."
+    ),
     click.option(
         "--false-alarms",
         type=float,

@@ -53,10 +53,18 @@ class Dataset:
     def events(self, signal: str) -> Events:
         return self.once(("events", signal), lambda: self._events(signal_named(signal)))
 
+    def accounts_in(self, signal: str) -> pl.Series:
+        """Sorted, and without the exempt."""
+        declared = signal_named(signal)
+        if not declared.parties:
+            return self.events(signal).sizes["account"]
+        named = self._named_in(declared).filter(~pl.col("account").is_in(self.exempt.implode())).sort("account")
+        return self.once(("accounts", signal), lambda: self.runner.collect(named)["account"])
+
     @cached_property
     def judged(self) -> pl.Series:
         """Every account in any signal but the exempt, sorted."""
-        each = [self.events(signal.name).sizes["account"] for signal in self.signals]
+        each = [self.accounts_in(signal.name) for signal in self.signals]
         return each[0] if len(each) == 1 else pl.concat([self.exempt.clear(), *each]).unique().sort()
 
     @cached_property
@@ -65,7 +73,8 @@ class Dataset:
         if self.exempt.is_empty():
             return self.judged
         exempt = pl.col("account").is_in(self.exempt.implode())
-        seen = (source.frame.select("account").filter(exempt).unique() for source in self.logs.tables.values())
+        seen = [source.frame.select("account").filter(exempt).unique() for source in self.logs.tables.values()]
+        seen += [self._named_in(signal).filter(exempt) for signal in self.signals if signal.parties]
         return pl.concat([self.judged, *(self.runner.collect(query)["account"] for query in seen)]).unique().sort()
 
     @cached_property
@@ -78,6 +87,11 @@ class Dataset:
                 named.append(self.runner.collect(rows.group_by("account").last() if TABLES[table].events else rows))
         names = pl.concat([pl.DataFrame(schema={"account": pl.String, "name": pl.String}), *named])
         return names.unique("account", keep="last") if len(named) > 1 else names
+
+    def _named_in(self, signal: Signal) -> pl.LazyFrame:
+        rows = self.logs.tables[signal.table.name].frame
+        each = [rows.select(account=column).unique() for column in ("account", *signal.parties)]
+        return pl.concat(each).drop_nulls().unique()
 
     def _events(self, signal: Signal) -> Events:
         table, key = (

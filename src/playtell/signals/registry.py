@@ -30,6 +30,8 @@ class Signal:
     """The meter's pass gets all the rows that agree in this, such as `"match"` or `pair_with("receiver")`."""
     name: str = ""
     """Its table's, unless another signal has that."""
+    parties: tuple[str, ...] = ()
+    """Further columns whose accounts it judges, although they may have no row of their own."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.table.name)

@@ -6,6 +6,7 @@ import polars as pl
 
 from playtell.logs import TABLES
 from playtell.signals.dataset import Dataset
+from playtell.signals.logins import shared_identifiers
 from playtell.signals.registry import Signal
 from playtell.signals.shared.components import joined_by_marks
 
@@ -13,6 +14,8 @@ SIGNAL = Signal(TABLES["reports"])
 
 PRIOR_REPORTS = 4
 """A reporter starts as if he had made this many reports, upheld as often as everyone's are."""
+MOST_HOLDERS = 100
+"""Of an address or a device, for its reporters to count as one."""
 BURST_SECONDS = 300
 SMALLEST_BURST = 3
 """So many reporters of one account, each that soon after the last, were called together or saw the same moment."""
@@ -43,6 +46,7 @@ def weighed(data: Dataset, persons: pl.DataFrame | None = None) -> Reports:
     pairs = rows.group_by(_PAIR).agg(reports=pl.len(), first=pl.col("time").min()).sort(_PAIR)
     pairs = _with_records(pairs, data).with_row_index("node")
     alike = [each for each in (data.logs.owners, persons) if each is not None]
+    alike.append(shared_identifiers(data, MOST_HOLDERS).select("account", "kind", "key"))
     held = (pairs.select("node", *_PAIR).join(each, left_on="reporter", right_on="account") for each in alike)
     marks = *(each.drop("reporter") for each in held), _bursts(pairs), _campaigns(pairs)
     voice = pl.col("voice")

@@ -21,8 +21,9 @@ from playtell.errors import InputError
 from playtell.files import PathLike, staged_folder
 from playtell.logs import TABLES
 from playtell.simulation.cast import Shares, cast_accounts, cast_plays, traits
+from playtell.simulation.trades import farms
 
-SIMULATED = ("chat", "profiles", "pointer", "keys", "movement", "actions", "features")
+SIMULATED = ("chat", "profiles", "pointer", "keys", "movement", "actions", "features", "trades", "reports")
 ROWS_A_BATCH = 1_000_000
 SHOWS_IN_A_TABLE = 0.45
 
@@ -68,7 +69,7 @@ class World:
         return {table: pl.concat(self.batches(table)) for table in self.tables}
 
     def truth(self) -> dict[str, pl.DataFrame]:
-        """Full `labels`, a list of `bans` with half of the bots, the `owners`, and what happened in `sessions`."""
+        """Full `labels`, `bans` of half of the bots, `owners`, `farms`, and what happened in `sessions`."""
         is_bot = pl.col("role") == "bot"
         labels = self.cast.select(
             "account",
@@ -80,14 +81,17 @@ class World:
             "labels": labels,
             "bans": labels.filter(label="bot").select("account").gather_every(2),
             "owners": self.cast.select("account", owner=pl.col("person").cast(pl.String)),
+            "farms": farms(self.cast).select("account", "farm", "role"),
             "sessions": self.plays.select("account", "session", "taken_over", "anomaly"),
         }
 
     def _plays_in(self, table: str) -> pl.DataFrame:
-        """Each program shows in only some of the tables, and in one at least."""
-        program = self.plays["program"].to_numpy()
-        draws = traits(program, len(self.tables), salt=self.seed + 1)
-        own = draws[:, self.tables.index(table)]
+        """Each program shows in only some of the tables of play, and in one at least."""
+        if TABLES[table].links:
+            return self.plays
+        program, played = self.plays["program"].to_numpy(), [each for each in self.tables if not TABLES[each].links]
+        draws = traits(program, len(played), salt=self.seed + 1)
+        own = draws[:, played.index(table)]
         shows = (own < SHOWS_IN_A_TABLE) | (own == draws.min(axis=1))
         return self.plays.with_columns(program=np.where(shows, program, -1))
 

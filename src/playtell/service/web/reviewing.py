@@ -50,7 +50,7 @@ def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any
 
 @router.get("/accounts/{account:anything}", **replies(shapes.Account))
 def read_account(account: str, service: Service, _: Reviewer) -> Response:
-    """The answers to all four questions with their reasons, and `events`: a count for each table."""
+    """The answers to all the questions with their reasons, and `events`: a count for each table."""
     with service.db.read() as connection:
         # Encoded here, which saves FastAPI's second trip to a thread.
         return Response(to_json(accounts.describe(connection, account)), media_type="application/json")

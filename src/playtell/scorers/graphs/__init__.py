@@ -1,0 +1,115 @@
+"""Searches for accounts that work as one operation. They are one scorer, since one may bear out another."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from playtell.learning.calibration import FLAG, REVIEW, Calibrator, score_of
+from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
+from playtell.scorers.graphs.bans import calibrated_on_the_bans, spread_from_bans, telling_bans
+from playtell.scorers.graphs.funnels import find_funnels
+from playtell.scorers.graphs.graph import Found, Graph
+from playtell.scorers.graphs.groups import find_closed_groups
+from playtell.scorers.graphs.settings import Settings
+from playtell.scorers.graphs.ties import find_rings, find_shared
+from playtell.signals.logins import shared_identifiers
+
+_SHAPE = "honest players can form the same shape, and it takes bans among them to tell"
+_COMPANY = "it rests on the company that the account keeps"
+_FEW_BANS = "there are too few bans in these trades to tell how rare that is"
+_SHARED = "a large family or a café shares one too"
+_RING = "it rests on the verdicts for bots"
+_NO_TRADES = "It has no trades, and logins alone show too little"
+_CROWDED = "It shares an address with {} other accounts, as at a farm, a school or a proxy"
+_FEW_OTHERS = "Too few accounts trade to compare it with"
+_BUYER = "It got something for nothing from a network's banker, which may have been a sale or a present"
+
+_DECLARED = Calibrator(np.array([0, 1, 4, 4.0**6]), np.array([0, REVIEW, FLAG, FLAG + 5]))
+"""For the searches whose raw score is 1 at the level for review."""
+
+
+class Graphs(Scorer[Settings]):
+    name, record = "graphs", Settings
+
+    def signals(self, job: Job) -> list[str]:
+        return [signal for signal in ("trades", "logins") if job.data.has(signal)]
+
+    def fit(self, job: Job) -> Settings:
+        """How rare a score is depends on the graph and the bans at hand, so there is nothing to learn beforehand."""
+        return Settings()
+
+    def score(self, fitted: Settings, job: Job) -> list[Evidence]:
+        bans, earlier = telling_bans(job), job.earlier.get("bots")
+        bots = bans if earlier is None else pl.concat([bans, _like_programs(earlier)])
+        evidence = _from_trades(job, bans, bots, fitted) if job.data.has("trades") else []
+        if job.data.has("logins"):
+            evidence += _from_logins(job, bots, fitted)
+        if earlier is not None:
+            rings = _capped(self.signals(job)[0], find_rings(earlier, fitted), _DECLARED, pl.lit(_RING))
+            evidence.append(rings)
+        return evidence
+
+
+def _like_programs(bots: pl.DataFrame) -> pl.Series:
+    """By their scores, which no budget changes."""
+    return bots.filter(pl.col("score") >= score_of(pl.lit(REVIEW)), pl.col("label").ne_missing("human"))["account"]
+
+
+def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings) -> list[Evidence]:
+    graph = Graph.of(job.data, settings)
+    banned, is_bot = (graph.accounts.is_in(each.implode()).to_numpy() for each in (bans, bots))
+    funnels = find_funnels(job.data, graph, is_bot, settings)
+    shapes = {"Funnels": funnels, "Closed groups": find_closed_groups(graph, settings)}
+    evidence = [_seen(graph, settings)]
+    for name, found in shapes.items():
+        evidence.append(_capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(_SHAPE)))
+    if 0 < banned.sum() < len(graph):
+        shaped = pl.concat(each.rows.filter(pl.col("surprise") >= REVIEW)["node"] for each in evidence[1:])
+        spread = spread_from_bans(job, graph, banned, settings)
+        borne_out = pl.col("node").is_in(shaped.implode())
+        borne_out &= pl.col("banned_partners") >= settings.fewest_banned_partners
+        few = pl.lit(_FEW_BANS if banned.sum() < settings.fewest_bans else None, pl.String)
+        cap = pl.when(borne_out).then(few).otherwise(pl.lit(_COMPANY))
+        evidence.append(_capped("trades", spread, calibrated_on_the_bans(graph, spread, settings), cap))
+    buyers = funnels.rows.filter(role="buyer")
+    buyers = buyers.select("account", surprise=REVIEW / 2, blind=pl.lit(_BUYER), least=pl.lit("unknown"))
+    places = funnels.rows.select("account", _role="role", _funnel=pl.col("marks").list.first())
+    evidence.append(Evidence(["trades"], buyers, details=places))
+    return evidence
+
+
+def _seen(graph: Graph, settings: Settings) -> Evidence:
+    """What the searches find can only accuse. This is what clears."""
+    trades = pl.Series(graph.total("giver", "trades") + graph.total("receiver", "trades"))
+    few = pl.lit(_FEW_OTHERS if len(graph) < settings.fewest_accounts else None, pl.String)
+    blind = pl.when(trades < settings.fewest_trades).then(pl.lit(TOO_LITTLE)).otherwise(few)
+    return Evidence(["trades"], graph.accounts.to_frame().with_columns(surprise=0.0, blind=blind))
+
+
+def _beyond_the_usual(job: Job, graph: Graph, name: str, found: Found, settings: Settings) -> Calibrator:
+    scores, accounts = found.rows["raw"].drop_nulls().sort(descending=True), (graph.partners > 0).sum()
+    place = int(settings.usual_share * accounts)
+    if accounts < settings.fewest_for_usual or place >= len(scores) or scores[place] < 1:
+        return _DECLARED
+    job.notes.append(f"{name} are how this game is played, so only those of twice the usual size are suspect.")
+    return replace(_DECLARED, scores=_DECLARED.scores * 2 * scores[place])
+
+
+def _from_logins(job: Job, bots: pl.Series, settings: Settings) -> list[Evidence]:
+    everyone = job.data.accounts_in("logins").to_frame()
+    if job.data.has("trades"):
+        everyone = everyone.filter(~pl.col("account").is_in(job.data.accounts_in("trades").implode()))
+    found = find_shared(shared_identifiers(job.data, settings.most_holders), bots, settings)
+    shared = _capped("logins", found, _DECLARED, pl.lit(_SHARED))
+    crowded = (pl.col("kind") == "address") & (pl.col("holders") >= settings.household)
+    blind = pl.when(crowded).then(pl.format(_CROWDED, pl.col("holders") - 1)).otherwise("blind")
+    return [
+        replace(shared, rows=shared.rows.with_columns(blind=blind)),
+        Evidence(["logins"], everyone.with_columns(blind=pl.lit(_NO_TRADES))),
+    ]
+
+
+def _capped(signal: str, found: Found, calibrator: Calibrator, cap: pl.Expr) -> Evidence:
+    rows = calibrated(found.rows.drop_nulls("raw"), calibrator).with_columns(cap=cap, blind=pl.lit(TOO_LITTLE))
+    return Evidence([signal], rows, lambda some: some.select("marks", grounds=found.explain(some)))

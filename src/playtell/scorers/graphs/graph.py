@@ -1,0 +1,76 @@
+"""The graph of trades, and what a search through it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from playtell.scorers.graphs.settings import Settings
+from playtell.signals import Dataset
+from playtell.signals.shared.segments import ranges
+from playtell.signals.trades import ENDS, has_amounts, links_of
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An account is a node, numbered by its position in `accounts`."""
+
+    accounts: pl.Series
+    links: pl.DataFrame
+    """From `links_of`, with whether each is `mutual` and a `gift`. Without amounts, all but sales may be gifts."""
+    valued: bool
+
+    @classmethod
+    def of(cls, data: Dataset, settings: Settings) -> "Graph":
+        def built() -> Graph:
+            valued = has_amounts(data)
+            one_way = (pl.col("returned") <= settings.token) & (pl.col("bartered") <= settings.bartered)
+            links = links_of(data).with_columns(
+                gift=~pl.col("sold") & (one_way | (not valued)), mutual=pl.col("returned") > 0
+            )
+            return cls(data.accounts_in("trades"), links.drop("returned", "bartered", "sold"), valued)
+
+        return data.once(("graph of trades", settings), built)
+
+    def __len__(self) -> int:
+        return len(self.accounts)
+
+    def total(self, end: str, column: str, links: pl.DataFrame | None = None) -> np.ndarray:
+        """For each node, the sum over the links of which it is that end."""
+        slices = (self.links if links is None else links).iter_slices(2_000_000)
+        sums = (np.bincount(some[end].to_numpy(), some[column].to_numpy(), len(self)) for some in slices)
+        return sum(sums, np.zeros(len(self)))
+
+    @cached_property
+    def neighbours(self) -> csr_array:
+        """For each partner, either way round, the value between the two. It is negative unless gifts tie them."""
+        weight = (pl.col("value") if self.valued else 1) * (2 * pl.col("gift").cast(pl.Float32) - 1)
+        pairs = self.links.lazy().filter("leads").select(*ENDS, weight).collect()
+        giver, receiver, value = map(pl.Series.to_numpy, pairs)
+        one_way = csr_array((value, (giver, receiver)), shape=(len(self), len(self)))
+        return one_way + one_way.T
+
+    @cached_property
+    def partners(self) -> np.ndarray:
+        return np.diff(self.neighbours.indptr)
+
+    def around(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each partner of some nodes: the node, the partner, and whether they are tied."""
+        places = ranges(self.neighbours.indptr[nodes], self.partners[nodes])
+        return np.repeat(nodes, self.partners[nodes]), self.neighbours.indices[places], self.neighbours.data[places] > 0
+
+    def named(self, nodes: pl.Expr) -> pl.Expr:
+        return pl.lit(self.accounts).gather(nodes)
+
+
+@dataclass(frozen=True)
+class Found:
+    """What one search saw."""
+
+    rows: pl.DataFrame
+    """`account`, a `raw` score and the `marks` of its groups, with what the reasons need. In a graph, its `node`."""
+    explain: Callable[[pl.DataFrame], pl.Series]
+    """The `grounds` of some of the rows."""
