@@ -61,8 +61,8 @@ def test_honest_players_and_their_respawns_are_clear(model, rows):
         ("teleport", [600 + 800j], "Jumps 1,000 units in 125 ms"),
         ("erratic", np.random.default_rng(0).normal(0, 18, 112).view(complex), "Jitters for"),
         ("scripted", LEGS, "Holds a speed of 1"),
-        ("scripted", 65 * np.exp(0.05j * np.arange(56)), "Moves at "),
-        ("scripted", 200 * np.exp(0.02j * np.arange(24)), "Covers 4,800 units in 3 s"),
+        ("speed", 65 * np.exp(0.05j * np.arange(56)), "Moves at "),
+        ("speed", 200 * np.exp(0.02j * np.arange(24)), "Covers 4,800 units in 3 s"),
     ],
 )
 def test_the_kind_and_the_seconds_are_given(model, rows, calm, kind, steps, said):
@@ -201,6 +201,39 @@ def test_a_held_key_stops_at_review(model, rows, calm):
     found = verdict(scan(altered(rows, calm[0], with_steps(200, np.full(200, 20 + 9j))), model), calm[0])
     assert found["verdict"] == "review"
     assert "holding one key" in found["reasons"]
+
+
+@pytest.mark.parametrize(
+    ("speeds", "sinking", "cause"),
+    [
+        (2000 * 0.8 ** np.arange(16), 0, "thrown by a blast"),
+        (1000 * 0.7 ** np.arange(8), 0, "thrown by a blast"),
+        (np.full(80, 1500), 15, "as a glider does"),
+        (np.r_[np.linspace(200, 2000, 40), np.full(40, 2000), np.linspace(2000, 200, 30)], 0, "as a vehicle does"),
+    ],
+    ids=["explosion", "shove", "glider", "boat on ice"],
+)
+def test_speed_that_physics_explains_stops_at_review(model, rows, calm, speeds, sinking, cause):
+    rows = altered(rows, calm[0], with_steps(200, speeds / 8 * np.exp(0.01j * np.arange(len(speeds)))))
+    fallen = pl.when(session=calm[0]).then(sinking * (ROW - 199).clip(0, len(speeds))).otherwise(0)
+    found = verdict(scan(rows.with_columns(pl.col("z") - fallen), model), calm[0])
+    assert found["verdict"] == "review"
+    assert cause in found["reasons"]
+
+
+def test_a_passenger_goes_with_a_marked_driver_but_nobody_may_jump_to_him(model, rows, calm):
+    for session, start in zip(calm, (-FAR, -FAR + 20, 2 * FAR), strict=False):
+        rows = altered(rows, session, jumping(300, FAR, start=start))
+    marked = during(calm[0], 300, 301) | (pl.col("session").is_in(calm[:3]) & (ROW == 200))
+    assert teleporters(scan(rows.with_columns(event=pl.when(marked).then(pl.lit("teleport"))), model)) == {calm[2]}
+
+
+def test_some_seconds_of_running_where_one_looks_are_no_script(model, rows, calm):
+    heading = 0.04 * np.arange(28)
+    rows = altered(rows, calm[0], with_steps(200, 22 * np.exp(1j * heading)))
+    assert verdict(scan(rows.with_columns(yaw=180.0), model), calm[0])["kind"] == "scripted"
+    looking = pl.when(during(calm[0], 200, 228)).then((0.04 * (ROW - 200)).degrees()).otherwise("yaw")
+    assert verdict(scan(rows.with_columns(yaw=looking), model), calm[0])["verdict"] == "clear"
 
 
 def test_rubber_banding_is_legitimate(model, rows, calm):

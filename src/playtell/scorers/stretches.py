@@ -19,6 +19,8 @@ from playtell.signals import Events, Learned
 from playtell.signals.events import stable_hash
 from playtell.signals.movement import norms
 from playtell.signals.movement.evidence import replays
+from playtell.signals.movement.excuses import holds_a_key
+from playtell.signals.movement.gait import Compass
 from playtell.signals.movement.jumps import arrivals_of, jumps_of
 from playtell.signals.movement.points import BLOCK, FEATURES, Points, forged_points, glitched_points, points_of
 from playtell.signals.movement.scale import Scale
@@ -161,13 +163,15 @@ def _examine(fitted: StretchRecord, folds: pl.DataFrame | None, rows: pl.DataFra
     points = points_of(tracks, scale)
     runs = _runs(fitted.points, settings, points, folds)
     # A single point is too brief for anyone to check, and so is the play between stretches.
-    shown = pl.col("raised") & (pl.col("surprise") >= REVIEW) & (pl.col("last") > pl.col("first"))
+    checkable = pl.col("raised") & (pl.col("surprise") >= REVIEW) & (pl.col("last") > pl.col("first"))
+    shown = runs.select(checkable).to_series().to_numpy().copy()
+    first, stop = points.step[runs["first"]] - BLOCK // 2, points.step[runs["last"]] + BLOCK // 2
+    if compass := fitted.norms.get("compass"):
+        shown[shown] = ~holds_a_key(tracks, scale, Compass(**compass), first[shown], stop[shown])
     found, rest = runs.filter(shown), np.full(tracks.sessions.height, np.nan)
-    unshown = runs.select(pl.when(shown).then(0).otherwise(pl.col("surprise").clip(upper_bound=0.999 * REVIEW)))
-    np.fmax.at(rest, runs["session"].to_numpy(), unshown.to_series().to_numpy())
-    stretches = described(
-        tracks, scale, points.step[found["first"]] - BLOCK // 2, points.step[found["last"]] + BLOCK // 2
-    )
+    unshown = np.where(shown, 0, runs["surprise"].to_numpy().clip(max=0.999 * REVIEW))
+    np.fmax.at(rest, runs["session"].to_numpy(), unshown)
+    stretches = described(tracks, scale, first[shown], stop[shown])
     jumps = jumps_of(tracks, scale).with_columns(
         raw="excess", surprise=settings.beyond_limit(pl.col("excess")) + pl.col("jumps").log10()
     )

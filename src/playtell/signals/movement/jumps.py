@@ -9,6 +9,7 @@ import math
 import numpy as np
 import polars as pl
 
+from playtell.signals.movement.excuses import physics_of
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.stretches import stretches_between
 from playtell.signals.movement.tracks import Tracks
@@ -39,10 +40,11 @@ def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
     onward = _distances(tracks, first, last) > _ONWARD * covered
     home = _distances(tracks, born[opens], last) < _HOME_SECONDS * scale.top
     jumps = stretches_between(tracks, first, last).with_columns(
-        kind=pl.Series(np.select([counts < _FLURRY, onward], ["teleport", "scripted"], "erratic"), dtype=pl.String),
+        kind=pl.Series(np.select([counts < _FLURRY, onward], ["teleport", "speed"], "erratic"), dtype=pl.String),
         covered=covered,
         excess=excess,
         jumps=counts,
+        physics=physics_of(tracks, scale, first, last),
     )
     return jumps.filter(~(home & (counts == 1)))
 
@@ -53,14 +55,15 @@ def _distances(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> np.ndarra
 
 
 def arrivals_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
-    """Where players turn up without having jumped: `account`, `session`, `end`, `area`, `x1`, `y1`, and whether the
-    row `opens` its session. `rows` is the size of the session."""
+    """Where players turn up without having jumped: `account`, `session`, `end`, `area`, from `x0`, `y0` to `x1`,
+    `y1`, and whether the row `opens` its session or is `marked` as legitimate. `rows` is the size of the session."""
     rows = np.flatnonzero(tracks.broken & (tracks.excess == 0))
     far = np.abs(tracks.position[rows] - tracks.position[rows - 1]) > _AWAY_SECONDS * scale.top
     rows = rows[tracks.fresh[rows] | far]
     session = tracks.session_of(rows)
-    arrivals = stretches_between(tracks, rows, rows).drop("start", "x0", "y0")
-    return arrivals.with_columns(opens=rows == tracks.offsets[session], rows=np.diff(tracks.offsets)[session])
+    opens = rows == tracks.offsets[session]
+    arrivals = stretches_between(tracks, rows - ~opens, rows).drop("start")
+    return arrivals.with_columns(opens=opens, marked=tracks.fresh[rows] & ~opens, rows=np.diff(tracks.offsets)[session])
 
 
 PLACE = {"area": pl.String, "column": pl.Int64, "line": pl.Int64, "role": pl.String}
@@ -79,6 +82,7 @@ _MOST_OF_A_SMALL_GAME = 0.6
 _RESET_ACCOUNTS = 4
 _RESET_SHARE = 0.5
 _RESET_PERIODS = 2
+_ABOARD_SECONDS = 1.0
 
 
 def places_of(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale) -> pl.DataFrame:
@@ -116,6 +120,22 @@ def without_resets(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale
     movers = pl.col("account").n_unique().over("moment")
     resets = moves.filter(movers >= _RESET_ACCOUNTS, movers >= _RESET_SHARE * pl.col("players"))["number"].drop_nulls()
     return stretches.filter(~pl.int_range(pl.len()).is_in(resets.cast(pl.Int64).implode()))
+
+
+def without_passengers(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: Scale) -> pl.DataFrame:
+    """Leave out the jumps that another player makes too, from the same spot to the same at once, and marked."""
+    jumps = stretches.with_row_index("number").filter(kind="teleport")
+    together = _RESET_PERIODS * scale.period
+    moment = (pl.col("end") / together).floor().cast(pl.Int64, strict=False)
+    drivers = _spread(arrivals.filter("marked").with_columns(*_cell(1, scale), moment=moment))
+    riders = pl.concat(jumps.with_columns(*_cell(1, scale), moment=moment + shift) for shift in (-1, 0, 1))
+    apart = sum((pl.col(axis) - pl.col(f"{axis}_right")) ** 2 for axis in ("x0", "y0"))
+    carried = riders.join(drivers, on=[*_CELL, "moment"]).filter(
+        pl.col("account") != pl.col("account_right"),
+        (pl.col("end") - pl.col("end_right")).abs() <= together,
+        apart < (_ABOARD_SECONDS * scale.top) ** 2,
+    )
+    return stretches.filter(~pl.int_range(pl.len()).is_in(carried["number"].cast(pl.Int64).implode()))
 
 
 def _cell(end: int, scale: Scale) -> list[pl.Expr]:

@@ -9,7 +9,16 @@ import polars as pl
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.evidence import usual_speeds
-from playtell.signals.movement.jumps import PLACE, arrivals_of, jumps_of, places_of, unexcused, without_resets
+from playtell.signals.movement.gait import Compass
+from playtell.signals.movement.jumps import (
+    PLACE,
+    arrivals_of,
+    jumps_of,
+    places_of,
+    unexcused,
+    without_passengers,
+    without_resets,
+)
 from playtell.signals.movement.scale import FASTER, MOVING, Scale, kept_up
 from playtell.signals.movement.stretches import figures_of
 from playtell.signals.movement.tracks import Tracks
@@ -33,7 +42,7 @@ def learn(events: Events, sample: pl.DataFrame) -> Learned:
     scale = Scale.measure(sample)
     parts = events.by_account.map(partial(_jumps_and_arrivals, scale))
     jumps, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
-    jumps = without_resets(jumps, arrivals, scale)
+    jumps = without_passengers(without_resets(jumps, arrivals, scale), arrivals, scale)
     places = places_of(jumps, arrivals, scale)
     return {
         **asdict(scale),
@@ -63,10 +72,10 @@ def difference(learned: Learned, sample: pl.DataFrame) -> str | None:
 
 
 def unusual(learned: Learned, stretches: pl.DataFrame, arrivals: pl.DataFrame) -> pl.DataFrame:
-    """The stretches that no reset, spawn, portal or rule of the game explains."""
+    """The stretches that no reset, spawn, portal, driver or rule of the game explains."""
     scale = Scale.of(learned)
     if not stretches.is_empty():
-        stretches = without_resets(stretches, arrivals, scale)
+        stretches = without_passengers(without_resets(stretches, arrivals, scale), arrivals, scale)
         places = pl.concat([pl.DataFrame(learned["places"], PLACE), places_of(stretches, arrivals, scale)])
         stretches = unexcused(stretches, places, scale)
     return stretches.filter(pl.col("excess").fill_null(np.inf) > learned["ordinary_jump"])
@@ -95,6 +104,7 @@ def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
         "typical": figures.median().fill_null(0).row(0, named=True),
         "usual_speeds": usual_speeds(tracks, scale),
         "wobble": _wobble(tracks, scale),
+        "compass": asdict(Compass.measure(tracks)),
         "shared_speed": _shared_speed(sample, scale),
     }
 

@@ -8,6 +8,7 @@ import polars as pl
 from playtell.prose import Reason, reason, reason_lists
 from playtell.signals.events import Learned
 from playtell.signals.meter import duration, number, percent
+from playtell.signals.movement.excuses import physics_of
 from playtell.signals.movement.scale import FASTER, MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks
 from playtell.signals.shared.segments import highest, offsets_of, ranges, sums
@@ -15,7 +16,6 @@ from playtell.signals.shared.segments import highest, offsets_of, ranges, sums
 _ERRATIC_SWERVE = 0.55
 _ONE_LINE = 0.9
 _DRUMMING = 0.25
-_BURST_STEPS = 24
 _CRUISE_STEPS = 40
 _GEAR_MARGIN = 1.5
 _MOSTLY_HELD = 0.6
@@ -59,8 +59,10 @@ def figures_of(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray
 def described(tracks: Tracks, scale: Scale, first: np.ndarray, stop: np.ndarray) -> pl.DataFrame:
     """The stretch of each range of steps, with its figures and its kind."""
     stretches = stretches_between(tracks, tracks.steps.first[first], tracks.steps.last[stop - 1])
-    kind = pl.when(pl.col("swerve") > _ERRATIC_SWERVE).then(pl.lit("erratic")).otherwise(pl.lit("scripted"))
-    return stretches.hstack(figures_of(tracks, scale, first, stop)).with_columns(kind=kind)
+    steady = pl.when(pl.col("speed") > FASTER * scale.top).then(pl.lit("speed")).otherwise(pl.lit("scripted"))
+    kind = pl.when(pl.col("swerve") > _ERRATIC_SWERVE).then(pl.lit("erratic")).otherwise(steady)
+    physics = physics_of(tracks, scale, tracks.steps.first[first], tracks.steps.last[stop - 1])
+    return stretches.hstack(figures_of(tracks, scale, first, stop)).with_columns(physics, kind=kind)
 
 
 def explained(stretches: pl.DataFrame, learned: Learned) -> pl.DataFrame:
@@ -79,11 +81,11 @@ def _cap(scale: Scale, learned: Learned) -> pl.Expr:
     caps = {
         "most players make such jumps": pl.col("excess") <= learned["common_jump"],
         "several other players go as fast": geared & (pl.col("kind") != "teleport"),
-        "a blast or a fall can be that brief": walked & too_fast & ~erratic & (steps < _BURST_STEPS),
+        "a blast, a fall or a ride can be that brief": walked & too_fast & ~erratic & (steps < _CRUISE_STEPS),
         "drumming on the keys does that too": erratic & (in_line | (pl.col("speed") < _DRUMMING * scale.speed)),
         "it stays on one line, as holding one key does": in_line & (steps >= _CRUISE_STEPS),
     }
-    return pl.coalesce(pl.when(applies).then(pl.lit(cap)) for cap, applies in caps.items())
+    return pl.coalesce("physics", *(pl.when(applies).then(pl.lit(cap)) for cap, applies in caps.items()))
 
 
 def _reason(stretch: dict[str, Any], scale: Scale, typical: dict[str, float]) -> Reason:

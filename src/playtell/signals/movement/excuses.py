@@ -1,0 +1,87 @@
+"""Honest reasons for odd movement: the game's physics, and a key that is simply held."""
+
+import numpy as np
+import polars as pl
+
+from playtell.signals.movement.gait import Compass, wrapped
+from playtell.signals.movement.scale import FASTER, Scale
+from playtell.signals.movement.tracks import Tracks
+
+THROWN = "it slows step by step, as somebody thrown by a blast does"
+GLIDING = "it loses height all the way, as a glider does"
+COASTING = "it gathers speed slowly, as a vehicle does"
+
+_LEAD_STEPS, _TAIL_STEPS = 12, 4
+_PUSH_STEPS, _FADING_STEPS, _LONGEST_THROW = 2, 3, 48
+_FADES = (0.4, 0.97)
+_SAME_WAY = 0.9
+_SINKING, _ALL_THE_WAY = 0.03, 0.8
+_SLOW_START, _GENTLE_GAIN = 0.6, 0.15
+_KEYS = np.radians([0, 45, -45])
+_ASKEW = np.radians(10)
+_STEERED = 1 / 3
+"""A hand moves the view on this share of the steps. A bot on rails turns only at the corners."""
+_BRIEF_STEPS = 40
+
+
+def physics_of(tracks: Tracks, scale: Scale, first: np.ndarray, last: np.ndarray) -> pl.Series:
+    """For each range of rows, what could have carried an honest player that fast, or null."""
+    height, lives = np.nan_to_num(tracks.column("z")), np.append(np.flatnonzero(tracks.fresh), len(tracks.fresh))
+    stride = max(round(scale.period / scale.interval), 1)
+    life = np.searchsorted(lives, first, side="right")
+    lead = np.minimum((first - lives[life - 1]) // stride, _LEAD_STEPS)
+    stop = np.minimum(last + _TAIL_STEPS * stride + 1, lives[life])
+    causes = []
+    for low, high, before in zip(first - lead * stride, stop, lead, strict=True):
+        rows = slice(low, high, stride)
+        moves = np.diff(np.c_[tracks.position[rows].real, tracks.position[rows].imag, height[rows]], axis=0)
+        causes.append(_physics(moves / (scale.top * scale.period), before))
+    return pl.Series("physics", causes, pl.String)
+
+
+def _physics(moves: np.ndarray, lead: int) -> str | None:
+    """`moves` are steps in three dimensions, in units of the top speed. The first `lead` come before the stretch."""
+    if _is_thrown(moves[lead:]):
+        return THROWN
+    speeds = np.hypot(moves[:, 0], moves[:, 1])
+    fast, peak = speeds > FASTER, int(speeds.argmax())
+    if fast[lead:].sum() < max((len(moves) - lead) / 2, 2):
+        return None
+    if (moves[fast, 2] < -_SINKING * speeds[fast]).mean() > _ALL_THE_WAY:
+        return GLIDING
+    rising = speeds[: peak + 1]
+    return (
+        COASTING
+        if rising.min() < _SLOW_START * speeds[peak]
+        and np.diff(rising)[fast[1 : peak + 1]].max() < _GENTLE_GAIN * speeds[peak]
+        else None
+    )
+
+
+def _is_thrown(moves: np.ndarray) -> bool:
+    """One push, whose speed then fades along its way."""
+    speeds = np.linalg.norm(moves, axis=1)
+    if not _FADING_STEPS < len(moves) <= _LONGEST_THROW:
+        return False
+    peak = int(speeds.argmax())
+    fading, ways = speeds[peak:][: _FADING_STEPS + 1], moves[peak:][: _FADING_STEPS + 1]
+    if len(fading) <= _FADING_STEPS or not fading.all() or fading[1] < FASTER:
+        return False
+    kept, turned = fading[1:] / fading[:-1], (ways[1:] * ways[:-1]).sum(axis=1) / (fading[1:] * fading[:-1])
+    once = (speeds >= fading[-1]).sum() <= len(fading) + _PUSH_STEPS or fading[-1] < FASTER
+    return bool(once and _FADES[0] < kept.min() and kept.max() < _FADES[1] and turned.min() > _SAME_WAY)
+
+
+def holds_a_key(tracks: Tracks, scale: Scale, compass: Compass, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    """Whether each range of steps is a few seconds of going where the player steers the view, at no more than a run."""
+    steps, facing = tracks.steps, compass.facing(tracks)
+
+    def holds(own: slice) -> bool:
+        velocity, view = steps.velocity[own], facing[steps.last[own]]
+        askew = np.median(np.abs(wrapped(np.angle(velocity) - view - _KEYS[:, None])), axis=1).min()
+        steered = (np.diff(view) != 0).mean() > _STEERED
+        return bool(steered and askew < _ASKEW and np.abs(velocity).mean() < FASTER * scale.top)
+
+    return np.array(
+        [high - low < _BRIEF_STEPS and holds(slice(low, high)) for low, high in zip(first, stop, strict=True)], bool
+    )
