@@ -67,7 +67,7 @@ def test_scan_writes_the_findings_and_prints_its_summary(logs, labels, tmp_path)
 def test_a_trained_model_scans_and_names_what_it_cannot_answer(logs, labels, tmp_path):
     model = tmp_path / "m.playtell"
     assert run("train", logs, "--labels", labels, "--only", "bots", "--out", model).exit_code == 0
-    assert "Bots:" in run("scan", logs, "--model", model, "--out", tmp_path / "out").stdout
+    assert "players to look at" in run("scan", logs, "--model", model, "--out", tmp_path / "out").stdout
     refused = run("scan", logs, "--model", model, "--only", "aliases")
     assert (refused.exit_code, refused.stderr) == (2, "playtell: The model was trained for bots, not for aliases.\n")
 

@@ -4,6 +4,7 @@ Logs are paths, globs, Polars, pandas or Arrow tables, or a mapping from table n
 command line's other options, with underscores: `only`, `method`, `false_alarms`, `families`, `encoding` and so on.
 """
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -18,10 +19,11 @@ from playtell.feature_table import check_feature_file, feature_table, write_feat
 from playtell.files import PathLike
 from playtell.findings import Findings
 from playtell.jobs import check_option_names, open_job
-from playtell.logs import Input, convert_logs
+from playtell.logs import Input, account_called, convert_logs
 from playtell.model import Model
 from playtell.questions import pipeline
 from playtell.report import check_evaluation_folder, check_scan_folder, write_evaluation, write_findings
+from playtell.report.overview import what_was_read
 from playtell.scorers import Job
 from playtell.signals import Dataset
 from playtell.simulation import World, write_world
@@ -34,6 +36,7 @@ def scan(
     labels: Input | None = None,
     model: Model | PathLike | None = None,
     history: Input | None = None,
+    account: str | int | Sequence[str | int] = (),
     out: PathLike | None = None,
     cluster: str | None = None,
     **settings: Any,
@@ -41,6 +44,7 @@ def scan(
     """Ask every question that the logs can answer. With `out`, also write the report and the findings there.
 
     `logs` and `history` are paths, globs or data frames. `labels` may also be the banned IDs, in a list, set or series.
+    The report holds the whole file of each `account`, given by ID or name, whatever its verdict.
     `settings` are the command line's other options, such as `only="bots"` or `column={"account": "uid"}`.
     """
     trained = model if model is None or isinstance(model, Model) else Model.load(model)
@@ -49,7 +53,10 @@ def scan(
             asked = pipeline.chosen(job, trained.questions if trained else None)
             tables = [name for each in asked for name in (each.name, each.by_account) if name]
             check_scan_folder(out, tables, job.data.logs.paths)
-        return _reported(answer(job, trained), out)
+        data, wanted = job.data, [account] if isinstance(account, str | int) else account
+        whole = [account_called(str(each), data.logs, data.accounts, data.names) for each in wanted]
+        whole += [] if job.options.like is None else [job.options.like]
+        return _reported(answer(job, trained), out, list(dict.fromkeys(whole)))
 
 
 def train(
@@ -72,10 +79,12 @@ def evaluate(
         if out is not None:
             check_evaluation_folder(out, evaluations)
         comparisons = [table for each in evaluations.values() for table in resolve_name(each)(job)]
+        heights = {name: source.height for name, source in job.data.logs.tables.items()}
+        read = what_was_read(heights, job.data.logs.files, job.labels)
     if not comparisons:
         raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
     if out is not None:
-        write_evaluation(comparisons, out)
+        write_evaluation(comparisons, out, read)
     return comparisons
 
 
@@ -122,9 +131,9 @@ def answer(job: Job, model: Model | None = None) -> Findings:
     return Findings.of(job, list(pipeline.ask_all(job, model.questions if model else None)))
 
 
-def _reported(findings: Findings, out: PathLike | None) -> Findings:
+def _reported(findings: Findings, out: PathLike | None, asked: Sequence[str] = ()) -> Findings:
     if out is not None:
         with progress.stage("Writing the report"):
-            findings = write_findings(findings, out)
+            findings = write_findings(findings, out, asked)
     closed = {question: each.closed() for question, each in findings.answers.items()}
     return replace(findings, answers=closed, sources=())

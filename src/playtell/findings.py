@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from playtell.cases.queue import Queue, reported_in
+from playtell.cases.verdicts import accounts_table, verdicts_of
+from playtell.logs import Labels
+from playtell.logs.values.times import EPOCH_SECONDS
 from playtell.options import DEFAULT_METHOD
+from playtell.prose import sentences
 from playtell.questions import QUESTIONS, VERDICTS, Answer
 from playtell.scorers import Job
 from playtell.signals import Dataset
@@ -21,28 +28,44 @@ class Findings:
     """The content of `summary.json`."""
     names: pl.DataFrame
     """`account` and its display `name`, where the logs give one."""
-    labels: pl.DataFrame | None = None
-    """The labels that were given, as in `Labels.rows`."""
+    labels: Labels | None
+    everyone: pl.Series
+    reported: pl.DataFrame
+    """As `reported_in` gives it."""
     sources: Sequence[Dataset] = ()
-    """The logs and their history, while the job is open: an appeal is searched for all the names in them."""
+    """The logs and their history, while the job is open."""
 
     @classmethod
     def of(cls, job: Job, answers: Sequence[Answer]) -> "Findings":
-        by_question = {answer.question: answer for answer in answers}
-        labels, sources = job.labels.rows if job.labels else None, [job.data, *([job.history] if job.history else [])]
-        return cls(by_question, _summary(job, answers), job.data.names, labels, sources)
+        data, by_question = job.data, {answer.question: answer for answer in answers}
+        sources = [data, *([job.history] if job.history else [])]
+        reported = reported_in(data, by_question)
+        return cls(by_question, _summary(job, answers), data.names, job.labels, data.accounts, reported, sources)
+
+    @cached_property
+    def queue(self) -> Queue:
+        return Queue.of(self.answers, self.labels, self.reported)
+
+    @cached_property
+    def verdicts(self) -> pl.DataFrame:
+        exempt = self.labels.accounts("exempt") if self.labels else self.everyone.clear()
+        return verdicts_of(self.queue, self.everyone, exempt, self.reported)
+
+    @property
+    def accounts(self) -> pl.DataFrame:
+        """Every account with its verdicts, whom to look at first: the rows of `accounts.csv`."""
+        return self._named(accounts_table(self.queue, self.verdicts))
 
     def frame(self, question: str) -> pl.DataFrame | None:
         """The rows of the question's CSV file."""
         if question not in self.answers:
             return None
-        reasons = pl.col("reasons")
-        sentences = pl.when(reasons.list.len() > 0).then(reasons.list.join(". ") + ".")
-        rows = self.answers[question].rows.drop("grounds", strict=False).with_columns(sentences)
-        if self.names.is_empty():
-            return rows
+        rows = self.answers[question].rows.drop("grounds", strict=False)
+        return self._named(rows.with_columns(sentences(pl.col("reasons"))))
+
+    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         for column in ("account", "account_a", "account_b"):
-            if column in rows.columns:
+            if column in rows.columns and self.names.height:
                 names = self.names.select(pl.col("account").alias(column), pl.col("name").alias("name" + column[7:]))
                 rows = rows.join(names, on=column, how="left", maintain_order="left")
         return rows
@@ -69,11 +92,21 @@ def summary_of(answer: Answer) -> dict[str, Any]:
     return counts | {"signals": answer.signals, "basis": answer.basis, "notes": answer.notes} | answer.figures
 
 
+def period_of(data: Dataset) -> list[str] | None:
+    """The first and the last day of the logs, if they have dates."""
+    time = pl.col("time").filter(pl.col("time").is_between(*EPOCH_SECONDS))
+    dated = (each.frame for each in data.logs.tables.values() if each.dated and "time" in each.frame.collect_schema())
+    spans = (data.runner.collect(rows.select(first=time.min(), last=time.max())).row(0) for rows in dated)
+    ends = [end for span in spans for end in span if end is not None]
+    return [f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d}" for end in (min(ends), max(ends))] if ends else None
+
+
 def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:
     logs, answered = job.data.logs, {answer.question for answer in answers}
     narrowed = job.options.only or job.options.like or job.options.method not in (None, DEFAULT_METHOD)
     return {
         "accounts": len(job.data.accounts),
+        "period": period_of(job.data),
         "tables": {name: source.height for name, source in logs.tables.items()},
         **logs.summary,
         "notes": list(dict.fromkeys([*logs.notes, *job.data.notes, *(job.labels.notes if job.labels else [])])),

@@ -14,14 +14,14 @@ from playtell.errors import InputError, import_extra
 from playtell.files import PathLike, check_writable, refuse_to_replace
 from playtell.logs import Input, Labels, Logs, Reading, account_called, announce, read_labels, read_logs, unused_labels
 from playtell.options import Options
-from playtell.questions import pipeline
+from playtell.questions import QUESTIONS, pipeline
 from playtell.runner import LocalRunner, Runner
 from playtell.scorers import Job
 from playtell.signals import Dataset
 
 _NEARLY_EVERYONE = 0.95
 _FEWEST_TO_DOUBT = 10
-_ARGUMENTS = ("labels", "model", "history", "out", "cluster")
+_ARGUMENTS = ("labels", "model", "history", "account", "out", "cluster")
 
 
 @contextmanager
@@ -104,6 +104,8 @@ def _with_labels(logs: Logs, given: Labels | None) -> Logs:
 
 def _check_labels(labels: Labels, data: Dataset) -> None:
     """Refuse what is more likely the wrong file, or the wrong column of it, than meant."""
+    for name in sorted(set(labels.settled["question"]).difference(QUESTIONS)):
+        data.notes.append(f"The labels settle findings of {name!r}, which is none of {', '.join(QUESTIONS)}.")
     here = labels.rows.filter(pl.col("account").is_in(data.accounts.implode()))
     if here.is_empty():
         for account, name in data.names.filter(pl.col("name").is_in(labels.rows["account"].implode())).head(1).rows():

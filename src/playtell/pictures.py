@@ -1,4 +1,4 @@
-"""Evidence as plain data. Signals and scorers fill these in; the report and the console draw them.
+"""Evidence as plain data. Signals and scorers fill these in; `report/static/drawing` draws them in the browser.
 
 A picture is small: at most a few hundred points or a dozen lines of text. Strings are never markup.
 
@@ -6,14 +6,13 @@ What belongs to players stands apart from playtell's own words, so that an appea
 the logs is a `Quote`, a figure's `about` or a timeline's label, and an account is named through `mention`.
 """
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 Point = tuple[float, float]
-_MENTION = re.compile(r"\{account (\d)\}")
+OWN = "this account"
 
 
 def mention(number: int) -> str:
@@ -29,6 +28,8 @@ class Figure(Struct, kw_only=True, tag=True):
     accounts: list[str] = []
     names_others: bool = False
     """It shows other players' names or words, so an appeal export leaves it out."""
+    peers: bool = False
+    """Its two sides are accounts on an equal footing, so neither has the colour of what is suspect."""
 
 
 class Quote(Struct):
@@ -44,9 +45,10 @@ class Quotes(Figure):
 class Bars(Figure):
     """A distribution beside the typical player's, or another account's."""
 
-    labels: list[str]
+    labels: Sequence[str | Quote]
     own: list[float]
     other: list[float] = []
+    own_name: str = OWN
     other_name: str = "typical player"
     axis: str = ""
 
@@ -56,6 +58,7 @@ class Paths(Figure):
 
     own: list[list[Point]]
     other: list[list[Point]] = []
+    own_name: str = OWN
     other_name: str = "typical player"
     y_down: bool = False
 
@@ -65,6 +68,7 @@ class Card(Figure):
 
     rows: list[list[str | Quote]]
     header: list[str] = []
+    marked: list[int] = []
 
 
 class Network(Figure):
@@ -99,6 +103,7 @@ class Scatter(Figure):
 
     groups: dict[str, list[Point]]
     axes: tuple[str, str] = ("", "")
+    own_name: str = OWN
 
 
 class Dendrogram(Figure):
@@ -108,7 +113,39 @@ class Dendrogram(Figure):
     merges: list[tuple[int, int, float]]
 
 
-Picture = Quotes | Bars | Paths | Card | Network | Timeline | Track | Scatter | Dendrogram
+class Lane(Struct):
+    name: str
+    spans: list[tuple[float, float]]
+    marked: list[int] = []
+
+
+class Strip(Figure):
+    """Spans of time, in lanes on one clock."""
+
+    lanes: list[Lane]
+    axis: str = "second"
+    """What the clock counts, where it has no dates."""
+
+
+class Side(Struct):
+    name: str
+    quotes: list[Quote]
+
+
+class Habit(Struct):
+    text: str
+    uses: list[str]
+    """On each side, and among other accounts."""
+
+
+class SideBySide(Figure):
+    """Two sets of messages, with some habits marked in them. Unless they are `peers`, the second is suspect."""
+
+    sides: list[Side]
+    habits: list[Habit]
+
+
+Picture = Strip | SideBySide | Quotes | Bars | Paths | Card | Network | Timeline | Track | Scatter | Dendrogram
 
 
 def is_from_logs(kind: str, field: str) -> bool:
@@ -116,31 +153,22 @@ def is_from_logs(kind: str, field: str) -> bool:
     return field in ("text", "about") or (kind, field) == ("Timeline", "labels")
 
 
-def reworded(picture: Picture, own: Callable[[str], str], logged: Callable[[str], str]) -> Picture:
-    """With one function applied to playtell's own words, and another to text from the logs."""
-
-    def changed(value: Any, change: Callable[[str], str]) -> Any:
-        match value:
-            case str():
-                return change(value)
-            case Struct():
-                kind, fields = type(value).__name__, (name for name in value.__struct_fields__ if name != "accounts")
-                new = {
-                    name: changed(getattr(value, name), logged if is_from_logs(kind, name) else own) for name in fields
-                }
-                return structs.replace(value, **new)
-            case dict():
-                return {change(name): points for name, points in value.items()}
-            case [str() | Struct() | list(), *_]:
-                return type(value)(changed(item, change) for item in value)
-        return value
-
-    return changed(picture, own)
+def texts_of(value: Any, from_logs: bool = False) -> Iterator[tuple[str, bool]]:
+    """Each text in a picture, or in a part of one, with whether it is from the logs."""
+    match value:
+        case str():
+            yield value, from_logs
+        case Struct():
+            for name in value.__struct_fields__:
+                if name != "accounts":
+                    yield from texts_of(getattr(value, name), is_from_logs(type(value).__name__, name))
+        case [str() | Struct() | list(), *_]:
+            for item in value:
+                yield from texts_of(item, from_logs)
 
 
-def with_accounts(picture: Picture, accounts: Sequence[str]) -> Picture:
-    """With each mention spelled out as that one of `accounts`."""
-    if not accounts:
-        return picture
-    spelled = reworded(picture, lambda text: _MENTION.sub(lambda found: accounts[int(found[1])], text), str)
-    return structs.replace(spelled, accounts=[])
+def accounts_in(pictures: Iterable[Mapping[str, Any]]) -> set[str]:
+    """Those that some pictures name, given as plain data."""
+    return {
+        account for each in pictures for field in ("accounts", "nodes", "leaves") for account in each.get(field, ())
+    }

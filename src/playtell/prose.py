@@ -35,6 +35,11 @@ def sentence(said: Reason) -> str:
     return f"{text}: “{said['quote']}”" if said["quote"] and QUOTE not in said["template"] else text
 
 
+def sentences(reasons: pl.Expr) -> pl.Expr:
+    """Lists of sentences as one text each, or null."""
+    return pl.when(reasons.list.len() > 0).then(reasons.list.join(". ") + ".")
+
+
 def reason_lists(lists: Iterable[Sequence[Reason]]) -> pl.Series:
     # Given the lists themselves, Polars would build a data frame for each.
     return pl.Series("grounds", list(map(json.dumps, lists)), pl.String).str.json_decode(pl.List(REASON))

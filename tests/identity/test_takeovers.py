@@ -9,7 +9,6 @@ import playtell
 from playtell import api
 from playtell.jobs import open_job
 from playtell.pictures import Timeline
-from playtell.report.suspects import ranked
 from playtell.simulation import World
 from playtell.simulation.cast import DAY, FIRST_DAY, Shares
 
@@ -100,7 +99,7 @@ def test_a_stand_ins_match_is_one_finding_far_above_an_odd_round():
     first, second = findings.tables["takeover_accounts"].head(2).rows(named=True)
     assert (first["account"], first["flagged"]) == ("1", 14)
     assert first["chance"] < second["chance"] / 1000
-    assert suspects(ranked(findings, "takeovers")).filter(account="1", match="3").height == 1
+    assert stand_in["run"].n_unique() == 1
 
 
 def test_a_strangers_first_sessions_do_not_make_the_owner_the_intruder():

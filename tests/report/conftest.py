@@ -20,13 +20,13 @@ def page(browser):
 
 @pytest.fixture
 def show(page, tmp_path):
-    """Write the findings and open their report at a list, once it is unpacked."""
+    """Write the findings and open their report at an address, once it is unpacked."""
 
-    def show(findings, address="bots"):
-        write_findings(findings, tmp_path)
+    def show(findings, address="queue", asked=()):
+        write_findings(findings, tmp_path, asked)
         page.goto("about:blank")
-        page.goto(f"{(tmp_path / 'report.html').as_uri()}#{address}")
-        page.locator(".view:visible [role=status]:not(:empty)").wait_for(state="attached")
+        page.goto(f"{(tmp_path / 'report.html').as_uri()}{'#' if address else ''}{address}")
+        page.locator(".foot [role=status]:not(:empty)").wait_for(state="attached")
 
     return show
 

@@ -36,6 +36,12 @@ def every_picture(text="text"):
         pictures.Network(**words, nodes=[text, *"bcde"], edges=[(0, 1, 1.0), (0, 2, 0.5), (3, 4, 0.1)], focus=[0]),
         pictures.Timeline(**words, labels=[text, "2", "3"], values=[0.1, 0.2, 3.0], marked=[2], axis=text),
         track(),
+        pictures.Strip(**words, lanes=[pictures.Lane(text, [(0, 5), (9, 10)], [1]), pictures.Lane("b", [(6, 8)])]),
+        pictures.SideBySide(
+            **words,
+            sides=[pictures.Side(text, [pictures.Quote(f"{text} ..")])] * 2,
+            habits=[pictures.Habit(each, ["1 of 1", "1 of 1", "none"]) for each in (text, "..")],
+        ),
         pictures.Scatter(**words, groups={text: wave, "few": [(5, 5)]}, axes=(text, text)),
         pictures.Dendrogram(**words, leaves=[text, "b", "c"], merges=[(0, 2, 0.5), (1, 3, 2.0)]),
     ]
@@ -60,6 +66,11 @@ def suspects(accounts, verdicts="flagged", **columns):
     types = {"account": pl.String, "score": pl.Float64, "verdict": pl.String, "reasons": pl.List(pl.String)}
     rows |= columns
     return pl.DataFrame(rows | worded(rows["reasons"]), schema_overrides=types)
+
+
+def pairs(ends, verdicts="flagged", **columns):
+    rows = suspects([a for a, _ in ends], verdicts, **columns).rename({"account": "account_a"})
+    return rows.with_columns(account_b=pl.Series([b for _, b in ends], dtype=pl.String))
 
 
 def answer(question, rows, shown=(), **rest):

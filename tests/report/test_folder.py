@@ -10,6 +10,7 @@ import playtell.api
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
 from playtell.report import write_evaluation, write_findings
+from playtell.report.overview import Read
 
 BOTS = answer("bots", suspects(["007", "7"]))
 START = datetime(2026, 1, 5, 12, 30, 1, 250_000, tzinfo=UTC)
@@ -120,14 +121,25 @@ def test_the_same_findings_give_the_same_files(tmp_path):
 
 def test_an_evaluation_has_its_tables_and_pictures(tmp_path):
     rows = pl.DataFrame({"method": ["<b>tree"], "auc": [0.91234], "auc_low": [0.9], "auc_high": [0.95]})
-    write_evaluation([Comparison("bots", "Bots in chat", rows, ["A note."], every_picture())], tmp_path)
+    write_evaluation(
+        [Comparison("bots", "Bots in chat", rows, ["A note."], every_picture())],
+        tmp_path,
+        [Read("chat", 9, "day1.csv", "")],
+    )
     assert pl.read_csv(tmp_path / "bots-1.csv").equals(rows)
     page = (tmp_path / "evaluation.html").read_text(encoding="utf-8")
-    for expected in ("&lt;b&gt;tree", "0.912 <small>(0.900–0.950)", "A note.", "picture dendrogram"):
+    for expected in (
+        "&lt;b&gt;tree",
+        "0.912 <small>(0.900–0.950)",
+        "A note.",
+        "Dendrogram",
+        "0.5 is chance",
+        "9 rows from day1.csv",
+    ):
         assert expected in page
 
 
-@pytest.mark.parametrize(("verb", "name"), [("scan", "bots.csv"), ("scan", "report.html"), ("evaluate", "bots-1.csv")])
+@pytest.mark.parametrize(("verb", "name"), [("scan", "bots.csv"), ("scan", "accounts.csv"), ("evaluate", "bots-1.csv")])
 def test_a_foreign_file_is_refused_before_the_work(tmp_path, monkeypatch, verb, name):
     monkeypatch.setattr(playtell.api, "answer", pytest.fail)
     monkeypatch.setattr(playtell.api, "resolve_name", pytest.fail)

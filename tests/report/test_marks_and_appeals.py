@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import polars as pl
 from playwright.sync_api import expect
-from report.samples import answer, findings, suspects, track
+from report.samples import answer, findings, pairs, suspects, track
 from service.harness import in_chromium
 
 import playtell
@@ -26,7 +26,7 @@ def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labe
     page.keyboard.type("jhje")
     for account in ("007", "rude"):
         page.get_by_role("searchbox").fill(account)
-        page.get_by_role("button", name="human").click()
+        page.get_by_role("button", name="Human").click()
     page.reload()
     expect(page.locator("#marked")).to_have_text("5 marked")
 
@@ -48,20 +48,20 @@ def test_marks_survive_a_reload_and_the_next_scan_reads_them_with_the_given_labe
 def test_a_mark_can_be_taken_back_and_belongs_to_its_own_scan(page, show):
     show(findings(answer("bots", suspects(["a", "b"]))))
     page.keyboard.type("bbjh")
-    expect(page.locator(".list .mark")).to_have_text(["✓ human"])
+    expect(page.locator(".list .mark")).to_have_text(["✓ Human"])
     show(findings(answer("bots", suspects(["a", "b", "c"]))))
     expect(page.locator("#marked")).to_be_empty()
 
 
 def test_a_note_needs_no_mark_and_outlasts_one(page, show):
     show(findings(answer("bots", suspects(["a", "b", "c"]))))
-    note, bot = page.get_by_label("Note"), page.get_by_role("button", name="a bot")
+    note, bot = page.get_by_label("Note"), page.get_by_role("button", name="A bot")
     note.click()
     page.keyboard.type("he joked, he left")
     expect(page.locator(".list .mark")).to_have_text(["note"])
     bot.click()
     bot.dispatch_event("click", {"detail": 2})  # The second half of a double click.
-    expect(page.locator(".list .mark")).to_have_text(["✓ bot"])
+    expect(page.locator(".list .mark")).to_have_text(["✓ A bot"])
     bot.click()
     expect(page.locator("#marked")).to_have_text("1 noted")
     page.reload()
@@ -84,7 +84,7 @@ def test_notes_come_back_unchanged_in_every_later_report(page, show, download):
         page.get_by_label("Note").fill(note)
     first = (path := download("Download labels")).read_text()
     for _ in range(2):
-        show(replace(findings(bots), labels=read_labels(path, Reading()).rows))
+        show(replace(findings(bots), labels=read_labels(path, Reading())))
         for account, (_, note) in marks.items():
             page.get_by_role("searchbox").fill(account)
             expect(page.get_by_label("Note")).to_have_value(note)
@@ -106,6 +106,32 @@ def test_marks_that_were_never_downloaded_outlive_a_new_scan(page, show, downloa
     assert download("Download labels").read_text() == "account,label,reason\na,bot,\n"
     show(findings(answer("bots", suspects(["c"]))))
     expect(page.locator("#leftover")).to_be_hidden()
+
+
+def test_each_question_has_its_own_decisions_and_a_group_is_decided_at_once(page, show, download):
+    ring = answer("bots", suspects(["r1", "r2", "r3"], ring=[1] * 3))
+    run = answer("takeovers", suspects(["lent"] * 3, session=["=1", "2", "3"], run=[1] * 3))
+    cheats = answer("anomalies", suspects(["aims"], "review", session=["m"]))
+    person = answer("aliases", pairs([("b", "a"), ("a", "c")], "review", person=[1, 1]))
+    given = {"account": ["x"], "label": ["cleared"], "question": ["aliases"], "other": ["y"]}
+    show(findings(ring, person, run, cheats, labels=given))
+    page.get_by_label("Include r2").uncheck()
+    page.keyboard.type("bj")
+    page.get_by_role("checkbox", name="3").uncheck()
+    page.get_by_role("button", name="The owner").click()
+    page.keyboard.type("jcj")
+    page.get_by_label("Include c").uncheck()
+    page.get_by_role("button", name="Different people").click()
+    expect(page.locator(".list .mark")).to_have_text(["partly decided"] * 2 + ["✓ Cheating", "partly decided"])
+    labels = read_labels(download("Download labels"), Reading())
+    assert dict(labels.rows.select("account", "label").rows()) == {"r1": "bot", "r3": "bot", "aims": "cheater"}
+    assert labels.settled.drop("reason").rows() == [
+        ("x", "cleared", "aliases", None, "y"),
+        ("lent", "cleared", "takeovers", "=1", None),
+        ("lent", "cleared", "takeovers", "2", None),
+        ("aims", "confirmed", "anomalies", "m", None),
+        ("a", "cleared", "aliases", None, "b"),
+    ]
 
 
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
@@ -156,7 +182,8 @@ def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     )
     expect(page.locator("q")).to_have_text("hi [player], buy gold")
     expect(page.locator(".bars strong")).to_have_text("The player on [player]'s map")
-    expect(page.locator(".card tr").nth(1)).to_have_text("Followers 1,094")
+    expect(page.locator(".card tr").nth(1).locator("td")).to_have_text(["Followers", "1,094"])
+    page.get_by_text("more pictures").click()
     expect(page.locator(".timeline")).to_contain_text("from 94")
     page.get_by_role("slider").fill("0")
     expect(page.locator(".reading")).to_contain_text("0.0 s")
@@ -167,12 +194,12 @@ def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, dow
     reasons = [[reason("{account} plays like {account}, which is banned", accounts=["kim-2", "kim"])]]
     sides = Scatter(title="Habit", groups={mention(0): [(0, 0)], mention(1): [(1, 1)]}, accounts=["kim", "kim-2"])
     rows = suspects(["kim"], reasons=reasons, account_b=["kim-2"], evader=["kim-2"]).rename({"account": "account_a"})
-    show(findings(answer("aliases", rows, [sides]), names={"kim": "Elder"}), "aliases")
-    expect(page.locator(".case .legend li")).to_have_text(["kim-2", "Elder (kim)"])
+    show(findings(answer("aliases", rows, [sides]), names={"kim": "Elder"}))
+    expect(page.locator(".case .legend li")).to_have_text(["kim-2", "Elder"])
     newer, older = (download(f"Appeal of {who}").read_text(encoding="utf-8") for who in ("kim-2", "Elder"))
-    assert "kim-2 plays like [another player]" in newer
+    assert "kim-2 plays like [another player]" in re.sub("<.*?>", "", newer)
     assert "Elder" not in newer
-    assert "[another player] plays like kim," in older
+    assert "[another player] plays like Elder kim," in re.sub("<.*?>", "", older)
     assert "kim-2" not in older
 
 
@@ -180,8 +207,9 @@ def test_each_account_of_a_pair_gets_an_appeal_without_the_other(page, show, dow
 def test_a_takeover_appeal_does_not_say_whom_the_session_resembles(page, show, download):
     reasons = [[reason("It plays like the account {account}", accounts=["4711"])]]
     rows = suspects(["owner"], reasons=reasons, session=["s1 with Somebody"], resembles=["4711"])
+    rows = pl.concat([rows, suspects(["4711"], "clear", session=["s"])], how="diagonal")
     show(findings(answer("takeovers", rows), names={"4711": "Booster"}), "takeovers")
-    expect(page.locator(".facts")).to_contain_text("Booster 4711")
+    expect(page.locator(".particulars")).to_contain_text("Booster 4711")
     source = download("Export for an appeal").read_text(encoding="utf-8")
     assert "s1 with [player]" in source
     assert "4711" not in source
@@ -193,10 +221,12 @@ def test_a_real_scans_appeal_names_no_other_account(page, download, tmp_path):
     playtell.simulate(tmp_path / "logs", accounts=60, tables=("chat",))
     found = playtell.scan(tmp_path / "logs", labels=tmp_path / "logs/truth/labels.csv", only="bots", out=tmp_path)
     page.goto(f"{(tmp_path / 'report.html').as_uri()}#bots")
-    expect(page.locator(".case .network")).to_be_visible()
-    accused = page.locator(".who code").inner_text()
+    accused = found.bots["account"][0]
+    page.goto(f"{page.url}?account={accused}".replace("#bots", "#everyone"))
+    expect(page.locator(".who code")).to_have_text(accused)
+    expect(page.locator(".case .network")).to_be_attached()
     page.goto(download("Export for an appeal").as_uri())
     expect(page.locator("q").first).to_be_visible()
-    words = set(re.findall(r"\w+", page.locator("#case").inner_html()))
+    words = set(re.findall(r"\w+", page.locator("#case").evaluate("(all) => all.outerHTML")))
     named = {account for account, name in found.names.iter_rows() if words & {account, name}}
     assert named == {accused}

@@ -1,6 +1,8 @@
+import re
+
 import polars as pl
 import pytest
-from report.samples import HOSTILE, answer, findings, suspects
+from report.samples import HOSTILE, answer, findings, pairs, suspects
 
 from playtell.cli.terminal import print_comparisons, print_findings
 from playtell.evaluation import Comparison
@@ -30,20 +32,35 @@ def test_the_summary_says_what_was_read_skipped_and_found(capsys):
     out = capsys.readouterr().out
     for expected in (
         "This data is simulated",
+        "1 player to look at (1 account examined)\n  review   Ann (new)  bots\n           Repeats itself.",
         "chat: 270 rows from 30 files, day00.csv to day29.csv",
         "uid → account",
         "labels: 1 row",
         "README.md and 22 more: It is no table.",
-        "1 new suspect account, besides 1 already banned",
-        "review  0.900 Ann (new)\n    Repeats itself.",
-        "1 innocent account in 1,000",
-        "estimated",
+        "1 innocent in 1,000 at flagged; the rate is estimated",
         "Mind this.",
-        "anomalies: To answer it, log movement",
+        "anomalies, ",
         "wallhacks and X-ray",
         "Report: out/report.html",
     ):
         assert expected in out
+
+
+def test_a_terminal_gets_each_player_once_on_one_screen(capsys, monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "NO_COLOR": "1", "LINES": "24", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    names = [f"bot{at}" for at in range(60)]
+    bots = suspects(names, ring=[1] * 50 + [None] * 10, reasons=[["long " * 60]] * 60)
+    others = answer("takeovers", suspects(["bot0", "bot50"], session=["s"] * 2)), answer("aliases", pairs([]))
+    print_findings(findings(answer("bots", bots, notes=["A note."] * 30), *others, report="report.html"))
+    lines = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) == 80
+    assert [line.split(maxsplit=1)[1] for line in lines[1:7:2]] == [
+        "bot0, bot1 and 48 more  bots",
+        "bot50  takeovers, bots",
+        "bot51  bots",
+    ]
 
 
 def test_players_text_stays_text(capsys):
@@ -56,13 +73,13 @@ def test_players_text_stays_text(capsys):
 
 def test_too_little_data_does_not_read_as_no_suspects(capsys):
     print_findings(findings(answer("bots", suspects(["a"], "unknown"))))
-    assert "Bots: Too little data to say" in capsys.readouterr().out
+    assert "Too little data to say" in capsys.readouterr().out
 
 
 def test_like_lists_the_nearest_accounts_even_when_they_are_clear(capsys):
     rows = suspects(["a", "a"], "clear", account_b=["b", "c"]).rename({"account": "account_a"})
     print_findings(findings(answer("aliases", rows), like="a"))
-    assert "clear   0.900 a and b\n  clear   0.900 a and c" in capsys.readouterr().out
+    assert "clear    a and b  aliases\n  clear    a and c" in capsys.readouterr().out
 
 
 def test_a_wide_comparison_fits_and_loses_no_figure(capsys):
@@ -85,5 +102,5 @@ def test_a_uuid_is_shown_only_to_tell_namesakes_apart(capsys):
     names = {f"0000000{number}-0000-4000-8000-000000000000": name for number, name in enumerate(["Ann", "Bo", "Bo"])}
     print_findings(findings(answer("bots", suspects(list(names))), names=names))
     out = capsys.readouterr().out
-    assert " Ann\n" in out
+    assert " Ann  " in out
     assert " Bo (00000001-" in out

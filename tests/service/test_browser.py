@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import httpx2
 import pytest
+from accessibility import violations
 from playwright.sync_api import expect
 from service.harness import (
     Studio,
@@ -19,7 +20,8 @@ from service.harness import (
 )
 from service.proxies import behind_tls, pooled
 
-from playtell.pictures import Bars, Quote, Quotes
+from playtell.pictures import Bars, Card, Quote, Quotes, mention
+from playtell.prose import reason
 from playtell.service.store import schema
 from playtell.service.store.database import Database
 
@@ -97,7 +99,7 @@ def test_a_reviewer_works_by_keyboard(page, console):
     press(page, "Enter")
     expect(page.locator("h1")).to_have_text("2 open cases")
     press(page, "j", "j", "k", "Enter")
-    expect(page.locator("q")).to_have_text(HOSTILE)
+    expect(page.locator(".finding q")).to_have_text(HOSTILE)
     assert page.locator("img").count() == 0
 
     press(page, "a", DECIDE)
@@ -115,6 +117,37 @@ def test_a_reviewer_works_by_keyboard(page, console):
     for title in ("Waves", "Quality", "Models", "API"):
         page.get_by_role("link", name=title).click()
         expect(page).to_have_title(f"{title} · playtell")
+
+
+@in_chromium
+def test_a_ring_is_one_row_decided_at_once_and_a_file_has_everything(page, console):
+    ann = "069a79f4-44e9-4726-a5be-fca90e38aaf5"
+    console.post("chat", [row for name in "abc" for row in said(name, receiver=ann)] + said(ann, name="Ann"))
+    ring = [{"account": name, "ring": 1, "reasons": [reason("Copies {account}", accounts=[ann])]} for name in "abc"]
+    console.find("bots", [row | {"score": 0.6} for row in ring], model="earlier")
+    console.find("bots", ring, [Card(title=f"Beside {mention(0)}", rows=[], accounts=[ann])])
+    console.find("takeovers", [{"account": "b", "session": "1", "verdict": "review"}])
+    page.goto(f"{console.url}/login/{console.link}")
+    expect(page.locator(".queue .title")).to_contain_text(["Ring of 3 accounts", "b"])
+    assert violations(page) == []
+    press(page, "n")
+    page.get_by_label("Include b").uncheck()
+    assert violations(page) == []
+    press(page, "c")
+    expect(page.get_by_role("dialog")).to_contain_text("Confirm 2 cases on 2 accounts?")
+    press(page, *"farm", DECIDE)
+    expect(page.locator("h1")).to_have_text("b")
+    assert sorted(case["account"] for case in console.get("/v1/cases", state="confirmed")) == ["a", "c"]
+
+    page.goto(f"{console.url}/account?id=a")
+    expect(page.locator(".reasons")).to_have_text("Copies Ann.")
+    expect(page.locator(".finding figcaption a")).to_have_text("Ann")
+    expect(page.locator(".timeline .dot")).to_contain_text([": 0.6", ": 0.7"])
+    expect(page.locator(".own-line").first).to_be_visible()
+    expect(page.locator("aside")).to_contain_text("farm")
+    assert violations(page) == []
+    page.get_by_role("group", name="Contacts").get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("Ann")
 
 
 def test_an_admin_runs_a_wave_and_erases(page, console):
@@ -161,8 +194,8 @@ def test_an_account_whose_id_no_path_can_hold_is_erased(page, console):
 def test_stray_typing_and_double_clicks_decide_nothing(page, console, at_first_case):
     for typed in ("cx\n", "clean player\n\n", "x\t\n", "e \n", "and\n"):
         press(page, *({"\n": "Enter", "\t": "Tab"}.get(key, key) for key in typed), "Escape")
-    page.get_by_role("button", name="Confirm").dblclick()
-    deciding = page.get_by_role("dialog").get_by_role("button", name="Confirm")
+    page.get_by_role("button", name="A bot").dblclick()
+    deciding = page.get_by_role("dialog").get_by_role("button", name="A bot")
     deciding.dispatch_event("click", {"detail": 2})  # Wherever the dialog puts its button, it may be under the pointer.
     expect(page.get_by_role("dialog")).to_contain_text("Confirm the case on a?")
     page.get_by_role("dialog").get_by_label("Note").fill("Meant")

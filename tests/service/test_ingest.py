@@ -122,4 +122,4 @@ def test_an_exact_past_name_comes_before_any_number_of_partial_matches(studio):
     studio.post("chat", said("wanted", name="Ann") + said("wanted", name="A much longer name"))
     studio.file()
     assert studio.get("/v1/accounts", q="ann")[0]["account"] == "wanted"
-    assert "Only the closest 50" in studio.client.get("/search?q=ann").text
+    assert "Only the closest 50" in studio.client.get("/search?q=ann&inside=true").text

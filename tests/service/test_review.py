@@ -7,8 +7,8 @@ import pytest
 import sqlalchemy as sa
 from service.harness import said
 
-from playtell.pictures import Card, mention
-from playtell.prose import reason
+from playtell.logs import Labels
+from playtell.pictures import Card
 from playtell.service import cases, privacy
 from playtell.service.cases import CLAIM_SECONDS
 from playtell.service.scoring.publishing import Round, publish
@@ -151,7 +151,11 @@ def test_a_confirmed_anomaly_makes_a_cheater_and_a_cleared_one_no_human(studio, 
     studio.find("anomalies", [{"account": account, "session": "1"} for account in "ab"])
     for each in studio.queue():
         studio.act(each, "confirm" if each["account"] == "a" else "clear")
-    assert exported(studio, "labels").rows() == [("a", "cheater")]
+    assert exported(studio, "labels").rows() == [
+        ("a", "cheater", None, None, None),
+        ("a", "confirmed", "anomalies", 1, None),
+        ("b", "cleared", "anomalies", 1, None),
+    ]
 
 
 def test_undo_before_sending_sends_nothing(studio, case, receiver):
@@ -340,10 +344,29 @@ def test_the_audit_log_is_append_only(studio, case):
             connection.execute(change)
 
 
-def test_a_cases_reasons_and_pictures_call_players_by_name(studio):
-    other = "069a79f4-44e9-4726-a5be-fca90e38aaf5"
-    studio.post("chat", said("a") + said(other, name="Ann"))
-    row = {"account": "a", "reasons": [reason("Copies {account}", accounts=[other])]}
-    studio.find("bots", [row], [Card(title=f"Beside {mention(0)}", rows=[], accounts=[other])])
-    page = studio.client.get("/cases/next").text
-    assert ("<strong>Beside Ann</strong>" in page, "Copies Ann." in page) == (True, True)
+def test_an_evader_leads_the_queue_and_a_group_is_decided_whole_or_not_at_all(studio):
+    studio.post("chat", [row for name in "abcdef" for row in said(name)])
+    studio.find("bots", [{"account": "f", "score": 0.9}])
+    ends = [("a", "b", 1, None), ("a", "c", 1, None), ("d", "e", None, "e")]
+    studio.find(
+        "aliases", [dict(zip(("account_a", "account_b", "person", "evader"), each, strict=True)) for each in ends]
+    )
+    evader, bot, *person = studio.get("/v1/cases")
+    assert (evader["tag"], bot["account"], person[0]["group_key"]) == ("ban evasion", "f", person[1]["group_key"])
+    after = studio.client.get("/cases/next", params={"after": bot["id"]}, follow_redirects=False)
+    assert after.headers["location"] == f"/groups/{person[0]['group_key']}"
+
+    chosen = [{"id": case["id"], "seen": case["scored"]} for case in person]
+    assert studio.refusal("/v1/groups/clear", cases=[chosen[0], chosen[1] | {"seen": 1}]) == 409
+    assert studio.refusal("/v1/groups/clear", cases=[]) == 422
+    assert len(studio.queue()) == 4
+    assert studio.client.post("/v1/groups/clear", json={"cases": chosen}).status_code == 200
+    settled = Labels.of(exported(studio, "labels")).settled
+    assert [{*row} - {None} for row in settled.rows()] == [{"a", other, "aliases", "cleared"} for other in "bc"]
+
+
+def test_a_finding_that_the_labels_settle_raises_no_case(studio):
+    studio.post("chat", said("a"))
+    rows = [{"account": "a", "session": "1", "settled": "confirmed"}, {"account": "a", "session": "2", "settled": None}]
+    studio.find("takeovers", rows)
+    assert [[row["session"] for row in case["suspects"]] for case in studio.queue()] == [["2"]]

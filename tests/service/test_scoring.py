@@ -84,7 +84,7 @@ def test_a_refresh_equals_a_scan_despite_duplicates_and_late_arrivals(studio, wo
         assert expected
         assert {(row["account"], row[second], row["verdict"], row["score"]) for row in found} == expected
     for case in studio.queue():
-        assert "<figure" in studio.client.get(f"/cases/{case['id']}").text
+        assert "caption" in studio.client.get(f"/cases/{case['id']}").text
     assert not rescore.rescore_changed(studio.db, studio.settings)
     assert not refresh.refresh_if_due(studio.db, studio.settings)
 

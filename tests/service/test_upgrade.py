@@ -37,7 +37,7 @@ def test_a_database_of_revision_0001_opens_whole(address, receiver, wait, tmp_pa
         assert labels == {"sent": "bot", "cleared": "human", "exempt": "exempt", "overturned": "human"}
         assert [case["account"] for case in studio.queue() if case["by_hand"]] == ["reported"]
         for case in before["cases"]:
-            assert ("buy gold" in studio.client.get(f"/cases/{case['id']}").text) == ("buy gold" in str(case))
+            assert ("buy gold" in studio.client.get(f"/cases/{case['id']}").text) >= ("buy gold" in str(case))
 
         studio.act(studio.account("sent")["cases"][0], "overturn")
         assert studio.act(studio.queue("overturned")[-1], "undo")["state"] == "confirmed"

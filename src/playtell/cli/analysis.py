@@ -77,6 +77,12 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
 @click.option("--model", metavar="FILE", help="A model from `playtell train`.")
 @click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
 @click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one (an ID or a name).")
+@click.option(
+    "--account",
+    multiple=True,
+    metavar="ID_OR_NAME",
+    help="Put this account's whole file in the report, suspect or not.",
+)
 @click.option("--out", default="playtell-out", show_default=True, metavar="DIR", help="Where to write the findings.")
 @options.cluster
 @options.as_json

@@ -10,13 +10,15 @@ from rich.text import Text
 if TYPE_CHECKING:
     from playtell.evaluation import Comparison
     from playtell.findings import Findings
-    from playtell.logs import Lines
     from playtell.report.figures import Column
-    from playtell.report.overview import Found
+    from playtell.report.overview import Overview
 
 _COLOURS = {"flagged": "red", "review": "yellow", "clear": "green", "unknown": "dim"}
 _GAP = "  "
 _WIDEST_PROSE = 120
+_FEWEST_LINES = 24
+
+_Line = tuple[str | tuple[str, str], ...]
 
 
 def printable(text: str) -> str:
@@ -28,8 +30,8 @@ class _Printer:
     def __init__(self) -> None:
         self.console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-    def line(self, *parts: str | tuple[str, str]) -> None:
-        """Texts, or texts with their styles, on one line that is never cut."""
+    def line(self, *parts: str | tuple[str, str], cut: bool = False) -> None:
+        """Texts, or texts with their styles, on one line, which may be `cut` to the screen's width."""
         styled = (part if isinstance(part, tuple) else (part, "") for part in parts)
         encoding = self.console.encoding
         pieces = (
@@ -37,6 +39,8 @@ class _Printer:
         )
         line = Text.assemble(*pieces)
         line.rstrip()
+        if cut:
+            line.truncate(self.console.width, overflow="ellipsis" if encoding.startswith("utf") else "crop")
         self.console.print(line)
 
     def heading(self, title: str, rest: str = "") -> None:
@@ -52,64 +56,62 @@ class _Printer:
 
 
 def print_findings(findings: "Findings") -> None:
+    """Whom to look at, then what that rests on. On a terminal it fits one screen; a pipe gets every note whole."""
     from playtell.report.overview import overview
-    from playtell.report.suspects import ranked
-    from playtell.report.text import counted
 
-    summary = overview(findings, {question: ranked(findings, question) for question in findings.answers})
-    out = _Printer()
-    if summary.simulated:
-        out.prose(summary.simulated, 0, "yellow")
-    if summary.lines.alarming:
-        _print_lines(out, summary.lines, 0, "yellow")
-        out.line()
-    out.line(("Read", "bold"), f" the logs of {counted(summary.accounts, 'account')}")
-    for read in summary.read:
-        out.prose(f"{read.table}: {counted(read.rows, 'row')}" + (f" from {read.files}" if read.files else ""))
-        if read.mapping:
-            out.prose(f"columns: {read.mapping}", 4, "dim")
-    if not summary.lines.alarming:
-        _print_lines(out, summary.lines, 2)
-    not_examined = [f"{what}: {why}" for what, why in summary.not_examined.items()]
-    _print_section(out, "Skipped", summary.skipped)
-    _print_section(out, "Notes", summary.notes)
-    for found in summary.found:
-        _print_found(out, found)
-    _print_section(out, "Not examined", not_examined)
-    if report := findings.summary.get("report"):
+    summary, out = overview(findings), _Printer()
+    lines = [*_suspects(summary), (), *_tallies(summary, findings.summary["false_alarms"])]
+    notes, report = _notes(summary), findings.summary.get("report")
+    if out.console.is_terminal:
+        room = max(max(out.console.height, _FEWEST_LINES) - len(lines) - 3, 2)
+        if len(notes) > room:
+            notes[room - 1 :] = [(f"And {len(notes) - room + 1} more notes, under About this scan in the report.",)]
+    for parts in (*lines, *notes):
+        out.line(*parts, cut=out.console.is_terminal)
+    if report:
         out.heading("Report:", f" {report}")
 
 
-def _print_lines(out: _Printer, lines: "Lines", indent: int, style: str = "") -> None:
-    out.prose(lines.sentence, indent, style)
-    for example in lines.examples:
-        out.prose(example, indent + 2, "dim")
+def _suspects(summary: "Overview") -> Iterator[_Line]:
+    if summary.simulated:
+        yield ((summary.simulated, "yellow"),)
+    if summary.lines.alarming:
+        yield ((summary.lines.sentence, "yellow"),)
+    yield (summary.headline, "bold"), f" ({summary.scope})"
+    for each in summary.top:
+        verdict = f"{each.verdict:<9}", _COLOURS[each.verdict]
+        yield _GAP, verdict, (each.title, "bold"), (f"{_GAP}{', '.join(each.kinds)}", "dim")
+        if each.reason:
+            yield (f"{_GAP}{'':<9}{each.reason}",)
 
 
-def _print_section(out: _Printer, title: str, sentences: list[str]) -> None:
-    if sentences:
-        out.heading(title)
-    for sentence in sentences:
-        out.prose(sentence)
+def _tallies(summary: "Overview", rate: float) -> Iterator[_Line]:
+    width = max(len(found.question) for found in summary.found)
+    for found in summary.found:
+        counts = [(f"{count:>7,} {word}", _COLOURS[word] if count else "dim") for word, count in found.verdicts.items()]
+        yield f"{found.question:<{width}}", *counts, (f"{_GAP}{found.wording.subject.noun}s", "dim")
+    bases = ", ".join(dict.fromkeys(found.basis for found in summary.found))
+    yield ((f"The budget is 1 innocent in {1 / rate:,.0f} at flagged; the rate is {bases}.", "dim"),)
 
 
-def _print_found(out: _Printer, found: "Found") -> None:
-    out.heading(
-        f"{found.question.capitalize()}:",
-        f" {found.headline}" + (f", besides {found.settled}" if found.settled else ""),
-    )
-    tally = [
-        (f"{_GAP}{count:,} {verdict}", _COLOURS[verdict] if count else "dim")
-        for verdict, count in found.verdicts.items()
+def _notes(summary: "Overview") -> list[_Line]:
+    """What could make the findings wrong comes first."""
+    read = [
+        f"Read {each.table}: {each.rows:,} row{'s' * (each.rows != 1)}"
+        + (f" from {each.files}" if each.files else "")
+        + (f"; columns: {each.mapping}" if each.mapping else "")
+        for each in summary.read
     ]
-    out.line(*tally)
-    for suspect in found.top:
-        verdict = (f"{suspect.verdict:<7}", _COLOURS[suspect.verdict])
-        out.line(_GAP, verdict, f" {suspect.score:.3f} ", (suspect.title, "bold"))
-        for reason in suspect.reasons[:1]:
-            out.prose(f"{reason}.", 4)
-    for note in (f"Examined: {', '.join(found.signals)}. {found.budget}", *found.notes):
-        out.prose(note, style="dim")
+    sentences = [
+        *(f"Skipped {each}" for each in summary.skipped),
+        *([summary.lines.sentence] if summary.lines.examples and not summary.lines.alarming else []),
+        *summary.lines.examples,
+        *summary.notes,
+        f"Not examined: {', '.join(summary.not_examined)}.",
+        *read,
+        *(f"{found.question}: {note}" for found in summary.found for note in found.notes),
+    ]
+    return [((each, "dim"),) for each in sentences]
 
 
 def print_comparisons(comparisons: list["Comparison"]) -> None:

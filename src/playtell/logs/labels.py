@@ -35,10 +35,12 @@ _INNOCENT = re.compile(
 _GUILTY = re.compile(r"\b(bots?|ban(s|ned)?)\b")
 _BAN_FLAG = re.compile(r"\b(is)?(ban|banned|suspended)\b")
 _JUDGEMENT = re.compile(r"^(bot )?(score|prob|probability)$")
-_LIFTED = r"^(unban(ned)?|pardon(ed)?|overturned|revoked|lifted|reversed)$"
+_LIFTED = r"^(unban(ned)?|pardon(ed)?|overturned|revoked|lifted|reversed|cleared)$"
 _FILE_NAME = re.compile(r"(?i).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|gz|zst)")
 FORMULA = r"^'*(?:\s*[=+\-@]|[\t\r])"
 """What gains an apostrophe in CSV. Apostrophes before a formula do too, so that exactly one can be taken away."""
+_SETTLING = ("cleared", "confirmed")
+_SETTLED = dict.fromkeys(["account", "label", "reason", "question", "session", "other"], pl.String)
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,21 @@ class Labels:
     notes: list[str] = field(default_factory=list)
     files: list[dict[str, Any]] = field(default_factory=list)
     """As in `Logs`, where the labels were read apart from the logs."""
+    settled: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_SETTLED))
+    """Decisions on single findings: `account`, `label` (cleared or confirmed), `reason`, `question`, and the `session`
+    or the `other` account where the question is about one. They teach nothing."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "Labels":
-        """From `account`, and any of `label`, `reason` and `group`. An account may have several rows."""
-        absent = {"label": pl.lit("banned"), "reason": pl.lit(None), "group": pl.lit(None)}
+        """From `account`, and any of `label`, `reason`, `group` and `settled`'s columns, in any number of rows each."""
+        absent = dict.fromkeys([*_SETTLED, "group"], pl.lit(None)) | {"label": pl.lit("banned")}
         rows = rows.with_columns(**{name: value for name, value in absent.items() if name not in rows.columns})
         label, reason, account = meaning(pl.col("label"), "labels", "label"), pl.col("reason"), pl.col("account")
+        settles = label.is_in(_SETTLING).fill_null(False)
+        findings = rows.filter(settles).with_columns(label=label).select(pl.col(*_SETTLED).cast(pl.String))
+        for account_id, word in findings.filter(is_blank(pl.col("question"))).select("account", "label").head(1).rows():
+            raise InputError(f"The label {word} of {account_id!r} settles one finding: name that one's question too.")
+        rows = rows.filter(~settles)
         banned = label.is_in(["bot", "cheater", "banned"]).fill_null(False)
         stated = folded(reason).str.replace_all("[_-]", " ").str.replace_all(_NO_CHEAT, "")
         # An aimbot or a recoil macro is a cheat, whatever its name says: a person still plays.
@@ -99,7 +109,8 @@ class Labels:
             "Banned for a reason other than automation or a cheat, so not learned from": other_ban & ~bot & ~cheater,
         }
         named = {remark: sorted(each.filter(which)["account"]) for remark, which in remarks.items()}
-        return cls(labels, [f"{remark}: {listed(accounts)}." for remark, accounts in named.items() if accounts])
+        notes = [f"{remark}: {listed(accounts)}." for remark, accounts in named.items() if accounts]
+        return cls(labels, notes, settled=findings.unique(maintain_order=True))
 
     def accounts(self, label: str) -> pl.Series:
         return self.rows.filter(label=label)["account"]
@@ -110,7 +121,8 @@ class Labels:
         other_bans = self.rows.filter("banned", ~is_ban)
         rest = self.rows.filter(pl.col("label").is_not_null() | ~pl.col("banned") | pl.col("remark").is_not_null())
         rest = rest.with_columns(reason=pl.when(is_ban).then("reason").otherwise("remark"))
-        return pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned", "remark")
+        rows = pl.concat([rest, other_bans.with_columns(label=pl.lit("banned"))]).drop("banned", "remark")
+        return pl.concat([rows, self.settled], how="diagonal") if self.settled.height else rows
 
 
 def labels_as_input(item: Any) -> Any:
@@ -201,4 +213,5 @@ def unused_labels(tables: Mapping[str, Source]) -> list[str]:
 
 def unguarded(rows: pl.DataFrame) -> pl.DataFrame:
     """Undo the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return rows.with_columns(pl.col("^(account|reason|group)$").str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))
+    guarded = pl.col("^(account|reason|group|session|other)$")
+    return rows.with_columns(guarded.str.replace(f"^'({FORMULA.removeprefix('^')})", "$1"))

@@ -22,7 +22,7 @@ def account_called(text: str, logs: Logs, accounts: pl.Series, names: pl.DataFra
     if len(namesakes) > 1:
         described = [account + _where_seen(account, logs, called) for account in namesakes[:_SHOWN]]
         choices = listed([*described, *namesakes[_SHOWN:]], _SHOWN, width=None)
-        raise InputError(f"Several accounts are called {text!r}: give --like one of {choices}.")
+        raise InputError(f"Several accounts are called {text!r}: give one of {choices}.")
     if namesakes:
         return namesakes[0]
     spellings = {name.casefold(): name for name in sorted(called.values())}

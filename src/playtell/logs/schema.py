@@ -131,7 +131,9 @@ TABLES: dict[str, Table] = {
 }
 """The tables of signals, by name. Every table also has `account`."""
 
-LABELS = Table("labels", {}, {"label": "word", **_all("text", "reason group")}, events=False)
+LABELS = Table(
+    "labels", {}, {**_all("word", "label question"), **_all("text", "reason group session other")}, events=False
+)
 OWNERS = Table("owners", {"owner": "text"}, events=False)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from playtell.prose import stated
-from playtell.questions.base import PAIR, Answer, Question, is_suspect
+from playtell.questions.base import PAIR, Answer, Decisions, Grouping, Harm, Question, is_suspect
 
 if TYPE_CHECKING:
     from playtell.scorers import Job
@@ -39,6 +39,10 @@ QUESTION = Question(
     needs="logins, chat, pointer, keys, movement or actions",
     after=["bots"],
     columns={"person": pl.Int64, "evader": pl.String},
+    references=["evader"],
+    group=Grouping("person", "person"),
+    decisions=Decisions("Same person", "Different people"),
+    harms=[Harm(3, "ban evasion", pl.col("evader").is_not_null()), Harm(0)],
     finish=_with_evaders,
     published={"confusion": "playtell.papers.confusion:Confusion"},
     evaluation="playtell.evaluation.aliases:evaluate",

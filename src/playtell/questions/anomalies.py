@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.learning.fusion import Fusion
 from playtell.prose import sentence
-from playtell.questions.base import SESSION, Answer, Question, is_suspect
+from playtell.questions.base import SESSION, Answer, Decisions, Question, is_suspect
 
 if TYPE_CHECKING:
     from playtell.scorers import Job
@@ -34,6 +34,7 @@ QUESTION = Question(
     fusion=Fusion("max"),
     label="cheater",
     columns={"kind": pl.String, "start": pl.Float64, "end": pl.Float64},
+    decisions=Decisions("Cheating", "Fair play"),
     by_account="anomaly_accounts",
     finish=_with_stretches,
     published={"lstm": "playtell.papers.lstm.scorer:Lstm"},

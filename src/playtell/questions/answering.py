@@ -11,14 +11,15 @@ from playtell.learning.calibration import levels, rate_of, score_of
 from playtell.options import REVIEW_FACTOR
 from playtell.pictures import Picture
 from playtell.prose import QUOTE, REASON, sentence, stated
-from playtell.questions.base import VERDICTS, Answer, OpenAnswer, Question, finding, is_suspect
+from playtell.questions.base import EXEMPT, SESSION, VERDICTS, Answer, OpenAnswer, Question, finding, is_suspect
 from playtell.questions.decision import Decided, Decision, basis_of, verdict_of
+from playtell.questions.runs import with_runs
+from playtell.questions.settling import with_settled
 from playtell.scorers import TOO_LITTLE, Evidence, Job
 
 MOST_REASONS = 3
 SUPPORTING = 1.5
 """Beside a subject's strongest evidence, only what is this surprising is given as a reason or shown."""
-EXEMPT = "It is exempt, so it was not judged"
 _BASES = {
     "measured": "The false-alarm rate was measured on {0:,} known innocents.",
     "extrapolated": "The false-alarm rate is extrapolated from {0:,} known innocents, who support only 1 in {1:,}.",
@@ -27,13 +28,15 @@ _grounds, _surprise = pl.col("grounds"), pl.col("surprise")
 
 
 def answer_from(question: Question, decision: Decision, evidence: Sequence[Evidence], job: Job) -> OpenAnswer:
-    decided, key, rate = decision.decide(question, evidence, job), question.subject.key, job.options.false_alarms
+    decided = with_settled(question, decision.decide(question, evidence, job), job)
+    key, rate = question.subject.key, job.options.false_alarms
     against = _explained(question, evidence, decided, rate)
     reasons = pl.concat([_against_suspects(against), _why_unknown(decided, job)]).group_by("subject").agg(_grounds)
     rows = decided.subjects.join(against.filter("leads").select("subject", *question.columns), on="subject", how="left")
     for details in (each.details for each in evidence if each.details is not None):
         rows = rows.join(details, on=key, how="left")
     rows = rows.join(reasons, on="subject", how="left").sort(-pl.col("score"), *key, nulls_last=True)
+    rows = with_runs(rows, job.data) if question.subject == SESSION else rows
     rows = rows.select(pl.exclude("subject", "basis", "grounds"), "basis", _grounds.fill_null([]))
     weakest = decided.evidence.drop_nulls("surprise").select(
         pl.col("innocents").min().fill_null(0), verdict=pl.lit("flagged")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from playtell.scorers import Job, Scorer
 
 VERDICTS = ("flagged", "review", "clear", "unknown")
+EXEMPT = "It is exempt, so it was not judged"
 Basis = Literal["measured", "extrapolated", "estimated"]
 
 
@@ -35,10 +36,43 @@ class Subject:
     counted_per: str
     """What the false-alarm budget is a share of."""
 
+    @property
+    def part(self) -> str | None:
+        """The column that tells one account's findings apart. Case files, labels and the service call it `session`."""
+        return next((column for column in self.key if not column.startswith("account")), None)
+
 
 ACCOUNT = Subject("account", ["account"], "account")
 PAIR = Subject("pair", ["account_a", "account_b"], "account")
 SESSION = Subject("session", ["account", "session"], "session")
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What a moderator calls upholding a finding, and rejecting it."""
+
+    confirm: str = "Confirm"
+    clear: str = "Clear"
+    keys: str = ""
+    """A letter for each in the report, beside the `c` and `x` that every question has."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The suspects that agree in one of a question's `columns` are one row of the queue, and are decided together."""
+
+    column: str
+    noun: str
+
+
+@dataclass(frozen=True, eq=False)
+class Harm:
+    """How far up the queue a finding goes. A flag is worth two levels over a review."""
+
+    level: float
+    tag: str | None = None
+    """What the queue calls it."""
+    when: pl.Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +130,12 @@ class Question:
     """Questions whose findings its scorers read, where those are asked too."""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The further columns of its findings, with their types. A suspect's come from its strongest evidence."""
+    references: Sequence[str] = ()
+    """Those of the `columns` that hold other accounts."""
+    group: Grouping | None = None
+    decisions: Decisions = Decisions()
+    harms: Sequence[Harm] = (Harm(1),)
+    """A finding has the first that applies."""
     by_signal: bool = False
     """Its findings also have each signal's score."""
     by_account: str = ""

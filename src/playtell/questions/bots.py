@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.learning.calibration import hidden_share
 from playtell.prose import listed
-from playtell.questions.base import ACCOUNT, Answer, Question, is_suspect
+from playtell.questions.base import ACCOUNT, Answer, Decisions, Grouping, Question, is_suspect
 
 if TYPE_CHECKING:
     from playtell.scorers import Job
@@ -90,6 +90,8 @@ QUESTION = Question(
     needs="chat, profiles, pointer, keys, movement, actions or per-account features",
     label="bot",
     columns={"label": pl.String, "ring": pl.UInt32},
+    group=Grouping("ring", "ring"),
+    decisions=Decisions("A bot", "Human", keys="bh"),
     by_signal=True,
     finish=_with_rings_and_labels,
     published=dict.fromkeys(_PUBLISHED, "playtell.papers.bots.scorer:PublishedBots"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from playtell.learning.fusion import Fusion
-from playtell.questions.base import ACCOUNT, Answer, Question, is_suspect
+from playtell.questions.base import ACCOUNT, Answer, Decisions, Grouping, Question, is_suspect
 
 if TYPE_CHECKING:
     from playtell.scorers import Job
@@ -44,6 +44,8 @@ QUESTION = Question(
     fusion=Fusion("max"),
     after=["bots"],
     columns={"network": pl.UInt32, "role": pl.String},
+    group=Grouping("network", "network"),
+    decisions=Decisions("One operation", "Innocent"),
     finish=_with_networks,
     evaluation="playtell.evaluation.networks:evaluate",
 )

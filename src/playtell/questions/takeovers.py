@@ -3,7 +3,7 @@
 import polars as pl
 
 from playtell.learning.fusion import STOUFFER
-from playtell.questions.base import SESSION, Question
+from playtell.questions.base import SESSION, Decisions, Question
 
 QUESTION = Question(
     "takeovers",
@@ -13,6 +13,8 @@ QUESTION = Question(
     needs="chat, pointer, keys, movement or actions",
     fusion=STOUFFER,
     columns={"start": pl.Float64, "resembles": pl.String},
+    references=["resembles"],
+    decisions=Decisions("Somebody else", "The owner"),
     by_account="takeover_accounts",
     evaluation="playtell.evaluation.takeovers:evaluate",
 )

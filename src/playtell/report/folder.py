@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import polars as pl
 import polars.selectors as cs
 from markupsafe import Markup
 
+from playtell.cases.files import wording
 from playtell.evaluation import Comparison
 from playtell.files import (
     SUMMARY_FILE,
@@ -27,16 +28,16 @@ from playtell.files import (
 from playtell.findings import Findings
 from playtell.logs import FORMULA
 from playtell.report.figures import columns
-from playtell.report.markup import asset, environment
-from playtell.report.overview import overview
+from playtell.report.markup import CASE_SCRIPTS, PICTURE_SCRIPTS, STYLES, asset, environment
+from playtell.report.overview import Read, overview
 from playtell.report.parcels import parcels
-from playtell.report.suspects import ranked
-from playtell.report.text import HIDDEN, iso_times, spreadsheet_safe
+from playtell.report.text import iso_times, spreadsheet_safe
 
 _REPORT, _EVALUATION = "report.html", "evaluation.html"
+_ACCOUNTS = "accounts"
 _TABLE_FILE = re.compile(r"\w+\.(csv|parquet)")
 
-_REPORT_SCRIPTS = ("common.js", "listing.js", "marks.js", "case.js", "list.js", "report.js")
+_REPORT_SCRIPTS = (*CASE_SCRIPTS, "parcels.js", "marks.js", "appeal.js", "panel.js", "report.js")
 
 
 def check_scan_folder(out: PathLike, tables: Iterable[str], inputs: Iterable[str]) -> None:
@@ -47,11 +48,14 @@ def check_scan_folder(out: PathLike, tables: Iterable[str], inputs: Iterable[str
 
 
 def _scan_files(tables: Iterable[str]) -> list[str]:
-    return [_REPORT, SUMMARY_FILE, *(f"{name}.{kind}" for name in tables for kind in ("csv", "parquet"))]
+    return [_REPORT, SUMMARY_FILE, *(f"{name}.{kind}" for name in (_ACCOUNTS, *tables) for kind in ("csv", "parquet"))]
 
 
-def write_findings(findings: Findings, out: PathLike) -> Findings:
-    """Replace an earlier scan's files, and return the findings with `report`, `outputs` and `checksums`."""
+def write_findings(findings: Findings, out: PathLike, asked: Sequence[str] = ()) -> Findings:
+    """Replace an earlier scan's files, and return the findings with `report`, `outputs` and `checksums`.
+
+    The report holds the whole files of the accounts that are `asked` for.
+    """
     folder = Path(out)
     frames = {question: rows for question in findings.answers if (rows := findings.frame(question)) is not None}
     tables = frames | findings.tables
@@ -63,10 +67,10 @@ def write_findings(findings: Findings, out: PathLike) -> Findings:
     left_over = (folder / name for name in earlier_outputs(folder).difference(outputs) if _TABLE_FILE.fullmatch(name))
     outdated = list(filter(is_scan_output, left_over))
     with staged_folder(folder) as scratch:
-        for name, rows in tables.items():
+        for name, rows in ({_ACCOUNTS: findings.accounts} | tables).items():
             _write_csv(rows, scratch / f"{name}.csv")
             rows.write_parquet(scratch / f"{name}.parquet")
-        (scratch / _REPORT).write_text(_report_page(findings), encoding="utf-8", errors="replace", newline="\n")
+        (scratch / _REPORT).write_text(_report_page(findings, asked), encoding="utf-8", errors="replace", newline="\n")
         checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
         summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}
         (scratch / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -80,14 +84,15 @@ def check_evaluation_folder(out: PathLike, questions: Iterable[str]) -> None:
     refuse_foreign([Path(out) / _EVALUATION, *tables], _is_evaluation_output)
 
 
-def write_evaluation(comparisons: list[Comparison], out: PathLike) -> None:
+def write_evaluation(comparisons: list[Comparison], out: PathLike, read: Sequence[Read] = ()) -> None:
     """A CSV file for each table, and `evaluation.html` with all of them and their pictures."""
     by_file = {f"{each.question}-{number}.csv": each for number, each in enumerate(comparisons, 1)}
     refuse_foreign((Path(out) / name for name in (_EVALUATION, *by_file)), _is_evaluation_output)
     with staged_folder(out) as scratch:
         for name, comparison in by_file.items():
             _write_csv(comparison.rows, scratch / name)
-        page = _page("evaluation.html", tables=[(name, each, columns(each.rows)) for name, each in by_file.items()])
+        tables = [(name, each, columns(each.rows)) for name, each in by_file.items()]
+        page = _page("evaluation.html", asset(*PICTURE_SCRIPTS) + "drawGalleries();", tables=tables, read=read)
         (scratch / _EVALUATION).write_text(page, encoding="utf-8")
 
 
@@ -104,20 +109,21 @@ def _write_csv(rows: pl.DataFrame, path: Path) -> None:
     spreadsheet_safe(flat, exact_ids=False).write_csv(path)
 
 
-def _report_page(findings: Findings) -> str:
-    rankings = {question: ranked(findings, question) for question in findings.answers}
-    packed, summary = parcels(findings, rankings), overview(findings, rankings)
+def _report_page(findings: Findings, asked: Sequence[str]) -> str:
+    packed, summary = parcels(findings, asked), overview(findings)
+    appeal = asset(*PICTURE_SCRIPTS, "finding.js") + "drawAppeal(document);"
     settings = {
         # Marks belong to these findings, wherever the file is moved, and never to another scan's.
         "identity": hashlib.sha256(json.dumps(packed).encode()).hexdigest(),
-        "hidden": HIDDEN,
         "formula": FORMULA,
-        "appeal": _page("appeal.html", overview=summary),
+        "questions": {name: each for name, each in wording().items() if name in findings.answers},
+        "asked": asked,
+        "appeal": _page("appeal.html", appeal, overview=summary),
     }
     return _page(
         "report.html",
-        styles=("report.css",),
-        scripts=_REPORT_SCRIPTS,
+        asset(*_REPORT_SCRIPTS),
+        "report.css",
         overview=summary,
         population={question: answer.overview for question, answer in findings.answers.items()},
         parcels={name: Markup(parcel) for name, parcel in packed.items()},
@@ -125,10 +131,8 @@ def _report_page(findings: Findings) -> str:
     )
 
 
-def _page(template: str, styles: tuple[str, ...] = (), scripts: tuple[str, ...] = (), **values: Any) -> str:
+def _page(template: str, script: str, *styles: str, **values: Any) -> str:
     """The page's policy lets it run this one script and load nothing."""
-    script = asset("evidence.js", *scripts)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    style = asset("evidence.css", "page.css", *styles)
-    page = environment().get_template(template)
+    style, page = asset(*STYLES, "page.css", *styles), environment().get_template(template)
     return page.render(values, style=Markup(style), script=Markup(script), script_hash=script_hash)

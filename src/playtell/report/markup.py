@@ -1,56 +1,34 @@
-"""The templates, and the parts of a page that the report and the console share."""
+"""The templates, scripts and styles that the report and the console share."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+import json
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import msgspec
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from msgspec import structs
 
-from playtell.pictures import Dendrogram, Network, Picture, with_accounts
-from playtell.report import drawing
-from playtell.report.text import Name, counted, sentences, shortened, spelled, visible
+from playtell.report.text import HIDDEN, counted, visible
 
-_LONG_WORD = re.compile(r"\S{21}")
-"""Longer than any count or Steam ID."""
-
-
-def accounts_in(pictures: Iterable[Picture]) -> set[str]:
-    """Those whose `names` the pictures are drawn with."""
-    drawn = (
-        each.nodes if isinstance(each, Network) else each.leaves if isinstance(each, Dendrogram) else each.accounts
-        for each in pictures
-    )
-    return set().union(*drawn)
-
-
-def _named(picture: Picture, names: Mapping[str, Name]) -> Picture:
-    if isinstance(picture, Dendrogram):
-        picture = structs.replace(picture, leaves=spelled(picture.leaves, names))
-    return with_accounts(picture, spelled(picture.accounts, names))
-
-
-def render_pictures(pictures: Sequence[Picture], names: Mapping[str, Name]) -> Markup:
-    macros: Any = environment().get_template("evidence.html").module
-    return macros.gallery(pictures, names)
-
-
-def render_picture(picture: Picture, names: Mapping[str, Name]) -> Markup:
-    macros: Any = environment().get_template("evidence.html").module
-    return macros.figure(picture, names)
+_STATIC = files(__package__) / "static"
+_DRAWING = sorted(f"drawing/{file.name}" for file in (_STATIC / "drawing").iterdir())
+PICTURE_SCRIPTS = ("elements.js", "pictures.js", "canvas.js", *_DRAWING)
+CASE_SCRIPTS = (*PICTURE_SCRIPTS, "finding.js", "activity.js", "casefile.js")
+STYLES = ("evidence.css", "casefile.css")
 
 
 def asset(*names: str) -> str:
     """The text of stylesheets or scripts in `static`."""
-    return "\n".join((files(__package__) / "static" / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join((_STATIC / name).read_text(encoding="utf-8") for name in names)
+
+
+def as_json(value: Any) -> bytes:
+    return msgspec.json.encode(value, enc_hook=lambda number: np.asarray(number).tolist())
 
 
 @cache
 def environment() -> Environment:
-    """The macros of `evidence.html` need `evidence.css` and `evidence.js` on the page, and nothing inline."""
     shared = Environment(
         loader=PackageLoader("playtell.report"),
         autoescape=True,
@@ -60,9 +38,7 @@ def environment() -> Environment:
         auto_reload=False,
         finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    shared.globals.update(
-        draw=drawing.draw, network=drawing.network, replay=drawing.replay, named=_named, sentences=sentences
-    )
-    shared.filters.update(counted=counted, shortened=shortened, kind=lambda picture: type(picture).__name__.lower())
-    shared.tests.update(unbroken=_LONG_WORD.search)
+    shared.globals.update(hidden=HIDDEN)
+    # For an attribute that a script reads. It is ASCII, so hidden characters get there as they are.
+    shared.filters.update(counted=counted, data=lambda value: json.dumps(json.loads(as_json(value))))
     return shared

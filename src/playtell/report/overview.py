@@ -1,4 +1,4 @@
-"""A scan's summary in words, for the report's first page and for the terminal."""
+"""A scan's summary in words, for the report and for the terminal."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from playtell.cases.files import Entry, Finding, accounts_named
 from playtell.findings import Findings
-from playtell.logs import Lines, skipped_sentences
+from playtell.logs import Labels, Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
+from playtell.prose import sentence
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, Question
-from playtell.report.suspects import STANDINGS, names_of, subjects
-from playtell.report.text import LONGEST_NAME, counted, number, shortened
+from playtell.report.text import LONGEST_NAME, Name, called, counted, number, shortened
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
 NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."
@@ -20,8 +21,8 @@ _BASES = {
     "extrapolated": "extrapolated from too few known innocents to measure it",
     "estimated": "estimated, not measured",
 }
-_TOP_SUSPECTS = 3
-_NEAREST = 10
+_TOP_SUSPECTS = 5
+_NAMED_MEMBERS = 2
 _NAMED_FILES = 3
 _MOST_SENTENCES = 20
 _LONGEST_SENTENCE = 1000
@@ -29,11 +30,10 @@ _LONGEST_SENTENCE = 1000
 
 @dataclass(frozen=True)
 class Suspect:
-    position: int
     title: str
     verdict: str
-    score: float
-    reasons: list[str]
+    kinds: list[str]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -41,28 +41,10 @@ class Found:
     question: str
     wording: Question
     verdicts: dict[str, int]
-    standings: dict[str, int]
     signals: list[str]
+    basis: str
     budget: str
     notes: list[str]
-    top: list[Suspect]
-    like: str | None
-    """The account whose nearest others were asked for. `top` then lists them, suspects or not."""
-
-    @property
-    def headline(self) -> str:
-        if self.like is not None:
-            return f"The accounts that play most like {shortened(self.like, LONGEST_NAME)}"
-        if self.verdicts["unknown"] == sum(self.verdicts.values()):
-            return "Too little data to say"
-        noun = f"{'new ' if self.settled else ''}suspect {self.wording.subject.noun}"
-        return counted(self.standings["new"], noun) if self.standings["new"] else f"No {noun}s"
-
-    @property
-    def settled(self) -> str:
-        """The suspects on which somebody has already decided."""
-        counts = {"already banned": self.standings["banned"], "labelled human": self.standings["human"]}
-        return " and ".join(f"{count:,} {words}" for words, count in counts.items() if count)
 
 
 @dataclass(frozen=True)
@@ -76,7 +58,9 @@ class Read:
 @dataclass(frozen=True)
 class Overview:
     simulated: str
-    accounts: int
+    headline: str
+    scope: str
+    top: list[Suspect]
     method: str
     read: list[Read]
     lines: Lines
@@ -86,26 +70,28 @@ class Overview:
     not_examined: dict[str, str]
 
 
-def overview(findings: Findings, rankings: dict[str, pl.DataFrame]) -> Overview:
-    """`rankings` holds each question's `ranked` rows."""
+def overview(findings: Findings) -> Overview:
     summary = findings.summary
+    period = " to ".join(dict.fromkeys(summary["period"] or ()))
     return Overview(
         simulated=SIMULATED if summary.get("simulated") else "",
-        accounts=summary["accounts"],
+        headline=_headline(findings),
+        scope=f"{counted(summary['accounts'], 'account')} examined" + (f", {period}" if period else ""),
+        top=_top(findings),
         method=summary["method"],
-        read=_read(summary, findings.labels),
+        read=what_was_read(summary["tables"], summary["files"], findings.labels),
         lines=Lines(**summary["lines"]),
         skipped=_bounded(skipped_sentences(summary["skipped"])),
         notes=_bounded(summary["notes"]),
-        found=[_found(findings, question, rows) for question, rows in rankings.items()],
+        found=[_found(summary, question) for question in findings.answers],
         not_examined=summary["not_examined"] | {"wallhacks and X-ray": NEVER_EXAMINED},
     )
 
 
-def _read(summary: dict[str, Any], labels: pl.DataFrame | None) -> list[Read]:
-    heights = summary["tables"] | ({} if labels is None else {"labels": labels.height})
-    by_table = defaultdict(list, {table: [] for table in heights})
-    for file in summary["files"]:
+def what_was_read(heights: dict[str, int], all_files: list[dict[str, Any]], labels: Labels | None) -> list[Read]:
+    heights = heights | ({"labels": labels.rows.height + labels.settled.height} if labels else {})
+    by_table: dict[str, list[dict[str, Any]]] = defaultdict(list, {table: [] for table in heights})
+    for file in all_files:
         by_table[file["table"]].append(file)
     read = []
     for table, files in by_table.items():
@@ -119,50 +105,70 @@ def _read(summary: dict[str, Any], labels: pl.DataFrame | None) -> list[Read]:
     return read
 
 
-def _found(findings: Findings, question: str, rows: pl.DataFrame) -> Found:
-    summary, wording = findings.summary["questions"][question], QUESTIONS[question]
-    rate = findings.summary["false_alarms"]
-    basis = _BASES[summary["basis"]]
-    like = findings.summary.get("like") if wording.subject == PAIR else None
-    top = rows.with_row_index("_at")
+def _headline(findings: Findings) -> str:
+    if (like := findings.summary.get("like")) is not None:
+        return f"The accounts that play most like {_names(findings, {like})[like]}"
+    entries = findings.queue.waiting.unique("entry")
+    groups = entries["group"].count()
+    counts = [counted(count, noun) for count, noun in ((entries.height - groups, "player"), (groups, "group")) if count]
+    if counts:
+        return f"{' and '.join(counts)} to look at"
+    judged = any(each[verdict] for each in findings.summary["questions"].values() for verdict in VERDICTS[:3])
+    return f"No {'new ' if findings.queue.leads.height else ''}suspects" if judged else "Too little data to say"
+
+
+def _top(findings: Findings) -> list[Suspect]:
+    """The head of the queue, with each player once."""
+    queue, like = findings.queue, findings.summary.get("like")
     if like is None:
-        top = (
-            top.filter(_standing="new")
-            .filter(pl.col(QUESTIONS[question].subject.key[0]).is_first_distinct())
-            .head(_TOP_SUSPECTS)
-        )
+        leads, account = queue.waiting, pl.col("accounts")
+        fresh = leads.explode("accounts").filter(account.is_first_distinct())["entry"].unique(maintain_order=True)
+        leads = leads.filter(pl.col("entry").is_in(fresh.head(_TOP_SUSPECTS).implode()))
+        leads = leads.filter(pl.col("group").is_null() | (pl.row_index().over("entry") < _NAMED_MEMBERS))
     else:
-        top = top.drop_nulls("score").head(_NEAREST)
+        pairs = [name for name in queue.answers if QUESTIONS[name].subject == PAIR]
+        leads = pl.concat([queue.leads, queue.nearest_misses([like])], how="diagonal_relaxed")
+        leads = leads.filter(pl.col("question").is_in(pairs)).sort("place").with_columns(entry="place", group=None)
+    entries = [entry for entry, _ in queue.entries(leads)]
+    names = _names(findings, accounts_named(each for entry in entries for each in entry.findings))
+    return [_suspect(entry, names) for entry in entries]
+
+
+def _suspect(entry: Entry, names: dict[str, Name]) -> Suspect:
+    members = list(dict.fromkeys(str(names[account]) for each in entry.findings for account in each.accounts))
+    more = entry.group.size - _NAMED_MEMBERS if entry.group else 0
+    title = f"{', '.join(members[:_NAMED_MEMBERS])} and {more:,} more" if more else " and ".join(members)
+    kinds = dict.fromkeys(kind for each in entry.findings for kind in (each.tag, each.question) if kind)
+    return Suspect(title, entry.findings[0].verdict, list(kinds), _first_reason(entry.findings[0], names))
+
+
+def _first_reason(finding: Finding, names: dict[str, Name]) -> str:
+    for said in finding.reasons:
+        named = said | {"accounts": [str(names[account]) for account in said["accounts"]]}
+        return shortened(f"{sentence(named)}.", _LONGEST_SENTENCE)
+    return ""
+
+
+def _names(findings: Findings, accounts: set[str]) -> dict[str, Name]:
+    own = findings.names.filter(pl.col("account").is_in(list(accounts)))
+    named = called(findings.names.join(own, on="name", how="semi").select("account", "name").rows())
+    return {account: Name(shortened(account, LONGEST_NAME), "") for account in accounts} | named
+
+
+def _found(summary: dict[str, Any], question: str) -> Found:
+    own, wording, rate = summary["questions"][question], QUESTIONS[question], summary["false_alarms"]
     return Found(
         question,
         wording,
-        verdicts={verdict: summary[verdict] for verdict in VERDICTS},
-        standings=dict.fromkeys(STANDINGS, 0) | dict(rows["_standing"].value_counts().iter_rows()),
-        signals=summary["signals"],
+        verdicts={verdict: own[verdict] for verdict in VERDICTS},
+        signals=own["signals"],
+        basis=own["basis"],
         budget=(
             f"The budget is 1 innocent {wording.subject.counted_per} in {number(1 / rate)} at flagged and 1 in "
-            f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {basis}."
+            f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {_BASES[own['basis']]}."
         ),
-        notes=_bounded(summary["notes"]),
-        like=like and str(names_of(findings, [like]).get(like, like)),
-        top=[
-            Suspect(
-                row["_at"],
-                _title(findings, question, row),
-                row["verdict"],
-                row["score"],
-                _bounded(row["reasons"] or []),
-            )
-            for row in top.iter_rows(named=True)
-        ],
+        notes=_bounded(own["notes"]),
     )
-
-
-def _title(findings: Findings, question: str, row: dict[str, Any]) -> str:
-    accounts = [row[column] for column in subjects(question)]
-    names = names_of(findings, accounts)
-    who = " and ".join(str(names.get(account) or shortened(account, LONGEST_NAME)) for account in accounts)
-    return f"{who}, session {shortened(row['session'], LONGEST_NAME)}" if "session" in row else who
 
 
 def _bounded(sentences: list[str]) -> list[str]:

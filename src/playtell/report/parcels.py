@@ -1,152 +1,169 @@
-"""The data that the report's script unpacks: lists, pictures and the labels given, within one size limit.
+"""The data that the report's script unpacks, within one size limit.
 
-A parcel is JSON, gzipped and in base64. That makes room for 100,000 accounts, and leaves no player's text
-where a browser could take it for markup.
+A parcel is JSON, gzipped and in base64. That makes room for 100,000 accounts, and leaves no player's text where a
+browser could take it for markup. Pictures and activity come in small parcels, which are unpacked when they are wanted.
 """
 
 import base64
 import gzip
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 import polars as pl
-import polars.selectors as cs
 
+from playtell.cases.activity import activity_of, past_names
+from playtell.cases.files import Entry, Finding
 from playtell.findings import Findings
 from playtell.logs import Labels
 from playtell.pictures import Picture
-from playtell.questions import ACCOUNT, QUESTIONS, OpenAnswer
-from playtell.report import appeals
-from playtell.report.markup import accounts_in, render_picture, render_pictures
-from playtell.report.suspects import (
-    ACCOUNT_COLUMNS,
-    GROUP_COLUMNS,
-    banned,
-    names_of,
-    subjects,
-    with_names,
-    worth_picturing,
-)
-from playtell.report.text import iso_times
-from playtell.signals.redaction import Mentions
+from playtell.questions import QUESTIONS, OpenAnswer
+from playtell.report.appeals import redactions
+from playtell.report.markup import as_json
 
 _MB = 1_000_000
-_ALL_BYTES = 9 * _MB
-_LABEL_BYTES = 3 * _MB
-_PICTURE_BYTES = 3 * _MB
-_MOST_ACCOUNTS, _MOST_OTHER_ROWS = 120_000, 20_000
-_PICTURED_ACCOUNTS, _PICTURED_OTHERS = 100, 40
-_MOST_LABELS = 500_000
+_ALL_BYTES, _LABEL_BYTES, _QUEUE_BYTES = 9.5 * _MB, 3 * _MB, 1.5 * _MB
+_RESERVED_BYTES = 2.5 * _MB
+"""For pictures, however many accounts there are."""
+_MOST_ACCOUNTS, _MOST_LEADS, _MOST_LABELS = 250_000, 20_000, 500_000
+_MOST_PICTURED, _PICTURED_AT_ONCE, _PICTURED_OF_AN_ENTRY = 2_000, 500, 5
+_MOST_ACTIVE = 3_000
+_MESSAGES_OF_A_SUSPECT, _MESSAGES_OF_ANYBODY, _MESSAGES_ON_REQUEST = 20, 8, 5_000
+_A_PARCEL = 50
 _SHRINK_MARGIN = 0.95
 _FAST_COMPRESSION = 3
 
 
-def parcels(findings: Findings, rankings: dict[str, pl.DataFrame]) -> dict[str, str]:
-    """By name: `labels`, and for each question its list, its pictures and its ranking of accounts."""
+def parcels(findings: Findings, asked: Sequence[str]) -> dict[str, str]:
+    """By name. The accounts that were `asked` for come first, and lose nothing to the limit."""
+    queue, is_asked = findings.queue, pl.col("account").is_in(asked)
+    about_asked = pl.col("accounts").list.eval(pl.element().is_in(asked)).list.any()
+    leads = queue.leads.filter((pl.row_index() < _MOST_LEADS) | about_asked)
+    entries = [*queue.entries(leads), *queue.entries(queue.nearest_misses(asked))]
+    entries.sort(key=lambda entry: not any(set(asked).intersection(each.accounts) for each in entry[0].findings))
+    whole, verdicts = leads.height == queue.leads.height, findings.verdicts
     packed = {"labels": _labels(findings.labels)}
-    pictures = {question: _illustrated(findings, question, rows) for question, rows in rankings.items()}
-    limits = {name: _MOST_ACCOUNTS if _is_by_account(name) else _MOST_OTHER_ROWS for name in rankings}
-    texts = [text for name, rows in rankings.items() for text in appeals.texts_in(rows[: limits[name]], pictures[name])]
-    mentions = Mentions.among(findings.sources, texts)
-    lists = {}
-    for question, rows in rankings.items():
-        readers, room = rows.select(subjects(question)), _PICTURE_BYTES // len(rankings)
-        packed[f"{question}-pictures"] = _pictures(findings, readers, pictures[question], mentions, room)
-        lists[question] = appeals.with_appeals(rows, limits[question], question, mentions)
-        if (by_account := findings.tables.get(QUESTIONS[question].by_account)) is not None:
-            lists[QUESTIONS[question].by_account] = by_account
-    counts = {name: min(rows.height, limits.get(name, _MOST_OTHER_ROWS)) for name, rows in lists.items()}
-    # Shortest first, so that the longest list gets whatever room the others leave.
-    for done, name in enumerate(sorted(lists, key=counts.__getitem__)):
-        room = (_ALL_BYTES - sum(map(len, packed.values()))) // (len(lists) - done)
-        packed[name] = _listing(findings, lists[name], counts[name], room)
-    return packed
-
-
-def _is_by_account(name: str) -> bool:
-    return name in QUESTIONS and QUESTIONS[name].subject == ACCOUNT
-
-
-def _listing(findings: Findings, rows: pl.DataFrame, count: int, room: int) -> str:
-    shown = with_names(rows.head(count).drop("grounds", strict=False), findings.names)
-    accounts = [column for column in ACCOUNT_COLUMNS if column in rows.columns]
-    shown = iso_times(shown).with_columns(
-        cs.matches("(^|_)score$").cast(pl.Float64).round(3),
-        *(
-            pl.col(column).is_in(banned(findings).implode()).cast(pl.UInt8).alias(f"_banned_{column}")
-            for column in accounts
-        ),
+    packed["queue"], count = _fitted(
+        lambda count: {"entries": [entry for entry, _ in entries[:count]], "whole": whole and count == len(entries)},
+        len(entries),
+        _QUEUE_BYTES,
     )
-    filled = [column.name for column in shown if column.null_count() < shown.height or column.name == "score"]
-    columns = [{"key": key, "kind": _kind(key, shown.schema[key])} for key in filled if not key.startswith("_")]
+    everyone = pl.concat([verdicts.filter(is_asked), verdicts.filter(~is_asked).head(_MOST_ACCOUNTS)])
+    packed["accounts"], count_of_accounts = _accounts(findings, everyone, _room(packed) - _RESERVED_BYTES)
 
-    def content(count: int) -> dict[str, Any]:
-        return {
-            "columns": columns,
-            "values": _by_column(shown.select(filled).head(count)),
-            "listed": count,
-            "total": rows.height,
-        }
-
-    return _fitted(content, count, room)
-
-
-def _kind(column: str, dtype: pl.DataType) -> str:
-    if column in ACCOUNT_COLUMNS:
-        return "account"
-    if column in GROUP_COLUMNS:
-        return "group"
-    if column in ("verdict", "score", "reasons"):
-        return column
-    if column.endswith("_score"):
-        return "signal"
-    return "number" if dtype.is_numeric() else "text"
+    active = everyone.head(min(count_of_accounts, _MOST_ACTIVE + len(asked)))
+    activity = _activity(findings, active, is_asked)
+    # Evidence comes before the activity of all but the first accounts.
+    packed |= _numbered("activity", activity[:1], _room(packed))
+    order, pictures = _pictures(findings, entries[:count], asked)
+    packed |= _numbered("pictures", pictures, _room(packed))
+    packed |= _numbered("activity", activity[1:], _room(packed), first=1)
+    return packed | {"index": _packed({"pictured": order, "size": _A_PARCEL})}
 
 
-def _illustrated(findings: Findings, question: str, rows: pl.DataFrame) -> dict[int, list[Picture]]:
-    """By position in the list, the most deserving first."""
-    chosen = worth_picturing(rows, _PICTURED_ACCOUNTS if _is_by_account(question) else _PICTURED_OTHERS)
-    answer = findings.answers[question]
-    assert isinstance(answer, OpenAnswer), "pictures are drawn while the runner is open"
-    return dict(zip(chosen, answer.illustrate(rows[chosen].drop("_standing")) if chosen else [], strict=True))
+def _room(packed: dict[str, str]) -> float:
+    return _ALL_BYTES - sum(map(len, packed.values()))
+
+
+def _numbered(name: str, parts: Sequence[str], room: float, first: int = 0) -> dict[str, str]:
+    ends = accumulate(map(len, parts))
+    return {f"{name}-{at}": part for at, (part, end) in enumerate(zip(parts, ends, strict=True), first) if end <= room}
+
+
+def _accounts(findings: Findings, rows: pl.DataFrame, room: float) -> tuple[str, int]:
+    """By column, with verdicts and causes as numbers."""
+    names, total = list(findings.answers), findings.verdicts.height
+    causes = pl.concat([rows[f"{name}_cause"].drop_nulls().unique() for name in names]).unique().sort()
+    rows = rows.select(
+        "account",
+        "reports",
+        *(pl.col(name).to_physical() for name in names),
+        *((pl.col(f"{name}_score") * 1000).round().cast(pl.Int16, strict=False) for name in names),
+        *(pl.col(f"{name}_cause").cast(pl.Enum(causes)).to_physical() for name in names),
+    )
+    named = findings.names.filter(pl.col("name") != pl.col("account"))
+    further = [named, *map(past_names, findings.sources[:1])]
+    if findings.labels:
+        label = pl.coalesce("label", pl.when("banned").then(pl.lit("banned")))
+        further.append(findings.labels.rows.select("account", label))
+    for each in further:
+        rows = rows.join(each, on="account", how="left", maintain_order="left")
+    rows = rows.select(column for column in rows if column.count())
+    beyond = {
+        name: findings.tables[table]
+        .head(_MOST_LEADS)
+        .select("account", "sessions", "flagged", "review", "chance")
+        .rows()
+        for name in names
+        if (table := QUESTIONS[name].by_account) in findings.tables
+    }
+    rest = {"causes": causes.to_list(), "total": total, "beyondChance": beyond}
+    return _fitted(lambda count: {"columns": _by_column(rows.head(count)), **rest}, rows.height, room)
+
+
+def _activity(findings: Findings, accounts: pl.DataFrame, is_asked: pl.Expr) -> list[str]:
+    of_interest = pl.col("entry").is_not_null() | (pl.col("reports") > 0)
+    messages = pl.when(is_asked).then(_MESSAGES_ON_REQUEST).when(of_interest).then(_MESSAGES_OF_A_SUSPECT)
+    wanted = accounts.select("account", whole=is_asked, messages=messages.otherwise(_MESSAGES_OF_ANYBODY))
+    files = activity_of(findings.sources[0], wanted).drop("account")
+    return [_packed(msgspec.Raw(some.write_json())) for some in files.iter_slices(_A_PARCEL)]
 
 
 def _pictures(
-    findings: Findings, readers: pl.DataFrame, pictures: dict[int, list[Picture]], mentions: Mentions, room: int
-) -> str:
-    """For each case its `markup`, and in `appeals` the figures that each of its `readers` gets instead, by position."""
-    names = names_of(findings, accounts_in(one for each in pictures.values() for one in each))
+    findings: Findings, entries: list[tuple[Entry, list[int]]], asked: Sequence[str]
+) -> tuple[list[int], list[str]]:
+    """The findings that have evidence, by their numbers, and its parcels. No ring crowds out the other suspects."""
+    each = [
+        (finding, place, rank)
+        for entry, places in entries
+        for rank, (finding, place) in enumerate(zip(entry.findings, places, strict=True))
+    ]
 
-    def changes(reader: str, shown: list[Picture]) -> dict[int, str]:
-        fit = (appeals.picture_for(reader, picture, mentions) for picture in shown)
-        return {at: str(render_picture(one, names)) if one else "" for at, one in enumerate(fit) if one != shown[at]}
+    def lateness(number: int) -> tuple[bool, ...]:
+        finding, _, rank = each[number]
+        return set(asked).isdisjoint(finding.accounts), bool(finding.settled), rank >= _PICTURED_OF_AN_ENTRY
 
-    def case(at: int, shown: list[Picture]) -> dict[str, Any]:
-        changed = {column: changes(reader, shown) for column, reader in readers.row(at, named=True).items()}
-        return {"markup": str(render_pictures(shown, names)), "appeals": changed}
+    order = sorted(range(len(each)), key=lateness)[:_MOST_PICTURED]
+    chosen = [each[number][:2] for number in order]
+    drawn = list(zip((finding for finding, _ in chosen), _illustrated(findings, chosen), strict=True))
+    hidden = redactions(findings.sources, drawn)
+    evidence = [{"pictures": own, "redactions": texts} for (_, own), texts in zip(drawn, hidden, strict=True)]
+    return order, [_packed(evidence[start : start + _A_PARCEL]) for start in range(0, len(evidence), _A_PARCEL)]
 
-    drawn = [(at, case(at, shown)) for at, shown in pictures.items()]
-    return _fitted(lambda count: dict(drawn[:count]), len(drawn), room)
+
+def _illustrated(findings: Findings, chosen: list[tuple[Finding, int]]) -> Iterable[list[Picture]]:
+    places = defaultdict(list)
+    for finding, place in chosen:
+        places[finding.question].append(place)
+    pictures: dict[tuple[str, int], list[Picture]] = {}
+    for question, own in places.items():
+        answer = findings.answers[question]
+        assert isinstance(answer, OpenAnswer), "pictures are drawn while the runner is open"
+        for some in (own[start : start + _PICTURED_AT_ONCE] for start in range(0, len(own), _PICTURED_AT_ONCE)):
+            pictures |= {
+                (question, at): each for at, each in zip(some, answer.illustrate(answer.rows[some]), strict=True)
+            }
+    return (pictures[finding.question, place] for finding, place in chosen)
 
 
-def _labels(labels: pl.DataFrame | None) -> str:
+def _labels(labels: Labels | None) -> str:
     """All the labels given, as a labels file would hold them, or null where they do not fit."""
     if labels is None:
         return _packed({"account": []})
-    if labels.height > _MOST_LABELS:
+    rows = labels.as_table()
+    if rows.height > _MOST_LABELS:
         return _packed(None)
-    grouped = (labels["group"] != labels["account"]).any()
-    rows = Labels(labels).as_table().select("account", "label", "reason", *(["group"] if grouped else []))
-    parcel = _packed(_by_column(rows))
+    parcel = _packed(_by_column(rows if (rows["group"] != rows["account"]).any() else rows.drop("group")))
     return parcel if len(parcel) <= _LABEL_BYTES else _packed(None)
 
 
-def _fitted(content: Callable[[int], Any], count: int, room: int) -> str:
-    """The parcel of as many of `count` items as there is room for."""
+def _fitted(content: Callable[[int], Any], count: int, room: float) -> tuple[str, int]:
+    """The parcel of as many of `count` items as there is room for, and their number."""
     while len(parcel := _packed(content(count))) > room and count:
         count = int(count * _SHRINK_MARGIN * room / len(parcel))
-    return parcel
+    return parcel, count
 
 
 def _by_column(rows: pl.DataFrame) -> msgspec.Raw:
@@ -154,4 +171,4 @@ def _by_column(rows: pl.DataFrame) -> msgspec.Raw:
 
 
 def _packed(content: Any) -> str:
-    return base64.b64encode(gzip.compress(msgspec.json.encode(content), _FAST_COMPRESSION, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(as_json(content), _FAST_COMPRESSION, mtime=0)).decode()

@@ -3,14 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 
 from playtell.logs import FORMULA
-from playtell.prose import Reason, sentence
 
 HIDDEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
 """Characters that steer a terminal, reorder text or cannot be seen. Python, Polars and JavaScript all read this."""
@@ -64,14 +63,6 @@ def called(names: Iterable[Sequence[str]]) -> dict[str, Name]:
         )
         for account, name in named.items()
     }
-
-
-def spelled(accounts: Iterable[str], names: Mapping[str, Name]) -> list[str]:
-    return [str(names.get(account, account)) for account in accounts]
-
-
-def sentences(grounds: Iterable[Reason], names: Mapping[str, Name]) -> list[str]:
-    return [sentence(said | {"accounts": spelled(said["accounts"], names)}) for said in grounds]
 
 
 def spreadsheet_safe(rows: pl.DataFrame, exact_ids: bool = True) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from playtell.questions import PAIR, QUESTIONS
 from playtell.service import cases as case_book
 from playtell.service.errors import NotFound
 from playtell.service.keeping import with_kept
-from playtell.service.store.database import Connection, storable
+from playtell.service.store.database import Connection, chunks, storable
 from playtell.service.store.schema import accounts, cases, findings, names
 from playtell.service.store.window import count_events
 
@@ -79,14 +79,34 @@ def search(connection: Connection, text: str) -> list[dict[str, Any]]:
     return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
 
 
-def with_namesakes(connection: Connection, wanted: set[str]) -> list[Any]:
-    """The ID and name of these accounts, and of those that are called the same."""
-    theirs = sa.select(accounts.c.name).where(accounts.c.account.in_(wanted)).correlate(None)
-    return list(connection.execute(sa.select(*accounts.c["account", "name"]).where(accounts.c.name.in_(theirs))))
+def exact_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
+    """The accounts that have this ID or have had this name. Unlike `search`, it does not go through all of them."""
+    text = storable(text.strip())
+    named = sa.select(names.c.account_id).where(names.c.folded == text.casefold())
+    found = sa.select(accounts.c.account, accounts.c.name).limit(MOST_MATCHES).order_by(accounts.c.account)
+    queries = found.where(accounts.c.account == text), found.where(accounts.c.id.in_(named))
+    return list({row.account: row._asdict() for query in queries for row in connection.execute(query)}.values())
+
+
+def number_of(connection: Connection, account: str) -> int:
+    """Or 0, until its first events are filed."""
+    return connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account))) or 0
+
+
+def with_namesakes(connection: Connection, wanted: set[str]) -> list[tuple[str, str | None]]:
+    """The ID and name of those of these accounts that are known, and of some that are called the same."""
+    found: dict[str, str | None] = {}
+    query = sa.select(accounts.c.account, accounts.c.name)
+    for some in chunks(list(map(storable, wanted))):
+        own = dict(connection.execute(query.where(accounts.c.account.in_(some))).all())
+        folded = [name.casefold() for name in own.values() if name]
+        same = query.join(names).where(names.c.folded.in_(folded), names.c.name == accounts.c.name)
+        found |= dict(connection.execute(same.limit(2 * len(own) + MOST_MATCHES)).all()) | own
+    return list(found.items())
 
 
 def _answer(finding: Any) -> dict[str, Any]:
-    reasons = finding.suspects[0]["reasons"] if finding.suspects else []
+    reasons = finding.suspects[0]["reasons"] if finding.suspects else [finding.cause] if finding.cause else []
     return {name: getattr(finding, name, absent) for name, absent in UNKNOWN.items()} | {"reasons": reasons}
 
 

@@ -16,13 +16,18 @@ def record(connection: Connection, action: str, key_id: int | None, **about: int
     connection.execute(audit.insert().values(at=time.time(), action=action, key_id=key_id, **about))
 
 
-def entries(connection: Connection, before: int | None = None, case_id: int | None = None) -> list[dict[str, Any]]:
+def entries(
+    connection: Connection, before: int | None = None, case_ids: list[int] | None = None
+) -> list[dict[str, Any]]:
     """A page of the log, latest first."""
     query = (
         sa.select(audit, keys.c.name.label("by"), accounts.c.account, notes.c.text.label("note"))
         .outerjoin(keys, keys.c.id == audit.c.key_id)
         .outerjoin(accounts, accounts.c.id == audit.c.account_id)
         .outerjoin(notes, notes.c.id == audit.c.note_id)
-        .where(audit.c.id < before if before else sa.true(), audit.c.case_id == case_id if case_id else sa.true())
+        .where(
+            audit.c.id < before if before else sa.true(),
+            sa.true() if case_ids is None else audit.c.case_id.in_(case_ids),
+        )
     )
     return [entry._asdict() for entry in connection.execute(query.order_by(audit.c.id.desc()).limit(PAGE))]

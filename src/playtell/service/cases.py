@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.questions import QUESTIONS, taught
+from playtell.cases.queue import urgency
+from playtell.questions import ACCOUNT, QUESTIONS, taught
 from playtell.service.errors import NotFound
 from playtell.service.store.database import Connection
 from playtell.service.store.schema import accounts, cases, keys, waves
@@ -20,6 +22,10 @@ DECIDED = ("confirmed", "cleared", "exempt", "overturned")
 INNOCENT = ("cleared", "overturned")
 
 Case = dict[str, Any]
+
+URGENCY = urgency(cases.c.harm, sa.case((cases.c.verdict == "flagged", 1), else_=0), sa.func.coalesce(cases.c.score, 0))
+ENTRY = sa.func.coalesce(cases.c.group_key, sa.cast(cases.c.account_id, sa.Text))
+"""The row of the queue that a case is in."""
 
 _other = accounts.alias("other")
 CASES = (
@@ -42,10 +48,6 @@ CASES = (
 
 def iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def signal_scores(row: dict[str, Any]) -> dict[str, float | None]:
-    return {name.removesuffix("_score"): value for name, value in row.items() if name.endswith("_score")}
 
 
 def is_claimed(claimed: float | None) -> bool:
@@ -81,28 +83,40 @@ def one(connection: Connection, case_id: int) -> Case:
 
 
 def queue(connection: Connection, state: str = "open", question: str | None = None, page: int = 0) -> list[Case]:
-    """Open cases by priority: flagged before review, then by score. Decided ones latest first."""
-    query = CASES.where(cases.c.state == state, _asks(question)).order_by(*_order(state))
+    """Open cases by urgency. Decided ones latest first."""
+    query = CASES.where(cases.c.state == state, asks(question)).order_by(*_order(state))
     return listed(connection, query.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger)))
 
 
 def following(connection: Connection, state: str, question: str | None, after: int, key_id: int) -> int | None:
-    """The first case of that queue that nobody else has claimed, behind where the case `after` is, or was."""
+    """The first case of that queue that nobody else has claimed, behind where the case `after` is, or was. A group is
+    met once, at its first case."""
     is_free = cases.c.claimed.is_(None) | (cases.c.claimed <= time.time() - CLAIM_SECONDS)
-    wanted = (cases.c.state == state) & _asks(question) & (is_free | (cases.c.reviewer_id == key_id))
-    place = sa.func.row_number().over(order_by=_order(state)).label("place")
-    line = sa.select(cases.c.id, place).where(wanted | (cases.c.id == after)).cte()
-    start = sa.func.coalesce(sa.select(line.c.place).where(line.c.id == after).scalar_subquery(), 0)
-    return connection.scalar(sa.select(line.c.id).where(line.c.place == start + 1))
+    wanted = (cases.c.state == state) & asks(question) & (is_free | (cases.c.reviewer_id == key_id))
+    by_entry = entry_order(lambda total: total.over(partition_by=ENTRY)) if state in UNDECIDED else []
+    order = [key.label(f"key_{at}") for at, key in enumerate([*by_entry, *_order(state)])]
+    line = sa.select(cases.c.id, cases.c.group_key, *order).where(wanted | (cases.c.id == after)).subquery()
+    rows = connection.execute(
+        sa.select(*line.c["id", "group_key"]).order_by(*(line.c[key.name] for key in order))
+    ).all()
+    start = next((at for at, row in enumerate(rows) if row.id == after), None)
+    passed = rows[start].group_key if start is not None and state == "open" else None
+    behind = rows if start is None else rows[start + 1 :]
+    return next((row.id for row in behind if not passed or row.group_key != passed), None)
 
 
-def _asks(question: str | None) -> sa.ColumnElement[bool]:
+def asks(question: str | None) -> sa.ColumnElement[bool]:
     return cases.c.question == question if question else sa.true()
 
 
+def entry_order(of_entry: Callable[[Any], Any]) -> list[Any]:
+    """Ascending keys of the queue's rows. `of_entry` makes an aggregate range over one row's cases."""
+    members = sa.case((of_entry(sa.func.count(cases.c.group_key)) > 0, of_entry(sa.func.count())), else_=1)
+    return [-urgency(of_entry(sa.func.max(URGENCY)), 0, 0, members), of_entry(sa.func.min(cases.c.id))]
+
+
 def _order(state: str) -> list[Any]:
-    flagged_first = sa.case((cases.c.verdict == "flagged", 0), else_=1), cases.c.score.desc().nulls_last()
-    return [*(flagged_first if state in UNDECIDED else [cases.c.decided.desc().nulls_first()]), cases.c.id]
+    return [-(URGENCY if state in UNDECIDED else sa.func.coalesce(cases.c.decided, sa.literal(1e18))), cases.c.id]
 
 
 def released(connection: Connection) -> list[Case]:
@@ -158,3 +172,15 @@ def labels(connection: Connection, account_id: int | None = None) -> dict[str, s
     )
     words = {"exempt": "exempt"} | dict.fromkeys(INNOCENT, "human")
     return {account: words.get(state) or guilt[question] for account, question, state in connection.execute(query)}
+
+
+def settled_findings(connection: Connection) -> list[dict[str, str | None]]:
+    """The decisions that are no label of an account, as rows of a labels file."""
+    query = CASES.where(cases.c.state.in_(["confirmed", *INNOCENT]), cases.c.question != taught().name)
+    latest = {}
+    for case in listed(connection, query.where(cases.c.question.in_(QUESTIONS)).order_by(cases.c.decided)):
+        whole = case["other_id"] or QUESTIONS[case["question"]].subject == ACCOUNT
+        for session in [None] if whole else [row["session"] for row in case["suspects"]]:
+            about = {name: case[name] for name in ("account", "question", "other")} | {"session": session}
+            latest[*about.values()] = about | {"label": "cleared" if case["state"] in INNOCENT else "confirmed"}
+    return list(latest.values())

@@ -16,7 +16,7 @@ from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY
 from playtell.service.store import filing, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
-from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, segments
+from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, scores, segments
 from playtell.service.traces import Traces, is_referred_to, scrub_events
 from playtell.service.webhooks import REBUILD_OWED, SENDING
 
@@ -178,6 +178,7 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
         this = schema.deliveries.update().where(schema.deliveries.c.id == message.id)
         connection.execute(this.values(payload=message.payload | webhooks.NO_REASONS | {"sessions": []}))
     connection.execute(findings.delete().where((findings.c.scored < cutoff) | has_nothing(findings.c.account_id)))
+    connection.execute(scores.delete().where((scores.c.at < cutoff) | has_nothing(scores.c.account_id)))
     connection.execute(
         accounts.update().where(accounts.c.name.is_not(None), has_nothing(accounts.c.id)).values(name=None)
     )

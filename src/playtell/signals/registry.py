@@ -1,6 +1,6 @@
 """What a signal is, and where signals are found."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -9,6 +9,7 @@ from importlib.metadata import entry_points
 import polars as pl
 
 from playtell.logs import TABLES, Table
+from playtell.signals.events import Events
 from playtell.signals.fingerprint import Fingerprint
 from playtell.signals.meter import Meter
 
@@ -32,6 +33,8 @@ class Signal:
     """Its table's, unless another signal has that."""
     parties: tuple[str, ...] = ()
     """Further columns whose accounts it judges, although they may have no row of their own."""
+    transcript: Callable[[Events, pl.DataFrame], pl.DataFrame] | None = None
+    """What some accounts said, for their files. See the chat signal's."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "name", self.name or self.table.name)

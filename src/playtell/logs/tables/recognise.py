@@ -128,7 +128,7 @@ def _table_of_accounts(
         if not every_table()[name].events and every_table()[name].required:
             return every_table()[name]
     of_events = found["chat"].keys() & {"time", "session", "match"}
-    if LABELS.name in fitting and "session" not in of_events:
+    if LABELS.name in fitting and ("session" not in of_events or {"label", "question"} <= found[LABELS.name].keys()):
         used = {name for names in found[LABELS.name].values() for name in names}
         numeric = any(_holds_numbers(sheet, name) for name in sheet.columns if name not in used)
         if "label" in found[LABELS.name] and not numeric:

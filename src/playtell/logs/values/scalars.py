@@ -168,6 +168,8 @@ VOCABULARIES: dict[tuple[str, str], dict[str, str]] = {
         " notabot nonbot ok good normal benign",
         exempt="exempted allowed allowlist allowlisted whitelist whitelisted servicebot",
         banned="ban suspended",
+        cleared="",
+        confirmed="",
         unknown="unsure unlabelled unlabeled review ?",
     ),
 }

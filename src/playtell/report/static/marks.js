@@ -1,25 +1,45 @@
 // A moderator's marks: kept in the browser, and downloaded with the labels that the scan was given.
-const STORE = `playtell-marks-${settings.identity}`;
+const STORE = `playtell-decisions-${settings.identity}`;
 // The stores of the reports at this path whose marks are not downloaded yet, since a new scan overwrites the file.
 const PENDING = `playtell-pending-${location.pathname}`;
 const FORMULA = new RegExp(settings.formula);
-
+const SETTLING = ["question", "session", "other"];
 // Only a ban whose reason names automation teaches the next scan what a bot is.
 const BOT_REASON = "bot: ";
 
-/** Each account's `label` and `note`. The label is null where there is only a note. */
-let marks = new Map();
-/** The labels that the scan was given, by column, or null if they were too many for the report. */
-const given = await unpack("labels");
-/** The same in the form of marks, without bans for something other than automation. */
-const givenMarks = new Map();
-given?.account.forEach((account, at) => {
-  const [label, reason] = [given.label[at], given.reason[at] ?? ""];
-  const note = label === "bot" && reason.startsWith(BOT_REASON) ? reason.slice(BOT_REASON.length) : reason;
-  if (label !== "banned") givenMarks.set(account, { label, note });
-});
+/** The question whose decisions are labels of accounts, if it was asked. */
+const taught = Object.keys(questions).find((name) => questions[name].label && questions[name].ofAccount);
+const isLabel = (label) => [questions[taught]?.label ?? "bot", "human", "exempt", null].includes(label);
 
-const noteOn = (account) => (marks.get(account) ?? givenMarks.get(account))?.note ?? "";
+/** What a mark is on: an account, or one finding. A pair is the same whichever way round. */
+function markKey(account, question = null, session = null, other = null) {
+  const [first, second] = other === null ? [account, null] : [account, other].sort();
+  return JSON.stringify(question ? [first, question, session, second] : [account]);
+}
+
+/** By key, a `label` and a `note`. The label is null where there is only a note, or a given one was taken back. */
+let marks = new Map();
+const givenRows = (given?.account ?? []).map((_, at) => Object.fromEntries(Object.keys(given).map((name) => [name, given[name][at]])));
+const keyOfRow = (row) => (row.question || isLabel(row.label) ? markKey(row.account, ...SETTLING.map((name) => row[name])) : null);
+/** The given labels in the form of marks, without bans for something other than automation. */
+const givenMarks = new Map(
+  givenRows.map((row) => {
+    const reason = row.reason ?? "";
+    return [keyOfRow(row), { label: row.label, note: row.label === "bot" && reason.startsWith(BOT_REASON) ? reason.slice(BOT_REASON.length) : reason }];
+  }),
+);
+const markOn = (key) => marks.get(key) ?? givenMarks.get(key) ?? { label: null, note: "" };
+
+/** The keys of a finding, or of some of its sessions, and the labels that confirm and clear it. */
+function marking({ question, accounts: [account, other = null], sessions }) {
+  if (question === taught) return { keys: [markKey(account)], confirm: questions[question].label, clear: "human" };
+  const keys = (sessions ?? [{}]).map(({ session }) => markKey(account, question, session, other));
+  return { keys, confirm: "confirmed", clear: "cleared" };
+}
+
+function warn(text) {
+  Object.assign(document.getElementById("warning"), { textContent: text, hidden: false });
+}
 
 function usingStorage(action) {
   try {
@@ -30,7 +50,7 @@ function usingStorage(action) {
 }
 
 function announceMarks() {
-  const marked = [...marks.values()].filter(({ label }) => label).length;
+  const marked = [...marks].filter(([key, { label }]) => label !== (givenMarks.get(key)?.label ?? null)).length;
   const counts = [marked && `${grouped(marked)} marked`, marks.size > marked && `${grouped(marks.size - marked)} noted`];
   document.getElementById("marked").textContent = counts.filter(Boolean).join(", ");
   document.dispatchEvent(new Event("marks"));
@@ -39,20 +59,24 @@ function announceMarks() {
 const stored = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
 const leftoverStores = () => stored(PENDING).filter((store) => store !== STORE);
 const setPending = (stores) => localStorage.setItem(PENDING, JSON.stringify(stores));
+/** Release 0.1.0 kept marks by account. */
+const marksIn = (store) => stored(store).map(([key, mark]) => [store.startsWith("playtell-marks-") ? markKey(key) : key, mark]);
 
 function loadMarks() {
   usingStorage(() => {
-    marks = new Map(stored(STORE));
+    marks = new Map(marksIn(STORE));
     document.getElementById("leftover").hidden = !leftoverStores().flatMap(stored).length;
   });
   announceMarks();
 }
 
-/** Change the account's `label` or its `note`, and keep the other. */
-function changeMark(account, change) {
-  const mark = { label: null, note: noteOn(account), ...marks.get(account), ...change };
-  if (mark.label || mark.note !== (givenMarks.get(account)?.note ?? "")) marks.set(account, mark);
-  else marks.delete(account);
+/** Change the `label` or the `note` of each, and keep the other. */
+function changeMarks(keys, change) {
+  for (const key of keys) {
+    const [mark, was] = [{ ...markOn(key), ...change }, givenMarks.get(key)];
+    if (mark.label === (was?.label ?? null) && mark.note === (was?.note ?? "")) marks.delete(key);
+    else marks.set(key, mark);
+  }
   saveMarks();
 }
 
@@ -66,15 +90,14 @@ function saveMarks() {
 
 function settleLeftovers({ target }) {
   if (!target.matches("button")) return;
-  if (target.value === "keep") marks = new Map([...leftoverStores().flatMap(stored), ...marks]);
+  if (target.value === "keep") marks = new Map([...leftoverStores().flatMap(marksIn), ...marks]);
   setPending([]);
   saveMarks();
   loadMarks();
 }
 
-function toggleMark(account, label) {
-  changeMark(account, { label: marks.get(account)?.label === label ? null : label });
-}
+const allHave = (keys, label) => keys.length > 0 && keys.every((key) => markOn(key).label === label);
+const toggleMarks = (keys, label) => changeMarks(keys, { label: allHave(keys, label) ? null : label });
 
 function csvCell(value) {
   const text = (value ?? "").replace(FORMULA, "'$&");
@@ -82,21 +105,22 @@ function csvCell(value) {
 }
 
 function downloadLabels() {
-  const header = ["account", "label", "reason", ...(given?.group ? ["group"] : [])];
-  const earlier = given?.account.map((_, at) => header.map((column) => given[column][at])) ?? [];
-  const groups = new Map(earlier.map(([account, , , group]) => [account, group]));
-  // A mark replaces a label, but does not lift a ban for something other than automation.
-  const rows = earlier.filter(([account, label]) => label === "banned" || !marks.has(account));
-  for (const [account, mark] of marks) {
-    const label = mark.label ?? givenMarks.get(account)?.label;
-    const reason = label === "bot" && mark.note ? BOT_REASON + mark.note : mark.note;
-    rows.push([account, label, reason, groups.get(account)].slice(0, header.length));
+  const groups = new Map(givenRows.filter(({ group }) => group).map(({ account, group }) => [account, group]));
+  const rows = givenRows.filter((row) => !marks.has(keyOfRow(row)));
+  const guilty = new Map();
+  for (const [key, { label, note }] of marks) {
+    const [account, question, session, other] = JSON.parse(key);
+    const reason = label === "bot" && note ? BOT_REASON + note : note;
+    if (label || (note && !question)) rows.push({ account, label, reason, question, session, other });
+    if (label === "confirmed" && questions[question]?.label) guilty.set(account, questions[question].label);
   }
-  const lines = [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`);
+  for (const [account, label] of guilty) rows.push({ account, label });
+  for (const row of rows) row.group = groups.get(row.account);
+  const header = ["account", "label", "reason", ...(given?.group ? ["group"] : []), ...(rows.some(({ question }) => question) ? SETTLING : [])];
+  const lines = [header, ...rows.map((row) => header.map((name) => row[name]))].map((row) => `${row.map(csvCell).join(",")}\n`);
   download(given ? "labels.csv" : "marks-only.csv", "text/csv", lines.join(""));
   usingStorage(() => setPending(leftoverStores()));
-  if (!given)
-    warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
+  if (!given) warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
 }
 
 document.getElementById("download").addEventListener("click", downloadLabels);

@@ -1,7 +1,8 @@
 """From an answer to stored findings, and to cases that open, change or lapse. Decided cases are left alone."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,18 +11,22 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from playtell.cases.files import runs_in
+from playtell.cases.queue import NO_REPORTS, harm_of, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
 from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
-from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models
+from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores
 from playtell.signals.sessions import successor
 
 PLACE = "_place"
 """A suspect's position among its answer's rows. It is not stored."""
 
 
-MOST_ILLUSTRATED = 3
+NOTABLE_CHANGE = 0.02
+"""In a score. Only then is the one before it kept."""
+HOUR = 3600
 CASES_AT_ONCE = 200
 
 Subject = tuple[int, int | None]
@@ -43,6 +48,7 @@ class Round:
     at: float
     since: float
     provisional: bool
+    reported: pl.DataFrame = field(default_factory=NO_REPORTS.clone)
 
     @cached_property
     def ids(self) -> pl.DataFrame:
@@ -67,9 +73,12 @@ def publish(db: Database, scored: Round, question: str, answer: OpenAnswer | Non
         rows = [] if worst is None else worst.join(some, on="account_id", how="semi").to_dicts()
         with db.write() as connection:
             ids = _replaceable(connection, scored, question, some["account_id"].to_list())
-            connection.execute(findings.delete().where(findings.c.question == question, findings.c.account_id.in_(ids)))
+            replaced = findings.delete().where(findings.c.question == question, findings.c.account_id.in_(ids))
+            before = connection.execute(replaced.returning(*findings.c["account_id", "scored", "score"])).all()
+            _keep_scores(connection, question, before, {row["account_id"]: row["score"] for row in rows})
             new = [
-                {"account_id": key, "question": question} | scored.columns(row, suspects.get(key, []))
+                {"account_id": key, "question": question, "cause": row["cause"]}
+                | scored.columns(row, suspects.get(key, []))
                 for row in rows
                 if (key := row["account_id"]) in ids
             ]
@@ -80,6 +89,18 @@ def publish(db: Database, scored: Round, question: str, answer: OpenAnswer | Non
         published |= ids
     standing = _raise_cases(db, scored, answer, suspects, published) if answer else set()
     _lapse_cases(db, scored, question, published, standing)
+
+
+def _keep_scores(connection: Connection, question: str, before: Sequence[Any], now: dict[int, float | None]) -> None:
+    changed = [
+        {"number": key, "hour": at // HOUR * HOUR, "was": score}
+        for key, at, score in before
+        if score is not None and abs(score - (now.get(key) or 0)) >= NOTABLE_CHANGE
+    ]
+    if changed:
+        this = {"account_id": sa.bindparam("number"), "question": question, "at": sa.bindparam("hour")}
+        connection.execute(scores.delete().filter_by(**this), changed)
+        connection.execute(scores.insert().values(**this, score=sa.bindparam("was")), changed)
 
 
 def mark_scored(db: Database, held: pl.DataFrame) -> None:
@@ -94,13 +115,16 @@ def mark_scored(db: Database, held: pl.DataFrame) -> None:
 
 def _by_account(answer: OpenAnswer, ids: pl.DataFrame) -> tuple[pl.DataFrame, dict[int, list[Row]]]:
     """Each account's worst verdict, and its suspect rows. A pair counts for both of its accounts."""
-    rows = answer.rows.drop("label", strict=False).with_row_index(PLACE)
+    rows = (
+        with_part_as_session(QUESTIONS[answer.question], answer.rows).drop("label", strict=False).with_row_index(PLACE)
+    )
     if QUESTIONS[answer.question].subject == PAIR:
         sides = [{"account_a": "account", "account_b": "other"}, {"account_b": "account", "account_a": "other"}]
         rows = pl.concat([rows.rename(side) for side in sides], how="diagonal")
         rows = rows.sort(PLACE).unique(["account", "other"], keep="first", maintain_order=True)
     rows = rows.join(ids, on="account").sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), PLACE)
-    worst = rows.unique("account_id", keep="first").select("account_id", "verdict", "score")
+    cause = pl.when(verdict="unknown").then(pl.col("reasons").list.first())
+    worst = rows.unique("account_id", keep="first").select("account_id", "verdict", "score", cause=cause)
     suspects = defaultdict(list)
     listed = rows.filter(is_suspect()).filter(pl.int_range(pl.len()).over("account_id") < MOST_SUSPECTS)
     for row in listed.to_dicts():
@@ -140,11 +164,38 @@ def _raise_cases(
     db: Database, scored: Round, answer: OpenAnswer, suspects: dict[int, list[Row]], judged: set[int]
 ) -> set[Subject]:
     """Return the subjects whose cases stand. `judged` are the accounts that this round speaks for."""
-    leads = _leads({account_id: rows for account_id, rows in suspects.items() if account_id in judged}, scored.ids)
+    unsettled = {
+        key: [row for row in rows if not row.get("settled")] for key, rows in suspects.items() if key in judged
+    }
+    leads = _leads({account_id: rows for account_id, rows in unsettled.items() if rows}, scored.ids)
     standing: set[Subject] = set()
     for some in chunks(list(leads), CASES_AT_ONCE):
         standing |= _raise_some(db, scored, answer, {subject: leads[subject] for subject in some})
+    _rank_cases(db, scored, answer, {subject: leads[subject][0] for subject in standing})
     return standing
+
+
+def _rank_cases(db: Database, scored: Round, answer: OpenAnswer, worst: dict[Subject, Row]) -> None:
+    """Give the open cases their harm and their group. A key names a member, since groups are numbered anew."""
+    if not worst or scored.provisional:
+        return
+    question = QUESTIONS[answer.question]
+    harms = harm_of(question, answer.rows[[row[PLACE] for row in worst.values()]], scored.reported)
+    groups = [row.get(question.group.column) if question.group else None for row in worst.values()]
+    first: dict[Any, int] = {}
+    for (account_id, _), group in zip(worst, groups, strict=True):
+        first[group] = min(account_id, first.get(group, account_id))
+    changes = []
+    for (account_id, other_id), group, (harm, tag) in zip(worst, groups, harms.rows(), strict=True):
+        key = first[group] if group is not None else other_id and f"{account_id}-{other_id}"
+        subject = {"number": account_id, "second": other_id or 0}
+        changes.append(subject | {"harm": harm, "tag": tag, "group_key": key and f"{question.name}-{key}"})
+    this = cases.c.account_id == sa.bindparam("number"), sa.func.coalesce(cases.c.other_id, 0) == sa.bindparam("second")
+    # As an expression, the state is no reason for SQLite to go through all the open cases for each account.
+    statement = cases.update().where(*this, cases.c.question == question.name, cases.c.state.concat("") == "open")
+    for some in chunks(changes):
+        with db.write() as connection:
+            connection.execute(statement, some)
 
 
 def _leads(suspects: dict[int, list[Row]], ids: pl.DataFrame) -> dict[Subject, list[Row]]:
@@ -166,7 +217,7 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
     sessions = _sessions_of(answer, {rows[0]["account"] for rows in leads.values()})
     with db.read() as connection:
         _, changes = _plan(connection, scored, answer.question, leads, sessions)
-    places = [row[PLACE] for change in changes.values() for row in change.rows[:MOST_ILLUSTRATED]]
+    places = [run[0][PLACE] for change in changes.values() for run in runs_in(change.rows)]
     pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
     with db.write() as connection:
         # Planned again, since reviewers went on working while the pictures were drawn.
@@ -174,7 +225,7 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
         for (account_id, other_id), (case_id, rows, kept) in changes.items():
             if rows[0][PLACE] not in pictures:
                 continue
-            evidence = [_plain(pictures.get(row[PLACE], [])) for row in rows[:MOST_ILLUSTRATED]]
+            evidence = [_plain(pictures.get(row[PLACE], [])) for row in rows]
             values = scored.columns(rows[0], rows) | {"state": "open", "evidence": evidence}
             if case_id and kept:
                 values = carried_into(connection, values, case_id, kept)
@@ -185,9 +236,9 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
 
 
 def _sessions_of(answer: OpenAnswer, accounts: set[str]) -> dict[str, list[str]]:
-    if "session" not in answer.rows.columns:
+    if not (part := QUESTIONS[answer.question].subject.part):
         return {}
-    return dict(answer.rows.filter(pl.col("account").is_in(accounts)).group_by("account").agg("session").iter_rows())
+    return dict(answer.rows.filter(pl.col("account").is_in(accounts)).group_by("account").agg(part).iter_rows())
 
 
 def _plan(

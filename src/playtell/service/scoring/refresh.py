@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from playtell.cases.queue import reported_in
 from playtell.errors import InputError
 from playtell.findings import summary_of
 from playtell.model import Model
@@ -56,7 +57,7 @@ def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started:
     with stored_job(db, settings, held, since) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if version and model:
-            scored = Round(held, version, started, since, provisional=False)
+            scored = Round(held, version, started, since, provisional=False, reported=reported_in(job.data, {}))
             summary |= {"model": version, "questions": _publish_all(db, job, model, scored)}
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}

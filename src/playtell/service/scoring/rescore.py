@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from playtell.cases.files import signal_scores
 from playtell.logs import Source
 from playtell.model import Model
 from playtell.questions import OpenAnswer, is_suspect, taught
 from playtell.scorers import Job
-from playtell.service.cases import signal_scores
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORING, last_refresh, models
 from playtell.service.scoring.jobs import ask_taught, job_on, stored_job

@@ -60,7 +60,7 @@ names = sa.Table(
     metadata,
     _owned_by("account_id", "accounts", primary_key=True),
     _column("name", sa.Text, primary_key=True),
-    _column("folded", sa.Text, doc="For search without regard to case."),
+    _column("folded", sa.Text, index=True, doc="For search without regard to case."),
     _column("seen", sa.Double, doc="When it was last used, unless it is still the account's name."),
 )
 holdings = sa.Table(
@@ -127,6 +127,15 @@ findings = sa.Table(
     _owned_by("account_id", "accounts", primary_key=True),
     _column("question", sa.Text, primary_key=True),
     *_verdict_columns(),
+    _column("cause", sa.Text, nullable=True, doc="Why it is unknown."),
+)
+scores = sa.Table(
+    "scores",
+    metadata,
+    _owned_by("account_id", "accounts", primary_key=True),
+    _column("question", sa.Text, primary_key=True),
+    _column("at", sa.Double, primary_key=True, doc="The hour in which it last had this score, before it changed."),
+    _column("score", sa.Double),
 )
 
 keys = _numbered(
@@ -161,6 +170,10 @@ cases = _numbered(
     _column("wave_id", Id, sa.ForeignKey("waves.id"), nullable=True),
     *_verdict_columns(),
     _column("evidence", sa.JSON, doc="Pictures. They and the verdict's columns change only while the case is open."),
+    _column("harm", sa.Double, server_default="1", doc="Its question's level of harm, with the weight of reports."),
+    _column("tag", sa.Text, nullable=True),
+    _column("group_key", sa.Text, nullable=True, doc="Its question, and the lowest number among its group's accounts."),
+    sa.Index("cases_in_the_queue", "state", "group_key", "account_id", "question", "verdict", "score", "harm"),
 )
 notes = _numbered("notes", _owned_by("case_id", "cases", index=True), _column("text", sa.Text))
 deliveries = _numbered(

@@ -1,18 +1,18 @@
 """The console's pages. They only read: their buttons call the API."""
 
 from dataclasses import asdict, dataclass
-from itertools import chain
 from typing import Annotated, Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from playtell.service import accounts, audit, cases, waves, webhooks
+from playtell.cases.files import Entry, Finding, accounts_named, wording
+from playtell.service import accounts, activity, audit, cases, files, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
 from playtell.service.store import schema
-from playtell.service.store.database import Connection
+from playtell.service.store.database import Connection, to_json
 from playtell.service.web import managing, pages
 from playtell.service.web.context import Admin, Anyone, Number, Parts, Reviewer, Service
 from playtell.service.web.reference import reference
@@ -43,51 +43,85 @@ class Done:
 
 InList = Annotated[Walk, Depends()]
 JustDone = Annotated[Done, Depends()]
+AccountId = Annotated[str, Query(alias="id")]
 
 
 @router.get("/")
 def queue_page(service: Service, actor: Reviewer, walk: InList, done: JustDone, page: Count = 0) -> Response:
     with service.db.read() as connection:
-        listed, counts = cases.queue(connection, walk.state, walk.question, page), cases.open_counts(connection)
+        listed, counts = files.queue(connection, walk.state, walk.question, page), cases.open_counts(connection)
+        for finding in (each for entry, _ in listed for each in entry.findings):
+            finding.reasons = finding.reasons[:1]
+        rows = [_row(entry, case, walk) for entry, case in listed]
+        shown = _shown(connection, [each for entry, _ in listed for each in entry.findings], rows=rows)
         status = {"model": models.live(connection), "failing": webhooks.overdue(connection)}
         place = {"walk": walk, "page": page, "done": _still_standing(connection, actor, done)}
     more = len(listed) == cases.PAGE
-    return _page(service, actor, "queue.html", cases=listed, counts=counts, more=more, **place, **status)
+    return _page(service, actor, "queue.html", shown=shown, counts=counts, more=more, **place, **status)
 
 
 @router.get("/cases/next")
 def next_case(service: Service, actor: Reviewer, walk: InList, done: JustDone, after: Count = 0) -> Response:
-    """The next case down the list or, at its end, the list itself."""
+    """The next case or group down the list or, at its end, the list itself."""
     with service.db.read() as connection:
         case_id = cases.following(connection, walk.state, walk.question, after, actor.id)
-    return RedirectResponse(walk.to(f"/cases/{case_id}" if case_id else "/", **asdict(done)), 303)
+        path = case_id and (_group_path(connection, cases.one(connection, case_id)) or f"/cases/{case_id}")
+    return RedirectResponse(walk.to(path or "/", **asdict(done)), 303)
 
 
 @router.get("/cases/{case_id}")
 def case_page(case_id: Number, service: Service, actor: Reviewer, walk: InList, done: JustDone) -> Response:
     with service.db.read() as connection:
         account = accounts.describe(connection, cases.one(connection, case_id)["account"])
-        shown = _case_in_full(connection, case_id, account) | {"done": _still_standing(connection, actor, done)}
+        shown = _file(connection, account, case_id) | {"done": _still_standing(connection, actor, done)}
     return _page(service, actor, "account.html", account=account, walk=walk, **shown)
 
 
+@router.get("/groups/{key}")
+def group_page(key: str, service: Service, actor: Reviewer, walk: InList, done: JustDone) -> Response:
+    with service.db.read() as connection:
+        entry, listed = files.group(connection, key)
+        if len(listed) == 1:
+            return RedirectResponse(walk.to(f"/cases/{listed[0]['id']}", **asdict(done)), 303)
+        shown = _shown(connection, entry.findings, entry=entry, seen={case["id"]: case["scored"] for case in listed})
+        rest = {"waves": waves.coming(connection), "done": _still_standing(connection, actor, done)}
+    return _page(service, actor, "group.html", shown=shown, cases=listed, walk=walk, **rest)
+
+
 @router.get("/account")
-def account_page(account_id: Annotated[str, Query(alias="id")], service: Service, actor: Reviewer) -> Response:
+def account_page(account_id: AccountId, service: Service, actor: Reviewer, q: str = "") -> Response:
     with service.db.read() as connection:
         account = accounts.describe(connection, account_id)
         current = [case for case in account["cases"] if case["state"] != "lapsed"]
         latest = max(current, key=lambda case: (case["state"] == "open", case["id"]), default=None)
-        shown = _case_in_full(connection, latest["id"], account) if latest else {"case": None}
-    return _page(service, actor, "account.html", account=account, walk=Walk(), **shown)
+        shown = _file(connection, account, latest and latest["id"])
+    return _page(service, actor, "account.html", account=account, walk=Walk(), sought=q, **shown)
+
+
+@router.get("/account/activity")
+async def account_activity(account_id: AccountId, service: Service, _: Reviewer) -> Response:
+    """Apart from the page, which then does not wait for the events to be read."""
+
+    def read() -> str:
+        found = activity.activity(service.db, account_id)
+        with service.db.read() as connection:
+            return to_json(
+                {"activity": found, "names": accounts.with_namesakes(connection, activity.named_in(found or {}))}
+            )
+
+    return Response(await service.looking.run(read), media_type="application/json")
 
 
 @router.get("/search")
-def search_page(service: Service, actor: Reviewer, q: str = "") -> Response:
+def search_page(service: Service, actor: Reviewer, q: str = "", inside: bool = False) -> Response:
     with service.db.read() as connection:
-        matches = accounts.search(connection, q)
+        exact = [] if inside else accounts.exact_matches(connection, q)
+        matches = exact or accounts.search(connection, q)
     if len(matches) == 1:
-        return RedirectResponse(f"/account?{urlencode({'id': matches[0]['account']})}", 303)
-    return _page(service, actor, "search.html", matches=matches, sought=q, more=len(matches) == accounts.MOST_MATCHES)
+        found = {"id": matches[0]["account"]} | ({"q": q} if exact else {})
+        return RedirectResponse(f"/account?{urlencode(found)}", 303)
+    more = len(matches) >= accounts.MOST_MATCHES
+    return _page(service, actor, "search.html", matches=matches, sought=q, more=more, exact=bool(exact))
 
 
 @router.get("/waves")
@@ -119,25 +153,45 @@ def docs_page(request: Request, service: Service, actor: Anyone) -> Response:
     return _page(service, actor, "docs.html", **reference(request.app.openapi()))
 
 
-def _case_in_full(connection: Connection, case_id: int, account: dict[str, Any]) -> dict[str, Any]:
-    """The case as the page of `account` shows it. A pair has a page for each of its two."""
-    from playtell.report.markup import accounts_in
-    from playtell.report.text import called
+def _row(entry: Entry, case: cases.Case, walk: Walk) -> dict[str, Any]:
+    is_group = entry.group and len(entry.findings) > 1 and walk.state == "open"
+    path = f"/groups/{quote(case['group_key'])}" if is_group else f"/cases/{case['id']}"
+    by = f"{'by' if case['decided'] else 'claimed by'} {case['reviewer']}" if case["claimed"] or case["decided"] else ""
+    return {"entry": entry, "href": walk.to(path), "by": by}
 
-    case = cases.one(connection, case_id)
-    pictures = pages.pictures_of(case["evidence"])
-    named = accounts_in(chain.from_iterable(pictures)).union(
-        *(said["accounts"] for row in case["suspects"] for said in row.get("grounds", ()))
+
+def _shown(connection: Connection, findings: list[Finding], *others: str, **content: Any) -> dict[str, Any]:
+    """For `static/files.js`."""
+    names = accounts.with_namesakes(connection, accounts_named(findings).union(others))
+    return content | {"names": names, "questions": wording()}
+
+
+def _group_path(connection: Connection, case: cases.Case) -> str | None:
+    """Where an open case can be decided together with others."""
+    if case["state"] != "open" or not case["group_key"]:
+        return None
+    fellows = (
+        schema.cases.select().with_only_columns(schema.cases.c.id).filter_by(state="open", group_key=case["group_key"])
     )
-    other = case["other"] if case["account"] == account["account"] else case["account"]
+    return f"/groups/{quote(case['group_key'])}" if len(connection.execute(fellows.limit(2)).all()) > 1 else None
+
+
+def _file(connection: Connection, account: dict[str, Any], case_id: int | None) -> dict[str, Any]:
+    """The account's page, on which this case can be decided. A pair has a page for each of its two."""
+    own = account["account"]
+    file = files.player(connection, account, accounts.number_of(connection, own), case_id)
+    case = cases.one(connection, case_id) if case_id else None
+    other = case and (case["other"] if case["account"] == own else case["account"])
+    group = case and _group_path(connection, case)
     return {
         "case": case,
-        "pictures": pictures,
-        "names": called(accounts.with_namesakes(connection, named)),
+        "shown": _shown(connection, file.findings, own, file=file, case=case_id, group=group),
         "other": other and accounts.describe(connection, other),
-        "history": audit.entries(connection, case_id=case_id),
+        "history": audit.entries(
+            connection, case_ids=[each["id"] for each in account["cases"][-cases.PAGE :]] + [case_id or 0]
+        ),
         "waves": waves.coming(connection),
-        "undelivered": webhooks.failure_of(connection, case_id),
+        "undelivered": case_id and webhooks.failure_of(connection, case_id),
     }
 
 

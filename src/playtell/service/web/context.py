@@ -47,6 +47,7 @@ class Parts:
     metrics: Metrics = field(default_factory=Metrics)
     ingesting: Lane = field(default_factory=lambda: Lane(4))
     checking: Lane = field(default_factory=lambda: Lane(2))
+    looking: Lane = field(default_factory=lambda: Lane(2))
     erasing: Lane = field(default_factory=lambda: Lane(1))
 
 

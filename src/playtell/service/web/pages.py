@@ -1,26 +1,24 @@
 """Templates and static files. The report's are imported on first use, since they bring the scorers along."""
 
-import math
 import time
 from functools import cache
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
-import msgspec
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from playtell.pictures import Picture
 from playtell.questions import QUESTIONS, taught
-from playtell.service.cases import iso, signal_scores
+from playtell.questions.base import Decisions
+from playtell.service.cases import iso
 from playtell.service.errors import NotFound
 from playtell.service.settings import DAY
 from playtell.service.waves import LAST_YEAR
 from playtell.service.web.shapes import LONGEST_NOTE
 
-_SHARED_WITH_REPORT = {"console.css": "evidence.css", "console.js": "evidence.js"}
+_SHARED_WITH_REPORT = ("console.css", "console.js")
 _OWN = ("collector.js", "icon.svg")
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -40,25 +38,19 @@ def static(name: str) -> Response:
 
 @cache
 def _static_text(name: str) -> str:
-    own = (files(__package__) / "static" / name).read_text(encoding="utf-8")
+    def own(name: str) -> str:
+        return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
     if name in _OWN:
-        return own
-    from playtell.report import asset
+        return own(name)
+    from playtell.report.markup import CASE_SCRIPTS, STYLES, asset
 
-    return f"{asset(_SHARED_WITH_REPORT[name])}\n{own}"
-
-
-def pictures_of(evidence: list[Any]) -> list[list[Picture]]:
-    return msgspec.convert(_with_nans(evidence), list[list[Picture]])
+    shared = [asset(*STYLES)] if name == "console.css" else [asset(*CASE_SCRIPTS), own("files.js")]
+    return "\n".join([*shared, own(name)])
 
 
-def _with_nans(value: Any) -> Any:
-    """JSON has no NaN, and a picture has no None."""
-    if isinstance(value, dict):
-        return {name: _with_nans(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_nans(item) for item in value]
-    return math.nan if value is None else value
+def _decisions(question: str) -> Decisions:
+    return QUESTIONS[question].decisions if question in QUESTIONS else Decisions()
 
 
 @cache
@@ -74,12 +66,11 @@ def _environment() -> Environment:
     shared = environment()
     console = shared.overlay(loader=ChoiceLoader([PackageLoader(__package__), PackageLoader("playtell.report")]))
     console.filters = shared.filters | {
-        "signals": signal_scores,
         "moment": lambda seconds: f"{iso(seconds)[:16].replace('T', ' ')} UTC",
         "from_now": from_now,
         "percent": "{:.0%}".format,
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }
     console.globals = shared.globals | {"longest_note": LONGEST_NOTE, "last_year": LAST_YEAR}
-    console.globals |= {"questions": QUESTIONS, "taught": taught().name}
+    console.globals |= {"questions": QUESTIONS, "taught": taught().name, "decisions": _decisions}
     return console

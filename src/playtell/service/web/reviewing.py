@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Query, Response
 from pydantic import AfterValidator
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from playtell.errors import InputError
 from playtell.questions import QUESTIONS
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
@@ -69,7 +70,7 @@ async def erase_account(account: str, service: Service, actor: Admin) -> None:
 def list_cases(
     service: Service, _: Reviewer, state: State = "open", question: QuestionName | None = None, page: Count = 0
 ) -> list[cases.Case]:
-    """A hundred cases: open ones by priority, decided ones latest first."""
+    """A hundred cases: open ones by urgency, decided ones latest first."""
     with service.db.read() as connection:
         return cases.queue(connection, state, question, page)
 
@@ -103,6 +104,22 @@ def act_on_case(
     given = review.Remarks(**dict(remarks or {}))
     with service.db.write() as connection:
         return review.act(connection, actor, case_id, action, given, bool(service.settings.webhook))
+
+
+@router.post("/groups/{action}", **replies(list[shapes.Case]))
+def act_on_group(
+    action: Annotated[Literal["confirm", "clear"], Path(description="What to do.")],
+    remarks: shapes.GroupRemarks,
+    service: Service,
+    actor: Reviewer,
+) -> list[cases.Case]:
+    """Decide several cases at once, such as those that share a `group_key`."""
+    if not remarks.cases:
+        raise InputError("No case was chosen, so nothing is decided.")
+    given = {each.id: review.Remarks(remarks.note, remarks.wave, each.seen) for each in remarks.cases}
+    with service.db.write() as connection:
+        announce = bool(service.settings.webhook)
+        return [review.act(connection, actor, case_id, action, own, announce) for case_id, own in given.items()]
 
 
 @router.post("/waves", **replies(shapes.WaveNumber))
@@ -155,7 +172,10 @@ def export_confirmed(service: Service, _: Reviewer) -> Response:
 def export_labels(service: Service, _: Reviewer) -> Response:
     """The decisions as a labels file for `scan` and `train`."""
     with service.db.read() as connection:
-        return _csv(pl.DataFrame(list(cases.labels(connection).items()), ["account", "label"], orient="row"))
+        rows = [{"account": account, "label": label} for account, label in cases.labels(connection).items()]
+        settled = cases.settled_findings(connection)
+    columns = ["account", "label", *(["question", "session", "other"] if settled else [])]
+    return _csv(pl.DataFrame([*rows, *settled], dict.fromkeys(columns, pl.String)))
 
 
 def _csv(rows: pl.DataFrame) -> Response:

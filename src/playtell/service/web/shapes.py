@@ -38,6 +38,22 @@ class Remarks(Body):
     """The case's `decided`, as you read it. The action is refused if that decision no longer stands."""
 
 
+class SeenCase(Body):
+    id: Id
+    """The case's number."""
+    seen: float | None = None
+    """Its `scored`, as you read it."""
+
+
+class GroupRemarks(Body):
+    cases: Annotated[list[SeenCase], Field(max_length=1_000)]
+    """The `id` of each case and, if you like, its `scored` as `seen`. If one is refused, none is decided."""
+    note: str = ""
+    """Kept in the history of each."""
+    wave: Id | None = None
+    """With confirm: the wave to wait for."""
+
+
 class NewCase(Body):
     account: str
     """The account's ID."""
@@ -165,6 +181,12 @@ class Case(_Finding, Match):
     """The account's number in the audit log."""
     other_id: int | None
     """The other account's."""
+    harm: float
+    """With its verdict and score, this sets its place in the queue."""
+    tag: str | None
+    """What makes it graver than its question's other cases, such as ban evasion."""
+    group_key: str | None
+    """What the cases of one ring, person or network share."""
     opened: float
     """The time at which it was opened."""
     by_hand: bool
@@ -188,7 +210,7 @@ class Case(_Finding, Match):
     wave_departed: float | None
     """The time at which it left."""
     evidence: list[list[dict[str, Any]]] = []
-    """Pictures of the first suspects, as data. Lists of cases leave them out."""
+    """Pictures of the suspects, as data. Lists of cases leave them out."""
 
 
 class WaveNumber(Body):

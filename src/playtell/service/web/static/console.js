@@ -77,7 +77,7 @@
     }
     if (dialog || event.ctrlKey || event.metaKey || event.altKey) return;
     // For a moment after a dialog has closed, the focus can still be inside it.
-    if (event.target.matches(":is(input, textarea, select):not(dialog *)")) return event.key === "Escape" && event.target.blur();
+    if (event.target.matches(":is(input, textarea, select):not(dialog *, [type=checkbox])")) return event.key === "Escape" && event.target.blur();
     const target = one(`[data-key="${CSS.escape(event.key)}"]`);
     if (!target) return ["j", "k"].includes(event.key) && step(event.key === "j" ? 1 : -1);
     event.preventDefault();

@@ -1,0 +1,149 @@
+// The rows of the queue, a player's file and a group's, from cases/files.py. The report and the console each give these
+// a `page`: see `findingView`. Here it also has a heading `level`, `labelOf(account)` and `activity(account)`.
+const [NAMED_MEMBERS, LISTED_FINDINGS] = [2, 100];
+
+const unique = (items) => [...new Set(items)];
+const membersOf = (findings) => unique(findings.flatMap(({ accounts }) => accounts));
+const heading = ({ level }, depth, kind, ...content) => make(`h${level + depth}.${kind}`, {}, content);
+
+function groupTitle({ question, size }, { questions }) {
+  return `${capitalised(questions[question]?.group ?? "group")} of ${counted(size, "account")}`.replace("Person of", "One person,");
+}
+
+/** `entry` has `findings` and a `group` or, for a player with no findings, an `account` and its `verdict`. */
+function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
+  const [lead, { people }] = [findings[0], page];
+  const members = account === undefined ? membersOf(findings) : [account];
+  const size = group?.size ?? members.length;
+  const names = joined(members.slice(0, NAMED_MEMBERS).map((each) => make("bdi", {}, people.name(each))), size > 2 ? ", " : " and ");
+  const who = size > 2 ? [groupTitle(group, page), " ", make("small", {}, names, "…")] : size > 1 ? names : people.called(members[0]);
+  const kinds = unique(findings.map(({ question }) => question)).map((question) => {
+    const sessions = findings.filter((each) => each.question === question).flatMap((each) => each.sessions ?? []).length;
+    return tag(sessions > 1 ? `${question} × ${sessions}` : question);
+  });
+  const harms = unique(findings.map((each) => each.tag)).map((text) => tag(text, "grave"));
+  return make(
+    "li",
+    {},
+    make(
+      "a",
+      { href, "data-row": "" },
+      make("span.title", {}, who),
+      badge(lead?.verdict ?? verdict),
+      lead?.reasons.length > 0 && make("span.why", {}, plainSentence(lead.reasons[0], people)),
+      make("span.tags", {}, harms, kinds, tag(lead?.settled), tags),
+    ),
+  );
+}
+
+/** A question's name opens its first finding. */
+function verdictsOf({ verdicts, findings }, { questions }) {
+  const unfold = (question, { target }) => {
+    const finding = [...target.closest(".file").querySelectorAll(".finding")].find((each) => each.finding.question === question);
+    finding.open = true;
+    finding.firstChild.focus();
+    finding.scrollIntoView();
+  };
+  const title = (question) =>
+    findings.slice(0, LISTED_FINDINGS).some((each) => each.question === question)
+      ? make("button", { type: "button", onclick: (event) => unfold(question, event) }, capitalised(question))
+      : capitalised(question);
+  const line = ([question, { verdict, score, cause }]) =>
+    make(
+      "div",
+      {},
+      make("dt", { title: questions[question]?.asks }, title(question)),
+      make("dd", {}, badge(verdict), Number.isFinite(score) && make("span.score", {}, score.toFixed(2)), cause && make("small", {}, `${cause}.`)),
+    );
+  return make("dl.verdicts", {}, Object.entries(verdicts).map(line));
+}
+
+function historiesOf(verdicts, people) {
+  const pictures = Object.entries(verdicts)
+    .filter(([, { history }]) => history?.length > 1)
+    .map(([question, { history }]) => ({
+      type: "Timeline",
+      title: `${capitalised(question)}: the score over time`,
+      caption: "At each change, and now.",
+      accounts: [],
+      labels: history.map(([time]) => moment(time, 0, 16)),
+      values: history.map(([, score]) => score),
+      marked: [],
+      axis: "score",
+    }));
+  return gallery(pictures, people);
+}
+
+function findingsOf(findings, account, page) {
+  const shown = findings.slice(0, LISTED_FINDINGS);
+  return [
+    shown.map((finding, at) => findingView(finding, account, page, !at && finding.verdict !== "clear")),
+    shown.length < findings.length && make("p.muted.small", {}, `And ${counted(findings.length - shown.length, "more finding")}.`),
+  ];
+}
+
+function playerFile(file, page) {
+  const [{ account, names, label, verdicts, findings }, { people }] = [file, page];
+  const linked = membersOf(findings.filter(isSuspect)).filter((each) => each !== account);
+  const listed = (title, items) => items.length > 0 && make("p.small", {}, make("span.muted", {}, title), joined(items, ", "));
+  const activity = make("section.activity", { "aria-busy": true }, heading(page, 1, "", "In the logs"));
+  page.activity(account).then((found) => {
+    filled(activity, [typeof found === "string" ? make("p.muted.small", {}, found) : activityView(found, file, people)]).ariaBusy = null;
+    for (const log of activity.querySelectorAll(".transcript")) log.scrollTop = log.scrollHeight;
+  });
+  return make(
+    "div.file",
+    {},
+    make(
+      "div.identity",
+      {},
+      make("div.titled", {}, heading(page, 0, "who", people.called(account)), tag(label)),
+      listed("Also called ", names.map((name) => make("bdi", {}, name))),
+      listed("Linked to ", linked.map((each) => people.link(each))),
+      page.memberships?.(file),
+    ),
+    verdictsOf(file, page),
+    findingsOf(findings, account, page),
+    historiesOf(verdicts, people),
+    activity,
+  );
+}
+
+/** `chosen()` on the result gives the findings whose accounts are all still ticked. */
+function groupFile({ group, findings }, page) {
+  const { people, questions } = page;
+  const leads = new Map(findings.toReversed().flatMap((finding) => finding.accounts.map((account) => [account, finding])));
+  const isWords = (name, value) => typeof value === "string" && name !== "basis" && !questions[group.question]?.references.includes(name);
+  const rows = membersOf(findings).map((account) => {
+    const { verdict, reasons, facts = {}, settled } = leads.get(account);
+    const box = make("input", { type: "checkbox", checked: "", "aria-label": `Include ${visible(people.name(account))}` });
+    const tags = [...Object.entries(facts).filter((fact) => isWords(...fact)).map(([, value]) => value), page.labelOf(account), settled];
+    const row = make(
+      "li",
+      {},
+      Object.assign(box, { account }),
+      make("span.title", {}, people.link(account), unique(tags).map((text) => tag(text))),
+      badge(verdict),
+      make("span.why", {}, plainSentence(reasons[0], people)),
+    );
+    return Object.assign(row, { finding: leads.get(account) });
+  });
+  const members = make("ul.members", {}, rows);
+  const element = make(
+    "div.file",
+    {},
+    make(
+      "div.identity",
+      {},
+      heading(page, 0, "who", groupTitle(group, page)),
+      make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
+    ),
+    make("div.roll", {}, members),
+    findingsOf(findings, null, page),
+  );
+  const chosen = () => {
+    const out = new Set([...members.querySelectorAll("input:not(:checked)")].map(({ account }) => account));
+    return findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
+  };
+  return Object.assign(element, { chosen });
+}

@@ -1,0 +1,53 @@
+"""Players' latest messages, among the lines that came just before and after them."""
+
+from functools import partial
+
+import polars as pl
+
+from playtell.runner.base import Pass
+from playtell.signals.chat.context import placing
+from playtell.signals.chat.evidence import QUOTED_CHARACTERS
+from playtell.signals.chat.text import shortened
+from playtell.signals.events import Events, rows_of
+
+NEAR_MILLISECONDS = 120_000
+_SLOT = pl.col("scene").cast(pl.Int64) * 2**20 + pl.col("millisecond") // NEAR_MILLISECONDS
+
+
+def transcript(events: Events, wanted: pl.DataFrame) -> pl.DataFrame:
+    """For each `account` its latest `messages` and their neighbours: `time`, `text`, and `by` where it is another's.
+    A line that does not follow the one before it in one conversation `opens` an exchange."""
+    place, parts = placing(events), events.by_account
+    own = parts.gather(partial(_latest, place, wanted.select("account", "messages")))
+    slots = pl.concat([own.select(_SLOT + step) for step in (-1, 0, 1)]).to_series().unique()
+    near = parts.gather(partial(_within, place, slots)).sort("scene", "millisecond", "row")
+    gap = pl.col("millisecond").cast(pl.Int64).diff()
+    apart = pl.col("scene").ne_missing(pl.col("scene").shift()) | (gap > NEAR_MILLISECONDS)
+    near = near.select("row", place=pl.row_index().cast(pl.Int64), talk=apart.cum_sum())
+    own = own.select("account", "row").join(near, on="row").drop("row")
+    shown = pl.concat([own.with_columns(pl.col("place") + step) for step in (-1, 0, 1)]).unique()
+    shown = shown.join(near, on=["place", "talk"]).sort("account", "place")
+    opens = (pl.col("place").diff() != 1) | (pl.col("talk").diff() != 0) | pl.col("account").is_first_distinct()
+    shown = shown.with_columns(opens=opens.fill_null(True)).with_columns(exchange=pl.col("opens").cum_sum())
+    shown = shown.join(parts.gather(partial(_texts, shown["row"].unique())), on="row")
+    order = "account", pl.col("time").min().over("exchange"), pl.col("row").min().over("exchange"), "place"
+    by = pl.when(pl.col("by") != pl.col("account")).then("by")
+    return shown.sort(order).select("account", "opens", "time", by, "text")
+
+
+def _latest(place: Pass, wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows_of(wanted["account"], None, rows)
+    keys = rows.select(pl.col("^(account|time|row)$")).with_row_index().join(wanted, on="account")
+    keys = keys.sort(pl.col("^(time)$"), "row", descending=True, nulls_last=True)
+    rows = rows[keys.filter(pl.row_index().over("account") < pl.col("messages"))["index"]]
+    return place(rows).select("row", "scene", "millisecond").with_columns(rows["account"])
+
+
+def _within(place: Pass, slots: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    return place(rows).filter(_SLOT.is_in(slots.implode())).select("row", "scene", "millisecond")
+
+
+def _texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(pl.col("row").is_in(wanted.implode()))
+    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
+    return rows.select("row", shortened(rows["text"], QUOTED_CHARACTERS), by="account", time=time)
