@@ -11,7 +11,9 @@ REASON = pl.Struct(
     {"template": pl.String, "values": pl.List(pl.String), "accounts": pl.List(pl.String), "quote": pl.String}
 )
 QUOTE = "{quote}"
-_SLOT = re.compile(r"\{\{|\}\}|\{(account|quote)?\}")
+_COUNTED = "account|character|day|digit|follower|gift|list|message|post|round|session|time|word"
+_SLOT = re.compile(rf"(?P<slot>\{{\{{|\}}\}}|\{{(account|quote)?\}})(?P<noun> (other )?({_COUNTED})s\b)?")
+"""With any plural after it, which a count of 1 makes singular."""
 
 
 class Reason(TypedDict):
@@ -31,7 +33,12 @@ def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: 
 
 def sentence(said: Reason) -> str:
     slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"]), QUOTE: iter([said["quote"] or ""])}
-    text = _SLOT.sub(lambda slot: next(slots[slot[0]]) if slot[0] in slots else slot[0][0], said["template"])
+
+    def filled(found: re.Match[str]) -> str:
+        value = next(slots[found["slot"]]) if found["slot"] in slots else found["slot"][0]
+        return value + (found["noun"] or "").removesuffix("s" if value == "1" else "")
+
+    text = _SLOT.sub(filled, said["template"])
     return f"{text}: “{said['quote']}”" if said["quote"] and QUOTE not in said["template"] else text
 
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import playtell
-from playtell.prose import sentence
+from playtell.prose import reason, sentence
 from playtell.scorers.classifier.explanations import worded
 from playtell.signals import Events, signal_named
 from playtell.signals.keys.forgeries import events_of
@@ -150,6 +150,11 @@ def test_a_trait_is_no_reason_on_the_side_where_people_lie():
     ]
     assert len(reasons) > 2
     assert all(float(own[:-1]) < float(typical[:-1]) for own, typical in (each["values"] for each in reasons))
+
+
+def test_one_of_a_thing_is_singular():
+    template = "Has {} followers, {} posts and {} other accounts after {} ms"
+    assert sentence(reason(template, 1, 11, 1, 1)) == "Has 1 follower, 11 posts and 1 other account after 1 ms"
 
 
 @pytest.mark.parametrize(
