@@ -30,7 +30,7 @@ from playtell.signals import Learned
 from playtell.signals.registry import meter_of
 
 DRIFTED = "these accounts are unlike those that the model learned from"
-EXCUSABLE = "a person could do the same, with macros or by sharing the account"
+EXCUSABLE = "a person could do the same, as newcomers, users of macros and sharers of an account do"
 _SOME_SESSIONS = "most of its play looks like a person's, so another device may explain the rest"
 _DISPUTED = "some accounts labelled human look the same, although those labels are probably wrong"
 _TREES_EXPLAINED = 150
@@ -168,7 +168,8 @@ def _adapted(
 ) -> list[Evidence]:
     drift = model.features.drift(examples, scored[0][1], settings) if scored else None
     reference = model.features.reference
-    if adapted := drift is not None and drift > settings.most_drift:
+    adapted = drift is not None and drift > settings.most_drift
+    if drift and adapted:
         job.notes.append(
             f"These accounts' {examples.signal} data is unlike what the model learned from, so what it learned can "
             "send an account to review but not flag it. A flag rests on fixed tells, or on what these logs teach alone."
@@ -179,10 +180,8 @@ def _adapted(
             for each, raw in scored
             if each.supervised and not np.isnan(raw).all()
         ]
-        if not model.portable:
-            scored = [
-                (replace(each, calibrator=_recalibrated(each.calibrator, raw, settings)), raw) for each, raw in scored
-            ]
+        anew = partial(_discounted, drift) if model.portable else partial(_recalibrated, settings)
+        scored = [(replace(each, calibrator=anew(each.calibrator, raw)), raw) for each, raw in scored]
         reference, unlabelled = examples.reference(everyone), Classes.of(replace(job, labels=None), examples.accounts)
         if forged := Forged.of(job, examples, everyone):
             scored.append(train_on_forgeries(examples, forged, reference, unlabelled, settings))
@@ -191,7 +190,13 @@ def _adapted(
     ]
 
 
-def _recalibrated(calibrator: Calibrator, raw: np.ndarray, settings: ClassifierSettings) -> Calibrator:
+def _discounted(drift: float, calibrator: Calibrator, _: np.ndarray) -> Calibrator:
+    """Levels that held on other sources get as much of the budget as the share of features that have not shifted."""
+    stricter = REVIEW - np.log10(max(1 - drift, 10**-REVIEW))
+    return replace(calibrator, surprise=calibrator.surprise * REVIEW / stricter)
+
+
+def _recalibrated(settings: ClassifierSettings, calibrator: Calibrator, raw: np.ndarray) -> Calibrator:
     """A group that stands well apart, where the model knows bots to be, is left out. It may be most of the accounts."""
     cut = apart_from(raw, settings.apart)
     if cut is not None and calibrator(np.median(raw[raw < cut])) < REVIEW <= calibrator(np.median(raw[raw >= cut])):
