@@ -1,6 +1,7 @@
 import re
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 from identity.players import CROWD, crowd, dated, plain, played, suspects
@@ -29,8 +30,34 @@ def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
     found = playtell.scan({"actions": now}, history={"actions": played(crowd(6))}, only="takeovers").takeovers
     assert dict(found.filter(verdict="flagged").select("session", "resembles").rows()) == {"1-6": None, "2-6": "9"}
     assert found.height == CROWD
-    said = re.search(r"fits the account's 6 other sessions worse than (\d+) of the (\d+) other", found["reasons"][0])
-    assert (int(said[1]), int(said[2])) == ((found["score"] < found["score"][0]).sum(), CROWD - 1)
+    said = [
+        re.search(r"unlike the account's 6 other sessions: (\w+) of the (\d+) other", r) for r in found["reasons"][:2]
+    ]
+    assert [each.groups() for each in said] == [("none", str(CROWD - 1)), ("1", str(CROWD - 1))]
+
+
+def test_the_queue_is_not_filled_with_sessions_that_look_like_their_owners():
+    people = {account: [account] * 10 for account in range(100)}
+    found = takeovers(dated(plain(people, first_day=10)), dated(plain(people)))
+    assert found["verdict"].to_list() == ["clear"] * 1000
+
+
+def test_a_few_odd_lines_accuse_nobody_where_people_write_much_alike():
+    rng, words = np.random.default_rng(0), [a + b + c for a in "bdgkmst" for b in "aeiou" for c in "lnr"]
+    tastes = rng.dirichlet(np.full(len(words), 3), 42)
+
+    def chat(account, person, day, count):
+        lines = (" ".join(rng.choice(words, 4, p=tastes[person])) for _ in range(count))
+        return [(str(account), f"{account}-{day}", line) for line in lines]
+
+    rows = [row for account in range(40) for day in range(20) for row in chat(account, account, day, 3 + day % 4 * 6)]
+    likelier = np.argsort(tastes[0] / tastes[1])
+    rows += [("0", "odd", " ".join(np.array(words)[likelier[n : n + 12 : 3]])) for n in range(4)]
+    rows += chat(2, 3, "taken", 100)
+    logs = {"chat": pl.DataFrame(rows, ["account", "session", "text"], orient="row")}
+    found = playtell.scan(logs, only="takeovers").takeovers
+    assert found.filter(session="odd")["verdict"].item() == "unknown"
+    assert "2-taken" in suspects(found)["session"]
 
 
 def test_clean_sessions_stay_within_the_budget():

@@ -122,7 +122,7 @@ def _identity(old: Plain) -> Plain:
                 id_: learned["habits"][habit] for id_, habit in known.items() if habit in learned["habits"]
             }
         if name == "chat":
-            learned |= {"fewest_messages": 2, "power_read": 0.5}
+            learned |= {"fewest_messages": 2, "power_read": 0.5, "new_words": 1e-9}
         if name == "actions":
             learned["phases"] = np.array([5, 20, 60, 120]) / 180
         blocks = blocks_by_id(fingerprint_of(name), learned)

@@ -23,6 +23,11 @@ def test_a_person_writes_alike_on_two_accounts(events_of):
     assert distances.argmin(axis=1).tolist() == [n ^ 1 for n in range(20)]
 
 
+def test_whoever_only_greets_has_written_next_to_nothing(events_of):
+    greetings = [(60 * n, line) for n, line in enumerate(["good morning", "morning all", "💜💜💜"] * 8)]
+    assert windows_of(events_of({"greets": greetings})).index["weight"].item() == np.float32(2 / 24)
+
+
 def test_pasted_adverts_are_no_style_and_a_lone_line_weighs_little(events_of):
     advert = "<Night Watch> is recruiting healers for Friday raids"
     typed = [(0, "hello there"), (5, "anyone up for the crypt?"), (9, "ok"), (11, "ok")]

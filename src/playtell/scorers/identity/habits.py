@@ -9,9 +9,11 @@ from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.sampling import evenly
 from playtell.pictures import Card, Picture, Point, Quote, Scatter
 from playtell.scorers.identity.embeddings import Embeddings
+from playtell.scorers.identity.trials import IdentitySettings
 from playtell.signals.meter import percent
 
-MOST_OTHERS = 400
+FEWEST_OTHERS, MOST_OTHERS = 10, 400
+LEAST_WEIGHT = IdentitySettings.least_weight
 HABITS_SHOWN = 10
 MOST_DOTS = 80
 
@@ -63,7 +65,10 @@ class Yardstick:
 
     def __init__(self, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
-        self._rows = evenly(np.arange(len(embeddings.accounts)), MOST_OTHERS)
+        weights = np.bincount(embeddings.account, embeddings.weights)
+        # Chance alone puts an account with next to no play far from everyone, which would make any habit look rare.
+        enough = min(LEAST_WEIGHT, np.sort(weights)[-FEWEST_OTHERS:][0])
+        self._rows = evenly(np.flatnonzero(weights >= enough), MOST_OTHERS)
         self._sketches = np.stack([self.play("", account).sketch() for account in self._rows], axis=2)
 
     def play(self, name: str, account: int) -> Play:

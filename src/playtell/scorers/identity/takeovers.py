@@ -55,9 +55,10 @@ class Takeovers(IdentityScorer):
         evidence = [Evidence(list(embedded), sessions.select(*SESSION, blind=pl.lit(_TOO_LITTLE)), details=matches)]
         scores = [[_aligned(verifier.scores(), sessions) for verifier in panel] for panel in panels]
         caps = _caps([panel[0] for panel in panels], scores, fitted.settings) if panels else None
-        undecided = (pl.col("size") < fitted.settings.size_to_clear) & (pl.col("raw") > fitted.settings.owner_odds)
-        blind = pl.when(undecided).then(pl.lit(_TOO_LITTLE))
+        size = pl.col("size")
         for (verifier, *_), (rows, *_) in zip(panels, scores, strict=True):
+            small = (size < fitted.settings.size_to_clear) | (size * verifier.surprise_a_window < REVIEW)
+            blind = pl.when(small & (pl.col("raw") > fitted.settings.owner_odds)).then(pl.lit(_TOO_LITTLE))
             weight = verifier.scanned.projection.fusion_weight
             rows = rows.with_columns(weight=weight, cap=caps, blind=blind).drop_nulls("surprise")
             dated = job.data.events(verifier.scanned.signal).source.dated
@@ -240,8 +241,13 @@ class _Cases:
         if len(alike) < FEWEST_TRIALS:
             template = "Judged by {}, its likeness to {} is {}, where 1 is identical and 0 a stranger"
             return reason(template, verifier.scanned.signal, own, f"{cosine:z.2f}")
-        template = "Judged by {}, it fits {} worse than {} of the {} other sessions of its length fit theirs"
-        return reason(template, verifier.scanned.signal, own, f"{(alike < row['raw']).sum():,}", f"{len(alike) - 1:,}")
+        template = (
+            "Judged by {}, it is unlike {}: {} of the {} other sessions of its length are as unlike their accounts"
+        )
+        as_odd = (alike >= row["raw"]).sum() - (row["raw"] in alike)
+        return reason(
+            template, verifier.scanned.signal, own, f"{as_odd:,}" if as_odd else "none", f"{len(alike) - 1:,}"
+        )
 
 
 def _timeline(own: pl.DataFrame, session: str) -> Picture:

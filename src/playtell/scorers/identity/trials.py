@@ -45,6 +45,11 @@ class IdentitySettings:
     """Of the play. More strangers than that mean that the signal is weak, not that the accounts changed hands."""
     most_evidence: float = 20.0
     """What a full window can give, in log-odds or in surprise. So a greeting or two can neither accuse nor clear."""
+    evidence_by_separation: float = 2.0
+    """Nor more surprise than this times the signal's squared separation, which is four times a usual stranger's
+    log-odds. Where people are hard to tell apart, a few odd lines are a greeting or a game, and it takes more."""
+    least_odds: float = 1.0
+    """Log-odds for `review`. The oddest of a hundred sessions is no suspect unless it looks like a stranger's."""
     size_to_clear: float = 0.9
     """A session of fewer windows is `clear` only if it is plainly the owner's."""
     least_known: float = 2.5

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.learning.calibration import Calibrator
+from playtell.learning.calibration import REVIEW, Calibrator
 from playtell.learning.vectors import best_splits, cosine, dots, likeness, pool, positions, runs_of, squares, total
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.trials import (
@@ -21,6 +21,9 @@ from playtell.scorers.identity.trials import (
 )
 from playtell.scorers.identity.windows import when_played
 from playtell.signals.shared.segments import each, ranges
+
+_GENTLY = 4
+"""Log-odds over which the limit on a session that is short of `least_odds` halves, so that it still ranks."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,11 @@ class Verifier:
         columns |= {"run": run, "rounds": rounds}
         return scanned.sessions.select("account", "session", "match", "change").hstack(pl.DataFrame(columns))
 
+    @property
+    def surprise_a_window(self) -> float:
+        """The most that a window of play can give."""
+        return min(self.settings.most_evidence, self.settings.evidence_by_separation * self.results.separation**2)
+
     def strange_parts(self, sessions: np.ndarray, parts: np.ndarray) -> np.ndarray:
         """The vectors of some scanned sessions, or of the `part` of each that `scores` names."""
         scanned, cut = self.scanned, np.flatnonzero(parts)
@@ -160,7 +168,9 @@ class Verifier:
         return probes
 
     def _surprise(self, odds: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        return np.min([self.settings.most_evidence * sizes, *(each(odds) for each in self._calibrators)], axis=0)
+        doubt = (self.settings.least_odds - odds).clip(0)
+        limits = self.surprise_a_window * sizes, np.where(doubt > 0, REVIEW / (1 + doubt / _GENTLY), np.inf)
+        return np.min([*limits, *(each(odds) for each in self._calibrators)], axis=0)
 
     def _odds(self, probes: Probes) -> tuple[np.ndarray, np.ndarray]:
         """The log-odds of a stranger and the cosine with the account; NaN where too little is known."""

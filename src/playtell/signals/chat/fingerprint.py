@@ -15,6 +15,9 @@ from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.shared.segments import cut, each, offsets_of, owners, ranges, spread, sums
 
 WINDOW_MESSAGES = 24
+NEW_WORDS = 2.0
+"""A window counts for no more messages than have so many different words each. Those who only greet, cheer or call
+names all look alike."""
 PASTED_BYTES = 20
 LEARNED_FROM_ROWS = 60_000
 LENGTH_EDGES = (3, 6, 10, 16, 24, 36, 54, 80, 120)
@@ -37,15 +40,21 @@ class WritingStyle(Fingerprint):
     def learn(self, events: Events) -> Learned:
         """The hash slots of the commonest tokens. No word can be read back from them.
 
-        All messages are read. Released models have windows of `fewest_messages`, and read n ** `power_read` of n.
+        All messages are read. Released models have windows of `fewest_messages`, read n ** `power_read` of n, and ask
+        for next to no `new_words`.
         """
         sample = events.sample(rows=LEARNED_FROM_ROWS)
         every = np.arange(len(TOKENS) * _SLOTS, dtype=np.int32).reshape(len(TOKENS), _SLOTS)
-        totals = _token_counts(decode(sample), np.array([0, sample.height]), every, every.size).reshape(every.shape)
+        totals = _token_counts(decode(sample), np.array([0, sample.height]), every, every.size)[0].reshape(every.shape)
         commonest = (
             np.argsort(-row, kind="stable")[:width] for row, width in zip(totals, TOKENS.values(), strict=True)
         )
-        return {"slots": np.concatenate(list(commonest)), "fewest_messages": 1, "power_read": 1.0}
+        return {
+            "slots": np.concatenate(list(commonest)),
+            "fewest_messages": 1,
+            "power_read": 1.0,
+            "new_words": NEW_WORDS,
+        }
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         return [
@@ -73,13 +82,14 @@ class WritingStyle(Fingerprint):
         lengths = np.bincount(bins, minlength=len(first) * (len(LENGTH_EDGES) + 1)).reshape(-1, len(LENGTH_EDGES) + 1)
         columns = np.full((len(TOKENS), _SLOTS), _WIDTH, np.int32)
         columns[np.repeat(np.arange(len(TOKENS)), list(TOKENS.values())), learned["slots"]] = np.arange(_WIDTH)
-        tokens = _token_counts(text, offsets, columns, _WIDTH + 1)[:, :_WIDTH]
+        tokens, vocabulary = _token_counts(text, offsets, columns, _WIDTH + 1)
+        telling = np.minimum(messages[:, 0], (vocabulary + 1) / learned["new_words"])
         habits = read_style(text, offsets).shares[:, HABIT_BITS]
-        values = np.hstack([habits, lengths / messages, tokens / messages], dtype=np.float32)
+        values = np.hstack([habits, lengths / messages, tokens[:, :_WIDTH] / messages], dtype=np.float32)
 
         times = rows["time"] if "time" in rows.columns else pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
         index = rows.select("account", "session")[first].with_columns(
-            start=times.gather(first), end=times.gather(end - 1), weight=messages[:, 0] / WINDOW_MESSAGES
+            start=times.gather(first), end=times.gather(end - 1), weight=telling.astype(np.float32) / WINDOW_MESSAGES
         )
         return Windows(index, np.sqrt(values, out=values))
 
@@ -90,10 +100,12 @@ def _pasted(texts: pl.Series, offsets: np.ndarray) -> np.ndarray:
     return sameness(keys, offsets).earlier + later(keys, offsets) > 0
 
 
-def _token_counts(text: Characters, offsets: np.ndarray, columns: np.ndarray, width: int) -> np.ndarray:
+def _token_counts(
+    text: Characters, offsets: np.ndarray, columns: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each window: the counts, and the number of different words."""
     counts = np.zeros((len(offsets) - 1, width), np.float32)
-    _count_tokens(text.entries, text.starts, offsets, columns, counts)
-    return counts
+    return counts, _count_tokens(text.entries, text.starts, offsets, columns, counts)
 
 
 @kernel
@@ -104,8 +116,9 @@ def _slot(key: int) -> np.uint64:
 @kernel
 def _count_tokens(
     entries: np.ndarray, starts: np.ndarray, offsets: np.ndarray, columns: np.ndarray, counts: np.ndarray
-) -> None:
+) -> np.ndarray:
     """Words keep their case and apostrophes. A token of signs is a run of them, with the kinds on either side."""
+    vocabulary, last_seen = np.zeros(len(offsets) - 1, np.int32), np.full(_SLOTS, -1, np.int32)
     for window in range(len(offsets) - 1):
         own = counts[window]
         for message in range(offsets[window], offsets[window + 1]):
@@ -122,13 +135,15 @@ def _count_tokens(
                         key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
                     own[columns[WORD, _slot(key)]] += 1
                     own[columns[FIRST_WORD, _slot(key)]] += opening
-                    opening, before = False, c.LOWER
+                    vocabulary[window] += last_seen[_slot(key)] != window
+                    opening, before, last_seen[_slot(key)] = False, c.LOWER, window
                 else:
                     while at < end and entries[at] >> c.KIND_SHIFT > c.WIDE and entries[at] >> c.KIND_SHIFT != c.SPACE:
                         key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
                     after = entries[at] >> c.KIND_SHIFT if at < end else c.NEWLINE
                     own[columns[SIGNS, _slot(key + before * c.KINDS + after)]] += 1
             own[columns[ENDING, _slot(key)]] += 1
+    return vocabulary
 
 
 _WORD_KINDS = 1 << c.LOWER | 1 << c.UPPER | 1 << c.LETTER | 1 << c.WIDE | 1 << c.APOSTROPHE
