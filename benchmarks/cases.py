@@ -164,5 +164,7 @@ def _scale(inputs: Inputs) -> Iterator[Case]:
         command = partial(_with_bans, inputs, "chat", times * WEEK, accounts=times * WEEK_ACCOUNTS)
         yield Case(f"scale.{name}", times * WEEK, command)
         yield Case(f"scale.{name}.bots", times * WEEK, partial(command, "--only", "bots"))
+    for name, rows in (("usual", MILLION), ("large", 10 * MILLION)):
+        yield Case(f"scale.trades.{name}", rows, partial(_with_bans, inputs, "trades", rows, accounts=rows // 10))
     crowd = partial(inputs.world, "actions", 30 * MILLION, 100_000, 2)
     yield Case("scale.aliases", 30 * MILLION, lambda: _scan(inputs, crowd(), "--only", "aliases"))
