@@ -147,6 +147,11 @@ def test_a_token_in_return_hides_no_funnel_and_an_exempt_collector_makes_none():
     assert found.filter(account="a mule0")["reasons"].item() == "It is exempt, so it was not judged."
 
 
+def test_farmers_who_spread_their_gifts_over_five_mules_are_found():
+    found = scan(town() + gifts(some("farmer", 8), some("mule", 5)) + gifts(some("mule", 5), "banker", 2, 1100.0))
+    assert dict(found.filter(SUSPECT)["role"].value_counts().rows()) == {"farmer": 8, "mule": 5, "banker": 1}
+
+
 def test_a_closed_group_shows_without_amounts_and_a_small_guild_does_not():
     chain = some("chain", 30)
     rows = [

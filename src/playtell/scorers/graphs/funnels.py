@@ -79,7 +79,9 @@ def _links(graph: Graph, given: np.ndarray, income: np.ndarray, settings: Settin
     paid_back = graph.total("giver", "value", graph.links.filter("mutual", ~pl.col("gift")))
     is_bank = paid_back >= np.maximum(settings.paid_back * given, settings.token / 2 * income)
     is_farmer, repeated = _at(income < settings.farmer_income * given, _giver), _trades >= settings.fewest_gifts
-    main = _value >= settings.farmer_share * _at(given, _giver)
+    few = repeated & (_value >= settings.token * _at(given, _giver))
+    spreads = graph.total("giver", "value", graph.links.filter("gift", few)) >= settings.sole_share * given
+    main = (_value >= settings.farmer_share * _at(given, _giver)) | (few & _at(spreads, _giver))
     large = _value >= settings.onward_share * _at(income, _giver)
     query = graph.links.lazy().filter("gift", pl.lit(graph.valued), main | (large & repeated), ~_at(is_bank, _receiver))
     gifts = query.with_columns(founds=is_farmer).collect()
@@ -116,7 +118,9 @@ def _explain(data: Dataset, graph: Graph, members: pl.DataFrame, links: pl.DataF
 
 
 def _reasons(row: dict[str, Any]) -> list[Reason]:
-    farmers = counted(row["farmers"], "farmer") + (f" ({row['bots']:,} of them bots)" if row["bots"] else "")
+    farmers = counted(row["farmers"], "farmer") + (
+        f" ({row['bots']:,} of them banned or suspected as bots)" if row["bots"] else ""
+    )
     end = [row["banker"]] if row["banker"] else []
     place = reason("Is in a funnel of {}" + " that ends at {account}" * len(end), farmers, accounts=end)
     if row["role"] == "farmer":

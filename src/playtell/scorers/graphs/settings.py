@@ -17,7 +17,7 @@ class Settings:
     farmer_income: float = 0.5
     """A farmer makes what it gives: it receives less than this share of it. One who receives more counts for half."""
     farmer_share: float = 0.3
-    """Of all that it gives, to one collector. The rest may be cover."""
+    """Of all that it gives, to one collector. The rest may be cover. Or else it spreads the `sole_share` over a few."""
     fewest_gifts: int = 2
     """A single gift makes no farmer."""
     collected_share: float = 0.5
@@ -29,7 +29,7 @@ class Settings:
     onward_share: float = 0.2
     """Of a mule's income, to one account. A banker pays each buyer less, or only once."""
     sole_share: float = 0.75
-    """With so much of one mule's income, an account is its banker although it only hoards."""
+    """Nearly all: what a mule hands over, and what makes one account its banker although that only hoards."""
     deepest: int = 6
     farmers: float = 4.0
     """For `review`: more than a player's alts or close friends. A funnel that passes nothing on takes twice as many."""
