@@ -79,6 +79,17 @@ class Network(Figure):
     focus: list[int] = []
 
 
+class Flow(Figure):
+    """Who gives to whom, in stages from left to right. Each node has its stage, from 0, and a note such as its role.
+    An edge is the positions in `nodes` of a giver and a receiver, its label, and its size from 0 to 1."""
+
+    nodes: list[str]
+    stages: list[int]
+    notes: list[str]
+    edges: list[tuple[int, int, str, float]]
+    focus: int = 0
+
+
 class Timeline(Figure):
     """A value for each session, in order, with the suspicious ones marked."""
 
@@ -145,7 +156,7 @@ class SideBySide(Figure):
     habits: list[Habit]
 
 
-Picture = Strip | SideBySide | Quotes | Bars | Paths | Card | Network | Timeline | Track | Scatter | Dendrogram
+Picture = Strip | SideBySide | Quotes | Bars | Paths | Card | Network | Flow | Timeline | Track | Scatter | Dendrogram
 
 
 def is_from_logs(kind: str, field: str) -> bool:

@@ -34,6 +34,7 @@ def every_picture(text="text"):
         pictures.Paths(**words, own=[[(0, 0), (100, 20)]], other=[wave]),
         pictures.Card(**words, header=[text, text], rows=[[text, pictures.Quote(text)]]),
         pictures.Network(**words, nodes=[text, *"bcde"], edges=[(0, 1, 1.0), (0, 2, 0.5), (3, 4, 0.1)], focus=[0]),
+        pictures.Flow(**words, nodes=[text, "b"], stages=[0, 1], notes=[text, ""], edges=[(0, 1, text, 1.0)]),
         pictures.Timeline(**words, labels=[text, "2", "3"], values=[0.1, 0.2, 3.0], marked=[2], axis=text),
         track(),
         pictures.Strip(**words, lanes=[pictures.Lane(text, [(0, 5), (9, 10)], [1]), pictures.Lane("b", [(6, 8)])]),

@@ -35,6 +35,9 @@ def test_odd_numbers_are_drawn_with_finite_coordinates(page, draw):
             pictures.Scatter(title="", groups={"all": points}),
             pictures.Strip(title="", lanes=[pictures.Lane("", points)]),
             pictures.Network(title="", nodes=labels, edges=[]),
+            pictures.Flow(
+                title="", nodes=["a", "b"], stages=[0, 1], notes=["", ""], edges=[(0, 1, "1", size) for size in values]
+            ),
             pictures.Dendrogram(title="", leaves=labels, merges=[]),
             pictures.Track(title="", times=values, points=points, speeds=values, usual_speeds=(0, 0), stretch=(0, 1)),
         ]

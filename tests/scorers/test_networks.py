@@ -6,6 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import playtell
+from playtell import api
+from playtell.jobs import open_job
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
@@ -85,6 +87,7 @@ def test_farms_are_networks_with_roles_and_stop_at_review_without_bans(found):
         assert verdict == ("unknown" if role == "buyer" else "review")
         assert ("from a network's banker" if role == "buyer" else "It stops at review, because") in reasons
     assert found.filter(SUSPECT).height == 15 + 7
+    assert found["account"].head(3).to_list() == ["a banker", "a mule0", "a mule1"]
 
 
 def test_reasons_give_the_counts_of_the_logs(found, rows):
@@ -106,6 +109,23 @@ def test_reasons_give_the_counts_of_the_logs(found, rows):
         f"Passed on {amount} gold to a banker in {trades} trades, and got nothing back",
     ]
     assert said("a banker")[0] == "Is where the gifts of 12 farmers end up"
+
+
+def test_the_picture_is_the_flow_with_the_amounts_of_the_logs(rows):
+    with open_job([{"trades": table(rows)}], {}, labels=["b mule0 farmer0"]) as job:
+        answer = api.answer(job).answers["networks"]
+        [[flow]] = answer.illustrate(answer.rows.filter(account="b mule0"))
+    sums = table(rows).filter(pl.col("account").str.starts_with("b ")).group_by("account", "receiver").sum()
+    drawn = {(flow.nodes[giver], flow.nodes[receiver], amount) for giver, receiver, amount, _ in flow.edges}
+    assert drawn == {(giver, receiver, f"{amount:,.0f}") for giver, receiver, amount, *_ in sums.rows()}
+    assert dict(zip(flow.notes, flow.stages, strict=True)) == {
+        "farmer, banned": 0,
+        "farmer": 0,
+        "mule": 1,
+        "banker": 2,
+        "buyer": 3,
+    }
+    assert (flow.about, flow.nodes[flow.focus], flow.names_others) == ("gold", "b mule0", True)
 
 
 @pytest.fixture(scope="module")

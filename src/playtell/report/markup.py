@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from playtell.report.text import HIDDEN, counted, visible
+from playtell.prose import counted
+from playtell.report.text import HIDDEN, visible
 
 _STATIC = files(__package__) / "static"
 _DRAWING = sorted(f"drawing/{file.name}" for file in (_STATIC / "drawing").iterdir())

@@ -8,6 +8,7 @@ import polars as pl
 from playtell.learning.calibration import FLAG, REVIEW, Calibrator, score_of
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
 from playtell.scorers.graphs.bans import calibrated_on_the_bans, spread_from_bans, telling_bans
+from playtell.scorers.graphs.flows import Flows
 from playtell.scorers.graphs.funnels import find_funnels
 from playtell.scorers.graphs.graph import Found, Graph
 from playtell.scorers.graphs.groups import find_closed_groups
@@ -48,7 +49,8 @@ class Graphs(Scorer[Settings]):
         if earlier is not None:
             rings = _capped(self.signals(job)[0], find_rings(earlier, fitted), _DECLARED, pl.lit(_RING))
             evidence.append(rings)
-        return evidence
+        # Whatever speaks against an account, its picture is the flow.
+        return [replace(each, illustrate=evidence[0].illustrate) for each in evidence]
 
 
 def _like_programs(bots: pl.DataFrame) -> pl.Series:
@@ -61,7 +63,7 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings)
     banned, is_bot = (graph.accounts.is_in(each.implode()).to_numpy() for each in (bans, bots))
     funnels = find_funnels(job.data, graph, is_bot, settings)
     shapes = {"Funnels": funnels, "Closed groups": find_closed_groups(graph, settings)}
-    evidence = [_seen(graph, settings)]
+    evidence = [replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels, banned))]
     for name, found in shapes.items():
         evidence.append(_capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(_SHAPE)))
     if 0 < banned.sum() < len(graph):

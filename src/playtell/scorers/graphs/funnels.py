@@ -18,6 +18,8 @@ from playtell.signals.meter import number
 from playtell.signals.shared.components import components
 from playtell.signals.trades import ENDS, goods_between
 
+_SENIORITY = 0.01
+"""Ranks a banker above its mules, and those above their farmers."""
 _giver, _receiver, _value, _trades = map(pl.col, (*ENDS, "value", "trades"))
 
 
@@ -46,6 +48,7 @@ def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: Settin
     bots = bots & farmer & (of_funnel(bots & farmer) > 1)
     raw = of_funnel(farmer * np.where(founders, 1, 0.5) + bots) / settings.farmers
     raw /= np.where(kept & (of_funnel(mule) == 0), 2, 1)
+    raw *= 1 + _SENIORITY * (mule + 2 * banker)
     rows = pl.DataFrame(
         {
             "account": graph.accounts,
