@@ -11,8 +11,8 @@ REASON = pl.Struct(
     {"template": pl.String, "values": pl.List(pl.String), "accounts": pl.List(pl.String), "quote": pl.String}
 )
 QUOTE = "{quote}"
-_COUNTED = "account|character|day|digit|follower|gift|list|message|post|round|session|time|word"
-_SLOT = re.compile(rf"(?P<slot>\{{\{{|\}}\}}|\{{(account|quote)?\}})(?P<noun> (other )?({_COUNTED})s\b)?")
+_COUNTED = "account|character|day|digit|follower|gift|list|message|partner|post|round|session|time|word"
+_SLOT = re.compile(rf"(?P<slot>\{{\{{|\}}\}}|\{{(account|quote)?\}})(?P<noun> (other |banned )?({_COUNTED})s\b)?")
 """With any plural after it, which a count of 1 makes singular."""
 
 

@@ -115,9 +115,14 @@ def test_the_picture_is_the_flow_with_the_amounts_of_the_logs(rows):
     with open_job([{"trades": table(rows)}], {}, labels=["b mule0 farmer0"]) as job:
         answer = api.answer(job).answers["networks"]
         [[flow]] = answer.illustrate(answer.rows.filter(account="b mule0"))
-    sums = table(rows).filter(pl.col("account").str.starts_with("b ")).group_by("account", "receiver").sum()
+    sums = (
+        table(rows)
+        .filter(pl.col("account").str.starts_with("b "))
+        .group_by("account", "receiver")
+        .agg(pl.sum("amount"))
+    )
     drawn = {(flow.nodes[giver], flow.nodes[receiver], amount) for giver, receiver, amount, _ in flow.edges}
-    assert drawn == {(giver, receiver, f"{amount:,.0f}") for giver, receiver, amount, *_ in sums.rows()}
+    assert drawn == {(giver, receiver, f"{amount:,.0f}") for giver, receiver, amount in sums.rows()}
     assert dict(zip(flow.notes, flow.stages, strict=True)) == {
         "farmer, banned": 0,
         "farmer": 0,

@@ -31,7 +31,7 @@ def activity_of(data: Dataset, wanted: pl.DataFrame) -> pl.DataFrame:
         "events": [
             data.events(signal.name).sizes.select("account", "rows", table=pl.lit(signal.table.name))
             for signal in data.signals
-            if signal.table.events and signal.name == signal.table.name and not signal.also
+            if signal.table.events and signal.name == signal.table.name and not (signal.also or signal.parties)
         ],
         "sessions": [first(sessions.reverse(), MOST_SESSIONS).reverse().with_columns(pl.col("start", "end").round())],
         "lines": [signal.transcript(data.events(signal.name), wanted) for signal in data.signals if signal.transcript],

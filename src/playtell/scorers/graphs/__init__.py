@@ -63,7 +63,7 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings)
     banned, is_bot = (graph.accounts.is_in(each.implode()).to_numpy() for each in (bans, bots))
     funnels = find_funnels(job.data, graph, is_bot, settings)
     shapes = {"Funnels": funnels, "Closed groups": find_closed_groups(graph, settings)}
-    evidence = [replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels, banned))]
+    evidence = [replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels.links, banned))]
     for name, found in shapes.items():
         evidence.append(_capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(_SHAPE)))
     if 0 < banned.sum() < len(graph):

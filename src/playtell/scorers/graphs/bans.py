@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from playtell.learning.calibration import Calibrator, hidden_share, lowest_where
 from playtell.logs.values.scalars import folded
-from playtell.prose import counted, reason, reason_lists
+from playtell.prose import stated
 from playtell.scorers import Job
 from playtell.scorers.graphs.graph import Found, Graph
 from playtell.scorers.graphs.settings import Settings
@@ -21,7 +21,7 @@ from playtell.scorers.graphs.settings import Settings
 _OF_THE_ECONOMY = (
     r"\b(rmt|real.?money|gold|farm|mule|banker|launder|sybil|network|sell|buy|trad(e|ing)|dup(e|ing)|multi.?(acc|box))"
 )
-_BANS_AT_ONCE = 500
+_BANS_AT_ONCE = 2_500
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,8 @@ def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: S
         ended += settings.restart * mass
         mass.data[mass.data < settings.finest * partners[mass.indices]] = 0
         mass.eliminate_zeros()
+        if not mass.nnz:
+            break
         mass = ((1 - settings.restart) * mass) @ steps
     return ended
 
@@ -121,14 +123,17 @@ def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: S
 def _explain(graph: Graph, beside_a_ban: np.ndarray, rows: pl.DataFrame) -> pl.Series:
     node, other, tied = graph.around(rows["node"].to_numpy())
     between = np.bincount(node[tied & beside_a_ban[other]], minlength=len(graph))
-    grounds = []
-    for at, nearest, direct in rows.select("node", "nearest", "banned_partners").iter_rows():
-        named, partners = [graph.accounts[nearest]], counted(graph.partners[at], "partner")
-        if direct:
-            said = reason("Gifts tie it to {} among its {}", counted(direct, "banned account"), partners)
-        elif between[at]:
-            said = reason("Gifts tie it to banned accounts through {} of its {}", between[at], partners)
-        else:
-            said = reason("Chains of gifts tie it to banned accounts")
-        grounds.append([said | {"template": said["template"] + "; the nearest ban is {account}", "accounts": named}])
-    return reason_lists(grounds)
+    nodes, direct = rows["node"].to_numpy(), pl.col("banned_partners")
+    partners, through = (pl.lit(pl.Series(counts[nodes])) for counts in (graph.partners, between))
+
+    def said(how: str, *values: pl.Expr) -> pl.Expr:
+        return stated(f"{how}; the nearest ban is {{account}}", *values, accounts=[graph.named(pl.col("nearest"))])
+
+    grounds = (
+        pl.when(direct > 0)
+        .then(said("Gifts tie it to {} banned accounts among its {} partners", direct, partners))
+        .when(through > 0)
+        .then(said("Gifts tie it to banned accounts through {} of its {} partners", through, partners))
+        .otherwise(said("Chains of gifts tie it to banned accounts"))
+    )
+    return rows.select(pl.concat_list(grounds)).to_series()

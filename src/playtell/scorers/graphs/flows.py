@@ -1,13 +1,16 @@
 """Pictures of who gives what to whom around an account."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from playtell.pictures import Flow, Picture
 from playtell.prose import counted
-from playtell.scorers.graphs.funnels import Funnels
 from playtell.scorers.graphs.graph import Graph
 from playtell.signals import Dataset
 from playtell.signals.meter import number
@@ -15,95 +18,127 @@ from playtell.signals.trades import ENDS, goods_between
 
 MOST_IN_A_STAGE = 12
 _MOST_STAGES = 5
-_giver, _receiver, _value = map(pl.col, (*ENDS, "value"))
+_MOST_LINKS = 100
+"""Of one account, among which those to draw are chosen."""
+
+Goods = dict[str | None, tuple[int, float | None]]
+"""By item, the trades and their amount."""
+
+
+class Link(NamedTuple):
+    giver: int
+    receiver: int
+    value: float
+
+
+class Layout(NamedTuple):
+    focus: int
+    stages: dict[int, int]
+    links: list[Link]
+
+
+class Index:
+    """Links by either end."""
+
+    def __init__(self, links: pl.DataFrame) -> None:
+        self.giver, self.receiver, self.value = (links[column].to_numpy() for column in (*ENDS, "value"))
+        ends = pl.concat([links["giver"], links["receiver"].alias("giver")])
+        order = ends.arg_sort()
+        self.ends, self.places = ends.gather(order).to_numpy(), order.to_numpy() % max(links.height, 1)
+
+    def around(self, node: int, matters: np.ndarray) -> list[Link]:
+        """Those between accounts that matter first, and then the most valuable."""
+        first, end = self.ends.searchsorted(np.array([node, node + 1], self.ends.dtype))
+        giver, receiver, value = (column[self.places[first:end]] for column in (self.giver, self.receiver, self.value))
+        order = np.lexsort((receiver, giver, -value, ~(matters[giver] & matters[receiver])))[:_MOST_LINKS]
+        return list(map(Link, *(column[order].tolist() for column in (giver, receiver, value))))
 
 
 @dataclass(frozen=True)
 class Flows:
     data: Dataset
     graph: Graph
-    funnels: Funnels
+    funnelled: pl.DataFrame
+    """The links of the funnels."""
     banned: np.ndarray
 
     def __call__(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
-        """Of each row's account: its funnel, or else the gifts around it, those within its network first."""
-        nodes = self.graph.accounts.to_frame().with_row_index("node")
-        known = findings.select("account", "network", "role").drop_nulls("network").join(nodes, on="account")
-        network = np.zeros(len(self.graph), np.int64)
-        network[known["node"].to_numpy()] = known["network"].to_numpy()
-        roles = dict(known.select("node", "role").drop_nulls().rows())
-        wanted = rows.select("account").join(nodes, on="account", how="left", maintain_order="left")["node"]
-        gifts = self._gifts_near(wanted.drop_nulls().to_numpy())
-        laid_out = {
-            node: _stages(
-                self.funnels.links if node in roles else gifts, node, self._matters(network, node), node in roles
-            )
-            for node in wanted.drop_nulls().unique()
+        """Of each row's account: its whole funnel, or else the gifts within two steps of it."""
+        members = findings.select("account", "network", "role").drop_nulls("network")
+        members = members.with_columns(node=self.graph.nodes_of(members["account"])).drop_nulls("node")
+        roles, matters = dict(members.select("node", "role").drop_nulls().rows()), self.banned.copy()
+        matters[members["node"].to_numpy()] = True
+        wanted = self.graph.nodes_of(rows["account"]).to_list()
+        gifts = Index(
+            self._gifts_near(np.array([node for node in wanted if node is not None and node not in roles], int))
+        )
+        layouts = {
+            node: _laid_out(node, matters, *((self._funnels, _MOST_STAGES) if node in roles else (gifts, 2)))
+            for node in set(wanted) - {None}
         }
-        drawn = pl.concat([gifts.clear(), *(links for _, links in laid_out.values())])
-        goods = goods_between(self.data, drawn.select(**{end: self.graph.named(pl.col(end)) for end in ENDS}))
-        return [
-            [self._flow(node, *laid_out[node], goods, roles)] if node is not None and laid_out[node][1].height else []
-            for node in wanted
-        ]
+        goods = self._goods({link[:2] for layout in layouts.values() for link in layout.links})
+        flows = {node: self._flow(layout, goods, roles) for node, layout in layouts.items() if layout.links}
+        return [[flows[node]] if node in flows else [] for node in wanted]
 
-    def _matters(self, network: np.ndarray, node: int) -> np.ndarray:
-        return self.banned | (network == (network[node] or -1))
+    @cached_property
+    def _funnels(self) -> Index:
+        return Index(self.funnelled)
 
     def _gifts_near(self, nodes: np.ndarray) -> pl.DataFrame:
-        near = np.zeros(len(self.graph), bool)
-        _, partner, tied = self.graph.around(nodes)
+        near, (_, partner, tied) = np.zeros(len(self.graph), bool), self.graph.around(nodes)
         near[nodes] = near[partner[tied]] = True
-        mask = pl.lit(pl.Series(near))
-        return self.graph.links.filter("gift", mask.gather(_giver) | mask.gather(_receiver))
+        giver, receiver, gift = (self.graph.links[column].to_numpy() for column in (*ENDS, "gift"))
+        return self.graph.links.filter(gift & (near[giver] | near[receiver]))
 
-    def _flow(
-        self, focus: int, stages: dict[int, int], links: pl.DataFrame, goods: pl.DataFrame, roles: dict[int, str]
-    ) -> Flow:
-        place, first = {node: at for at, node in enumerate(stages)}, min(stages.values())
-        links = links.select(
-            "value", "trades", start=_giver, end=_receiver, **{end: self.graph.named(pl.col(end)) for end in ENDS}
-        )
-        goods = goods.join(links, on=ENDS, how="semi").drop_nulls("amount")
-        items = goods.group_by("item").agg(pl.col("trades").sum()).sort("trades", "item")["item"]
-        item = items[-1] if len(items) else None
-        amounts = goods.filter(pl.col("item").eq_missing(item)).select(*ENDS, "amount")
-        links = links.join(amounts, on=ENDS, how="left", maintain_order="left").with_columns(_value / _value.max())
-        edges = [
-            (place[start], place[end], counted(trades, "trade") if amount is None else number(amount), round(size, 3))
-            for start, end, trades, amount, size in links.select("start", "end", "trades", "amount", "value").rows()
-        ]
+    def _goods(self, pairs: set[tuple[int, int]]) -> dict[tuple[int, int], Goods]:
+        found: dict[tuple[int, int], Goods] = {pair: {} for pair in pairs}
+        ends = pl.DataFrame(list(pairs), dict.fromkeys(ENDS, pl.Int32), orient="row")
+        goods = goods_between(self.data, ends.select(**{end: self.graph.named(pl.col(end)) for end in ENDS}))
+        goods = goods.with_columns(**{end: self.graph.nodes_of(goods[end]) for end in ENDS})
+        for giver, receiver, item, trades, amount in goods.iter_rows():
+            found[giver, receiver][item] = trades, amount
+        return found
+
+    def _flow(self, layout: Layout, goods: dict[tuple[int, int], Goods], roles: dict[int, str]) -> Flow:
+        """Amounts are of the commonest item. A link without it has its number of trades."""
+        nodes, first = list(layout.stages), min(layout.stages.values())
+        traded: Counter[str | None] = Counter()
+        for link in layout.links:
+            traded.update({item: trades for item, (trades, amount) in goods[link[:2]].items() if amount})
+        item, largest = max(traded, key=traded.__getitem__, default=None), max(link.value for link in layout.links)
+
+        def label(own: Goods) -> str:
+            _, amount = own.get(item, (0, None))
+            return number(amount) if amount else counted(sum(trades for trades, _ in own.values()), "trade")
+
         return Flow(
             title="The flow of" if item else "The flow of gifts",
             about=item or "",
             caption=f"Each gives to those on its right. At most {MOST_IN_A_STAGE} accounts of a stage are drawn.",
-            nodes=self.graph.accounts.gather(list(stages)).to_list(),
-            stages=[stage - first for stage in stages.values()],
-            notes=[", ".join(filter(None, (roles.get(node), "banned" * int(self.banned[node])))) for node in stages],
-            edges=edges,
-            focus=place[focus],
+            nodes=self.graph.accounts.gather(nodes).to_list(),
+            stages=[stage - first for stage in layout.stages.values()],
+            notes=[", ".join(filter(None, (roles.get(node), "banned" * int(self.banned[node])))) for node in nodes],
+            edges=[
+                (nodes.index(giver), nodes.index(receiver), label(goods[giver, receiver]), round(value / largest, 3))
+                for giver, receiver, value in layout.links
+            ],
+            focus=nodes.index(layout.focus),
             names_others=True,
         )
 
 
-def _stages(links: pl.DataFrame, focus: int, matters: np.ndarray, whole: bool) -> tuple[dict[int, int], pl.DataFrame]:
-    """Each drawn node's stage, and the links from each stage to the next.
-
-    Two steps are followed from the `focus`, or all of them for the `whole` funnel, and none through a stranger.
-    """
-    stages, frontier, steps = {focus: 0}, [focus], []
-    while frontier and (whole or len(steps) < 2):
-        touching = links.filter(_giver.is_in(frontier) | _receiver.is_in(frontier))
-        mask = pl.lit(pl.Series(matters))
-        touching = touching.sort(mask.gather(_giver) & mask.gather(_receiver), _value, *ENDS, descending=True)
-        steps.append(touching)
-        frontier = []
-        for giver, receiver in touching.select(ENDS).head(20 * MOST_IN_A_STAGE).iter_rows():
+def _laid_out(focus: int, matters: np.ndarray, index: Index, steps: int) -> Layout:
+    """Beyond the first step, only accounts that matter are drawn. Links lead from a stage to the next."""
+    stages, sizes, frontier, seen = {focus: 0}, Counter([0]), [focus], set[Link]()
+    for step in range(steps):
+        links, frontier = list(chain.from_iterable(index.around(node, matters) for node in frontier)), []
+        seen.update(links)
+        for giver, receiver, _ in links:
             node, stage = (receiver, stages[giver] + 1) if giver in stages else (giver, stages[receiver] - 1)
-            taken = [*stages.values(), stage]
-            fits = taken.count(stage) <= MOST_IN_A_STAGE and max(taken) - min(taken) < _MOST_STAGES
-            if node not in stages and fits and (matters[node] or len(steps) == 1):
+            fits = sizes[stage] < MOST_IN_A_STAGE and (stage in sizes or len(sizes) < _MOST_STAGES)
+            if node not in stages and fits and (matters[node] or step == 0):
                 stages[node] = stage
+                sizes[stage] += 1
                 frontier.append(node)
-    stage = {end: pl.col(end).replace_strict(stages, default=None) for end in ENDS}
-    return stages, pl.concat(steps).filter(stage["receiver"] == stage["giver"] + 1).unique(ENDS).sort(ENDS)
+    drawn = (link for link in seen if link.giver in stages and stages.get(link.receiver) == stages[link.giver] + 1)
+    return Layout(focus, stages, sorted(drawn))

@@ -62,6 +62,10 @@ class Graph:
         places = ranges(self.neighbours.indptr[nodes], self.partners[nodes])
         return np.repeat(nodes, self.partners[nodes]), self.neighbours.indices[places], self.neighbours.data[places] > 0
 
+    def nodes_of(self, accounts: pl.Series) -> pl.Series:
+        """Null for one that is not in the graph."""
+        return accounts.replace_strict(self.accounts, pl.int_range(len(self), eager=True), default=None)
+
     def named(self, nodes: pl.Expr) -> pl.Expr:
         return pl.lit(self.accounts).gather(nodes)
 

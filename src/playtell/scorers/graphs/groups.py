@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from playtell.prose import counted, reason, reason_lists
+from playtell.prose import stated
 from playtell.scorers.graphs.graph import Found, Graph
 from playtell.scorers.graphs.settings import Settings
 from playtell.signals.shared.components import components
@@ -46,8 +46,5 @@ def find_closed_groups(graph: Graph, settings: Settings) -> Found:
 
 
 def _explain(rows: pl.DataFrame) -> pl.Series:
-    said = "Is one of {} that are joined by what they give each other, and have {} between them"
-    facts = rows.select("members", "outsiders").iter_rows()
-    return reason_lists(
-        [reason(said, counted(size, "account"), counted(rest, "other partner"))] for size, rest in facts
-    )
+    said = "Is one of {} accounts that are joined by what they give each other, and have {} other partners between them"
+    return rows.select(pl.concat_list(stated(said, pl.col("members"), pl.col("outsiders")))).to_series()
