@@ -90,8 +90,7 @@ class Dataset:
 
     def _named_in(self, signal: Signal) -> pl.LazyFrame:
         rows = self.logs.tables[signal.table.name].frame
-        each = [rows.select(account=column).unique() for column in ("account", *signal.parties)]
-        return pl.concat(each).drop_nulls().unique()
+        return pl.concat(rows.select(account=column) for column in ("account", *signal.parties)).drop_nulls().unique()
 
     def _events(self, signal: Signal) -> Events:
         table, key = (

@@ -1,8 +1,9 @@
 """Pictures of who gives what to whom around an account."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Index:
         order = ends.arg_sort()
         self.ends, self.places = ends.gather(order).to_numpy(), order.to_numpy() % max(links.height, 1)
 
-    def around(self, node: int, matters: np.ndarray) -> list[Link]:
+    def around(self, matters: np.ndarray, node: int) -> list[Link]:
         """Those between accounts that matter first, and then the most valuable."""
         first, end = self.ends.searchsorted(np.array([node, node + 1], self.ends.dtype))
         giver, receiver, value = (column[self.places[first:end]] for column in (self.giver, self.receiver, self.value))
@@ -69,11 +70,10 @@ class Flows:
         roles, matters = dict(members.select("node", "role").drop_nulls().rows()), self.banned.copy()
         matters[members["node"].to_numpy()] = True
         wanted = self.graph.nodes_of(rows["account"]).to_list()
-        gifts = Index(
-            self._gifts_near(np.array([node for node in wanted if node is not None and node not in roles], int))
-        )
+        near = self._gifts_near(np.array([node for node in wanted if node is not None and node not in roles], int))
+        funnel, gifts = (cache(partial(index.around, matters)) for index in (self._funnels, Index(near)))
         layouts = {
-            node: _laid_out(node, matters, *((self._funnels, _MOST_STAGES) if node in roles else (gifts, 2)))
+            node: _laid_out(node, matters, *((funnel, _MOST_STAGES) if node in roles else (gifts, 2)))
             for node in set(wanted) - {None}
         }
         goods = self._goods({link[:2] for layout in layouts.values() for link in layout.links})
@@ -127,11 +127,11 @@ class Flows:
         )
 
 
-def _laid_out(focus: int, matters: np.ndarray, index: Index, steps: int) -> Layout:
+def _laid_out(focus: int, matters: np.ndarray, around: Callable[[int], list[Link]], steps: int) -> Layout:
     """Beyond the first step, only accounts that matter are drawn. Links lead from a stage to the next."""
     stages, sizes, frontier, seen = {focus: 0}, Counter([0]), [focus], set[Link]()
     for step in range(steps):
-        links, frontier = list(chain.from_iterable(index.around(node, matters) for node in frontier)), []
+        links, frontier = list(chain.from_iterable(map(around, frontier))), []
         seen.update(links)
         for giver, receiver, _ in links:
             node, stage = (receiver, stages[giver] + 1) if giver in stages else (giver, stages[receiver] - 1)

@@ -64,7 +64,9 @@ class Graph:
 
     def nodes_of(self, accounts: pl.Series) -> pl.Series:
         """Null for one that is not in the graph."""
-        return accounts.replace_strict(self.accounts, pl.int_range(len(self), eager=True), default=None)
+        nodes = self.accounts.search_sorted(accounts)
+        found = self.accounts.gather(nodes, null_on_oob=True) == accounts
+        return pl.select(pl.when(found).then(nodes)).to_series()
 
     def named(self, nodes: pl.Expr) -> pl.Expr:
         return pl.lit(self.accounts).gather(nodes)
