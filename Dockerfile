@@ -16,7 +16,7 @@ RUN useradd --create-home playtell && install --directory --owner playtell /data
 USER playtell
 WORKDIR /data
 VOLUME /data
-ENV NUMBA_CACHE_DIR=/data/kernels
+ENV NUMBA_CACHE_DIR=/data/kernels XDG_CONFIG_HOME=/data/config
 
 EXPOSE 8000
 HEALTHCHECK --start-period=60s \

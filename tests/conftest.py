@@ -9,6 +9,7 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+os.environ["PLAYTELL_IDENTIFIER_KEY"] = "or the service would write one in the home folder"
 
 
 @pytest.fixture(scope="session")

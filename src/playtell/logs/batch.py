@@ -14,7 +14,8 @@ from playtell.logs.accounting import Lines
 from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.parquet import PARQUET_MAGIC, open_frame, open_parquet
-from playtell.logs.schema import DTYPES, TABLES, Source, Table, table_named
+from playtell.logs.labels import with_label_column
+from playtell.logs.schema import DTYPES, LABELS, TABLES, Source, Table, table_named
 from playtell.logs.settings import Reading
 from playtell.logs.sheets import OURS, File, NoTableError, Piece, Sheet, blaming
 from playtell.logs.tables.join import join_accounts
@@ -42,7 +43,7 @@ def read_batch(table: str, body: bytes | Any) -> Source:
         if piece is None:
             columns = {column: DTYPES[kind.columns[column]] for column in ("account", *kind.required)}
             return Source(pl.LazyFrame(schema=columns), 0)
-        part = type_sheet(Sheet.of([piece]), kind)
+        part = type_sheet(with_label_column(Sheet.of([piece])) if kind is LABELS else Sheet.of([piece]), kind)
         if part.unusable:
             raise InputError(f"Cannot use {Lines.of([part]).examples[0]}.")
         return join_accounts([part])[0] if kind.open else Source(part.frame.collect().lazy(), part.height, part.dated)

@@ -56,7 +56,16 @@ class Table:
     def identity(self, columns: Collection[str]) -> list[str]:
         """Which of `columns` two rows must agree in to be one event. Some servers count IDs from 1 again each day."""
         same = ["session", "time", "event"] if "time" in columns else list(self.required)
-        return ["account", "event_id", *(column for column in same if column in columns)]
+        # One deal may have a row for each of its items and receivers.
+        same += [*self.required, "item"] if self.links else []
+        return ["account", "event_id", *(column for column in dict.fromkeys(same) if column in columns)]
+
+    def event_key(self, columns: Collection[str]) -> pl.Expr:
+        return pl.struct(self.identity(columns)).hash()
+
+    def is_repeat(self, columns: Collection[str]) -> pl.Expr:
+        """Of an earlier row's event, by its `event_id`."""
+        return pl.col("event_id").is_not_null() & ~self.event_key(columns).is_first_distinct()
 
 
 @dataclass(frozen=True)

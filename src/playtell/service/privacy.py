@@ -33,6 +33,8 @@ _MAY_NAME_OTHERS = (
     schema.deliveries.c.payload,
     schema.state.c.value,
     schema.models.c.about,
+    schema.labels.c.said,
+    schema.owners.c.owner,
 )
 
 
@@ -74,7 +76,9 @@ def expire(db: Database, retain_days: float | None) -> None:
     while _expire_some_segments(db, cutoff):
         rounds += 1
     with _nothing_in_flight(db), db.write() as connection:
-        connection.execute(holdings.delete().where(holdings.c.kept == 0))
+        connection.execute(
+            holdings.delete().where(holdings.c.kept == 0, sa.func.coalesce(holdings.c.happened, 0) < cutoff)
+        )
         _expire_records(connection, cutoff)
         # Noted beforehand, so that a disk too full for the copy does not hold up every later expiry.
         if is_due := recall(connection, _REBUILT, 0) <= time.time() - DAY:
@@ -184,8 +188,9 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
     )
     is_past = ~sa.exists().where(accounts.c.id == names.c.account_id, accounts.c.name == names.c.name)
     connection.execute(names.delete().where(is_past, (names.c.seen < cutoff) | has_nothing(names.c.account_id)))
-    in_no_case = [~sa.exists().where(side == accounts.c.id) for side in (cases.c.account_id, cases.c.other_id)]
-    connection.execute(accounts.delete().where(has_nothing(accounts.c.id), *in_no_case))
+    sides = *cases.c["account_id", "other_id"], *schema.labels.c["account_id", "other_id"], schema.owners.c.account_id
+    unlisted = [~sa.exists().where(side == accounts.c.id) for side in sides]
+    connection.execute(accounts.delete().where(has_nothing(accounts.c.id), *unlisted))
 
 
 def _old_messages(cutoff: float) -> sa.Select[Any]:

@@ -15,6 +15,7 @@ from playtell.service.errors import Conflict, NotFound
 from playtell.service.scoring import want_refresh
 from playtell.service.store import schema
 from playtell.service.store.database import Connection, insert_one, storable
+from playtell.service.store.filing import count_as_filed
 from playtell.service.store.schema import accounts, cases, notes, waves
 
 STEPS = {
@@ -67,6 +68,8 @@ def act(connection: Connection, actor: Actor, case_id: int, action: str, remarks
         want_refresh(connection)
     set_aside_exempt(connection, actor.id, is_about(case["account_id"]))
     changed = one(connection, case_id)
+    if "confirmed" in (case["state"], changed["state"]):
+        count_as_filed(connection, {"labels": 1})
     if case["state"] == "confirmed":
         webhooks.retract(connection, case_id, action)
     elif changed["state"] == "confirmed" and announce and not changed["waiting"]:

@@ -20,7 +20,7 @@ from playtell.prose import Reason, sentence
 from playtell.service.store import blobs
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, storable, to_json
 from playtell.service.store.filing import ARRIVAL
-from playtell.service.store.schema import accounts, layouts, names, segments
+from playtell.service.store.schema import THE_HOLDING, accounts, holdings, layouts, names, segments
 
 ERASED = "[erased]"
 _NOT_A_NAME = re.compile(r".{0,2}|\d{1,4}", re.DOTALL)
@@ -29,7 +29,7 @@ _PICTURED_ACCOUNTS = ("accounts", "nodes", "leaves", "groups")
 _PROSE = {"reasons", "notes", "title", "caption", "header", "axis"}
 _QUOTATION = re.compile("“.*”", re.DOTALL)
 
-_VOCABULARIES = ("action", "channel", "faction", "lang", "map")
+_VOCABULARIES = ("action", "channel", "faction", "item", "kind", "lang", "map")
 """The game's own words. A player called "jump" must not take everybody's jumps along."""
 
 
@@ -92,7 +92,11 @@ class Traces:
 
     def disguised_in(self, value: str, plain_words: bool = True) -> str:
         """A value such as a session's ID. Values that differed still do, even once other accounts are erased."""
-        return self._replaced(self._any_word, value, f"[erased {self.account_id or 0}]", plain_words)
+        return self._replaced(self._any_word, value, self._disguise, plain_words)
+
+    @property
+    def _disguise(self) -> str:
+        return f"[erased {self.account_id or 0}]"
 
     def removed_from(self, value: Any, field: str) -> Any:
         """`value` is plain data, found under the key or column `field`."""
@@ -113,11 +117,13 @@ class Traces:
                 return [self.removed_from(item, field) for item in value if not self._is_pictured_in(item)]
             case str() if field in _SESSIONS:
                 return self.disguised_in(value)
-            case str() if field in ("text", "redacted", "rows"):
+            case str() if field in ("owner", "group"):
+                return self._disguise if value == self.account else self.disguised_in(value)
+            case str() if field in ("text", "redacted", "rows", "reason"):
                 return self._in_words(value)
             case str() if field in _PROSE:
                 return self._replaced(self._id, _QUOTATION.sub(lambda said: self._in_words(said[0]), value))
-        return ERASED if field == "resembles" and value == self.account else value
+        return ERASED if field in ("resembles", "evader") and value == self.account else value
 
     def _in_picture(self, value: Any, kind: str, field: str) -> Any:
         match value:
@@ -176,11 +182,17 @@ def is_referred_to(db: Database, traces: Traces) -> bool:
 def scrub_events(db: Database, traces: Traces) -> None:
     for changes in _changes(db, traces, only_references=False):
         with db.write() as connection:
-            connection.execute(segments.update().where(segments.c.id == sa.bindparam("number")), changes)
+            rewritten = [{name: each[name] for name in ("segment", "data", "height")} for each in changes]
+            connection.execute(segments.update().where(segments.c.id == sa.bindparam("segment")), rewritten)
+            shrink = holdings.update().where(THE_HOLDING).values(kept=holdings.c.kept - sa.bindparam("lost"))
+            if losses := [{name: each[name] for name in ("number", "of", "lost")} for each in changes if each["lost"]]:
+                connection.execute(shrink, losses)
+                emptied = [each["segment"] for each in changes if not each["height"]]
+                connection.execute(segments.delete().where(segments.c.id.in_(emptied)))
 
 
 def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[list[dict[str, Any]]]:
-    """The new `data` of the segments that hold a trace, a page at a time."""
+    """The new `data` and `height` of the segments that hold a trace, and the rows `lost`, a page at a time."""
     with db.read() as connection:
         known = connection.execute(sa.select(layouts)).all()
     searched = {}
@@ -188,7 +200,7 @@ def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[li
         table = TABLES.get(layout.table_name) or Table(layout.table_name, {})
         names = _searched(table, blobs.schema_of(layout.header))
         if names := [name for name in names if name in table.references or not only_references]:
-            searched[layout.id] = layout.header, {name: name in table.references for name in names}
+            searched[layout.id] = layout.header, table, names
     last = 0
     while searched:
         query = sa.select(segments).where(segments.c.layout_id.in_(searched), segments.c.id > last)
@@ -197,10 +209,13 @@ def _changes(db: Database, traces: Traces, only_references: bool) -> Iterator[li
         if not page:
             return
         last = page[-1].id
-        rewritten = (
-            (each.id, _scrubbed(each.data, *searched[each.layout_id], traces, only_references)) for each in page
-        )
-        if changes := [{"number": number, "data": data} for number, data in rewritten if data]:
+        changes = [
+            {"segment": each.id, "data": blobs.encode(rows) if rows.num_rows else b"", "height": rows.num_rows}
+            | {"number": each.account_id, "of": each.table_name, "lost": each.height - rows.num_rows}
+            for each in page
+            if (rows := _scrubbed(each.data, *searched[each.layout_id], traces, only_references)) is not None
+        ]
+        if changes:
             yield changes
 
 
@@ -216,24 +231,28 @@ def _searched(table: Table, schema: pa.Schema) -> list[str]:
 
 
 def _scrubbed(
-    data: bytes, header: bytes, columns: dict[str, bool], traces: Traces, only_references: bool
-) -> bytes | None:
-    """The segment without the traces in these columns, or None if it has none. True marks a column of accounts."""
+    data: bytes, header: bytes, table: Table, columns: list[str], traces: Traces, only_references: bool
+) -> pa.Table | None:
+    """The segment without the traces in these columns, or None if it has none.
+
+    A row that cannot do without the account, such as a gift to it or a report by it, goes whole.
+    """
     if not traces.may_be_among(blobs.unpack([data])):
         return None
     rows = before = blobs.decode([data], header)
-    for name, is_reference in columns.items():
+    for name in columns:
         distinct = rows[name].drop_null().unique().to_pylist()
         new = {
             value: cleaned
             for value in distinct
-            if (cleaned := _cleaned(value, name, is_reference, traces)) is not value
+            if (cleaned := _cleaned(value, name, name in table.references, traces)) is not value
         }
         if None in new.values() if only_references else new:
             # Built anew, because marking a value as null leaves its bytes in the buffer.
             column = pa.array([new.get(each, each) for each in rows[name].to_pylist()], rows[name].type)
             rows = rows.set_column(rows.schema.get_field_index(name), name, column)
-    return None if rows is before else blobs.encode(rows)
+            rows = rows.filter(column.is_valid()) if name in table.references and name in table.required else rows
+    return None if rows is before else rows
 
 
 def _cleaned(value: Any, column: str, is_reference: bool, traces: Traces) -> Any:

@@ -126,11 +126,11 @@ def _while_both_last(one: pl.DataFrame, other: pl.DataFrame, closed: Literal["bo
 
 
 def _by_id(rows: pl.LazyFrame, table: Table, shared: Sequence[str], height: int) -> list[np.ndarray]:
-    key = pl.struct(table.identity(shared)).hash()
-    keys = rows.drop_nulls("event_id").select("row", key=key)
     rounds = math.ceil(height / _IDS_AT_ONCE)
-    batches = (keys.filter(pl.col("key") % rounds == number) for number in range(rounds))
-    return [run(batch.filter(~pl.col("key").is_first_distinct()))["row"].to_numpy() for batch in batches]
+    batches = (
+        rows.filter(table.event_key(shared) % rounds == number) if rounds > 1 else rows for number in range(rounds)
+    )
+    return [run(batch.filter(table.is_repeat(shared)).select("row"))["row"].to_numpy() for batch in batches]
 
 
 def _by_runs(

@@ -18,9 +18,10 @@ from playtell.questions import OpenAnswer, taught
 from playtell.questions.pipeline import ask_all, register_plugins
 from playtell.runner import LocalRunner
 from playtell.scorers import Job
-from playtell.service import cases
+from playtell.service.bans import known_labels
 from playtell.service.scoring.worker import REFRESH_NICENESS, Worker
 from playtell.service.settings import ServiceSettings
+from playtell.service.store import listings
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
 from playtell.service.store.window import read_window
@@ -46,26 +47,28 @@ def active_since(since: float) -> "sa.Select[int]":
 
 @contextmanager
 def job_on(
-    tables: dict[str, Source], settings: ServiceSettings, partial: bool, labels: Labels | None = None
+    tables: dict[str, Source],
+    settings: ServiceSettings,
+    partial: bool,
+    labels: Labels | None = None,
+    owners: pl.DataFrame | None = None,
 ) -> Iterator[Job]:
     register_plugins()
     with LocalRunner(rows_in_memory=ROWS_IN_MEMORY) as runner:
         options = Options(false_alarms=settings.false_alarms)
-        yield Job(Dataset.of(Logs(tables, labels), runner), options, labels, partial=partial)
+        yield Job(Dataset.of(Logs(tables, labels, owners), runner), options, labels, partial=partial)
 
 
 @contextmanager
 def stored_job(
     db: Database, settings: ServiceSettings, held: pl.DataFrame, since: float, partial: bool = False
 ) -> Iterator[Job]:
-    """With reviewers' decisions as its labels."""
     with db.read() as connection:
-        decided = pl.DataFrame(
-            list(cases.labels(connection).items()), dict.fromkeys(["account", "label"], pl.String), orient="row"
-        )
+        among = listings.with_siblings(held["account_id"].unique().to_list()) if partial else None
+        labels, owners = known_labels(connection, among), listings.read_owners(connection, among)
     with (
         tempfile.TemporaryDirectory(prefix="playtell-") as scratch,
-        job_on(read_window(db, held, since, Path(scratch)), settings, partial, Labels.of(decided)) as job,
+        job_on(read_window(db, held, since, Path(scratch)), settings, partial, labels, owners) as job,
     ):
         yield job
 

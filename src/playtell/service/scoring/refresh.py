@@ -13,13 +13,14 @@ from playtell.cases.queue import reported_in
 from playtell.errors import InputError
 from playtell.findings import summary_of
 from playtell.model import Model
-from playtell.questions import QUESTIONS, pipeline
+from playtell.questions import PAIR, QUESTIONS, pipeline
 from playtell.scorers import Job
+from playtell.service.bans import banned_ids
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
 from playtell.service.scoring.jobs import active_since, run_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
-from playtell.service.store.database import Connection, Database, recall, remember
+from playtell.service.store.database import Connection, Database, chunks, recall, remember
 from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
 from playtell.service.store.window import holdings_of
 
@@ -54,15 +55,27 @@ def refresh(db: Database, settings: ServiceSettings) -> None:
 def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started: float, covers: dict[str, Any]) -> None:
     since = started - settings.window * DAY
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
-    with stored_job(db, settings, held, since) as job:
+    with db.read() as connection:
+        read = _with_banned_logins(connection, held)
+    with stored_job(db, settings, read, since) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if version and model:
             scored = Round(held, version, started, since, provisional=False, reported=reported_in(job.data, {}))
-            summary |= {"model": version, "questions": _publish_all(db, job, model, scored)}
+            summary |= {"model": version, "questions": _publish_all(db, job, model, scored, read)}
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}
     with db.write() as connection:
         remember(connection, LAST_REFRESH, summary | timing | covers)
+
+
+def _with_banned_logins(connection: Connection, held: pl.DataFrame) -> pl.DataFrame:
+    """A banned account stays away, and would leave the window before its evader comes."""
+    if "logins" not in held["table_name"]:
+        return held
+    banned = [holdings_of(connection, some) for some in chunks(banned_ids(connection))]
+    lasting = pl.concat([held.clear(), *banned]).filter(table_name="logins").with_columns(lasting=True)
+    others = held.join(lasting, ["account_id", "table_name"], "anti").with_columns(lasting=False)
+    return pl.concat([others, lasting]).sort("account_id")
 
 
 def _is_due(connection: Connection, settings: ServiceSettings) -> bool:
@@ -109,13 +122,17 @@ def _why_not(question: str, error: Exception) -> str:
     return f"It failed with {type(error).__name__}: see the service's log."
 
 
-def _publish_all(db: Database, job: Job, model: Model, scored: Round) -> dict[str, dict[str, Any]]:
-    """A question that fails by a fault keeps its earlier verdicts. One that cannot be answered has none."""
+def _publish_all(db: Database, job: Job, model: Model, scored: Round, read: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """A question that fails by a fault keeps its earlier verdicts. One that cannot be answered has none.
+
+    Those of the holdings that were `read` which have left the window get only their part in pairs.
+    """
     errors: dict[str, Exception] = {}
     summaries: dict[str, dict[str, Any]] = {}
     with suppress(InputError):
         for answer in pipeline.ask_all(job, model.questions, errors.__setitem__):
-            publish(db, scored, answer.question, answer)
+            of_pairs = QUESTIONS[answer.question].subject == PAIR
+            publish(db, replace(scored, held=read) if of_pairs else scored, answer.question, answer)
             summaries[answer.question] = summary_of(answer) | {"drift": answer.drift, "drifted": answer.drifted}
     for name, question in QUESTIONS.items():
         if name not in summaries:

@@ -38,10 +38,12 @@ def retrain_if_wanted(db: Database, settings: ServiceSettings) -> bool:
 
 
 def _taking_part(db: Database, settings: ServiceSettings) -> pl.DataFrame:
-    """The decided accounts take part even if they have left the window, as banned ones soon do."""
+    """Decided and labelled accounts take part even if they have left the window, as banned ones soon do."""
     decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
     with db.read() as connection:
-        everyone = active_since(time.time() - settings.window * DAY).union(decided)
+        everyone = active_since(time.time() - settings.window * DAY).union(
+            decided, sa.select(schema.labels.c.account_id)
+        )
         return holdings_of(connection, sa.select(everyone.subquery()))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from playtell.service.settings import DAY
 from playtell.service.store import blobs
 from playtell.service.store.database import FOR_NUL, Connection, Database, chunks, insert, insert_one, recall, remember
 from playtell.service.store.inbox import MOST_ROWS
-from playtell.service.store.schema import THE_HOLDING, accounts, batches, holdings, layouts, names, segments
+from playtell.service.store.schema import NAMED, THE_HOLDING, accounts, batches, holdings, layouts, names, segments
 
 FILING = "filing"
 FILED_ROWS = "filed rows"
@@ -40,6 +40,8 @@ class _Cut:
     header: bytes
     pieces: pl.DataFrame
     names: pl.DataFrame
+    parties: pl.DataFrame
+    """The other accounts that the rows are about, with when they last `happened` and were `seen`."""
 
 
 def file_round(db: Database) -> int:
@@ -56,17 +58,22 @@ def file_round(db: Database) -> int:
         if connection.execute(batches.delete().where(batches.c.id.in_(ids))).rowcount != len(ids):
             connection.rollback()  # Another process has filed them.
             return 0
-        numbers = _enrolled(connection, pl.concat(cut.pieces["account"] for cut in cuts).unique().sort().to_list())
+        named = pl.concat(cut.parties for cut in cuts).group_by("account").max()
+        everyone = pl.concat([named["account"], *(cut.pieces["account"] for cut in cuts)])
+        numbers = enrolled(connection, everyone.unique().sort().to_list())
+        _add_parties(connection, named.join(numbers, on="account"))
         crowded = [
             holding for table in {cut.table for cut in cuts} for holding in _add(connection, table, cuts, numbers)
         ]
         _add_names(connection, pl.concat(cut.names for cut in cuts).join(numbers, on="account"))
-        filed = Counter(recall(connection, FILED_ROWS))
-        for batch in found:
-            filed[batch.table_name] += batch.height
-        remember(connection, FILED_ROWS, filed)
+        count_as_filed(connection, sum((Counter({batch.table_name: batch.height}) for batch in found), Counter()))
     _merge(db, crowded[:MERGES_A_ROUND])
     return sum(batch.height for batch in found)
+
+
+def count_as_filed(connection: Connection, rows: Mapping[str, int]) -> None:
+    """By table. A refresh follows in due course."""
+    remember(connection, FILED_ROWS, Counter(recall(connection, FILED_ROWS)) + Counter(rows))
 
 
 def file_everything(db: Database) -> None:
@@ -113,7 +120,15 @@ def _cut(table: str, dated: bool, rows: pl.DataFrame, received: np.ndarray) -> _
     starts = np.cumsum([0, *heights[:-1]]).tolist()
     data = [blobs.encode(grouped.slice(start, height)) for start, height in zip(starts, heights, strict=True)]
     pieces = pieces.drop("index", "day").with_columns(data=pl.Series(data, dtype=pl.Binary))
-    return _Cut(table, dated, blobs.header_of(grouped), pieces, _names_in(table, rows, received))
+    stamps = stamps.rename({"at": "seen"})
+    parties = pl.concat([stamps.clear(), *(stamps.with_columns(account=rows[name]) for name in _parties_of(table))])
+    return _Cut(table, dated, blobs.header_of(grouped), pieces, _names_in(table, rows, received), parties)
+
+
+def _parties_of(table: str) -> Sequence[str]:
+    from playtell.signals import signal_named
+
+    return signal_named(table).parties if TABLES[table].links else ()
 
 
 def _names_in(table: str, rows: pl.DataFrame, received: np.ndarray) -> pl.DataFrame:
@@ -126,7 +141,7 @@ def _names_in(table: str, rows: pl.DataFrame, received: np.ndarray) -> pl.DataFr
     return distinct.with_columns(pl.col("name").str.head(LONGEST_NAME).str.replace_all("\0", FOR_NUL, literal=True))
 
 
-def _enrolled(connection: Connection, wanted: list[str]) -> pl.DataFrame:
+def enrolled(connection: Connection, wanted: list[str]) -> pl.DataFrame:
     """`account`, `account_id` and the `shown` name of each. Those that were unknown are added."""
     columns = accounts.c["account", "id", "name"]
     lookups = (sa.select(*columns).where(accounts.c.account.in_(some)) for some in chunks(wanted))
@@ -171,6 +186,18 @@ def _add(connection: Connection, table: str, cuts: list[_Cut], numbers: pl.DataF
     connection.execute(segments.insert(), placed.to_dicts())
     crowded = after.filter(pl.col("loose") >= MERGE_AFTER).sort("loose", descending=True)
     return [(account_id, table) for account_id in crowded["account_id"]]
+
+
+def _add_parties(connection: Connection, named: pl.DataFrame) -> None:
+    if named.is_empty():
+        return
+    empty = dict.fromkeys(["filed", "kept", "scored", "loose", "waiting_since"], 0)
+    rows = named.select("account_id", "happened", "seen", table_name=pl.lit(NAMED), **empty).sort("account_id")
+    statement = insert(connection, holdings)
+    old, new = holdings.c, statement.excluded
+    changes = {"seen": new.seen, "happened": sa.case((old.happened > new.happened, old.happened), else_=new.happened)}
+    upsert = statement.on_conflict_do_update(index_elements=["account_id", "table_name"], set_=changes)
+    connection.execute(upsert, rows.to_dicts())
 
 
 def _add_names(connection: Connection, named: pl.DataFrame) -> None:

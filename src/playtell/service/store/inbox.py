@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from playtell.errors import InputError
-from playtell.logs import Source
+from playtell.logs import TABLES, Source
 from playtell.service.errors import Conflict, Overloaded, TooLarge
-from playtell.service.store import blobs
+from playtell.service.store import blobs, identifiers
 from playtell.service.store.database import Connection, Database, insert
 from playtell.service.store.schema import batches, receipts
 
@@ -52,10 +52,12 @@ class Receipt:
 def accept(db: Database, posted: Mapping[str, Batch], receipt: Receipt | None = None) -> bool:
     """Store a batch of each table, all or none. False means that this request was stored before."""
     now = time.time()
-    encoded = [_encoded(table, batch, now) for table, batch in posted.items() if batch.rows.height]
-    digests = receipt and (_digest(receipt.key.encode()), _digest(receipt.body))
+    encoded = [_encoded(db, table, batch, now) for table, batch in posted.items() if batch.rows.height]
+    if receipt and any(set(TABLES[table].personal) & set(batch.rows.columns) for table, batch in posted.items()):
+        # The plain digest of a short batch would confirm a guess at its address.
+        receipt = Receipt(receipt.key, identifiers.digest(identifiers.key_of(db), receipt.body))
     with db.write(appending=True) as connection:
-        if digests and not _is_new(connection, *digests, now):
+        if receipt and not is_new(connection, receipt):
             return False
         if waiting_rows(connection) > MOST_WAITING_ROWS:
             raise Overloaded("Events are arriving faster than they can be filed: try again shortly.")
@@ -79,14 +81,13 @@ def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, int
         yield table, int(tally.partition(entry)[2].partition(b"\0")[0]), own
 
 
-def _encoded(table: str, batch: Batch, now: float) -> dict[str, object]:
+def _encoded(db: Database, table: str, batch: Batch, now: float) -> dict[str, object]:
     if batch.rows.height > MOST_ROWS:
         raise TooLarge(f"A batch may hold {MOST_ROWS:,} rows at most.")
-    rows = blobs.to_arrow(batch.rows)
+    rows = blobs.to_arrow(identifiers.hashed(db, TABLES[table], batch.rows))
     members, counts = (column.to_pylist() for column in rows["account"].value_counts().flatten())
-    if unfit := [account for account in members if "\0" in account or len(account) > LONGEST_ACCOUNT]:
-        row = pc.index(rows["account"], unfit[0]).as_py() + 1
-        raise InputError(f"The account in row {row} is longer than {LONGEST_ACCOUNT} characters or holds a NUL.")
+    for column in ("account", *(name for name in TABLES[table].references if name in TABLES[table].required)):
+        check_accounts(batch.rows[column])
     return {
         "table_name": table,
         "dated": batch.dated,
@@ -98,13 +99,23 @@ def _encoded(table: str, batch: Batch, now: float) -> dict[str, object]:
     }
 
 
+def check_accounts(accounts: pl.Series) -> None:
+    unfit = (accounts.str.len_chars() > LONGEST_ACCOUNT) | accounts.str.contains("\0", literal=True)
+    for row in unfit.arg_true().head(1):
+        raise InputError(
+            f"The {accounts.name} in row {row + 1} is longer than {LONGEST_ACCOUNT} characters or holds a NUL."
+        )
+
+
 def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 
-def _is_new(connection: Connection, key: bytes, body: bytes, now: float) -> bool:
+def is_new(connection: Connection, receipt: Receipt) -> bool:
+    """Whether this request has not been stored before. From now on it has."""
+    key, body = _digest(receipt.key.encode()), _digest(receipt.body)
     record = insert(connection, receipts).on_conflict_do_nothing().returning(receipts.c.received)
-    if connection.execute(record, {"key_digest": key, "body_digest": body, "received": now}).first():
+    if connection.execute(record, {"key_digest": key, "body_digest": body, "received": time.time()}).first():
         return True
     if connection.scalar(sa.select(receipts.c.body_digest).where(receipts.c.key_digest == key)) != body:
         raise Conflict("This Idempotency-Key was used for a different batch.")

@@ -74,7 +74,10 @@ holdings = sa.Table(
     _column("loose", sa.Integer, doc="The segments filed since its small ones were last merged."),
     _column("seen", sa.Double, doc="When its last row arrived."),
     _column("waiting_since", sa.Double, doc="When its first unscored row arrived."),
+    _column("happened", sa.Double, nullable=True, doc="Of a `NAMED` holding: as the last segment that names it."),
 )
+NAMED = "named"
+"""In place of a table: a holding without rows, of an account that others' rows name as a party, as trades do a banker."""
 THE_HOLDING = (holdings.c.account_id == sa.bindparam("number")) & (holdings.c.table_name == sa.bindparam("of"))
 IS_UNSCORED = holdings.c.filed > holdings.c.scored
 sa.Index("holdings_unscored", holdings.c.account_id, sqlite_where=IS_UNSCORED, postgresql_where=IS_UNSCORED)
@@ -97,6 +100,19 @@ segments = _numbered(
     _column("received", sa.Double),
     _column("data", sa.LargeBinary, doc="An Arrow IPC record batch message without `account`, compressed with zstd."),
     sa.Index("segments_by_holding", "account_id", "table_name", "position"),
+)
+
+labels = _numbered(
+    "posted_labels",
+    _owned_by("account_id", "accounts", index=True),
+    _owned_by("other_id", "accounts", nullable=True, index=True),
+    _column("said", sa.JSON, doc="The other columns of a row of labels."),
+)
+owners = sa.Table(
+    "posted_owners",
+    metadata,
+    _owned_by("account_id", "accounts", primary_key=True),
+    _column("owner", sa.Text, index=True),
 )
 
 models = _numbered(

@@ -57,7 +57,10 @@ def holdings_of(connection: Connection, account_ids: "sa.Select[int] | Sequence[
 
 
 def read_window(db: Database, held: pl.DataFrame, since: float, scratch: Path) -> dict[str, Source]:
-    """The window of the holdings in `held`, in the order of arrival. A large table is written to `scratch`."""
+    """The window of the holdings in `held`, in the order of arrival. A large table is written to `scratch`.
+
+    A holding that is marked as `lasting` is read whatever its age.
+    """
     tables = {}
     for table in TABLES:
         own = held.filter(pl.col("size") > 0, table_name=table)
@@ -73,7 +76,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
     An event that is repeated within the window, by its `event_id`, counts once.
     """
     held = connection.execute(_HELD, {"number": account_id}).all()
-    counts = Counter({holding.table_name: holding.kept for holding in held})
+    counts = Counter({holding.table_name: holding.kept for holding in held if holding.kept})
     unscored = sum(holding.filed - holding.scored for holding in held)
     parts: defaultdict[str, list[pa.Table]] = defaultdict(list)
     for table, count, identified in inbox.waiting_for(connection, account):
@@ -88,6 +91,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
 
 
 def _repeats(table: str, parts: list[pa.Table]) -> int:
+    """Counts what `Table.is_repeat` marks, in Arrow: a request must not wait for Polars' threads, which scoring uses."""
     if not parts or not TABLES[table].events:
         return 0
     rows = pa.concat_tables(parts, promote_options="permissive")
@@ -126,8 +130,14 @@ def _runs(connection: Connection, table: str, account_ids: Sequence[int], since:
 
 def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, int]:
     """The rows, and their accounts' `_votes_for_dates`."""
+    lasting = held.get_column("lasting", default=pl.Series([False] * held.height))
     with db.read() as connection:
-        runs = [run for ids in chunks(held["account_id"].to_list()) for run in _runs(connection, table, ids, since)]
+        runs = [
+            run
+            for among, start in ((~lasting, since), (lasting, 0))
+            for ids in chunks(held["account_id"].filter(among).to_list())
+            for run in _runs(connection, table, ids, start)
+        ]
     if not runs:
         return pl.DataFrame(), 0
     places = [np.searchsorted(held["account_id"].to_numpy(), run.owners) for run in runs]
@@ -136,9 +146,7 @@ def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tu
     ]
     rows = pl.concat(frames, how="diagonal_relaxed").sort(ARRIVAL)
     if TABLES[table].events and "event_id" in rows.columns:
-        rows = rows.filter(
-            pl.col("event_id").is_null() | pl.struct(TABLES[table].identity(rows.columns)).is_first_distinct()
-        )
+        rows = rows.filter(~TABLES[table].is_repeat(rows.columns))
     if (held["kept"] > _most_rows(table)).any():
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:

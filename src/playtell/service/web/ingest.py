@@ -11,12 +11,13 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from pydantic import Field
 
 from playtell.errors import InputError
-from playtell.logs import TABLES, read_batch
+from playtell.logs import TABLES, Labels, read_batch
+from playtell.logs.schema import LABELS, every_table
 from playtell.prose import enumerated
 from playtell.service import access
 from playtell.service.errors import NotFound, Unauthorized
 from playtell.service.settings import DAY
-from playtell.service.store import inbox
+from playtell.service.store import inbox, listings
 from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
 from playtell.service.web import shapes
 from playtell.service.web.context import Bearer, Parts, Sender, Service
@@ -46,7 +47,7 @@ _LOGIN_BODY = {"application/json": {"schema": {"type": "object", "properties": _
     **replies(shapes.Receipt),
 )
 async def post_events(
-    table: Annotated[str, Path(description=f"One of {', '.join(TABLES)}.")],
+    table: Annotated[str, Path(description=f"One of {', '.join(every_table())}.")],
     request: Request,
     service: Service,
     _: Sender,
@@ -54,11 +55,14 @@ async def post_events(
 ) -> dict[str, Any]:
     """Store a batch of one table: a JSON array, JSON Lines or Parquet. Once acknowledged, it is on disk.
 
-    A batch with a bad row is refused whole, and the error names the row.
+    A batch with a bad row is refused whole, and the error names the row. Rows of `labels` and `owners` replace what
+    was posted about the same accounts.
     """
     body = await request.body()
-    if table not in TABLES:
-        raise NotFound(f"There is no table {table!r}: choose from {', '.join(TABLES)}.")
+    if table not in every_table():
+        raise NotFound(f"There is no table {table!r}: choose from {', '.join(every_table())}.")
+    if table in listings.LISTED:
+        return await service.ingesting.run(lambda: _list(service, table, key and f"{table} {key}", body))
     return await service.ingesting.run(
         lambda: _store(service, {table: inbox.Batch.of(read_batch(table, body))}, key and f"{table} {key}", body)
     )
@@ -89,6 +93,14 @@ def _store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, b
     for table, batch in posted.items():
         service.metrics.events.labels(table).inc(batch.rows.height if is_new else 0)
     return {"accepted": sum(batch.rows.height for batch in posted.values()), "repeated": not is_new}
+
+
+def _list(service: Parts, table: str, key: str | None, body: bytes) -> dict[str, Any]:
+    rows = read_batch(table, body).frame.collect()
+    if table == LABELS.name:
+        Labels.of(rows)  # Whatever scoring would refuse is refused now.
+    is_new = listings.replace(service.db, table, rows, inbox.Receipt(key, body) if key else None)
+    return {"accepted": rows.height, "repeated": not is_new}
 
 
 def _check(service: Parts, body: bytes) -> dict[str, Any]:

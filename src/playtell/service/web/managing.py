@@ -7,6 +7,7 @@ import anyio
 from fastapi import APIRouter, Response
 
 from playtell.service import audit, cases, scoring
+from playtell.service.bans import known_labels
 from playtell.service.errors import Conflict
 from playtell.service.scoring import models
 from playtell.service.store.database import Connection, recall
@@ -60,7 +61,7 @@ def list_models(service: Service, _: Reviewer) -> dict[str, Any]:
 def retrain(service: Service, actor: Admin) -> dict[str, str]:
     """Learn `bots` from the decisions, in the background. The new model is not live until it is promoted."""
     with service.db.write() as connection:
-        if "bot" not in cases.labels(connection).values():
+        if known_labels(connection).accounts("bot").is_empty():
             raise Conflict("There is nothing to learn from until a bots case has been confirmed.")
         scoring.note_retraining(connection, "wanted")
         audit.record(connection, "retrain", actor.id)
