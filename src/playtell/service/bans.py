@@ -16,6 +16,7 @@ _COLUMNS = dict.fromkeys(["account", "label", "reason"], pl.String)
 
 def known_labels(connection: Connection, among: Any = None) -> Labels:
     """`among` selects the numbers of the accounts whose posted labels are wanted, if not all."""
+    decided: list[tuple[str, str, str | None]]
     decided = [(account, label, None) for account, label in cases.labels(connection).items()]
     decided += [(account, "banned", "a confirmed case") for account in _confirmed(connection)]
     rows = [listings.read_labels(connection, among), pl.DataFrame(decided, _COLUMNS, orient="row")]

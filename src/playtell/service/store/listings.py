@@ -10,7 +10,7 @@ from playtell.logs.schema import LABELS, OWNERS
 from playtell.service.store import inbox
 from playtell.service.store.database import Connection, Database, chunks, insert, storable
 from playtell.service.store.filing import count_as_filed, enrolled
-from playtell.service.store.schema import accounts, labels, owners
+from playtell.service.store.schema import accounts, cases, labels, owners
 
 LISTED = (LABELS.name, OWNERS.name)
 _SAYING = ("label", "reason", "group")
@@ -55,6 +55,9 @@ def _replace_labels(connection: Connection, rows: pl.DataFrame, numbers: dict[st
     for some in chunks(old):
         connection.execute(labels.delete().where(labels.c.id.in_(some)))
     connection.execute(labels.insert(), new)
+    for some in chunks([row["account_id"] for row in new if row["said"].get("label") == "exempt"]):
+        about = cases.c.account_id.in_(some) | cases.c.other_id.in_(some)
+        connection.execute(cases.update().where(about, cases.c.state == "open", ~cases.c.by_hand).values(state="lapsed"))
 
 
 def _subject(row: Any) -> tuple[Any, ...]:

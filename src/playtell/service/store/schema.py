@@ -77,7 +77,7 @@ holdings = sa.Table(
     _column("happened", sa.Double, nullable=True, doc="Of a `NAMED` holding: as the last segment that names it."),
 )
 NAMED = "named"
-"""In place of a table: a holding without rows, of an account that others' rows name as a party, as trades do a banker."""
+"""In place of a table: a holding without rows, of an account that is a party to others' rows, as a banker is."""
 THE_HOLDING = (holdings.c.account_id == sa.bindparam("number")) & (holdings.c.table_name == sa.bindparam("of"))
 IS_UNSCORED = holdings.c.filed > holdings.c.scored
 sa.Index("holdings_unscored", holdings.c.account_id, sqlite_where=IS_UNSCORED, postgresql_where=IS_UNSCORED)

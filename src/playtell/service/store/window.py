@@ -91,7 +91,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
 
 
 def _repeats(table: str, parts: list[pa.Table]) -> int:
-    """Counts what `Table.is_repeat` marks, in Arrow: a request must not wait for Polars' threads, which scoring uses."""
+    """What `Table.is_repeat` marks, counted in Arrow: a request must not wait for the Polars threads of scoring."""
     if not parts or not TABLES[table].events:
         return 0
     rows = pa.concat_tables(parts, promote_options="permissive")
