@@ -14,6 +14,7 @@ from playtell.simulation import World, write_world
 
 ROWS_AN_ACCOUNT = {"chat": 812, "pointer": 4_000, "keys": 2_500, "movement": 6_000, "actions": 3_000}
 SESSIONS = 8
+_AS_LETTERS = dict(zip("0123456789", "bcdfghkmnp", strict=True))
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ class Inputs:
             known.write_parquet(folder / "labels.parquet")
 
         return self.made(f"real-chat-{rows}", write)
+
+    def logins(self, rows: int) -> Path:
+        """Ten logins an account, and no logouts. A tenth of the accounts share a school's address, and names vary."""
+        accounts = rows // 10
+        world = World(accounts, ("logins",), 2 * rows, sessions=10, days=60)
+
+        def write(folder: Path) -> None:
+            name = pl.col("name") + (pl.col("account").hash() % 26**3).cast(pl.String).str.replace_many(_AS_LETTERS)
+            batches = (batch.filter(event="login").with_columns(name) for batch in world.batches("logins"))
+            pl.concat(batch.drop("session") for batch in batches).write_parquet(folder / "logins.parquet")
+
+        return self.made(f"logins-{rows}", write)
 
     def reshaped(self, table: str, rows: int, shape: str) -> Path:
         source = self.world(table, rows) / f"{table}.parquet"

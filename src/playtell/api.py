@@ -114,10 +114,10 @@ def simulate(out: PathLike, **world: Any) -> dict[str, int]:
 
 
 def demo(out: PathLike = "playtell-demo") -> Findings:
-    """Simulate a small world and scan it, knowing half of its bots from a ban list."""
+    """Simulate a small world and scan it, knowing half of its bots and one person from ban lists."""
     logs = Path(out) / "logs"
     simulate(logs)
-    with open_job([logs], {}, labels=logs / "truth" / "bans.csv") as job:
+    with open_job([logs], {}, labels=[logs / "truth" / name for name in ("bans.csv", "evasion.csv")]) as job:
         findings = answer(job)
         return _reported(replace(findings, summary=findings.summary | {"simulated": True}), out)
 

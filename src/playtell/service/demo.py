@@ -10,7 +10,7 @@ import polars as pl
 from playtell.logs import read_batch
 from playtell.service.server import serve
 from playtell.service.settings import ServiceSettings
-from playtell.service.store import inbox
+from playtell.service.store import inbox, listings
 from playtell.service.store.database import Database
 from playtell.simulation import World
 
@@ -24,8 +24,9 @@ BATCH_SECONDS = 2
 def serve_demo(port: int) -> None:
     print("Simulating a week of play. None of this data is real.", flush=True)
     with tempfile.TemporaryDirectory(prefix="playtell-demo-") as folder, Database(str(Path(folder) / "demo.db")) as db:
-        later = {}
-        for table, rows in World(ACCOUNTS).logs().items():
+        later, world = {}, World(ACCOUNTS)
+        listings.replace(db, "labels", world.truth()["evasion"].select("account", "reason"))
+        for table, rows in world.logs().items():
             live = int(rows.height * LIVE_SHARE) if "time" in rows.columns else 0
             if live:
                 rows = rows.sort("time", maintain_order=True)

@@ -6,17 +6,17 @@ import polars as pl
 from playtell.simulation.cast import DAY, FIRST_DAY, traits
 
 ROWS = 16
-FAMILIES, ON_THE_MOVE, PUPILS = 0.12, 0.15, 0.1
+FAMILIES, ON_THE_MOVE, PUPILS = 0.12, 0.15, 0.13
 """Shares of the people."""
 _VISIT_SECONDS = 2400
 _SCHOOL = 0
 
 
 def evasion(everyone: pl.DataFrame) -> pl.DataFrame:
-    """The `banned` account and its `evader`, if anybody has two."""
+    """The `account` that is banned and its `evader`, if anybody has two."""
     people = everyone.filter(pl.col("role") == "player").group_by("person", maintain_order=True).agg("account")
     first = people.filter(pl.col("account").list.len() > 1).head(1)
-    return first.select(banned=pl.col("account").list.first(), evader=pl.col("account").list.last())
+    return first.select(account=pl.col("account").list.first(), evader=pl.col("account").list.last())
 
 
 def with_evasion(plays: pl.DataFrame, everyone: pl.DataFrame, days: int) -> pl.DataFrame:

@@ -21,9 +21,10 @@ from playtell.errors import InputError
 from playtell.files import PathLike, staged_folder
 from playtell.logs import TABLES
 from playtell.simulation.cast import Shares, cast_accounts, cast_plays, traits
+from playtell.simulation.logins import evasion, with_evasion
 from playtell.simulation.trades import farms
 
-SIMULATED = ("chat", "profiles", "pointer", "keys", "movement", "actions", "features", "trades", "reports")
+SIMULATED = ("chat", "profiles", "pointer", "keys", "movement", "actions", "features", "trades", "reports", "logins")
 ROWS_A_BATCH = 1_000_000
 SHOWS_IN_A_TABLE = 0.45
 
@@ -51,7 +52,8 @@ class World:
 
     @cached_property
     def plays(self) -> pl.DataFrame:
-        return cast_plays(self.cast, self.sessions, self.days, np.random.default_rng([self.seed, 1]))
+        plays = cast_plays(self.cast, self.sessions, self.days, np.random.default_rng([self.seed, 1]))
+        return with_evasion(plays, self.cast, self.days) if "logins" in self.tables else plays
 
     def batches(self, table: str) -> Iterator[pl.DataFrame]:
         """The table's rows, some accounts at a time."""
@@ -69,7 +71,7 @@ class World:
         return {table: pl.concat(self.batches(table)) for table in self.tables}
 
     def truth(self) -> dict[str, pl.DataFrame]:
-        """Full `labels`, `bans` of half of the bots, `owners`, `farms`, and what happened in `sessions`."""
+        """Full `labels`, `bans` of half of the bots, `owners`, `farms`, an `evasion`, and what happened in `sessions`."""
         is_bot = pl.col("role") == "bot"
         labels = self.cast.select(
             "account",
@@ -82,6 +84,7 @@ class World:
             "bans": labels.filter(label="bot").select("account").gather_every(2),
             "owners": self.cast.select("account", owner=pl.col("person").cast(pl.String)),
             "farms": farms(self.cast).select("account", "farm", "role"),
+            "evasion": evasion(self.cast).filter("logins" in self.tables).with_columns(reason=pl.lit("harassment")),
             "sessions": self.plays.select("account", "session", "taken_over", "anomaly"),
         }
 
