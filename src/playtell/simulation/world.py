@@ -71,7 +71,7 @@ class World:
         return {table: pl.concat(self.batches(table)) for table in self.tables}
 
     def truth(self) -> dict[str, pl.DataFrame]:
-        """Full `labels`, `bans` of half of the bots, `owners`, `farms`, an `evasion`, and what happened in `sessions`."""
+        """Full `labels`, `bans` of half of the bots, `owners`, `farms`, an `evasion`, and the truth of `sessions`."""
         is_bot = pl.col("role") == "bot"
         labels = self.cast.select(
             "account",

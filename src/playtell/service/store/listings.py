@@ -40,7 +40,7 @@ def _replace_owners(connection: Connection, rows: pl.DataFrame, numbers: dict[st
 
 
 def _replace_labels(connection: Connection, rows: pl.DataFrame, numbers: dict[str, int]) -> None:
-    new = [
+    new: list[dict[str, Any]] = [
         {
             "account_id": numbers[row.pop("account")],
             "other_id": numbers.get(row.pop("other", None)),
@@ -57,7 +57,9 @@ def _replace_labels(connection: Connection, rows: pl.DataFrame, numbers: dict[st
     connection.execute(labels.insert(), new)
     for some in chunks([row["account_id"] for row in new if row["said"].get("label") == "exempt"]):
         about = cases.c.account_id.in_(some) | cases.c.other_id.in_(some)
-        connection.execute(cases.update().where(about, cases.c.state == "open", ~cases.c.by_hand).values(state="lapsed"))
+        connection.execute(
+            cases.update().where(about, cases.c.state == "open", ~cases.c.by_hand).values(state="lapsed")
+        )
 
 
 def _subject(row: Any) -> tuple[Any, ...]:

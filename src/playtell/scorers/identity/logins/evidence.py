@@ -23,7 +23,7 @@ from playtell.signals.logins.visits import Spans, is_crowded
 
 TALKING = "they answer each other in chat, as two people do"
 MOST_CLEAR_PAIRS = 100_000
-_PAIRS_AT_ONCE = 500_000
+_PAIRS_AT_ONCE = 400_000
 _ASPECTS = ("identifiers", "timing", "names", "behaviour")
 _NOUNS = {"address": "addresses", "device": "devices", "payment": "payments", "email": "e-mail addresses"}
 

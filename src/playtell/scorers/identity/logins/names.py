@@ -1,5 +1,7 @@
 """Display names that have four characters in a row in common, weighed by how many others have them too."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +12,6 @@ _LENGTH, _LONGEST_NAME = 4, 24
 _CLOSE_GRAMS, _CLOSE_SHARE = 3, 0.6
 """Names are close with six characters in a row, or with most of the shorter one."""
 _LOOK_ALIKES = dict(zip("01l3457", "oiieast", strict=True))
-_PAIRS_AT_ONCE = 250_000
 
 
 class Names:
@@ -21,18 +22,6 @@ class Names:
         # The number that is put after a name that was taken says nothing.
         stems = plain.str.replace(r"(\D)\d+$", "$1").str.replace_many(_LOOK_ALIKES)
         self._stems = pl.DataFrame({"stem": stems, "home": homes}).with_row_index("number").filter(pl.col("stem") != "")
-        stem, size = pl.col("stem"), pl.col("stem").str.len_chars()
-        grams = pl.concat(
-            self._stems.filter(size >= at + _LENGTH if at else size > 1).select(
-                "number", "home", gram=stem.str.slice(at, _LENGTH).hash()
-            )
-            for at in range(_LONGEST_NAME - _LENGTH + 1)
-        )
-        rarest_first = grams.group_by("gram").agg(holders=pl.col("home").n_unique()).sort("holders")
-        self._holders = rarest_first["holders"].to_numpy()
-        grams = grams.join(rarest_first.with_row_index("rank"), "gram").group_by("number").agg(pl.col("rank").unique())
-        everyone = pl.DataFrame({"number": pl.int_range(len(names), dtype=pl.UInt32, eager=True)})
-        self._grams = everyone.join(grams, "number", "left", maintain_order="left")["rank"]
 
     def namesakes(self) -> pl.DataFrame:
         """The pairs whose names differ only in their signs, number or look-alike letters, where few others' do."""
@@ -44,16 +33,20 @@ class Names:
 
     def weighed(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Also with `namesakes`: the other homes with such a name, where a pair's are close."""
-        slices = range(0, max(pairs.height, 1), _PAIRS_AT_ONCE)
-        return pairs.hstack(pl.concat(self._compared(pairs.slice(at, _PAIRS_AT_ONCE)) for at in slices))
-
-    def _compared(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        settings, a, b = self._settings, self._grams.gather(pairs["a"]), self._grams.gather(pairs["b"])
-        common = a.list.set_intersection(b)
-        shared, shorter = common.list.len().to_numpy(), np.minimum(a.list.len().to_numpy(), b.list.len().to_numpy())
+        settings, ends = self._settings, pairs.select("a", "b").with_row_index("pair")
+        a, b = (
+            pl.concat(_grams(ends.join(self._stems, left_on=end, right_on="number"), "pair")).unique() for end in "ab"
+        )
+        common = a.join(b, ["pair", "gram"])
+        wanted = pl.col("gram").is_in(common["gram"].unique().implode())
+        everyones = pl.concat(grams.filter(wanted) for grams in _grams(self._stems, "home"))
+        common = common.join(everyones.unique().group_by("gram").len("holders"), "gram")
+        shared, *sizes = (np.bincount(grams["pair"], minlength=pairs.height) for grams in (common, a, b))
+        shorter, holders = np.minimum(*sizes), np.full(pairs.height, len(self._homes))
+        np.minimum.at(holders, common["pair"].to_numpy(), common["holders"].to_numpy())
         close = (shared >= _CLOSE_GRAMS) | (shared >= _CLOSE_SHARE * shorter)
         own_homes = 1 + (self._homes[pairs["a"]] != self._homes[pairs["b"]])
-        others = np.append(self._holders, 0)[common.list.min().fill_null(len(self._holders))] - own_homes
+        others = holders - own_homes
         chance = others + np.where(close, *settings.name_chance)
         rarity = np.where(shared > 0, (self._stems.height + settings.spare_accounts) / chance, 0)
         one, house = (
@@ -61,4 +54,12 @@ class Names:
             for of_close, of_like in zip(settings.close_names, settings.like_names, strict=True)
         )
         namesakes = pl.Series(np.where(close, others, np.nan), nan_to_null=True).cast(pl.UInt32)
-        return pl.DataFrame({"namesakes": namesakes, "names_one": one, "names_house": house})
+        return pairs.with_columns(namesakes=namesakes, names_one=one, names_house=house)
+
+
+def _grams(stems: pl.DataFrame, owner: str) -> Iterator[pl.DataFrame]:
+    """`owner` and the hash of a `gram`, for each place in turn. A short name is one gram."""
+    stem = pl.col("stem")
+    for at in range(_LONGEST_NAME - _LENGTH + 1):
+        stems = stems.filter(stem.str.len_chars() >= (at + _LENGTH if at else 2))
+        yield stems.select(owner, gram=stem.str.slice(at, _LENGTH).hash())

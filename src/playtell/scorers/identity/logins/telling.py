@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
-from playtell.pictures import Card, Picture, Quote, mention
+from playtell.pictures import Card, Lane, Picture, Quote, Strip, mention
 from playtell.prose import Reason, reason
 from playtell.signals.logins.visits import IDENTIFIERS, NETWORKS, Logins
 from playtell.signals.meter import duration
@@ -14,7 +15,8 @@ from playtell.signals.meter import duration
 _NOUNS = {"email": "e-mail", "near": "small network", "wide": "provider's network"}
 _VERBS = {"chat": "writes", "keys": "types"}
 _NOTABLE_NATS = 1.0
-_MOST_SHOWN = 3
+_MOST_SHOWN, _MOST_SPANS = 3, 200
+_CLOSE_UP = 3 * 3600
 
 Row = Mapping[str, Any]
 
@@ -68,10 +70,40 @@ def pictures(logins: Logins, pairs: Sequence[tuple[int, int]]) -> list[list[Pict
         own = uses.filter(wanted)
         holders = uses.filter(pl.col("key").is_in(own["key"].implode())).group_by("key").len("holders")
         used[kind] = own.join(holders, "key", maintain_order="left")
-    return [_card(used, a, b, logins.accounts["account"].gather([a, b]).to_list()) for a, b in pairs]
+    shown = []
+    for a, b in pairs:
+        drawn, accounts = _strips(logins, a, b) + _card(used, a, b), logins.accounts["account"].gather([a, b]).to_list()
+        shown.append([structs.replace(picture, accounts=accounts) for picture in drawn])
+    return shown
 
 
-def _card(used: Mapping[str, pl.DataFrame], a: int, b: int, accounts: list[str]) -> list[Picture]:
+def _strips(logins: Logins, a: int, b: int) -> list[Picture]:
+    """All their visits, and then those around the newer account's first, which the whole strip is too coarse for."""
+    first, size, start, end = logins.visits
+    spans = [np.c_[start[first[one] :][: size[one]], end[first[one] :][: size[one]]] for one in (a, b)]
+    if not all(map(len, spans)):
+        return []
+    debut, earliest = max(own[0, 0] for own in spans), min(own[0, 0] for own in spans)
+    near = [own[(own[:, 1] >= debut - _CLOSE_UP) & (own[:, 0] <= debut + _CLOSE_UP)] for own in spans]
+    views = {"When they were online": spans}
+    if all(map(len, near)) and max(own[-1, 1] for own in spans) - earliest > 4 * _CLOSE_UP:
+        views["Around the newer account's first login"] = [
+            own.clip(debut - _CLOSE_UP, debut + _CLOSE_UP) for own in near
+        ]
+    caption = "" if logins.accounts["closed"].gather([a, b]).all() else "A login without a logout is a moment."
+    return [
+        Strip(title=title, caption=caption, lanes=[Lane(mention(at), _fewer(own)) for at, own in enumerate(lanes)])
+        for title, lanes in views.items()
+    ]
+
+
+def _fewer(spans: np.ndarray) -> list[tuple[float, float]]:
+    """Joined across their shortest pauses, where they are too many to draw."""
+    cuts = np.sort(np.argsort(spans[:-1, 1] - spans[1:, 0], kind="stable")[: _MOST_SPANS - 1])
+    return list(zip(spans[np.r_[0, cuts + 1], 0].tolist(), spans[np.r_[cuts, -1], 1].tolist(), strict=True))
+
+
+def _card(used: Mapping[str, pl.DataFrame], a: int, b: int) -> list[Picture]:
     rows: list[list[str | Quote]] = []
     has_address = False
     for kind, uses in used.items():
@@ -88,11 +120,7 @@ def _card(used: Mapping[str, pl.DataFrame], a: int, b: int, accounts: list[str])
             rows.append([f"{noun}, not shared", *(f"{own.height - both.height:,} used" for own in (first, second)), ""])
     header = ["", mention(0), mention(1), "Other accounts"]
     caption = "Numbers stand for the identifiers, which are never shown."
-    return (
-        [Card(title="What they log in with", caption=caption, header=header, rows=rows, accounts=accounts)]
-        if rows
-        else []
-    )
+    return [Card(title="What they log in with", caption=caption, header=header, rows=rows)] if rows else []
 
 
 def _use(logins: int, days: int) -> str:
