@@ -56,7 +56,8 @@ def test_a_bad_batch_is_refused_whole_with_its_row(studio):
         assert re.search(r"(row|item) 3\b", reply.json()["error"])
     for body in (b"[{", b"PAR1 and no more", b"\xff\xfe", b"[1]"):
         assert studio.client.post("/v1/events/pointer", content=body).status_code == 422
-    assert studio.client.post("/v1/events/labels", json=[good]).status_code == 404
+    assert studio.client.post("/v1/events/clicks", json=[good]).status_code == 404
+    assert "looks like chat" in studio.client.post("/v1/events/labels", json=said("a")).json()["error"]
     assert studio.client.get("/v1/accounts/a").status_code == 404
 
 

@@ -39,7 +39,7 @@ def test_an_evader_is_named_long_after_the_ban_and_no_identifier_is_kept(studio,
 
     studio.client.post("/v1/events/logins", json=logins("old", range(5), **SECRETS), headers={"Idempotency-Key": "1"})
     assert_hashed()
-    studio.post("labels", [{"uuid": "old", "reason": "Banned by an operator."}])
+    studio.post("labels", [{"uuid": "old", "name": "Kim", "source": "Server", "reason": "Banned by an operator."}])
     wait(30 * DAY)
     studio.post("logins", logins("new", range(35, 38), **SECRETS))
     assert evaders(studio) == ["new"]

@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -19,6 +20,8 @@ from playtell.logs.schema import DTYPES, LABELS, TABLES, Source, Table, table_na
 from playtell.logs.settings import Reading
 from playtell.logs.sheets import OURS, File, NoTableError, Piece, Sheet, blaming
 from playtell.logs.tables.join import join_accounts
+from playtell.logs.tables.names import candidates
+from playtell.logs.tables.recognise import recognise
 from playtell.logs.tables.typed import type_sheet
 from playtell.logs.values.columns import Casts
 
@@ -43,10 +46,20 @@ def read_batch(table: str, body: bytes | Any) -> Source:
         if piece is None:
             columns = {column: DTYPES[kind.columns[column]] for column in ("account", *kind.required)}
             return Source(pl.LazyFrame(schema=columns), 0)
-        part = type_sheet(with_label_column(Sheet.of([piece])) if kind is LABELS else Sheet.of([piece]), kind)
+        part = type_sheet(_as_labels(Sheet.of([piece])) if kind is LABELS else Sheet.of([piece]), kind)
         if part.unusable:
             raise InputError(f"Cannot use {Lines.of([part]).examples[0]}.")
         return join_accounts([part])[0] if kind.open else Source(part.frame.collect().lazy(), part.height, part.dated)
+
+
+def _as_labels(sheet: Sheet) -> Sheet:
+    """Any rows with accounts would pass for a ban list, so events that were sent to the wrong address are refused."""
+    sheet = with_label_column(sheet)
+    if "label" not in candidates(sheet.columns, LABELS, sheet.reading):
+        with suppress(NoTableError):
+            if (table := recognise(sheet)) and table.events:
+                raise InputError(f"The batch looks like {table.name}: if it is a ban list, add the label banned.")
+    return sheet
 
 
 def _opened(body: bytes) -> Piece | None:
