@@ -9,11 +9,12 @@ from identity.players import CROWD, crowd, dated, plain, suspects
 from polars.testing import assert_frame_equal
 
 import playtell
+from playtell import api
 from playtell.jobs import open_job
 from playtell.scorers.identity.logins import identifiers, timing
 from playtell.scorers.identity.logins.model import LoginSettings, learn
 from playtell.signals.logins import logins_of
-from playtell.simulation.cast import DAY
+from playtell.simulation.cast import DAY, FIRST_DAY
 
 HOUR = 3600
 HOME = "192.0.2.1"
@@ -95,9 +96,30 @@ def test_without_times_only_a_ban_makes_an_address_a_lead():
 def test_two_who_answer_each_other_are_not_flagged_however_alike():
     said = [(account, 18.1 * HOUR + 20 * turn, "hi") for turn, account in enumerate("abababab")]
     chat = dated(pl.DataFrame(said, ["account", "time", "text"], orient="row"))
-    row = found(town(visits("a", range(9)), visits("b", range(9))), chat=chat, hands=hands(a=77, b=77))["a", "b"]
+    logins, play = town(visits("a", range(9)), visits("b", range(9))), hands(a=77, b=77)
+    assert found(logins, hands=play)["a", "b"]["verdict"] == "flagged"
+    row = found(logins, chat=chat, hands=play)["a", "b"]
     assert row["verdict"] == "review"
     assert "they answer each other in chat" in row["reasons"]
+
+
+def test_a_banned_players_earlier_account_is_not_said_to_be_back():
+    (row,) = found(town(visits("a", range(9)), visits("b", range(9, 12))), {"b"}).values()
+    assert row["reasons"].startswith("a is linked to b, which is banned, but has not logged in since it.")
+
+
+def test_the_pictures_show_every_visit_and_number_the_identifiers():
+    logins = town(visits("a", range(3)), visits("b", [2, 3], 19.01), visits("b", [4], address="198.51.100.9"))
+    with open_job([{"logins": logins}], {"only": "aliases"}) as job:
+        answer = api.answer(job).answers["aliases"]
+        whole, close, card, _ = answer.illustrate(answer.rows.head(1))[0]
+    hours = [[((start - FIRST_DAY) / HOUR, (end - start) / HOUR) for start, end in lane.spans] for lane in whole.lanes]
+    assert hours == [[(18, 1), (42, 1), (66, 1)], [(67.01, 1), (91.01, 1), (114, 1)]]
+    assert [len(lane.spans) for lane in close.lanes] == [1, 1]
+    assert card.rows == [
+        ["Address 1", "3 logins on 3 days", "2 logins on 2 days", "0"],
+        ["Address, not shared", "0 used", "1 used", ""],
+    ]
 
 
 def test_logins_from_elsewhere_take_nothing_from_what_behaviour_finds():

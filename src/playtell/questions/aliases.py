@@ -24,11 +24,23 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
         new, old = pl.when(a.is_in(bans)).then(b).otherwise(a), pl.when(a.is_in(bans)).then(a).otherwise(b)
         link = "is linked to" if "logins" in answer.signals else "plays like"
         said = stated(f"Likely ban evasion: {{account}} {link} {{account}}, which is banned", accounts=[new, old])
+        if "logins" in answer.signals:
+            gone = stated(
+                "{account} is linked to {account}, which is banned, but has not logged in since it", accounts=[new, old]
+            )
+            said = pl.when(_last_seen(job, new) < _last_seen(job, old)).then(gone).otherwise(said)
         grounds = pl.when(evading).then(
             pl.concat_list(said, pl.col("grounds").list.head(1), pl.col("grounds").list.slice(1).list.tail(1))
         )
         rows = rows.with_columns(evader=pl.when(evading).then(new), grounds=grounds.otherwise("grounds"))
     return replace(answer, rows=rows)
+
+
+def _last_seen(job: "Job", account: pl.Expr) -> pl.Expr:
+    from playtell.signals.logins import logins_of
+
+    seen = logins_of(job.data).accounts
+    return account.replace_strict(seen["account"], seen["last"], default=None)
 
 
 QUESTION = Question(

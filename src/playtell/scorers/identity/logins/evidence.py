@@ -21,7 +21,6 @@ from playtell.signals.events import run_offsets
 from playtell.signals.logins import Logins, logins_of
 from playtell.signals.logins.visits import Spans, is_crowded
 
-TALKING = "they answer each other in chat, as two people do"
 MOST_CLEAR_PAIRS = 100_000
 _PAIRS_AT_ONCE = 400_000
 _ASPECTS = ("identifiers", "timing", "names", "behaviour")
@@ -88,7 +87,7 @@ def _judged(rows: pl.DataFrame, model: LoginModel) -> pl.DataFrame:
     tied = holds(pl.any_horizontal(False, ~pl.col("^.*_network$")))
     backed = holds(pl.col("solid") & (nats >= model.settings.nats_to_flag))
     caps = {
-        TALKING: holds(timing == "talk"),
+        "they answer each other in chat, as two people do": holds(timing == "talk"),
         "they share no address, device, payment or e-mail": ~tied,
         "people who live together could look the same, and how they play does not show one person": ~backed,
     }

@@ -25,7 +25,7 @@ from playtell.scorers.identity.aliases import (
 )
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.logins import telling
-from playtell.scorers.identity.logins.evidence import TALKING, weighed_pairs
+from playtell.scorers.identity.logins.evidence import weighed_pairs
 from playtell.scorers.identity.logins.model import LoginModel, LoginSettings, learn
 from playtell.scorers.identity.pairs import Gallery, joint_weight
 from playtell.scorers.identity.presence import linked_groups
@@ -71,7 +71,7 @@ def _with_logins(record: AliasRecord, job: Job) -> AliasRecord:
 
 class _Fused:
     """A pair has a row `by_logins`, in which behaviour is one aspect. Where behaviour alone accuses, that row stays
-    beside it: whoever hides behind another address is found as without logins."""
+    beside it, unless the two talk: whoever hides behind another address is found as without logins."""
 
     def __init__(
         self,
@@ -89,11 +89,10 @@ class _Fused:
         a, b = (owners_of(accounts, job)[rows[end]] for end in "ab")
         rows = named(rows, accounts, job).with_columns(known=(a == b) & (a >= 0), by_logins=True)
         if links:
-            talking = rows.filter(timing="talk").select(*KEY, talk=pl.lit(TALKING))
             accuses = (pl.col("surprise") >= REVIEW) | pl.col("least").is_not_null()
-            alone = pl.concat([self._alike.filter(accuses), self._alike.filter(~accuses).join(rows, KEY, "anti")])
-            alone = alone.join(talking, KEY, "left").with_columns(cap=pl.coalesce("talk", "cap"), by_logins=False)
-            rows = pl.concat([rows, alone.drop("talk")], how="diagonal_relaxed")
+            accusing = self._alike.filter(accuses).join(rows.filter(timing="talk"), KEY, "anti")
+            alone = pl.concat([accusing, self._alike.filter(~accuses).join(rows, KEY, "anti")])
+            rows = pl.concat([rows, alone.with_columns(by_logins=False)], how="diagonal_relaxed")
         elif known := rows.filter("known", pl.col("surprise") >= REVIEW).height:
             job.notes.append(f"Links left out because they are known alts: {known:,}.")
         self._known = rows.filter("known").select(KEY)
