@@ -26,7 +26,7 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
         said = stated(f"Likely ban evasion: {{account}} {link} {{account}}, which is banned", accounts=[new, old])
         if "logins" in answer.signals:
             gone = stated(
-                "{account} is linked to {account}, which is banned, but has not logged in since it", accounts=[new, old]
+                "{account} is linked to {account}, which is banned, but was last seen before it", accounts=[new, old]
             )
             said = pl.when(_last_seen(job, new) < _last_seen(job, old)).then(gone).otherwise(said)
         grounds = pl.when(evading).then(

@@ -73,7 +73,7 @@ def pictures(logins: Logins, pairs: Sequence[tuple[int, int]]) -> list[list[Pict
     shown = []
     for a, b in pairs:
         drawn, accounts = _strips(logins, a, b) + _card(used, a, b), logins.accounts["account"].gather([a, b]).to_list()
-        shown.append([structs.replace(picture, accounts=accounts) for picture in drawn])
+        shown.append([structs.replace(picture, accounts=accounts, names_others=True) for picture in drawn])
     return shown
 
 
