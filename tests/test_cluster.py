@@ -39,6 +39,7 @@ def test_findings_equal_the_local_ones_although_a_worker_is_killed(scheduler, lo
     monkeypatch.setattr(cluster, "ClusterRunner", partial(cluster.ClusterRunner, rows_per_part=20_000))
     found = playtell.scan(logs, cluster=scheduler.scheduler_address)
     assert killed
+    assert "Same address" in found.aliases["reasons"].str.join().item()
     assert list(found.answers) == ["bots", "aliases", "takeovers", "anomalies", "networks"]
     for question in found.answers:
         assert_frame_equal(found.frame(question), expected.frame(question), abs_tol=1e-5)

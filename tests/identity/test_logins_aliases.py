@@ -1,5 +1,8 @@
 """Logins as evidence of one person. Accounts 0 to 39 are strangers, each at home with a computer of their own."""
 
+import base64
+import gzip
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +17,7 @@ from playtell.jobs import open_job
 from playtell.scorers.identity.logins import identifiers, timing
 from playtell.scorers.identity.logins.model import LoginSettings, learn
 from playtell.signals.logins import logins_of
+from playtell.simulation import World
 from playtell.simulation.cast import DAY, FIRST_DAY
 
 HOUR = 3600
@@ -204,7 +208,18 @@ def test_no_output_holds_an_identifier(tmp_path):
     findings = playtell.scan(logs, labels={"a"}, out=tmp_path / "out")
     assert findings.aliases["evader"].to_list() == ["b"]
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    written += [
+        gzip.decompress(base64.b64decode(parcel)) for parcel in re.findall(rb"H4sI[\w+/=]+", b" ".join(written))
+    ]
+    assert b"Address 1" in b"".join(written)
     shown = repr(findings.answers["aliases"].rows.to_dicts()) + repr(playtell.train(logs).questions)
     assert not [
         each for each in (*secrets.values(), "203.0.113") if each.encode() in b"".join(written) or each in shown
     ]
+
+
+def test_the_simulated_evader_is_named():
+    world = World(150, ("logins",))
+    evasion = world.truth()["evasion"]
+    rows = found(world.logs()["logins"], evasion).values()
+    assert [row["evader"] for row in rows if row["evader"]] == evasion["evader"].to_list()

@@ -44,7 +44,9 @@ def weighed_pairs(job: Job, model: LoginModel, alike: pl.DataFrame, behaviour: B
     candidates = [pl.DataFrame({"a": ends[0], "b": ends[1]}).filter(pl.col("a") >= 0).cast(pl.UInt32)]
     candidates += [own.pairs.select(PAIR) for own in shared.values()] + ([names.namesakes()] if names else [])
     pairs = pl.concat(candidates).unique().sort(PAIR)
-    if pairs.is_empty():
+    if not logins.uses:
+        job.notes.append("The logins have no address, device, payment or email: name one, as in --column address=NAME.")
+    elif pairs.is_empty():
         job.notes.append(f"No two of the {len(accounts):,} accounts that logged in share a rare identifier or a name.")
     messages, banned = _messages(job.data, accounts, pairs), np.zeros(len(accounts), bool)
     if job.labels:
