@@ -1,3 +1,4 @@
+import html
 import json
 import os
 import pty
@@ -142,3 +143,11 @@ def test_help_loads_no_heavy_library():
 
 def test_each_command_has_its_own_help():
     assert len({command.help for command in main.commands.values()}) == len(main.commands)
+
+
+def test_an_account_is_asked_for_by_name_and_a_misspelt_one_is_refused(logs, tmp_path):
+    account, name = pl.read_parquet(logs / "chat.parquet").select("account", "name").row(0)
+    assert run("scan", logs, "--account", name.upper(), "--out", tmp_path).exit_code == 0
+    assert f'"asked": ["{account}"]' in html.unescape((tmp_path / "report.html").read_text("utf-8"))
+    refused = run("scan", logs, "--account", name + "x", "--out", tmp_path)
+    assert f"did you mean {name!r}" in refused.output

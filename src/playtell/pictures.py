@@ -6,7 +6,7 @@ What belongs to players stands apart from playtell's own words, so that an appea
 the logs is a `Quote`, a figure's `about` or a timeline's label, and an account is named through `mention`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -164,18 +164,20 @@ def is_from_logs(kind: str, field: str) -> bool:
     return field in ("text", "about") or (kind, field) == ("Timeline", "labels")
 
 
-def texts_of(value: Any, from_logs: bool = False) -> Iterator[tuple[str, bool]]:
-    """Each text in a picture, or in a part of one, with whether it is from the logs."""
-    match value:
-        case str():
-            yield value, from_logs
-        case Struct():
-            for name in value.__struct_fields__:
-                if name != "accounts":
-                    yield from texts_of(getattr(value, name), is_from_logs(type(value).__name__, name))
-        case [str() | Struct() | list(), *_]:
-            for item in value:
-                yield from texts_of(item, from_logs)
+def texts_of(pictures: Iterable[Picture]) -> set[tuple[str, bool]]:
+    """Each text in them, with whether it is from the logs."""
+    texts: set[tuple[str, bool]] = set()
+    parts: list[tuple[Any, bool]] = [(picture, False) for picture in pictures]
+    while parts:
+        value, from_logs = parts.pop()
+        if isinstance(value, str):
+            texts.add((value, from_logs))
+        elif isinstance(value, Struct):
+            kind, fields = type(value).__name__, (name for name in value.__struct_fields__ if name != "accounts")
+            parts += [(getattr(value, name), is_from_logs(kind, name)) for name in fields]
+        elif isinstance(value, list) and value and isinstance(value[0], str | Struct | list):
+            parts += [(item, from_logs) for item in value]
+    return texts
 
 
 def accounts_in(pictures: Iterable[Mapping[str, Any]]) -> set[str]:

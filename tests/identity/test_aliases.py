@@ -9,7 +9,7 @@ from playtell import api
 from playtell.errors import InputError
 from playtell.jobs import open_job
 from playtell.learning import vectors as neighbours
-from playtell.pictures import Card, Network, Scatter
+from playtell.pictures import Card, Network
 from playtell.runner import LocalRunner
 from playtell.scorers.identity import windows as sampling
 from playtell.scorers.identity.aliases import Aliases
@@ -213,7 +213,7 @@ def test_a_pair_is_shown_side_by_side_and_in_its_group():
     with open_job([{"hands": plain(TWINS | {101: [3] * 4})}], {"only": "aliases"}) as job:
         answer = api.answer(job).answers["aliases"]
         (pictures,) = answer.illustrate(answer.rows.head(1))
-    assert [type(picture) for picture in pictures] == [Card, Card, Scatter, Network]
+    assert [type(picture) for picture in pictures] == [Card, Network]
     assert sorted(pictures[-1].nodes) == ["100", "101", "3"]
     assert len(pictures[-1].edges) == 3
 

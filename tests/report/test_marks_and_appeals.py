@@ -183,7 +183,6 @@ def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     expect(page.locator("q")).to_have_text("hi [player], buy gold")
     expect(page.locator(".bars strong")).to_have_text("The player on [player]'s map")
     expect(page.locator(".card tr").nth(1).locator("td")).to_have_text(["Followers", "1,094"])
-    page.get_by_text("more pictures").click()
     expect(page.locator(".timeline")).to_contain_text("from 94")
     page.get_by_role("slider").fill("0")
     expect(page.locator(".reading")).to_contain_text("0.0 s")

@@ -39,6 +39,6 @@ def _texts(finding: Finding, pictures: list[Picture]) -> Iterator[tuple[str, boo
     every = [
         *((text, True) for text in logged if text),
         *((value, False) for value in finding.facts.values() if isinstance(value, str)),
-        *(text for picture in pictures if not picture.names_others for text in texts_of(picture)),
+        *texts_of(picture for picture in pictures if not picture.names_others),
     ]
-    return ((text, is_logged) for text, is_logged in every if not is_named_by_playtell(text))
+    return ((text, is_logged) for text, is_logged in every if not (is_logged and is_named_by_playtell(text)))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from playtell.logs.schema import DTYPES, Kind, Table
+from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 
 
@@ -37,6 +38,9 @@ class Windows:
 
 
 class Fingerprint(ABC):
+    contrasted_rows: ClassVar[int] = 0
+    """How many rows of each side `contrast` wants, if it has that."""
+
     def learn(self, events: Events) -> Learned:
         """Vocabularies and bin edges, from `events.sample()`. They are frozen in the model."""
         return {}
@@ -47,6 +51,13 @@ class Fingerprint(ABC):
     @abstractmethod
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
         """The pass over whole sessions. A session with too little in it gives no window."""
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        """Pictures of each `pair` in `rows`, with the `names` of its `side`s 0 and 1. They are two accounts that are
+        `alike`, or else the play in question and the owner's."""
+        raise NotImplementedError
 
 
 def blocks_by_id(fingerprint: Fingerprint, learned: Learned) -> dict[str, Block]:

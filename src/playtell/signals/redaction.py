@@ -15,8 +15,6 @@ from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events
 
 PLAYER = "[player]"
-_LOOKED_UP = 24
-"""A name is looked up by this many of its first characters."""
 
 # A name is a run of pieces: words, signs, and single characters of the scripts that have no spaces.
 _PIECE = re.compile(r"[^\W_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]+|.", re.DOTALL)
@@ -28,7 +26,7 @@ _NO_WORD = re.compile(r"(?=.*[^\W\d_])(?=.*[\d_]).{4,}|\d{7,}")
 
 @dataclass(frozen=True)
 class Mentions:
-    """The IDs and names that occur in some texts."""
+    """The IDs and names that may occur in some texts."""
 
     owners: Mapping[str, set[str | None]]
     """By name in lower case, the accounts that have gone by it. None is one that the logs only refer to."""
@@ -43,13 +41,20 @@ class Mentions:
 
     @classmethod
     def _of(cls, sources: Iterable[tuple[Logs, pl.Series, Runner]], texts: Iterable[str]) -> "Mentions":
-        starts = pl.Series(list({start for text in set(texts) for start in _starts(text)}), dtype=pl.String)
+        pieces = set().union(*map(_PIECE.findall, set(texts)))
+        words = pl.Series(list({piece.lower() for piece in pieces}), dtype=pl.String).implode()
         name = pl.col("name").str.strip_chars().str.to_lowercase()
+        initials = pl.Series(list({piece.lower()[0] for piece in pieces}), dtype=pl.String).implode()
+        # A plain name can occur only if its runs of letters and digits do, and any other only if its initial does.
+        is_plain = ~name.str.contains(r"[^\x00-\x7f]")
+        runs = name.str.extract_all("[a-z0-9]+").list.eval(pl.element().is_in(words)).list.all()
+        could_occur = (name.str.len_chars() > 1) & pl.when(is_plain).then(runs).otherwise(
+            name.str.head(1).is_in(initials)
+        )
         owners: defaultdict[str, set[str | None]] = defaultdict(set)
-        for logs, accounts, runner in sources if len(starts) else ():
+        for logs, accounts, runner in sources if pieces else ():
             for named in _directories(logs, accounts):
-                found = named.filter(name.str.head(_LOOKED_UP).is_in(starts.implode())).select(name, "account")
-                for word, account in runner.collect(found).iter_rows():
+                for word, account in runner.collect(named.filter(could_occur).select(name, "account")).iter_rows():
                     owners[word].add(account)
         return cls(dict(owners))
 
@@ -71,16 +76,27 @@ class Mentions:
     def _beginnings(self) -> set[str]:
         return {start for name in self.owners for start in accumulate(_PIECE.findall(name))}
 
+    @cached_property
+    def _read(self) -> dict[str, tuple[list[str], list[tuple[int, str, int]]]]:
+        """By text, its pieces and the names among them, each between its first piece and its end."""
+        return {}
+
     def _without_names(self, text: str, reader: str, words_too: bool) -> str:
-        pieces, hidden, own_until = [], set[int](), 0
-        for number, part in enumerate(text.split(PLAYER)):
-            pieces += [PLAYER] * (number > 0) + _PIECE.findall(part)
-        for first in range(len(pieces)):
-            name, end = self._longest_name(pieces, first)
+        if text not in self._read:
+            pieces = []
+            for number, part in enumerate(text.split(PLAYER)):
+                pieces += [PLAYER] * (number > 0) + _PIECE.findall(part)
+            beginnings = self._beginnings
+            firsts = [at for at, piece in enumerate(pieces) if piece.lower() in beginnings]
+            self._read[text] = pieces, [(first, *self._longest_name(pieces, first)) for first in firsts]
+        (pieces, names), hidden, own_until = self._read[text], set[int](), 0
+        for first, name, end in names:
             if name and reader in self.owners[name]:
                 own_until = max(own_until, end)
             elif name and end > own_until and (words_too or _NO_WORD.fullmatch(name)):
                 hidden.update(range(first, end))
+        if not hidden:
+            return text
         return "".join(
             piece if at not in hidden else "" if at - 1 in hidden else PLAYER for at, piece in enumerate(pieces)
         )
@@ -94,16 +110,6 @@ class Mentions:
             if start in self.owners:
                 longest = start, at + 1
         return longest
-
-
-def _starts(text: str) -> Iterator[str]:
-    pieces = [piece.lower() for piece in _PIECE.findall(text)]
-    for first, piece in enumerate(pieces):
-        for start in accumulate(() if piece.isspace() else pieces[first : first + _LOOKED_UP]):
-            if len(start) > 1:
-                yield start[:_LOOKED_UP]
-            if len(start) >= _LOOKED_UP:
-                break
 
 
 def _directories(logs: Logs, accounts: pl.Series) -> Iterator[pl.LazyFrame]:

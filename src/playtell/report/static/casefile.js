@@ -7,7 +7,7 @@ const membersOf = (findings) => unique(findings.flatMap(({ accounts }) => accoun
 const heading = ({ level }, depth, kind, ...content) => make(`h${level + depth}.${kind}`, {}, content);
 
 function groupTitle({ question, size }, { questions }) {
-  return `${capitalised(questions[question]?.group ?? "group")} of ${counted(size, "account")}`.replace("Person of", "One person,");
+  return `${capitalised(questions[question]?.group ?? "group")} of ${counted(size, "account")}`.replace("Person of", "One person?");
 }
 
 /** `entry` has `findings` and a `group` or, for a player with no findings, an `account` and its `verdict`. */
@@ -129,17 +129,18 @@ function groupFile({ group, findings }, page) {
     return Object.assign(row, { finding: leads.get(account) });
   });
   const members = make("ul.members", {}, rows);
+  const [isOne, labelled] = [findings.length === 1, (account) => [people.link(account), " ", tag(page.labelOf(account))]];
   const element = make(
     "div.file",
     {},
     make(
       "div.identity",
       {},
-      heading(page, 0, "who", groupTitle(group, page)),
-      make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
+      heading(page, 0, "who", isOne ? joined(findings[0].accounts.map(labelled), " and ") : groupTitle(group, page)),
+      !isOne && make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
     ),
-    make("div.roll", {}, members),
-    findingsOf(findings, null, page),
+    !isOne && make("div.roll", {}, members),
+    findingsOf(findings, null, { ...page, namesThem: isOne }),
   );
   const chosen = () => {
     const out = new Set([...members.querySelectorAll("input:not(:checked)")].map(({ account }) => account));

@@ -1,7 +1,7 @@
 // One finding of cases/files.py: its reasons, its sessions and its pictures.
 const QUOTE = "{quote}";
 const FACT_TITLES = { basis: "false-alarm rate", start: "from", end: "until" };
-const [SESSIONS_SHOWN, PICTURES_SHOWN] = [6, 3];
+const [SESSIONS_SHOWN, PICTURES_SHOWN] = [6, 4];
 
 const badge = (verdict) => make(`span.verdict.${verdict}`, {}, verdict);
 const tag = (text, kind = "") => text && make(`span.tag.${kind}`, {}, text);
@@ -59,7 +59,7 @@ function sessionsOf(finding, { people, leavesOut }) {
     [badge(verdict), " ", score?.toFixed(2)],
     reasons.map((reason) => sentence(reason, (account) => people.brief(account))),
   ]);
-  const summary = make("summary", {}, `The ${rows.length} sessions. The reasons above and the pictures are of the first.`);
+  const summary = make("summary", {}, `The ${rows.length} sessions. The reasons above are of the worst.`);
   return make("details.sessions", { open: rows.length <= SESSIONS_SHOWN && "" }, summary, cells(["Session", "Verdict", "Why"], rows, "Sessions"));
 }
 
@@ -88,7 +88,7 @@ function findingView(finding, account, page, isOpen) {
       "div.evidence",
       {},
       said.length > 0 && make("ul.reasons", {}, said),
-      others.length > 0 && page.people.href(others[0]) && make("p.small", {}, "The file of ", joined(others.map((each) => page.people.link(each)), " and of ")),
+      others.length > 0 && !page.namesThem && page.people.href(others[0]) && make("p.small", {}, "The file of ", joined(others.map((each) => page.people.link(each)), " and of ")),
       page.decisions?.(finding, element),
       sessionsOf(finding, page),
       exhibits(finding.pictures, page.people),

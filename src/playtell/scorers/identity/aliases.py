@@ -1,7 +1,7 @@
 """Evidence that two accounts are one person, and what to tell a moderator about it."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +10,10 @@ from msgspec import structs
 
 from playtell.learning.calibration import REVIEW, levels, score_of
 from playtell.learning.vectors import MOST_EXACT, positions
-from playtell.pictures import Card, Network, Picture, Quote, mention
+from playtell.pictures import Network, Picture, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.scorers import Evidence, Job, calibrated
+from playtell.scorers.identity.contrast import pairs_of_accounts
 from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, first_that_holds
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, Null, comparable, confusion, joint_weight
@@ -204,11 +205,12 @@ class Links:
         return explained(rows, linked_groups(links.rows(), len(self.accounts), self._presence), self.reasons)
 
     def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
-        linked = findings.filter(pl.col("verdict") != "clear")
-        return [
-            self.pictures(a, b) + graph(linked, *names)
-            for a, b, *names in rows.select("a", "b", *NO_PAIRS.columns).rows()
-        ]
+        linked = findings.filter(pl.col("verdict").is_in(["flagged", "review"]))
+        played, links = (
+            self.pictures(rows.select("a", "b").rows()),
+            graphs(linked, rows.select(NO_PAIRS.columns).rows()),
+        )
+        return [own + graph for own, graph in zip(played, links, strict=True)]
 
     @cached_property
     def _yardsticks(self) -> list[Yardstick]:
@@ -226,16 +228,9 @@ class Links:
         habits = []
         for gallery, yardstick in self._shared(a, b):
             first, second = gallery.row[[a, b]]
-            sides = yardstick.play(mention(0), first), yardstick.play(mention(1), second)
+            sides = yardstick.play(first), yardstick.play(second)
             habits += yardstick.habits(*sides, [first, second])
         return sorted(habits, key=lambda habit: (habit.device, habit.share))
-
-    def _likenesses(self, gallery: Gallery, a: int, b: int) -> tuple[float, float]:
-        """Of the pair, and of the first account and its nearest strangers."""
-        impostors = self.around.others[a, self.impostors[a] :]
-        others = np.append(b, impostors[(impostors >= 0) & (impostors != b) & (gallery.row[impostors] >= 0)])
-        cosines = gallery.cosines(np.full(len(others), a), others)
-        return cosines[0], cosines[1:].mean() if len(others) > 1 else 0.0
 
     def reasons(self, a: int, b: int) -> list[Reason]:
         habits = [
@@ -247,23 +242,14 @@ class Links:
         ]
         return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
 
-    def pictures(self, a: int, b: int) -> list[Picture]:
-        names, accounts = [mention(0), mention(1)], self.accounts.gather([a, b]).to_list()
-        rows: list[list[str | Quote]] = []
-        for gallery, yardstick in self._shared(a, b):
-            played = [str(len(yardstick.play("", row).sessions)) for row in gallery.row[[a, b]]]
-            likenesses = [f"{value:z.2f}" for value in self._likenesses(gallery, a, b)]
-            rows.append([gallery.embeddings.signal, *played, *likenesses])
-        header = ["Signal", *(f"Sessions of {name}" for name in names), "Likeness", "Nearest strangers"]
-        caption = "Likeness is 1 for identical play and about 0 for two accounts picked at random."
-        for name, account in zip(names, (a, b), strict=True):
-            if seen := self._seen(account):
-                first, last = (f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}" for time in seen)
-                caption += f" {name} was seen from {first} to {last}."
-        sides = Card(title="Side by side", caption=caption, header=header, rows=rows)
-        caption = f"For each habit, the other accounts that are as close to {names[0]} as the second account is."
-        habits = habit_pictures(self._habits(a, b), "Habits that they share", "Others as close", caption)
-        return [structs.replace(picture, accounts=accounts) for picture in (sides, *habits)]
+    def pictures(self, pairs: Sequence[Sequence[int]]) -> list[list[Picture]]:
+        named = [self.accounts.gather(list(pair)).to_list() for pair in pairs]
+        played = pairs_of_accounts(self.job.data, [gallery.embeddings for gallery in self.galleries], named)
+        caption = f"For each habit, the other accounts that are as close to {mention(0)} as {mention(1)} is."
+        for own, pair, accounts in zip(played, pairs, named, strict=True):
+            habits = habit_pictures(self._habits(*pair), "Habits that they share", "Others as close", caption)
+            own[3:3] = [structs.replace(picture, accounts=accounts) for picture in habits]
+        return played
 
     def _closeness(self, a: int, b: int) -> Reason:
         signals = enumerated(self.signals_of(a, b))
@@ -309,13 +295,27 @@ class Links:
         return spans.select("start", "end").to_numpy()
 
 
-def graph(linked: pl.DataFrame, first: str, second: str) -> list[Picture]:
-    ends = pl.col(NO_PAIRS.columns)
-    people = linked.filter(pl.any_horizontal(ends.is_in([first, second])))["person"].drop_nulls()
-    members = linked.filter(pl.col("person").is_in(people.implode())).select(ends).to_numpy().ravel()
-    nodes = list(dict.fromkeys([first, second, *members]))[:MOST_IN_A_GRAPH]
-    inside = linked.filter(pl.all_horizontal(ends.is_in(nodes))).select(ends, "score")
-    edges = [(nodes.index(one), nodes.index(other), score) for one, other, score in inside.rows()]
-    return (
-        [Network(title="Linked accounts", nodes=nodes, edges=edges, focus=[0, 1], names_others=True)] if edges else []
-    )
+def graphs(linked: pl.DataFrame, pairs: Sequence[Sequence[str]]) -> list[list[Picture]]:
+    """For each pair, the links of the person that it is part of, if there are more than its own."""
+    members: dict[int | None, list[str]] = defaultdict(list)
+    links, people = defaultdict(list), {}
+    for one, other, person, score in linked.select(*NO_PAIRS.columns, "person", "score").iter_rows():
+        links[one].append((other, score))
+        if person:
+            people[one] = people[other] = person
+            members[person] += [one, other]
+
+    def graph(first: str, second: str) -> list[Picture]:
+        nodes = list(dict.fromkeys([first, second, *members[people.get(first)], *members[people.get(second)]]))[
+            :MOST_IN_A_GRAPH
+        ]
+        edges = [
+            (at, nodes.index(other), score)
+            for at, one in enumerate(nodes)
+            for other, score in links[one]
+            if other in nodes
+        ]
+        linked_accounts = Network(title="Linked accounts", nodes=nodes, edges=edges, focus=[0, 1], names_others=True)
+        return [linked_accounts] if len(edges) > 1 else []
+
+    return [graph(*pair) for pair in pairs]

@@ -1,11 +1,12 @@
 """Evidence that somebody else played a session, and what to tell a moderator about it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
-from itertools import zip_longest
-from typing import Any
+from itertools import starmap, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from playtell.pictures import Picture, Timeline
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job
+from playtell.scorers.identity.contrast import Played, before_and_after
 from playtell.scorers.identity.embeddings import (
     Embeddings,
     IdentityScorer,
@@ -27,7 +29,7 @@ from playtell.scorers.identity.habits import Habit, Play, Yardstick, habit_pictu
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier
 from playtell.scorers.identity.windows import SESSION, when_played
-from playtell.signals import Dataset
+from playtell.signals import Dataset, Events
 
 RESEMBLANCE = 0.85
 """Of the likeness that owners usually have to their accounts."""
@@ -35,7 +37,7 @@ CLEAR_LEAD = 0.25
 """Of the same, over the tenth nearest account."""
 RUNNER_UP = 10
 CHANGED_HABIT = 0.5
-MOST_IN_A_TIMELINE = 120
+MOST_IN_A_TIMELINE = 60
 MOST_SEARCHED = 5000
 """Suspects for which every account is tried as the intruder."""
 _PRODUCTS_A_BLOCK = 4_000_000
@@ -61,9 +63,11 @@ class Takeovers(IdentityScorer):
             blind = pl.when(small & (pl.col("raw") > fitted.settings.owner_odds)).then(pl.lit(_TOO_LITTLE))
             weight = verifier.scanned.projection.fusion_weight
             rows = rows.with_columns(weight=weight, cap=caps, blind=blind).drop_nulls("surprise")
-            dated = job.data.events(verifier.scanned.signal).source.dated
-            cases = _Cases(verifier, rows, sessions, dated)
-            evidence.append(Evidence([verifier.scanned.signal], rows, cases.explain, cases.illustrate, dated=dated))
+            signal = verifier.scanned.signal
+            events, history = job.data.events(signal), job.known_from(signal)
+            earlier = history.events(signal) if history and verifier.reference is not verifier.scanned else events
+            cases, dated = _Cases(verifier, rows, sessions, events, earlier), events.source.dated
+            evidence.append(Evidence([signal], rows, cases.explain, cases.illustrate, dated=dated))
         return evidence
 
 
@@ -149,7 +153,9 @@ class _Cases:
     verifier: Verifier
     scores: pl.DataFrame
     sessions: pl.DataFrame
-    dated: bool
+    events: Events
+    earlier: Events
+    """Those of the verifier's reference."""
 
     def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(resembles=self._resembles(rows), start=pl.when(pl.col("part") != 0).then("change"))
@@ -157,14 +163,32 @@ class _Cases:
 
     def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
         caption = "For each habit, the other accounts that this session fits better than it fits its own."
-        judged = findings.filter(pl.col("account").is_in(rows["account"].implode()), pl.col("verdict") != "unknown")
-        judged = judged.join(self.sessions, on=SESSION).sort("when", "session")
+        asked, signal = set(rows.select(SESSION).rows()), self.verifier.scanned.signal
+        judged = findings.filter(pl.col("account").is_in(rows["account"].implode())).join(self.sessions, on=SESSION)
+        judged = judged.sort("when", "session").select(_Judged._fields)
+        own = defaultdict(list)
+        for each in map(_Judged._make, judged.iter_rows()):
+            if each.verdict != "unknown" or (each.account, each.session) in asked:
+                own[each.account].append(each)
+        places = [self.verifier.vouching(position) for position in rows["position"]]
+        used = np.unique(np.concatenate(places))
+        reference = self.verifier.reference.sessions[used].select(*SESSION, when_played(self.earlier.source.dated))
+        owners = dict(zip(used.tolist(), starmap(Played, reference.iter_rows()), strict=True))
+        sides = [
+            (_in_question(own[row["account"]], row), [owners[place] for place in vouching.tolist()])
+            for row, vouching in zip(rows.iter_rows(named=True), places, strict=True)
+        ]
+        played = before_and_after(signal, self.events, self.earlier, sides)
         return [
             [
-                _timeline(judged.filter(account=account), session),
+                *shown[:2],
+                _timeline(own[account], session),
                 *habit_pictures(self._habits(position), "What changed", "Better fits", caption),
+                *shown[2:],
             ]
-            for account, session, position in rows.select(*SESSION, "position").rows()
+            for shown, (account, session, position) in zip(
+                played, rows.select(*SESSION, "position").rows(), strict=True
+            )
         ]
 
     @cached_property
@@ -206,8 +230,8 @@ class _Cases:
         verifier = self.verifier
         if not verifier.impostors.enough:
             return []
-        play = Play("this session", verifier.scanned, np.array([position]))
-        usual = Play("the account's other play", verifier.reference, verifier.vouching(position))
+        play = Play(verifier.scanned, np.array([position]))
+        usual = Play(verifier.reference, verifier.vouching(position))
         return sorted(self._yardstick.habits(play, usual, [verifier.account[position]]), key=lambda habit: -habit.share)
 
     def _reasons(self, row: dict[str, Any]) -> list[Reason]:
@@ -219,7 +243,7 @@ class _Cases:
             ]
             return changed[:1] + reasons
         if row["start"] is not None:
-            since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.dated)
+            since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.events.source.dated)
             reasons = [reason("Judged by {}, somebody else seems to play {} {}", signal, since, moment)]
         elif row["rounds"] > 1:
             template = "Judged by {}, it is one of {} rounds of the same match that together are unlike the owner's"
@@ -250,17 +274,36 @@ class _Cases:
         )
 
 
-def _timeline(own: pl.DataFrame, session: str) -> Picture:
-    first = (own["session"].index_of(session) or 0) - MOST_IN_A_TIMELINE // 2
-    own = own.slice(max(min(first, own.height - MOST_IN_A_TIMELINE), 0), MOST_IN_A_TIMELINE)
+class _Judged(NamedTuple):
+    account: str
+    session: str
+    when: float | None
+    score: float
+    verdict: str
+    run: int | None
+
+
+def _in_question(own: list[_Judged], row: dict[str, Any]) -> list[Played]:
+    """The session, or its strange part, and then the others of its run."""
+    worst = next(each for each in own if each.session == row["session"])
+    since, until = (row["change"] if sign * (row["part"] or 0) > 0 else None for sign in (1, -1))
+    others = (each for each in own if each.run and each.run == worst.run and each is not worst)
+    return [
+        Played(worst.account, worst.session, worst.when, since, until),
+        *(Played(each.account, each.session, each.when) for each in others),
+    ]
+
+
+def _timeline(own: list[_Judged], session: str) -> Picture:
+    first = [each.session for each in own].index(session) - MOST_IN_A_TIMELINE // 2
+    own = own[max(min(first, len(own) - MOST_IN_A_TIMELINE), 0) :][:MOST_IN_A_TIMELINE]
+    in_order = all(each.when is not None for each in own)
     return Timeline(
         title="The account's sessions",
-        caption="By name: the logs do not say in which order they were played."
-        if own["when"].has_nulls()
-        else "Earliest first.",
-        labels=own["session"].to_list(),
-        values=own["score"].to_list(),
-        marked=(own["verdict"] != "clear").arg_true().to_list(),
+        caption="Earliest first." if in_order else "By name: the logs do not say in which order they were played.",
+        labels=[each.session for each in own],
+        values=[round(each.score, 3) for each in own],
+        marked=[at for at, each in enumerate(own) if each.run],
         axis="score",
     )
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from playtell.pictures import Picture
+from playtell.signals.actions.contrast import side_by_side
 from playtell.signals.actions.vocabulary import SLOTS, Actions, earlier, encode, learn_vocabulary, token_count
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
@@ -45,6 +47,8 @@ class _Patterns:
 
 
 class ActionsFingerprint(Fingerprint):
+    contrasted_rows = 1200
+
     def learn(self, events: Events) -> Learned:
         rows = events.sample()
         learned = learn_vocabulary(rows)
@@ -57,6 +61,11 @@ class ActionsFingerprint(Fingerprint):
         learned["phases"] = _phases(rows, actions, learned["seconds"])
         most = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
         return learned | {name: found.commonest(most[name]) for name, found in _patterns(learned, actions).items()}
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        return side_by_side(events, rows, names, alike)
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         pauses = len(learned["pairs"]) * GAP_BINS

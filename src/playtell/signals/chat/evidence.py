@@ -9,14 +9,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Bars, Picture, Quote, Quotes
+from playtell.pictures import Bars, Picture, Quote, Quotes, mention
 from playtell.signals.chat import network, timing
-from playtell.signals.chat.text import shortened
+from playtell.signals.chat.text import copy_keys, shortened
 from playtell.signals.events import Events, rows_of, run_offsets
 from playtell.signals.meter import number
 from playtell.signals.shared.segments import only, owners, ranges, tally
 
-MOST_REPEATED, IN_A_ROW = 4, 8
+MOST_REPEATED, IN_A_ROW, MOST_COPIERS = 4, 8, 4
+OFTEN_COPIED = 0.1
+"""Of its messages."""
 QUOTED_CHARACTERS = 240
 LAST_DATE = 2e11
 PAUSE_EDGES = (2, 5, 10, 20, 40, 60, 120, 300, 900, 3600)
@@ -31,6 +33,8 @@ class _Digest:
     messages: int
     repeated: list[Line]
     in_a_row: list[Line]
+    keys: np.ndarray
+    """Of its messages, by which copies are found."""
     hours: np.ndarray
     pauses: np.ndarray
 
@@ -45,8 +49,10 @@ def illustrate(events: Events, suspects: Sequence[str], typical: Sequence[str]) 
     ordinary = [digests[account] for account in typical if account in digests]
     usual = _shares([digest.hours for digest in ordinary]), _shares([digest.pauses for digest in ordinary])
     networks = network.surroundings(events, list(shown))
+    copies = _copies(events, columns, shown)
     return {
         account: [
+            *copies.get(account, []),
             *_quotes(digest),
             *_bars(digest, *usual),
             *([networks[account]] if account in networks else []),
@@ -72,10 +78,47 @@ def _digests(accounts: pl.Series, rows: pl.DataFrame) -> dict[str, _Digest]:
         timing.hour_of_day(np.nan_to_num(times)), offsets, timing.HOURS, only(times, times >= timing.FIRST_DATE)
     )[0]
     bins = tally(np.digitize(pauses, PAUSE_EDGES), offsets, len(PAUSE_LABELS), pauses)[0]
+    keys = np.split(copy_keys(rows["text"]), offsets[1:-1])
     return {
-        account: _Digest(int(sizes[owner]), repeated[owner], in_a_row[owner], hours[owner], bins[owner])
+        account: _Digest(int(sizes[owner]), repeated[owner], in_a_row[owner], keys[owner], hours[owner], bins[owner])
         for owner, account in enumerate(rows["account"].gather(offsets[:-1]))
     }
+
+
+def _copies(events: Events, columns: list[str], digests: dict[str, _Digest]) -> dict[str, list[Picture]]:
+    """For those that often send what others do, the most widely sent of those texts from each of a few accounts."""
+    wanted = pl.Series(np.unique(np.concatenate([digest.keys for digest in digests.values()])))
+    sent = events.by_account.gather(partial(_first_uses, wanted.filter(wanted != 0)), columns)
+    sent = sent.with_columns(senders=pl.len().over("key")).filter(pl.col("senders") > 1)
+    own = sent.filter(pl.col("account").is_in(list(digests)))
+    widest = own.sort("senders", "text", descending=True).unique("account", keep="first")
+    fellows = sent.filter(pl.col("key").is_in(widest["key"].implode())).sort("time", "account")
+    firsts = fellows.group_by("key").head(MOST_COPIERS + 1).rows_by_key("key", named=True)
+    shared, pictures = sent["key"].unique().to_numpy(), dict[str, list[Picture]]()
+    for line in widest.iter_rows(named=True):
+        if np.isin(digests[line["account"]].keys, shared).mean() >= OFTEN_COPIED:
+            others = [each for each in firsts[line["key"]] if each["account"] != line["account"]][:MOST_COPIERS]
+            quotes = [Quote(line["text"], when(line["time"]))]
+            quotes += [Quote(each["text"], f"{when(each['time'])} by {mention(at)}") for at, each in enumerate(others)]
+            caption = f"Its own comes first. {number(line['senders'])} accounts sent this text or a near copy."
+            accounts = [each["account"] for each in others]
+            pictures[line["account"]] = [
+                Quotes(
+                    title="A text that others sent too",
+                    caption=caption,
+                    quotes=quotes,
+                    accounts=accounts,
+                    names_others=True,
+                )
+            ]
+    return pictures
+
+
+def _first_uses(keys: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.with_columns(key=copy_keys(rows["text"])).filter(pl.col("key").is_in(keys.implode()))
+    rows = rows.unique(["account", "key"], keep="first")
+    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
+    return rows.select("account", "key", shortened(rows["text"], QUOTED_CHARACTERS), time=time)
 
 
 def _lines(rows: pl.DataFrame) -> dict[int, list[Line]]:

@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.pictures import Picture
 from playtell.signals.chat import characters as c
+from playtell.signals.chat.contrast import side_by_side
 from playtell.signals.chat.groups import GOLDEN, later, sameness
 from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
@@ -37,6 +39,8 @@ _WIDTH = sum(TOKENS.values())
 
 
 class WritingStyle(Fingerprint):
+    contrasted_rows = 120
+
     def learn(self, events: Events) -> Learned:
         """The hash slots of the commonest tokens. No word can be read back from them.
 
@@ -55,6 +59,11 @@ class WritingStyle(Fingerprint):
             "power_read": 1.0,
             "new_words": NEW_WORDS,
         }
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        return side_by_side(events, rows, names, alike)
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         return [

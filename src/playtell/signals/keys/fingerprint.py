@@ -1,12 +1,16 @@
 """Who is typing? A window is about fifty presses."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from playtell.logs import TABLES
+from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.keys import layout
+from playtell.signals.keys.meter import presses_beside
 from playtell.signals.keys.presses import (
     GRAINS,
     LOG_OFFSET,
@@ -20,6 +24,7 @@ from playtell.signals.keys.presses import (
     typed_presses,
 )
 from playtell.signals.shared import segments
+from playtell.signals.shared.pictures import contrasted
 from playtell.signals.shared.segments import before, means, moments, only, root_shares
 
 WINDOW = 50
@@ -43,11 +48,17 @@ TIME_HABITS = {
 
 class KeysFingerprint(HabitFingerprint):
     table = TABLES["keys"]
+    contrasted_rows = 600
 
     def learn(self, events: Events) -> Learned:
         presses = typed_presses(events.sample()).without_modifiers()
         edges = {name: segments.edges_of(values, BINS) for name, values in _times(presses).items()}
         return learn_norms(presses) | {"edges": edges}
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        return contrasted(rows, names, alike, lambda own: typed_presses(own).without_modifiers(), presses_beside)
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
         every = typed_presses(rows)

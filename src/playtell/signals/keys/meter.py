@@ -52,11 +52,11 @@ class TypingPictures(Meter):
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
         return compared(
-            events, suspects, typical, MOST_ROWS, lambda rows: typed_presses(rows).without_modifiers(), _draw
+            events, suspects, typical, MOST_ROWS, lambda rows: typed_presses(rows).without_modifiers(), presses_beside
         )
 
 
-def _draw(own: Presses, other: Presses) -> list[Picture]:
+def presses_beside(own: Presses, other: Presses) -> list[Picture]:
     if not len(own):
         return []
     groups = {name: dots for name, dots in (("this account", _dots(own)), ("typical player", _dots(other))) if dots}

@@ -1,14 +1,19 @@
 """Whose hand is on the mouse? A window is about six strokes, with the clicks among them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from playtell.logs import TABLES
+from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.pointer import shape
+from playtell.signals.pointer.meter import strokes_beside
 from playtell.signals.pointer.strokes import DOWN, MOVE, PAUSE, SHORTEST_STEP, SHORTEST_STROKE, UP, Strokes, Trace
 from playtell.signals.shared import segments
+from playtell.signals.shared.pictures import contrasted
 from playtell.signals.shared.segments import before, bins_of, edges_of, only, root_shares_of_codes
 
 WINDOW = 6
@@ -71,6 +76,7 @@ Edges = dict[str, np.ndarray]
 
 class PointerFingerprint(HabitFingerprint):
     table = TABLES["pointer"]
+    contrasted_rows = 1000
 
     def learn(self, events: Events) -> Learned:
         trace = Trace(events.sample())
@@ -90,6 +96,11 @@ class PointerFingerprint(HabitFingerprint):
             normal = tasks[known].T @ tasks[known] + np.eye(tasks.shape[1])
             effects[name] = np.linalg.solve(normal, tasks[known].T @ _ranks(values[known], edges[name]))
         return {"swipes": mostly_swipes, "edges": edges, "effects": effects}
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        return contrasted(rows, names, alike, lambda own: Trace(own).strokes, strokes_beside)
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
         trace = Trace(rows)

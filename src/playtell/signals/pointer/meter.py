@@ -31,10 +31,10 @@ class StrokePictures(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        return compared(events, suspects, typical, MOST_ROWS, lambda rows: Trace(rows).strokes, _draw)
+        return compared(events, suspects, typical, MOST_ROWS, lambda rows: Trace(rows).strokes, strokes_beside)
 
 
-def _draw(own: Strokes, other: Strokes) -> list[Picture]:
+def strokes_beside(own: Strokes, other: Strokes) -> list[Picture]:
     if not len(own):
         return []
     caption = "Consecutive movements. A hand bends, overshoots and corrects, and never twice in the same way."

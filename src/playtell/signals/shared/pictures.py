@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
-from playtell.pictures import Bars, Picture
+from playtell.pictures import OWN, Bars, Paths, Picture, Scatter
 from playtell.signals.events import Events
 from playtell.signals.meter import number
 
@@ -30,6 +31,26 @@ def compared(
     others = read(usual.head(most_rows // 2))
     own = rows.partition_by("account", as_dict=True)
     return {suspect: draw(read(own[(suspect,)]), others) for suspect in suspects if (suspect,) in own}
+
+
+def contrasted(
+    rows: pl.DataFrame,
+    names: Sequence[Sequence[str]],
+    alike: bool,
+    read: Callable[[pl.DataFrame], Play],
+    draw: Callable[[Play, Play], list[Picture]],
+) -> list[list[Picture]]:
+    """A `Fingerprint.contrast` from the parts of `compared`, with the second side in the typical player's place."""
+
+    def named(picture: Picture, own: str, other: str) -> Picture:
+        if isinstance(picture, Scatter):
+            groups = {own if name == OWN else other: dots for name, dots in picture.groups.items()}
+            return structs.replace(picture, groups=groups, own_name=own, peers=alike)
+        assert isinstance(picture, Bars | Paths)
+        return structs.replace(picture, caption="", own_name=own, other_name=other, peers=alike)
+
+    sides = [read(each) for each in rows.partition_by("pair", "side", include_key=False)]
+    return [[named(each, *both) for each in draw(*sides[2 * at : 2 * at + 2])] for at, both in enumerate(names)]
 
 
 def distribution(title: str, axis: str, edges: Sequence[float], own: np.ndarray, other: np.ndarray) -> Bars:

@@ -13,7 +13,7 @@ function framed(bottom, axis) {
 /** As many of the labels as fit side by side. */
 function labelSlots(canvas, slot, labels) {
   const texts = labels.map((label) => shortened(label, LONGEST_LABEL));
-  const room = (span(texts.map((text) => text.length))[1] + 1) * LETTER_WIDTH;
+  const room = (span(texts.map((text) => text.length))[1] + 3) * LETTER_WIDTH;
   const every = Math.max(1, Math.ceil((room * texts.length) / (RIGHT - LEFT)));
   for (let at = 0; at < texts.length; at += every) {
     const half = (texts[at].length * LETTER_WIDTH) / 2;

@@ -1,5 +1,5 @@
 // Pictures that are made of words.
-const LONGEST_TEXT = 600;
+const [LONGEST_TEXT, SHORT_CELL] = [600, 12];
 const LONG_WORD = /\S{21}/; // Longer than any count or Steam ID.
 const WORD_SIGN = "[\\p{L}\\p{N}']";
 
@@ -7,9 +7,10 @@ const WORD_SIGN = "[\\p{L}\\p{N}']";
 function withMarks(text, marks) {
   if (!marks.length) return text;
   const whole = (mark) => {
-    const inWord = new RegExp(WORD_SIGN, "u").test(mark) ? WORD_SIGN : "[^\\p{L}\\p{N}\\s']";
+    const isWord = new RegExp(WORD_SIGN, "u").test(mark);
+    const inWord = isWord ? WORD_SIGN : "[^\\p{L}\\p{N}\\s']";
     const escaped = mark.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-    return `${mark.startsWith(" ") ? "" : `(?<!${inWord})`}${escaped}(?!${inWord})`;
+    return `${mark.startsWith(" ") ? "" : `(?<!${inWord}${isWord ? "" : "| "})`}${escaped}(?!${inWord})`;
   };
   const pattern = new RegExp(`(${marks.map(whole).join("|")})`, "u");
   return text.split(pattern).map((part, at) => (at % 2 ? make("mark", {}, part) : part));
@@ -28,6 +29,7 @@ function cells(header, rows, label = null) {
   const cell = (tag, content) => {
     const element = make(tag, { scope: tag === "th" && "col" }, make("bdi", {}, content));
     element.classList.toggle("unbroken", LONG_WORD.test(element.textContent));
+    element.classList.toggle("short", tag === "td" && element.textContent.length <= SHORT_CELL);
     return element;
   };
   const head = header.length > 0 && make("thead", {}, make("tr", {}, header.map((each) => cell(String(each) ? "th" : "td", each))));

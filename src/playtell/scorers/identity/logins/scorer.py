@@ -10,7 +10,7 @@ import polars as pl
 
 from playtell.learning.calibration import REVIEW
 from playtell.learning.vectors import positions
-from playtell.pictures import Picture
+from playtell.pictures import Picture, Strip
 from playtell.prose import Reason, reason_lists
 from playtell.scorers import Evidence, Job
 from playtell.scorers.identity.aliases import (
@@ -18,7 +18,7 @@ from playtell.scorers.identity.aliases import (
     NO_PAIRS,
     Aliases,
     Links,
-    graph,
+    graphs,
     named,
     owners_of,
     people,
@@ -160,11 +160,13 @@ class _Fused:
         logged = [pair for pair in numbers if min(pair) >= 0]
         drawn = dict(zip(logged, telling.pictures(self._logins, logged), strict=True)) if logged else {}
         linked = findings.filter(pl.col("verdict").is_in(["flagged", "review"]))
+        ends = rows.select("a", "b", "by_logins").rows()
+        compared = [self._compared(a, b) if by_logins else (a, b) for a, b, by_logins in ends]
+        behaviour = iter(self._links.pictures([each for each in compared if each]) if self._links else ())
         shown = []
-        for pair, (a, b, by_logins, *names) in zip(
-            numbers, rows.select("a", "b", "by_logins", *KEY).rows(), strict=True
-        ):
-            compared = self._compared(a, b) if by_logins else (a, b)
-            behaviour = self._links.pictures(*compared) if self._links and compared else []
-            shown.append([*drawn.get(pair, []), *behaviour, *graph(linked, *names)])
+        for pair, both, graph in zip(numbers, compared, graphs(linked, rows.select(KEY).rows()), strict=True):
+            own, played = drawn.get(pair, []), next(behaviour, []) if both else []
+            # Logins say better than play does when they were online.
+            online = any(isinstance(each, Strip) for each in own)
+            shown.append([*own, *(each for each in played if not (online and isinstance(each, Strip))), *graph])
         return shown
