@@ -134,6 +134,18 @@ def test_each_question_has_its_own_decisions_and_a_group_is_decided_at_once(page
     ]
 
 
+@in_chromium
+def test_a_group_spares_whoever_was_left_out_or_decided_alone_while_its_members_were_looked_at(page, show, download):
+    show(findings(answer("bots", suspects(["r1", "r2", "r3"], ring=[1] * 3))))
+    page.get_by_label("Include r2").uncheck()
+    page.locator(".members").get_by_role("link", name="r3").click()
+    page.get_by_role("button", name="Human").click()
+    page.get_by_role("link", name="Ring of 3 accounts", exact=True).click()
+    expect(page.get_by_label("Include r2")).not_to_be_checked()
+    page.keyboard.press("b")
+    assert download("Download labels").read_text() == "account,label,reason\nr3,human,\nr1,bot,\n"
+
+
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     profile = [["Bio", Quote("The best, with @stranger and Ringo S.")], ["Followers", "1,094"], ["Seen by", "mate_77"]]
     shown = [

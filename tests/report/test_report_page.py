@@ -113,7 +113,7 @@ def test_an_account_that_is_asked_for_gets_its_whole_file_whatever_its_verdict(p
     expect(page.locator(".finding .picture")).to_have_count(1)
     expect(listed(page)).to_have_text(["bot"])
     page.get_by_role("searchbox").fill("other")
-    expect(page.locator(".activity")).to_contain_text("The latest 8 of 300")
+    expect(page.locator(".activity")).to_contain_text("The latest 50 of 300")
 
 
 def test_a_phone_shows_the_queue_or_a_file_keeps_numbers_whole_and_never_scrolls_sideways(page, show):

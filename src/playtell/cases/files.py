@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from playtell.pictures import accounts_in
 from playtell.prose import Reason, reason
-from playtell.questions import ACCOUNT, QUESTIONS, Question
+from playtell.questions import QUESTIONS, Question, taught
 
 Row = Mapping[str, Any]
 """Of an answer, or as the service stores it."""
@@ -90,7 +90,7 @@ def wording() -> dict[str, dict[str, Any]]:
             "decisions": each.decisions,
             "references": each.references,
             "label": each.label,
-            "ofAccount": each.subject == ACCOUNT,
+            "taught": each is taught(),
         }
         for name, each in QUESTIONS.items()
     }

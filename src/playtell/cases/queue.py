@@ -9,7 +9,7 @@ import polars as pl
 
 from playtell.cases.files import Entry, Finding, Group, Row, finding_of, runs_in
 from playtell.logs import Labels
-from playtell.questions import ACCOUNT, PAIR, QUESTIONS, Answer, Question, is_suspect
+from playtell.questions import ACCOUNT, PAIR, QUESTIONS, Answer, Question, is_suspect, taught
 from playtell.signals import Dataset
 from playtell.signals.reports import weighed
 
@@ -139,7 +139,7 @@ def _leads(question: Question, rows: pl.DataFrame, labels: Labels | None, report
     if labels:
         banned = labels.rows.filter("banned")["account"].implode()
         settled.append(pl.when(pl.all_horizontal(accounts.is_in(banned))).then(pl.lit("banned")))
-        if question.label and question.subject == ACCOUNT:
+        if question is taught():
             settled.append(pl.when(accounts.is_in(labels.accounts("human").implode())).then(pl.lit("labelled human")))
     alone = pl.format("pair-{}", "place") if question.subject == PAIR else pl.lit(None, pl.String)
     return rows.select(

@@ -137,8 +137,10 @@ def _illustrate(
             some["rank"], some["row"], draw(evidence[part].rows[some["place"]], findings) if draw else [], strict=True
         )
     pictures: list[list[Picture]] = [[] for _ in range(rows.height)]
-    for _, row, own in sorted(ranked, key=lambda each: each[0]):
-        pictures[row] += [picture for picture in own if picture not in pictures[row]]
+    # The signals take turns, as they do in the reasons.
+    turns = [(turn, rank, row, picture) for rank, row, own in ranked for turn, picture in enumerate(own)]
+    for _, _, row, picture in sorted(turns, key=lambda each: each[:2]):
+        pictures[row] += [picture] * (picture not in pictures[row])
     return pictures
 
 

@@ -136,8 +136,9 @@ def _top(findings: Findings) -> list[Suspect]:
 
 def _suspect(entry: Entry, names: dict[str, Name]) -> Suspect:
     members = list(dict.fromkeys(str(names[account]) for each in entry.findings for account in each.accounts))
-    more = entry.group.size - _NAMED_MEMBERS if entry.group else 0
-    title = f"{', '.join(members[:_NAMED_MEMBERS])} and {more:,} more" if more else " and ".join(members)
+    members = members[:_NAMED_MEMBERS]
+    more = entry.group.size - len(members) if entry.group else 0
+    title = f"{', '.join(members)} and {more:,} more" if more else " and ".join(members)
     kinds = dict.fromkeys(kind for each in entry.findings for kind in (each.tag, each.question) if kind)
     return Suspect(title, entry.findings[0].verdict, list(kinds), _first_reason(entry.findings[0], names))
 

@@ -30,7 +30,9 @@ _RESERVED_BYTES = 2.5 * _MB
 _MOST_ACCOUNTS, _MOST_LEADS, _MOST_LABELS = 250_000, 20_000, 500_000
 _MOST_PICTURED, _PICTURED_AT_ONCE, _PICTURED_OF_AN_ENTRY = 2_000, 500, 5
 _MOST_ACTIVE = 3_000
-_MESSAGES_OF_A_SUSPECT, _MESSAGES_OF_ANYBODY, _MESSAGES_ON_REQUEST = 20, 8, 5_000
+_ALL_MESSAGES, _MOST_MESSAGES, _MESSAGES_ON_REQUEST = 24_000, 50, 5_000
+_SHARE_OF_A_SUSPECT = 2
+"""Of the messages, where any other account has one."""
 _A_PARCEL = 50
 _SHRINK_MARGIN = 0.95
 _FAST_COMPRESSION = 3
@@ -105,8 +107,13 @@ def _accounts(findings: Findings, rows: pl.DataFrame, room: float) -> tuple[str,
 
 def _activity(findings: Findings, accounts: pl.DataFrame, is_asked: pl.Expr) -> list[str]:
     of_interest = pl.col("entry").is_not_null() | (pl.col("reports") > 0)
-    messages = pl.when(is_asked).then(_MESSAGES_ON_REQUEST).when(of_interest).then(_MESSAGES_OF_A_SUSPECT)
-    wanted = accounts.select("account", whole=is_asked, messages=messages.otherwise(_MESSAGES_OF_ANYBODY))
+    share = pl.when(of_interest).then(_SHARE_OF_A_SUSPECT).otherwise(1)
+    messages = pl.when(is_asked).then(_MESSAGES_ON_REQUEST)
+    wanted = accounts.select(
+        "account",
+        whole=is_asked,
+        messages=messages.otherwise((share * _ALL_MESSAGES // share.sum()).clip(upper_bound=_MOST_MESSAGES)),
+    )
     files = activity_of(findings.sources[0], wanted).drop("account")
     return [_packed(msgspec.Raw(some.write_json())) for some in files.iter_slices(_A_PARCEL)]
 

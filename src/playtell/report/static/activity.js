@@ -56,9 +56,9 @@ function activityView(activity, { account, findings }, people) {
       "div.gallery",
       {},
       activity.reports && reportsOf(activity, people),
+      activity.lines && messagesOf(activity, account, people),
       activity.sessions && timelineOf(activity, findings, people),
       activity.partners && partnersOf(activity, people),
-      activity.lines && messagesOf(activity, account, people),
     ),
   ];
 }

@@ -1,5 +1,6 @@
 // The rows of the queue, a player's file and a group's, from cases/files.py. The report and the console each give these
-// a `page`: see `findingView`. Here it also has a heading `level`, `labelOf(account)` and `activity(account)`.
+// a `page`: see `findingView`. Here it also has a heading `level`, `labelOf(account)`, `activity(account)`
+// and a `scope` in which its groups' keys mean something.
 const [NAMED_MEMBERS, LISTED_FINDINGS] = [2, 100];
 
 const unique = (items) => [...new Set(items)];
@@ -74,10 +75,10 @@ function historiesOf(verdicts, people) {
   return gallery(pictures, people);
 }
 
-function findingsOf(findings, account, page) {
+function findingsOf(findings, account, page, opens = true) {
   const shown = findings.slice(0, LISTED_FINDINGS);
   return [
-    shown.map((finding, at) => findingView(finding, account, page, !at && finding.verdict !== "clear")),
+    shown.map((finding, at) => findingView(finding, account, page, opens && !at && finding.verdict !== "clear")),
     shown.length < findings.length && make("p.muted.small", {}, `And ${counted(findings.length - shown.length, "more finding")}.`),
   ];
 }
@@ -109,19 +110,37 @@ function playerFile(file, page) {
   );
 }
 
+/** The accounts that are unticked, and a function to change them. They stay so while the moderator looks at a member. */
+function leftOut(store) {
+  const out = new Set();
+  const remembering = (action) => {
+    try {
+      action();
+    } catch {} // Without storage they last as long as the view.
+  };
+  remembering(() => JSON.parse(sessionStorage.getItem(store) ?? "[]").forEach((account) => out.add(account)));
+  const change = (account, isOut) => {
+    out[isOut ? "add" : "delete"](account);
+    remembering(() => sessionStorage.setItem(store, JSON.stringify([...out])));
+  };
+  return [out, change];
+}
+
 /** `chosen()` on the result gives the findings whose accounts are all still ticked. */
 function groupFile({ group, findings }, page) {
   const { people, questions } = page;
   const leads = new Map(findings.toReversed().flatMap((finding) => finding.accounts.map((account) => [account, finding])));
   const isWords = (name, value) => typeof value === "string" && name !== "basis" && !questions[group.question]?.references.includes(name);
+  const [out, leaveOut] = leftOut(`playtell-left-out ${page.scope} ${group.key}`);
   const rows = membersOf(findings).map((account) => {
     const { verdict, reasons, facts = {}, settled } = leads.get(account);
-    const box = make("input", { type: "checkbox", checked: "", "aria-label": `Include ${visible(people.name(account))}` });
-    const tags = [...Object.entries(facts).filter((fact) => isWords(...fact)).map(([, value]) => value), page.labelOf(account), settled];
+    const box = make("input", { type: "checkbox", checked: !out.has(account) && "", "aria-label": `Include ${visible(people.name(account))}` });
+    box.onchange = () => leaveOut(account, !box.checked);
+    const tags = [...Object.entries(facts).filter((fact) => isWords(...fact)).map(([, value]) => value), page.labelOf(account) ?? settled];
     const row = make(
       "li",
       {},
-      Object.assign(box, { account }),
+      settled ? make("span") : box,
       make("span.title", {}, people.link(account), unique(tags).map((text) => tag(text))),
       badge(verdict),
       make("span.why", {}, plainSentence(reasons[0], people)),
@@ -140,11 +159,9 @@ function groupFile({ group, findings }, page) {
       !isOne && make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
     ),
     !isOne && make("div.roll", {}, members),
-    findingsOf(findings, null, { ...page, namesThem: isOne }),
+    findingsOf(findings.slice(0, 1), null, { ...page, namesThem: isOne }),
+    !isOne && make("details.further", {}, make("summary", {}, `The evidence of ${counted(findings.length - 1, "more finding")}`), make("div.file", {}, findingsOf(findings.slice(1), null, page, false))),
   );
-  const chosen = () => {
-    const out = new Set([...members.querySelectorAll("input:not(:checked)")].map(({ account }) => account));
-    return findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
-  };
+  const chosen = () => findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
   return Object.assign(element, { chosen });
 }

@@ -8,7 +8,7 @@ const SETTLING = ["question", "session", "other"];
 const BOT_REASON = "bot: ";
 
 /** The question whose decisions are labels of accounts, if it was asked. */
-const taught = Object.keys(questions).find((name) => questions[name].label && questions[name].ofAccount);
+const taught = Object.keys(questions).find((name) => questions[name].taught);
 const isLabel = (label) => [questions[taught]?.label ?? "bot", "human", "exempt", null].includes(label);
 
 /** What a mark is on: an account, or one finding. A pair is the same whichever way round. */
@@ -97,7 +97,8 @@ function settleLeftovers({ target }) {
 }
 
 const allHave = (keys, label) => keys.length > 0 && keys.every((key) => markOn(key).label === label);
-const toggleMarks = (keys, label) => changeMarks(keys, { label: allHave(keys, label) ? null : label });
+/** What is marked `alone` is left alone by a decision on its group. */
+const toggleMarks = (keys, label, alone) => changeMarks(keys, allHave(keys, label) ? { label: null, alone: false } : { label, alone });
 
 function csvCell(value) {
   const text = (value ?? "").replace(FORMULA, "'$&");

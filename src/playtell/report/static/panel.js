@@ -3,19 +3,19 @@ const panel = document.querySelector(".case");
 const ASK_FOR_IT = "scan with --account and the player's ID to get the whole file.";
 
 /** A button that gives `label` to what `keysOf()` returns, or takes it back. */
-function markButton(words, label, keysOf, shortcuts = "") {
-  const onclick = ({ detail: clicks }) => clicks < 2 && toggleMarks(keysOf(), label);
+function markButton(words, label, keysOf, shortcuts, alone = true) {
+  const onclick = ({ detail: clicks }) => clicks < 2 && toggleMarks(keysOf(), label, alone);
   const hint = shortcuts && make("kbd", { "aria-hidden": true }, shortcuts[0]);
   const button = make("button", { type: "button", onclick, "aria-keyshortcuts": shortcuts && [...shortcuts].join(" ") }, words, " ", hint);
   return Object.assign(button, { shortcuts, isPressed: () => allHave(keysOf(), label) });
 }
 
 /** `findingsOf()` returns what they decide, all of one question. */
-function decisionButtons(question, findingsOf, common = ["c", "x"]) {
+function decisionButtons(question, findingsOf, { common = "cx", alone = true } = {}) {
   const { decisions } = questions[question];
   const labels = marking({ question, accounts: [""] });
-  const keysOf = () => findingsOf().flatMap((finding) => marking(finding).keys);
-  return ["confirm", "clear"].map((step, at) => markButton(decisions[step], labels[step], keysOf, (decisions.keys[at] ?? "") + common[at]));
+  const keysOf = () => findingsOf().flatMap((finding) => marking(finding).keys).filter((key) => alone || !markOn(key).alone);
+  return ["confirm", "clear"].map((step, at) => markButton(decisions[step], labels[step], keysOf, (decisions.keys[at] ?? "") + (common[at] ?? ""), alone));
 }
 
 /** What was decided on a finding in this browser, in its question's words. */
@@ -31,6 +31,7 @@ const reportPage = {
   questions,
   people: new People(names, (account) => (rowOf.has(account) ? address({ account }) : null)),
   level: 2,
+  scope: settings.identity,
   leavesOut: true,
   labelOf: (account) => cell("label", rowOf.get(account)),
   activity: async (account) => (await activityOf(account)) ?? `To stay small, the report leaves out this player's activity: ${ASK_FOR_IT}`,
@@ -73,7 +74,7 @@ function showPlayer(account, first) {
       "div.marking",
       { role: "group", "aria-label": "Mark this account" },
       make("span.muted", {}, "This account:"),
-      taught && !hasOwn && decisionButtons(taught, () => [{ question: taught, accounts: [account] }], ["", ""]),
+      taught && !hasOwn && decisionButtons(taught, () => [{ question: taught, accounts: [account] }], { common: "" }),
       markButton("Exempt", "exempt", () => [key], "e"),
       Object.assign(note, { key }),
     ),
@@ -83,7 +84,7 @@ function showPlayer(account, first) {
 function showGroup(entry) {
   const file = groupFile(entry, { ...reportPage, decisions: null });
   const count = Object.assign(make("span.muted"), { tally: () => `${counted(membersOf(file.chosen()).length, "account")}:` });
-  return [file, make("div.marking", { role: "group", "aria-label": "Decide on the group" }, count, decisionButtons(entry.group.question, file.chosen))];
+  return [file, make("div.marking", { role: "group", "aria-label": "Decide on the group" }, count, decisionButtons(entry.group.question, file.chosen, { alone: false }))];
 }
 
 function showMarks() {

@@ -2,7 +2,7 @@
 function consolePage({ names, questions }, more = {}) {
   const known = new Map(names);
   const href = (account) => (known.has(account) ? `/account?${new URLSearchParams({ id: account })}` : null);
-  return { people: new People(known, href), questions, level: 1, labelOf: () => null, ...more };
+  return { people: new People(known, href), questions, level: 1, scope: "console", labelOf: () => null, ...more };
 }
 
 const caseLink = (finding, words) => make("p.small", {}, make("a", { href: `/cases/${finding.case}` }, words));
