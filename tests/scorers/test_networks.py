@@ -90,6 +90,12 @@ def test_farms_are_networks_with_roles_and_stop_at_review_without_bans(found):
     assert found["account"].head(3).to_list() == ["a banker", "a mule0", "a mule1"]
 
 
+def test_no_budget_flags_a_shape_or_a_buyer(rows):
+    found = playtell.scan({"trades": table(rows)}, false_alarms=0.1).networks
+    assert "flagged" not in found["verdict"]
+    assert of(found, "a buyer")["reasons"].str.contains("from a network's banker. It stops at review").all()
+
+
 def test_reasons_give_the_counts_of_the_logs(found, rows):
     def said(account):
         return found.filter(account=account)["reasons"].item().split(". ")[:2]

@@ -44,6 +44,8 @@ def test_a_brigade_counts_as_one():
             *[(f"cover of {member}", member) for member in gang],
             ("owned", "alt1"),
             ("owned", "alt2"),
+            ("housed", "brother"),
+            ("housed", "sister"),
             ("twinned", "twin1"),
             ("twinned", "twin2"),
             *[("noticed", f"p{at}") for at in range(3)],
@@ -52,6 +54,7 @@ def test_a_brigade_counts_as_one():
         ],
         persons=persons,
         owners=owners,
+        logins=pl.DataFrame({"account": ["brother", "sister", "p1"], "device": ["tablet", "tablet", "pc"]}),
     )
     assert {account: count for account, count in voices(reports).items() if count > 1} == {"noticed": 3, "mobbed": 2}
     assert reports.accounts.select("account", "reports", "reporters").rows()[:2] == [

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.learning.calibration import FLAG, REVIEW, Calibrator, score_of
+from playtell.prose import stated
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
 from playtell.scorers.graphs.bans import calibrated_on_the_bans, spread_from_bans, telling_bans
 from playtell.scorers.graphs.flows import Flows
@@ -16,7 +17,7 @@ from playtell.scorers.graphs.settings import Settings
 from playtell.scorers.graphs.ties import find_rings, find_shared
 from playtell.signals.logins import shared_identifiers
 
-_SHAPE = "honest players can form the same shape, and it takes bans among them to tell"
+_SHAPE = "honest players can form the same shape"
 _COMPANY = "it rests on the company that the account keeps"
 _FEW_BANS = "there are too few bans in these trades to tell how rare that is"
 _SHARED = "a large family or a café shares one too"
@@ -24,7 +25,8 @@ _RING = "it rests on the verdicts for bots"
 _NO_TRADES = "It has no trades, and logins alone show too little"
 _CROWDED = "It shares an address with {} other accounts, as at a farm, a school or a proxy"
 _FEW_OTHERS = "Too few accounts trade to compare it with"
-_BUYER = "It got something for nothing from a network's banker, which may have been a sale or a present"
+_BUYER = "It got something for nothing from a network's banker"
+_PRESENT = "that may have been a present"
 
 _DECLARED = Calibrator(np.array([0, 1, 4, 4.0**6]), np.array([0, REVIEW, FLAG, FLAG + 5]))
 """For the searches whose raw score is 1 at the level for review."""
@@ -74,8 +76,14 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings)
         few = pl.lit(_FEW_BANS if banned.sum() < settings.fewest_bans else None, pl.String)
         cap = pl.when(borne_out).then(few).otherwise(pl.lit(_COMPANY))
         evidence.append(_capped("trades", spread, calibrated_on_the_bans(graph, spread, settings), cap))
-    buyers = funnels.rows.filter(role="buyer")
-    buyers = buyers.select("account", surprise=REVIEW / 2, blind=pl.lit(_BUYER), least=pl.lit("unknown"))
+    buyers = funnels.rows.filter(role="buyer").select(
+        "account",
+        surprise=REVIEW / 2,
+        cap=pl.lit(_PRESENT),
+        blind=pl.lit(f"{_BUYER}, but {_PRESENT}"),
+        least=pl.lit("unknown"),
+        grounds=pl.concat_list(stated(_BUYER)),
+    )
     places = funnels.rows.select("account", _role="role", _funnel=pl.col("marks").list.first())
     evidence.append(Evidence(["trades"], buyers, details=places))
     return evidence
