@@ -7,6 +7,7 @@ import polars as pl
 
 from playtell.learning.calibration import FLAG, REVIEW, Calibrator, score_of
 from playtell.prose import stated
+from playtell.runner import together
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
 from playtell.scorers.graphs.bans import calibrated_on_the_bans, spread_from_bans, telling_bans
 from playtell.scorers.graphs.flows import Flows
@@ -63,14 +64,17 @@ def _like_programs(bots: pl.DataFrame) -> pl.Series:
 def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings) -> list[Evidence]:
     graph = Graph.of(job.data, settings)
     banned, is_bot = (graph.accounts.is_in(each.implode()).to_numpy() for each in (bans, bots))
-    funnels = find_funnels(job.data, graph, is_bot, settings)
-    shapes = {"Funnels": funnels, "Closed groups": find_closed_groups(graph, settings)}
+    found_shapes, spread = together(
+        lambda: (find_closed_groups(graph, settings), find_funnels(job.data, graph, is_bot, settings)),
+        lambda: spread_from_bans(job, graph, banned, settings) if 0 < banned.sum() < len(graph) else None,
+    )
+    groups, funnels = found_shapes
+    shapes = {"Funnels": funnels, "Closed groups": groups}
     evidence = [replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels.links, banned))]
     for name, found in shapes.items():
         evidence.append(_capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(_SHAPE)))
-    if 0 < banned.sum() < len(graph):
+    if spread:
         shaped = pl.concat(each.rows.filter(pl.col("surprise") >= REVIEW)["node"] for each in evidence[1:])
-        spread = spread_from_bans(job, graph, banned, settings)
         borne_out = pl.col("node").is_in(shaped.implode())
         borne_out &= pl.col("banned_partners") >= settings.fewest_banned_partners
         few = pl.lit(_FEW_BANS if banned.sum() < settings.fewest_bans else None, pl.String)

@@ -22,6 +22,8 @@ class Graph:
     links: pl.DataFrame
     """From `links_of`, with whether each is `mutual` and a `gift`. Without amounts, all but sales may be gifts."""
     valued: bool
+    neighbours: csr_array
+    """For each partner, either way round, the value between the two. It is negative unless gifts tie them."""
 
     @classmethod
     def of(cls, data: Dataset, settings: Settings) -> "Graph":
@@ -31,7 +33,8 @@ class Graph:
             links = links_of(data).with_columns(
                 gift=~pl.col("sold") & (one_way | (not valued)), mutual=pl.col("returned") > 0
             )
-            return cls(data.accounts_in("trades"), links.drop("returned", "bartered", "sold"), valued)
+            links, accounts = links.drop("returned", "bartered", "sold"), data.accounts_in("trades")
+            return cls(accounts, links, valued, _neighbours(links, len(accounts), valued))
 
         return data.once(("graph of trades", settings), built)
 
@@ -43,15 +46,6 @@ class Graph:
         slices = (self.links if links is None else links).iter_slices(2_000_000)
         sums = (np.bincount(some[end].to_numpy(), some[column].to_numpy(), len(self)) for some in slices)
         return sum(sums, np.zeros(len(self)))
-
-    @cached_property
-    def neighbours(self) -> csr_array:
-        """For each partner, either way round, the value between the two. It is negative unless gifts tie them."""
-        weight = (pl.col("value") if self.valued else 1) * (2 * pl.col("gift").cast(pl.Float32) - 1)
-        pairs = self.links.lazy().filter("leads").select(*ENDS, weight).collect()
-        giver, receiver, value = map(pl.Series.to_numpy, pairs)
-        one_way = csr_array((value, (giver, receiver)), shape=(len(self), len(self)))
-        return one_way + one_way.T
 
     @cached_property
     def partners(self) -> np.ndarray:
@@ -70,6 +64,13 @@ class Graph:
 
     def named(self, nodes: pl.Expr) -> pl.Expr:
         return pl.lit(self.accounts).gather(nodes)
+
+
+def _neighbours(links: pl.DataFrame, count: int, valued: bool) -> csr_array:
+    weight = (pl.col("value") if valued else 1) * (2 * pl.col("gift").cast(pl.Float32) - 1)
+    giver, receiver, value = map(pl.Series.to_numpy, links.lazy().filter("leads").select(*ENDS, weight).collect())
+    one_way = csr_array((value, (giver, receiver)), shape=(count, count))
+    return one_way + one_way.T
 
 
 @dataclass(frozen=True)
