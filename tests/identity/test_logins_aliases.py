@@ -116,7 +116,7 @@ def test_the_pictures_show_every_visit_and_number_the_identifiers():
     logins = town(visits("a", range(3)), visits("b", [2, 3], 19.01), visits("b", [4], address="198.51.100.9"))
     with open_job([{"logins": logins}], {"only": "aliases"}) as job:
         answer = api.answer(job).answers["aliases"]
-        whole, close, card, _ = answer.illustrate(answer.rows.head(1))[0]
+        whole, close, card = answer.illustrate(answer.rows.head(1))[0]
     hours = [[((start - FIRST_DAY) / HOUR, (end - start) / HOUR) for start, end in lane.spans] for lane in whole.lanes]
     assert hours == [[(18, 1), (42, 1), (66, 1)], [(67.01, 1), (91.01, 1), (114, 1)]]
     assert [len(lane.spans) for lane in close.lanes] == [1, 1]

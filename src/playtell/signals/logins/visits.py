@@ -50,11 +50,13 @@ class Logins:
     """By kind of identifier, a row for each account's `number` and `key`, in the order of first use: on how many
     `logins`, `later` ones and `days`. Addresses also have the keys of their `NETWORKS`."""
 
-    def uses_of(self, kind: str) -> pl.DataFrame:
-        """The `uses` of a kind, or of one of `NETWORKS`."""
+    def uses_of(self, kind: str, numbers: list[int] | None = None) -> pl.DataFrame:
+        """The `uses` of a kind, or of one of `NETWORKS`: everyone's, or those of some accounts."""
+        uses = self.uses["address" if kind in NETWORKS else kind]
+        uses = uses if numbers is None else uses.filter(_number.is_in(numbers))
         if kind not in NETWORKS:
-            return self.uses[kind].drop(NETWORKS, strict=False)
-        uses = self.uses["address"].select(_number, "logins", "later", "days", key=kind).drop_nulls("key")
+            return uses.drop(NETWORKS, strict=False)
+        uses = uses.select(_number, "logins", "later", "days", key=kind).drop_nulls("key")
         totals = [pl.col("logins", "later").sum(), pl.col("days").max()]
         # In slices: a hash table of all the rows would take more memory than the rest of a scan.
         merged = (rows.group_by(_number, "key", maintain_order=True).agg(totals) for rows in _whole_accounts(uses))

@@ -126,7 +126,7 @@ def _names(data: Dataset, logins: Logins, model: LoginModel) -> Names | None:
         first = held.filter(~is_crowded(held, model.settings.most_holders))
         first = first[run_offsets(first, "number")[:-1]]
         homes[first["number"]] = first["key"]
-    return Names(names, pl.Series(homes), model.settings)
+    return Names(names, homes, model.settings)
 
 
 def _messages(data: Dataset, accounts: pl.Series, pairs: pl.DataFrame) -> Spans | None:

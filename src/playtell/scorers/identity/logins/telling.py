@@ -1,5 +1,6 @@
 """What a moderator is told and shown of a pair's logins. An identifier appears only as "Address 1"."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import polars as pl
 from msgspec import structs
 
 from playtell.pictures import Card, Lane, Picture, Quote, Strip, mention
-from playtell.prose import Reason, reason
+from playtell.prose import Reason, counted, reason
 from playtell.signals.logins.visits import IDENTIFIERS, NETWORKS, Logins
 from playtell.signals.meter import duration
 
@@ -19,6 +20,8 @@ _MOST_SHOWN, _MOST_SPANS = 3, 200
 _CLOSE_UP = 3 * 3600
 
 Row = Mapping[str, Any]
+Used = Mapping[int, Mapping[int, Row]]
+"""By account's number and by key."""
 
 
 def reasons(row: Row, older: str, newer: str, signals: Sequence[str]) -> list[Reason]:
@@ -64,12 +67,8 @@ def _presence(row: Row) -> list[tuple[str, list[str]]]:
 
 def pictures(logins: Logins, pairs: Sequence[tuple[int, int]]) -> list[list[Picture]]:
     """For pairs of accounts' numbers."""
-    wanted, used = pl.col("number").is_in(np.ravel(pairs).tolist()), {}
-    for kind in [*logins.uses, *(NETWORKS if "address" in logins.uses else ())]:
-        uses = logins.uses_of(kind)
-        own = uses.filter(wanted)
-        holders = uses.filter(pl.col("key").is_in(own["key"].implode())).group_by("key").len("holders")
-        used[kind] = own.join(holders, "key", maintain_order="left")
+    numbers = np.ravel(pairs).tolist()
+    used = {kind: _used(logins, kind, numbers) for kind in (*logins.uses, *NETWORKS * ("address" in logins.uses))}
     shown = []
     for a, b in pairs:
         drawn, accounts = _strips(logins, a, b) + _card(used, a, b), logins.accounts["account"].gather([a, b]).to_list()
@@ -103,25 +102,33 @@ def _fewer(spans: np.ndarray) -> list[tuple[float, float]]:
     return list(zip(spans[np.r_[0, cuts + 1], 0].tolist(), spans[np.r_[cuts, -1], 1].tolist(), strict=True))
 
 
-def _card(used: Mapping[str, pl.DataFrame], a: int, b: int) -> list[Picture]:
+def _used(logins: Logins, kind: str, numbers: list[int]) -> Used:
+    own, used = logins.uses_of(kind, numbers), defaultdict[int, dict[int, Row]](dict)
+    uses = logins.uses["address"].select("number", key=kind) if kind in NETWORKS else logins.uses[kind]
+    sharing = uses.select("number", "key").filter(pl.col("key").is_in(own["key"].implode()))
+    holders = sharing.group_by("key").agg(holders=pl.col("number").n_unique())
+    for row in own.join(holders, "key", maintain_order="left").iter_rows(named=True):
+        used[row["number"]][row["key"]] = row
+    return used
+
+
+def _card(used: Mapping[str, Used], a: int, b: int) -> list[Picture]:
     rows: list[list[str | Quote]] = []
     has_address = False
     for kind, uses in used.items():
         if kind in NETWORKS and has_address:
             continue
-        first, second = uses.filter(number=a), uses.filter(number=b)
-        both = first.join(second, "key", maintain_order="left").sort("holders", maintain_order=True)
-        noun = _NOUNS.get(kind, kind).capitalize()
-        for place, each in enumerate(both.head(_MOST_SHOWN).to_dicts(), 1):
-            counts = (_use(each[f"logins{side}"], each[f"days{side}"]) for side in ("", "_right"))
-            rows.append([f"{noun} {place}", *counts, f"{each['holders'] - 2:,}"])
-        has_address |= kind in ("address", *NETWORKS) and both.height > 0
-        if kind not in NETWORKS and max(first.height, second.height) > both.height:
-            rows.append([f"{noun}, not shared", *(f"{own.height - both.height:,} used" for own in (first, second)), ""])
+        sides, noun = (uses[a], uses[b]), _NOUNS.get(kind, kind).capitalize()
+        both = sorted((key for key in uses[a] if key in uses[b]), key=lambda key: uses[a][key]["holders"])
+        for place, key in enumerate(both[:_MOST_SHOWN], 1):
+            rows.append([f"{noun} {place}", *(_use(own[key]) for own in sides), f"{uses[a][key]['holders'] - 2:,}"])
+        has_address |= kind in ("address", *NETWORKS) and bool(both)
+        if kind not in NETWORKS and max(map(len, sides)) > len(both):
+            rows.append([f"{noun}, not shared", *(f"{len(own) - len(both):,} used" for own in sides), ""])
     header = ["", mention(0), mention(1), "Other accounts"]
     caption = "Numbers stand for the identifiers, which are never shown."
     return [Card(title="What they log in with", caption=caption, header=header, rows=rows)] if rows else []
 
 
-def _use(logins: int, days: int) -> str:
-    return f"{logins:,} login{'s' * (logins != 1)}" + (f" on {days:,} day{'s' * (days != 1)}" if days else "")
+def _use(use: Row) -> str:
+    return counted(use["logins"], "login") + (f" on {counted(use['days'], 'day')}" if use["days"] else "")
