@@ -166,9 +166,9 @@ def _scale(inputs: Inputs) -> Iterator[Case]:
         yield Case(f"scale.{name}.bots", times * WEEK, partial(command, "--only", "bots"))
     for name, rows in (("usual", MILLION), ("large", 10 * MILLION)):
         yield Case(f"scale.trades.{name}", rows, partial(_with_bans, inputs, "trades", rows, accounts=rows // 10))
-    for name, rows in (("scale.logins", 10 * MILLION), ("tenth.logins", MILLION)):
+    for name, rows in (("scale.logins.usual", MILLION), ("scale.logins.large", 10 * MILLION)):
         yield Case(name, rows, partial(lambda size: _scan(inputs, inputs.logins(size), "--only", "aliases"), rows))
     visits = partial(inputs.world, "logins", 10 * MILLION, MILLION, 5)
-    yield Case("scale.visits", 10 * MILLION, lambda: _scan(inputs, visits(), "--only", "aliases"))
+    yield Case("scale.logins.visits", 10 * MILLION, lambda: _scan(inputs, visits(), "--only", "aliases"))
     crowd = partial(inputs.world, "actions", 30 * MILLION, 100_000, 2)
     yield Case("scale.aliases", 30 * MILLION, lambda: _scan(inputs, crowd(), "--only", "aliases"))

@@ -91,9 +91,9 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
 def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Rank and explain the suspects in LOGS: files, folders or globs.
 
-    LOGS may be CSV, JSON, Parquet or Excel exports of chat, profiles, pointer, keys, movement, actions or per-account
-    totals; Minecraft, Discord, Telegram, Twitch, IRC or World of Warcraft logs; or StarCraft II and Counter-Strike
-    replays.
+    LOGS may be CSV, JSON, Parquet or Excel exports of chat, profiles, pointer, keys, movement, actions, logins, trades,
+    reports or per-account totals; Minecraft, Discord, Telegram, Twitch, IRC or World of Warcraft logs; or StarCraft II
+    and Counter-Strike replays.
     """
     _show_findings(_run("scan", *logs, **settings), as_json)
 
