@@ -30,7 +30,7 @@ class Case:
 
 
 def cases(inputs: Inputs) -> Iterator[Case]:
-    for group in (_start, _sizes, _questions, _shapes, _methods, _beside_baselines, _scale):
+    for group in (_start, _sizes, _questions, _shapes, _methods, _beside_baselines, _rules, _scale):
         yield from group(inputs)
 
 
@@ -157,6 +157,24 @@ def _beside_baselines(inputs: Inputs) -> Iterator[Case]:
         return inputs.made("games", write)
 
     yield versus("actions", 10 * MILLION, games, "aliases", "actions.py", ..., "--theta", "5", "--classifier", "tree")
+
+
+def _rules(inputs: Inputs) -> Iterator[Case]:
+    """What a hundred rules add is the difference between the two cases."""
+    queries = (
+        "SELECT account, count(*) AS n FROM actions GROUP BY account HAVING count(*) > {n}000",
+        "SELECT account, count(*) AS n FROM actions WHERE action = 'skill{n}' GROUP BY account HAVING count(*) > 5000",
+        "SELECT account, max(time) - min(time) AS n FROM actions GROUP BY account HAVING max(time) - min(time) < {n}",
+        "SELECT account, count(*) AS n FROM actions WHERE action LIKE '%{n}' GROUP BY account HAVING count(*) > 5000",
+    )
+
+    def write(folder: Path) -> None:
+        entries = (f'name = "{n}"\nquery = "{queries[n % 4].format(n=n + 9)}"\nsays = "{{n}}"\n' for n in range(100))
+        (folder / "rules.toml").write_text("".join(f"[[rule]]\n{entry}" for entry in entries))
+
+    scan = partial(_with_model, inputs, "actions", 10 * MILLION)
+    yield Case("rules.none", 10 * MILLION, scan)
+    yield Case("rules.hundred", 10 * MILLION, lambda: scan("--rules", inputs.made("rules", write) / "rules.toml"))
 
 
 def _scale(inputs: Inputs) -> Iterator[Case]:

@@ -73,7 +73,9 @@ def train(
 def evaluate(
     *logs: Input, labels: Input | None = None, out: PathLike | None = None, cluster: str | None = None, **settings: Any
 ) -> list[Comparison]:
-    """Measure playtell's method and the published ones on these logs."""
+    """Measure playtell's method and the published ones on these logs. With `rules`, measure those instead."""
+    if settings.get("rules") is not None and not settings.get("only"):
+        settings["only"] = "rules"
     with open_job(logs, settings, labels=labels, cluster=cluster, out_folder=out) as job:
         evaluations = {each.name: each.evaluation for each in pipeline.chosen(job) if each.evaluation}
         if out is not None:

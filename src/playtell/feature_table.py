@@ -9,6 +9,7 @@ from playtell.errors import InputError
 from playtell.files import PathLike, staged_file
 from playtell.report.text import spreadsheet_safe
 from playtell.scorers import Job
+from playtell.signals import Feature
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     ".parquet": pl.DataFrame.write_parquet,
@@ -18,20 +19,13 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 
 
 def feature_table(job: Job) -> pl.DataFrame:
-    """Columns are named `signal.feature`. A feature of strokes or blocks is its median over the account's."""
-    table = job.data.accounts.to_frame("account")
     families: dict[str, None] = {}
-    for signal in job.data.signals:
-        events = job.data.events(signal.name)
-        for meter in filter(None, (signal.meter, signal.published)):
-            learned = meter.learn(events)
-            declared = meter.features(learned)
-            families |= dict.fromkeys(feature.family for feature in declared)
-            wanted = [f.name for f in declared if not job.options.families or f.family in job.options.families]
-            if names := [name for name in wanted if f"{signal.name}.{name}" not in table.columns]:
-                values = meter.measure(events, learned).by_account(names)
-                values = values.rename({name: f"{signal.name}.{name}" for name in names})
-                table = table.join(values, on="account", how="left", maintain_order="left")
+
+    def wanted(_: str, feature: Feature) -> bool:
+        families[feature.family] = None
+        return not job.options.families or feature.family in job.options.families
+
+    table = job.data.measures(wanted)
     _check_families(job.options.families, list(families))
     return table
 

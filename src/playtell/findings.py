@@ -117,6 +117,6 @@ def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:
         "not_examined": {
             question: "It was not asked." if narrowed else f"To answer it, log {QUESTIONS[question].needs}."
             for question in QUESTIONS
-            if question not in answered
+            if question not in answered and (job.options.rules or not QUESTIONS[question].declared)
         },
     }

@@ -1,8 +1,9 @@
 """The options that choose what is asked and how. The command line and the Python API share their names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from playtell.errors import InputError
+from playtell.rules import Rules
 
 DEFAULT_METHOD = "default"
 REVIEW_FACTOR = 10
@@ -19,6 +20,8 @@ class Options:
     false_alarms: float = 0.001
     like: str | None = None
     """List the accounts that play most like this one."""
+    rules: Rules = field(default_factory=Rules)
+    """Given as a file, or as its entries."""
 
     # Options of the published methods. Unset means the method's own default.
     families: tuple[str, ...] = ()
@@ -38,6 +41,7 @@ class Options:
             value = getattr(self, name) or ()
             words = value.split(",") if isinstance(value, str) else value
             object.__setattr__(self, name, tuple(word.strip().lower() for word in words if word.strip()))
+        object.__setattr__(self, "rules", Rules.of(self.rules))
         if not 0 < self.false_alarms <= 1 / REVIEW_FACTOR:
             raise InputError(f"--false-alarms is a share above 0 and at most 0.1, not {self.false_alarms}.")
 

@@ -39,6 +39,10 @@ def verdicts_of(queue: Queue, accounts: pl.Series, exempt: pl.Series, reported: 
     for name in names:
         worst = worst_by_account(QUESTIONS[name], queue.answers[name].rows)
         absent = pl.when(pl.col("account").is_in(exempt.implode())).then(pl.lit(EXEMPT))
+        if QUESTIONS[name].declared:  # it has looked at everyone, and lists only what it found
+            rest = accounts.to_frame("account").join(worst, on="account", how="anti")
+            rest = rest.filter(~pl.col("account").is_in(exempt.implode()))
+            worst = pl.concat([worst, rest.with_columns(verdict=pl.lit("clear", _VERDICT))], how="diagonal_relaxed")
         table = (
             table.join(worst, on="account", how="full", coalesce=True)
             .select(
@@ -52,7 +56,9 @@ def verdicts_of(queue: Queue, accounts: pl.Series, exempt: pl.Series, reported: 
             )
             .with_columns(pl.col(names[: names.index(name)]).fill_null("unknown"))
         )
-    verdict = pl.min_horizontal(names)
+    # That no rule matched does not show an account to be clear.
+    seen = (pl.when((pl.col(name) != "clear") | (not QUESTIONS[name].declared)).then(name) for name in names)
+    verdict = pl.coalesce(pl.min_horizontal(seen), *names)
     score = pl.max_horizontal(pl.when(pl.col(name) == verdict).then(f"{name}_score") for name in names)
     table = table.with_columns(verdict=verdict, score=score)
     firsts = _by_account(queue).unique("account", keep="first").select("account", "rank", "entry", "group", "settled")

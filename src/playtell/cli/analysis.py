@@ -75,6 +75,7 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
 @click.command(cls=options.SectionedCommand)
 @options.question
 @click.option("--model", metavar="FILE", help="A model from `playtell train`.")
+@options.rules
 @click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
 @click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one (an ID or a name).")
 @click.option(
@@ -114,6 +115,7 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
 
 @click.command(cls=options.SectionedCommand)
 @options.question
+@options.rules
 @click.option("--folds", type=click.IntRange(2), help="The number of folds.")
 @click.option("--repeats", type=click.IntRange(1), help="How often random surrogates or injections are drawn.")
 @click.option("--out", metavar="DIR", help="Also write the tables and their pictures here.")
@@ -122,7 +124,7 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
 @options.logs
 @options.published
 def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
-    """Measure playtell's method and the published ones on LOGS."""
+    """Measure playtell's method and the published ones on LOGS, or what your --rules would have caught."""
     from playtell.cli.terminal import print_comparisons
 
     comparisons = _run("evaluate", *logs, **settings)

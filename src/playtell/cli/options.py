@@ -55,6 +55,7 @@ logs = _together(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
+rules = click.option("--rules", metavar="FILE", help="Your own rules: SQL queries in a TOML file.")
 question = _together(
     click.option(
         "--labels", multiple=True, metavar="FILE", help="Known bots and humans, or a list of banned accounts."

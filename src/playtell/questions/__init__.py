@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from playtell.questions import aliases, anomalies, bots, networks, takeovers
+from playtell.questions import aliases, anomalies, bots, networks, rules, takeovers
 from playtell.questions.base import ACCOUNT, PAIR, SESSION, VERDICTS, Answer, OpenAnswer, Question, is_suspect
 
 __all__ = [
@@ -21,7 +21,7 @@ __all__ = [
 ]
 
 QUESTIONS: dict[str, Question] = {
-    each.QUESTION.name: each.QUESTION for each in (bots, aliases, takeovers, anomalies, networks)
+    each.QUESTION.name: each.QUESTION for each in (bots, aliases, takeovers, anomalies, networks, rules)
 }
 """In the order in which they are asked."""
 

@@ -144,5 +144,7 @@ class Question:
     """Adds what is particular to it, given the evidence against the suspects. It changes no score or verdict."""
     published: Mapping[str, "Scorer[Any] | str"] = field(default_factory=dict)
     """By `--method`, the scorer that takes the place of its own."""
+    declared: bool = False
+    """The team says what it finds. So it is asked only where they do, learns nothing, and keeps no budget."""
     evaluation: str | None = None
     """As `module:function`, from a job to the tables of `playtell evaluate`."""

@@ -53,9 +53,26 @@ def asked(options: Options) -> list[str]:
 
 def chosen(job: Job, model: Mapping[str, QuestionModel] | None = None) -> list[Question]:
     """The questions that are asked, and that the method or the model can answer from these logs."""
-    method, names, tables = job.options.method or DEFAULT_METHOD, asked(job.options), ", ".join(job.data.logs.tables)
+    names, declared = asked(job.options), []
+    for question in (each for each in QUESTIONS.values() if each.declared and (not names or each.name in names)):
+        if _able(question, _with_method(job, DEFAULT_METHOD)):
+            declared.append(question)
+        elif names:
+            raise InputError(f"The question {question.name} needs {question.needs}.")
+    others = [name for name in names if not QUESTIONS[name].declared]
+    try:
+        return (_learned(job, model, others) if others or not names else []) + declared
+    except InputError:
+        if others or not declared or job.options.method:
+            raise
+        return declared
+
+
+def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[str]) -> list[Question]:
+    method, tables = job.options.method or DEFAULT_METHOD, ", ".join(job.data.logs.tables)
+    questions = {name: each for name, each in QUESTIONS.items() if not each.declared}
     if model is None:
-        offered = {name: method for name, each in QUESTIONS.items() if method in (DEFAULT_METHOD, *each.published)}
+        offered = {name: method for name, each in questions.items() if method in (DEFAULT_METHOD, *each.published)}
         if not offered:
             known = [DEFAULT_METHOD, *(name for each in QUESTIONS.values() for name in each.published)]
             raise InputError(f"There is no method {method!r}: choose from {', '.join(known)}.")
@@ -101,7 +118,8 @@ def ask(question: Question, job: Job, model: QuestionModel | None = None) -> Ope
 
 def fit_all(job: Job, failed: Failed | None = None) -> dict[str, QuestionModel]:
     job.options.require_method()
-    return dict(_each(chosen(job), "Learning", lambda question: fit(question, job), failed))
+    learning = [question for question in chosen(job) if not question.declared]
+    return dict(_each(learning, "Learning", lambda question: fit(question, job), failed))
 
 
 def ask_all(
@@ -114,6 +132,8 @@ def ask_all(
 
     def answer(question: Question) -> OpenAnswer:
         earlier = {name: found[name] for name in question.after if name in found}
+        if question.declared:
+            return ask(question, replace(_with_method(job, DEFAULT_METHOD), earlier=earlier))
         return ask(question, replace(job, earlier=earlier), model[question.name] if model else None)
 
     for name, answered in _each(chosen(job, model), "Looking for", answer, failed):

@@ -12,6 +12,7 @@ from playtell.logs import TABLES, Logs, Source
 from playtell.runner import Runner
 from playtell.runner.base import Pass
 from playtell.signals.events import Events
+from playtell.signals.meter import Feature
 from playtell.signals.registry import Signal, signal_named, signals_of
 from playtell.signals.sessions import starts_among, with_own_sessions, with_sessions_from
 
@@ -91,6 +92,20 @@ class Dataset:
     def _named_in(self, signal: Signal) -> pl.LazyFrame:
         rows = self.logs.tables[signal.table.name].frame
         return pl.concat(rows.select(account=column) for column in ("account", *signal.parties)).drop_nulls().unique()
+
+    def measures(self, wanted: Callable[[str, Feature], bool]) -> pl.DataFrame:
+        """A row an account, with each `signal.feature` that is wanted. One of strokes or blocks is their median."""
+        table = self.accounts.to_frame("account")
+        for signal in self.signals:
+            events = self.events(signal.name)
+            for meter in filter(None, (signal.meter, signal.published)):
+                learned = meter.learn(events)
+                offered = {f"{signal.name}.{feature.name}": feature for feature in meter.features(learned)}
+                names = {each.name: name for name, each in offered.items() if wanted(name, each) and name not in table}
+                if names:
+                    values = meter.measure(events, learned).by_account(list(names)).rename(names)
+                    table = table.join(values, on="account", how="left", maintain_order="left")
+        return table
 
     def _events(self, signal: Signal) -> Events:
         table, key = (

@@ -1,0 +1,45 @@
+"""Whom did the team's own rules match?"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from playtell.questions.base import Answer, Decisions, Question, Subject
+
+if TYPE_CHECKING:
+    from playtell.scorers import Job
+
+MATCH = Subject("match", ["account", "rule"], "account")
+
+
+def _with_shadows(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+    """A shadow rule's matches are no suspects, and have their sentences all the same."""
+    from playtell.scorers.rules import explained, outcomes
+
+    shadows = answer.rows.filter("shadow")
+    rows = pl.concat([answer.rows.filter(~pl.col("shadow")), shadows.with_columns(explained(job, shadows))])
+    each_rule = [
+        {
+            "name": each.name,
+            "verdict": each.verdict,
+            "matches": len(each.accounts),
+            "held_back": each.held_back,
+            "problem": each.problem,
+        }
+        for each in outcomes(job)
+    ]
+    return replace(answer, rows=rows, figures={"rules": each_rule})
+
+
+QUESTION = Question(
+    "rules",
+    "Did one of your rules match?",
+    MATCH,
+    ["playtell.scorers.rules:OwnRules"],
+    needs="--rules",
+    decisions=Decisions("Broke the rule", "No offence"),
+    declared=True,
+    finish=_with_shadows,
+    evaluation="playtell.evaluation.rules:evaluate",
+)

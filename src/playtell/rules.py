@@ -1,0 +1,85 @@
+"""A team's own rules, as they are written in a TOML file."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from playtell.errors import InputError
+from playtell.files import PathLike
+
+MOST_RULES, MOST_BYTES = 1000, 2_000_000
+FEW = 5
+"""Accounts that any rule may match, however small the community."""
+_SLOT = re.compile(r"\{([^{}]+)\}")
+
+
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]*\S$", max_length=80)]
+    query: Annotated[str, msgspec.Meta(max_length=20_000)]
+    says: Annotated[str, msgspec.Meta(min_length=1, max_length=400)]
+    """With `{column}` for each value that the query returns."""
+    verdict: Literal["shadow", "review", "flagged"] = "review"
+    at_most: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.1
+    """The share of all accounts that it may match. More is likelier a slip, or a change in the game, than a crime."""
+
+    @property
+    def pieces(self) -> list[str]:
+        """Of its sentence: words, a column's name, words, and so on."""
+        return _SLOT.split(self.says.strip().removesuffix("."))
+
+    def mentions(self, name: str) -> bool:
+        return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.query, re.IGNORECASE) is not None
+
+    def overreaches(self, matched: int, accounts: int) -> bool:
+        return matched > FEW + self.at_most * accounts
+
+
+@dataclass(frozen=True)
+class Rules:
+    usable: tuple[Rule, ...] = ()
+    broken: tuple[tuple[str, str], ...] = ()
+    """The name of each entry that is no rule, and why."""
+
+    def __bool__(self) -> bool:
+        return bool(self.usable or self.broken)
+
+    @classmethod
+    def of(cls, given: "Rules | PathLike | Iterable[Mapping[str, Any]]") -> "Rules":
+        """From a file, or from its entries."""
+        if isinstance(given, Rules):
+            return given
+        entries = _entries(Path(given)) if isinstance(given, str | os.PathLike) else list(given)
+        if len(entries) > MOST_RULES:
+            raise InputError(f"There are {len(entries):,} rules, and the limit is {MOST_RULES:,}.")
+        usable: dict[str, Rule] = {}
+        broken = []
+        for number, entry in enumerate(entries, 1):
+            try:
+                rule = msgspec.convert(entry, Rule)
+            except msgspec.ValidationError as error:
+                name = entry.get("name") if isinstance(entry, Mapping) else None
+                broken.append((str(name or f"number {number}")[:80], str(error).replace("`$.", "`")))
+            else:
+                if usable.setdefault(rule.name, rule) is not rule:
+                    broken.append((rule.name, "an earlier rule has the same name"))
+        return cls(tuple(usable.values()), tuple(broken))
+
+
+def _entries(path: Path) -> list[Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file of rules at {path}.")
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is too large for a file of rules: the limit is {MOST_BYTES // 10**6} MB.")
+    try:
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"The rules in {path} are not TOML in UTF-8: {error}.") from error
+    if content.keys() != {"rule"} or not isinstance(content["rule"], list):
+        raise InputError(f"In {path}, open each rule with the line [[rule]], and write nothing above the first.")
+    return content["rule"]
