@@ -54,7 +54,9 @@ class Rules:
         """From a file, or from its entries."""
         if isinstance(given, Rules):
             return given
-        entries = _entries(Path(given)) if isinstance(given, str | os.PathLike) else list(given)
+        if isinstance(given, str | os.PathLike):
+            return cls.parsed(read_text(given), os.fspath(given))
+        entries = list(given)
         if len(entries) > MOST_RULES:
             raise InputError(f"There are {len(entries):,} rules, and the limit is {MOST_RULES:,}.")
         usable: dict[str, Rule] = {}
@@ -70,16 +72,23 @@ class Rules:
                     broken.append((rule.name, "an earlier rule has the same name"))
         return cls(tuple(usable.values()), tuple(broken))
 
+    @classmethod
+    def parsed(cls, text: str, where: str = "this text") -> "Rules":
+        try:
+            content = tomllib.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"The rules in {where} are not TOML: {error}.") from error
+        if content.keys() - {"rule"} or not isinstance(content.get("rule", []), list):
+            raise InputError(f"In {where}, open each rule with the line [[rule]], and write nothing above the first.")
+        return cls.of(content.get("rule", []))
 
-def _entries(path: Path) -> list[Any]:
-    if not path.is_file():
+
+def read_text(path: PathLike) -> str:
+    if not Path(path).is_file():
         raise InputError(f"There is no file of rules at {path}.")
-    if path.stat().st_size > MOST_BYTES:
+    if Path(path).stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is too large for a file of rules: the limit is {MOST_BYTES // 10**6} MB.")
     try:
-        content = tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"The rules in {path} are not TOML in UTF-8: {error}.") from error
-    if content.keys() != {"rule"} or not isinstance(content["rule"], list):
-        raise InputError(f"In {path}, open each rule with the line [[rule]], and write nothing above the first.")
-    return content["rule"]
+        return Path(path).read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"The rules in {path} are not in UTF-8: save the file as that.") from error

@@ -35,6 +35,7 @@ def test_who_may_call_what(studio):
     sending = {"POST /v1/events/1", "POST /v1/check", "POST /v1/tokens"}
     admin = {"DELETE /v1/accounts/1", "POST /v1/waves", "POST /v1/refresh", "GET /v1/audit", "GET /audit"}
     admin |= {"POST /v1/models/retrain", "POST /v1/models/1/promote", "POST /v1/models/rollback"}
+    admin |= {"POST /v1/rules", "POST /v1/rules/trial"}
     admin |= {"POST /v1/waves/1/move", "POST /v1/waves/1/cancel", "DELETE /v1/accounts"}
     assert passing(studio.client_for(None)) == public
     assert passing(studio.client_for("ingest")) == public | shared | sending

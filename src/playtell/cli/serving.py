@@ -32,6 +32,9 @@ def _open(address: str, create: bool = False) -> Any:
 @click.command()
 @database
 @click.option("--model", metavar="FILE", help="A model from `playtell train`. [default: fit one from the traffic]")
+@click.option(
+    "--rules", metavar="FILE", help="Your own rules. They replace the live ones whenever the file has changed."
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True, help="0 for any.")
 @click.option("--window", type=_POSITIVE, metavar="DAYS", help="How long an event counts for verdicts. [default: 14]")

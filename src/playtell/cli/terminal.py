@@ -90,8 +90,9 @@ def _tallies(summary: "Overview", rate: float) -> Iterator[_Line]:
     for found in summary.found:
         counts = [(f"{count:>7,} {word}", _COLOURS[word] if count else "dim") for word, count in found.verdicts.items()]
         yield f"{found.question:<{width}}", *counts, (f"{_GAP}{found.wording.subject.noun}s", "dim")
-    bases = ", ".join(dict.fromkeys(found.basis for found in summary.found))
-    yield ((f"The budget is 1 innocent in {1 / rate:,.0f} at flagged; the rate is {bases}.", "dim"),)
+    bases = ", ".join(dict.fromkeys(found.basis for found in summary.found if not found.wording.declared))
+    if bases:
+        yield ((f"The budget is 1 innocent in {1 / rate:,.0f} at flagged; the rate is {bases}.", "dim"),)
 
 
 def _notes(summary: "Overview") -> list[_Line]:

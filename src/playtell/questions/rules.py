@@ -10,7 +10,7 @@ from playtell.questions.base import Answer, Decisions, Question, Subject
 if TYPE_CHECKING:
     from playtell.scorers import Job
 
-MATCH = Subject("match", ["account", "rule"], "account")
+MATCH = Subject("hit", ["account", "rule"], "account")
 
 
 def _with_shadows(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:

@@ -164,7 +164,9 @@ def _found(summary: dict[str, Any], question: str) -> Found:
         verdicts={verdict: own[verdict] for verdict in VERDICTS},
         signals=own["signals"],
         basis=own["basis"],
-        budget=(
+        budget="These are the team's own rules, so no false-alarm rate is claimed."
+        if wording.declared
+        else (
             f"The budget is 1 innocent {wording.subject.counted_per} in {number(1 / rate)} at flagged and 1 in "
             f"{number(1 / (rate * REVIEW_FACTOR))} at review; the rate is {_BASES[own['basis']]}."
         ),

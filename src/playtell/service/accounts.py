@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from playtell.questions import PAIR, QUESTIONS
 from playtell.service import cases as case_book
+from playtell.service import rules
 from playtell.service.errors import NotFound
 from playtell.service.keeping import with_kept
 from playtell.service.store.database import Connection, chunks, storable
@@ -40,7 +41,8 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
         raise NotFound("This account has not been seen.")
     this = {"number": account_id}
     own_cases = case_book.listed(connection, _CASES, **this)
-    answers = dict.fromkeys(QUESTIONS, UNKNOWN) | {
+    unmatched = UNKNOWN | {"verdict": "clear"} if known and not unscored and rules.last_run(connection) else UNKNOWN
+    answers = {name: unmatched if each.declared else UNKNOWN for name, each in QUESTIONS.items()} | {
         finding.question: _answer(finding) for finding in connection.execute(_FINDINGS, this)
     }
     for case in own_cases:

@@ -111,7 +111,8 @@ def _verdicts(connection: Connection, account: dict[str, Any], account_id: int) 
         name: Verdict(
             account[name]["verdict"], account[name]["score"], cause(name, account[name]), history[name][-_MOST_SCORES:]
         )
-        for name in QUESTIONS
+        for name, question in QUESTIONS.items()
+        if name in refreshed or not question.declared
     }
 
 

@@ -19,7 +19,7 @@ import uvicorn
 
 from playtell.errors import InputError
 from playtell.scratch import ScratchFolder, stop_as_if_interrupted
-from playtell.service import access, privacy, waves, webhooks
+from playtell.service import access, privacy, rules, waves, webhooks
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import models
 from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
@@ -52,6 +52,8 @@ def serve(db: Database, settings: ServiceSettings, host: str, port: int) -> None
     with _listening(host, port) as listener, _temporary_files(), suppress(KeyboardInterrupt):
         if settings.model:
             models.install(db, settings.model)
+        if settings.rules:
+            rules.install(db, settings.rules)
         if settings.scoring:
             import_module("playtell.api")  # Before the threads start, which would otherwise race to import it.
         server = web_server(db, settings)

@@ -15,6 +15,7 @@ ENCODED_SECRET = "whsec_"
 @dataclass(frozen=True)
 class ServiceSettings:
     model: str | None = None
+    rules: str | None = None
     window: float = 14.0
     """The days for which an event counts towards verdicts, from its arrival."""
     retain: float | None = None

@@ -1,6 +1,7 @@
 """Stored events as a job for the pipeline."""
 
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,13 +19,14 @@ from playtell.questions import OpenAnswer, taught
 from playtell.questions.pipeline import ask_all, register_plugins
 from playtell.runner import LocalRunner
 from playtell.scorers import Job
+from playtell.service import cases
 from playtell.service.bans import known_labels
-from playtell.service.scoring.worker import REFRESH_NICENESS, Worker
-from playtell.service.settings import ServiceSettings
-from playtell.service.store import listings
+from playtell.service.scoring.worker import REFRESH_NICENESS, Result, Worker
+from playtell.service.settings import DAY, ServiceSettings
+from playtell.service.store import listings, schema
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
-from playtell.service.store.window import read_window
+from playtell.service.store.window import holdings_of, read_window
 from playtell.signals import Dataset
 
 ROWS_IN_MEMORY = 500_000
@@ -32,17 +34,26 @@ ROWS_IN_MEMORY = 500_000
 ROWS_WORTH_A_PROCESS = 200_000
 
 
-def run_on(held: pl.DataFrame, task: Callable[..., None], db: Database, *arguments: Any) -> None:
+def run_on(held: pl.DataFrame, task: Callable[..., Result], db: Database, *arguments: Any) -> Result:
     """`task(db, held, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
     if held["size"].sum() > ROWS_WORTH_A_PROCESS:
         with Worker(REFRESH_NICENESS) as child:
-            child.run(task, db, held, *arguments)
-    else:
-        task(db, held, *arguments)
+            return child.run(task, db, held, *arguments)
+    return task(db, held, *arguments)
 
 
 def active_since(since: float) -> "sa.Select[int]":
     return sa.select(holdings.c.account_id).where(holdings.c.seen >= since)
+
+
+def with_the_decided(db: Database, settings: ServiceSettings) -> pl.DataFrame:
+    """The window's holdings. Decided and labelled accounts take part even if they have left it, as banned ones do."""
+    decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
+    with db.read() as connection:
+        everyone = active_since(time.time() - settings.window * DAY).union(
+            decided, sa.select(schema.labels.c.account_id)
+        )
+        return holdings_of(connection, sa.select(everyone.subquery()))
 
 
 @contextmanager

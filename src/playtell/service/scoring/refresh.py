@@ -15,6 +15,7 @@ from playtell.findings import summary_of
 from playtell.model import Model
 from playtell.questions import PAIR, QUESTIONS, pipeline
 from playtell.scorers import Job
+from playtell.service import rules
 from playtell.service.bans import banned_ids
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
 from playtell.service.scoring.jobs import active_since, run_on, stored_job
@@ -59,8 +60,11 @@ def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started:
         read = _with_banned_logins(connection, held)
     with stored_job(db, settings, read, since) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
-        if version and model:
-            scored = Round(held, version, started, since, provisional=False, reported=reported_in(job.data, {}))
+        with db.read() as connection:
+            job = replace(job, options=replace(job.options, rules=rules.live(connection)))
+        if model or job.options.rules:
+            model = model or Model({})
+            scored = Round(held, version or "", started, since, provisional=False, reported=reported_in(job.data, {}))
             summary |= {"model": version, "questions": _publish_all(db, job, model, scored, read)}
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}
@@ -135,7 +139,9 @@ def _publish_all(db: Database, job: Job, model: Model, scored: Round, read: pl.D
             publish(db, replace(scored, held=read) if of_pairs else scored, answer.question, answer)
             summaries[answer.question] = summary_of(answer) | {"drift": answer.drift, "drifted": answer.drifted}
     for name, question in QUESTIONS.items():
-        if name not in summaries:
+        if question.declared and name not in (*summaries, *errors):
+            publish(db, scored, name, None)
+        elif name not in summaries:
             lack = (
                 f"To answer it, log {question.needs}."
                 if name in model.questions

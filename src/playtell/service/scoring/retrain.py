@@ -1,24 +1,19 @@
 """Learning from reviewers' decisions, and weighing the result against the live model."""
 
 import logging
-import time
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
-import sqlalchemy as sa
 
 from playtell.errors import InputError
 from playtell.evaluation.metrics import Ranking
 from playtell.model import Model
 from playtell.questions import is_suspect, pipeline, taught
-from playtell.service import cases
 from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
-from playtell.service.scoring.jobs import active_since, ask_taught, run_on, stored_job
-from playtell.service.settings import DAY, ServiceSettings
-from playtell.service.store import schema
+from playtell.service.scoring.jobs import ask_taught, run_on, stored_job, with_the_decided
+from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database, recall
-from playtell.service.store.window import holdings_of
 
 log = logging.getLogger(__name__)
 
@@ -29,22 +24,12 @@ def retrain_if_wanted(db: Database, settings: ServiceSettings) -> bool:
             if not mine or recall(connection, RETRAINING, {}).get("state") != "wanted":
                 return False
         try:
-            run_on(_taking_part(db, settings), _retrain, db, settings)
+            run_on(with_the_decided(db, settings), _retrain, db, settings)
         except Exception as error:
             log.exception("Retraining failed.")
             with db.write() as connection:
                 note_retraining(connection, "failed", f"{type(error).__name__}: see the service's log.")
     return True
-
-
-def _taking_part(db: Database, settings: ServiceSettings) -> pl.DataFrame:
-    """Decided and labelled accounts take part even if they have left the window, as banned ones soon do."""
-    decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
-    with db.read() as connection:
-        everyone = active_since(time.time() - settings.window * DAY).union(
-            decided, sa.select(schema.labels.c.account_id)
-        )
-        return holdings_of(connection, sa.select(everyone.subquery()))
 
 
 def _retrain(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> None:

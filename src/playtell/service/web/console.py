@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from playtell.cases.files import Entry, Finding, accounts_named, wording
-from playtell.service import accounts, activity, audit, cases, files, waves, webhooks
+from playtell.service import accounts, activity, audit, cases, files, rules, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
 from playtell.service.store import schema
@@ -55,6 +55,7 @@ def queue_page(service: Service, actor: Reviewer, walk: InList, done: JustDone, 
         rows = [_row(entry, case, walk) for entry, case in listed]
         shown = _shown(connection, [each for entry, _ in listed for each in entry.findings], rows=rows)
         status = {"model": models.live(connection), "failing": webhooks.overdue(connection)}
+        status["stopped"] = sum(bool(each["held_back"] or each["problem"]) for each in rules.last_run(connection))
         place = {"walk": walk, "page": page, "done": _still_standing(connection, actor, done)}
     more = len(listed) == cases.PAGE
     return _page(service, actor, "queue.html", shown=shown, counts=counts, more=more, **place, **status)
@@ -139,6 +140,13 @@ def quality_page(service: Service, actor: Reviewer) -> Response:
 @router.get("/models")
 def models_page(service: Service, actor: Reviewer) -> Response:
     return _page(service, actor, "models.html", **managing.list_models(service, actor))
+
+
+@router.get("/rules")
+def rules_page(service: Service, actor: Reviewer) -> Response:
+    with service.db.read() as connection:
+        listed = rules.listed(connection)
+    return _page(service, actor, "rules.html", **listed)
 
 
 @router.get("/audit")

@@ -48,6 +48,7 @@ class Parts:
     ingesting: Lane = field(default_factory=lambda: Lane(4))
     checking: Lane = field(default_factory=lambda: Lane(2))
     looking: Lane = field(default_factory=lambda: Lane(2))
+    trying: Lane = field(default_factory=lambda: Lane(1))
     erasing: Lane = field(default_factory=lambda: Lane(1))
 
 

@@ -1,5 +1,6 @@
 // The console's buttons and keys. A button with `data-url` sends its `data-fields`, and the named controls of its form
 // or dialog, to the API as JSON. `data-then` is the page that follows, where {name} stands for a field of the reply.
+// With `data-shows`, the reply is shown on this page instead.
 (() => {
   "use strict";
   const one = (selector) => document.querySelector(selector);
@@ -19,6 +20,7 @@
 
   function complain(sentence, isStale = false) {
     one("dialog[open]")?.close();
+    one("#shown")?.replaceChildren();
     one("#problem span").textContent = sentence;
     one("#problem a").hidden = !isStale;
     one("#problem").hidden = busy = false;
@@ -31,6 +33,7 @@
     const body = JSON.parse(fields);
     for (const control of controls) if (control.value) body[control.name] = valueOf(control);
     busy = true;
+    if (button.dataset.shows) one("#shown").replaceChildren(make("p.notice", {}, "Working. A large window can take a minute."));
     const request = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
     const reply = await fetch(url, request).catch(() => null);
     const answer = (await reply?.json().catch(() => null)) ?? {};
@@ -39,6 +42,11 @@
       return location.assign(url === "/logout" ? "/login" : `/login?${back}`);
     }
     if (!reply?.ok) return complain(answer.error ?? UNREACHABLE, !answer.error || reply.status === 409);
+    if (button.dataset.shows) {
+      busy = false;
+      one("#problem").hidden = true;
+      return one("#shown").replaceChildren(...REPLIES[button.dataset.shows](answer, body, button.dataset));
+    }
     if (url === "/logout") sessionStorage.clear();
     else if (body.note) sessionStorage.removeItem(draft);
     if (then) location.assign(then.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(answer[name])));

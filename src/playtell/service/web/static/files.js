@@ -46,5 +46,24 @@ const SHOWING = {
   },
 };
 
+const REPLIES = {
+  trial({ tables }, { text }, { seen }) {
+    function cell(column, value) {
+      if (column === "account") return make("a", { href: `/account?${new URLSearchParams({ id: value })}` }, value);
+      if (value === null) return "–";
+      return column.startsWith("share") ? `${(100 * value).toFixed(1)}%` : value.toLocaleString("en");
+    }
+    function section({ title, rows, notes }) {
+      const columns = Object.keys(rows[0] ?? {});
+      const head = make("tr", {}, columns.map((column) => make("th", {}, column.replaceAll("_", " "))));
+      const body = rows.map((row) => make("tr", {}, columns.map((column) => make("td", {}, make("bdi", {}, cell(column, row[column]))))));
+      const table = rows.length ? make("table.list", {}, make("thead", {}, head), make("tbody", {}, body)) : make("p", {}, "Nothing.");
+      return make("section.panel.scrolls", { tabindex: 0, "aria-label": title }, make("h2", {}, title), table, notes.map((note) => make("p.small", {}, note)));
+    }
+    const fields = JSON.stringify({ text, seen: Number(seen) });
+    return [...tables.map(section), make("p", {}, make("button.grave", { "data-url": "/v1/rules", "data-fields": fields }, "Make these rules live"))];
+  },
+};
+
 for (const [kind, show] of Object.entries(SHOWING))
   for (const place of document.querySelectorAll(`[data-${kind}]`)) place.replaceWith(show(JSON.parse(place.dataset[kind])));
