@@ -9,7 +9,7 @@ import pytest
 
 from playtell.logs import Reading, read_logs
 from playtell.logs.importers import recordings
-from playtell.logs.importers.counter_strike import ticks_in_play
+from playtell.logs.importers.counter_strike import actions_in_play, ticks_in_play
 from playtell.logs.importers.starcraft import base_owners
 
 ANN, BOB = "069a79f4-44e9-4726-a5be-fca90e38aaf5", "853c80ef-3c37-49fd-aa49-938b674adae6"
@@ -332,7 +332,13 @@ def test_esta_and_demos_that_cannot_be_read(folder):
 
     players = [player(76561198000000001), player(76561198000000002, alive=False), player(0)]
     frames = [{"tick": 64, "t": {"players": players}, "ct": {"players": None}}]
-    rounds = [{"roundNum": number, "isWarmup": not number, "frames": frames} for number in (0, 1)]
+    ann, bo = 76561198000000001, 76561198000000002
+    attacks = {
+        "weaponFires": [{"tick": 96, "playerSteamID": ann, "weapon": each} for each in ("AK-47", "Incendiary Grenade")],
+        "damages": [{"tick": 96, "attackerSteamID": by, "victimSteamID": bo, "weapon": "AK-47"} for by in (ann, None)],
+        "kills": None,
+    }
+    rounds = [{"roundNum": number, "isWarmup": not number, "frames": frames, **attacks} for number in (0, 1)]
     demo = lzma.compress(json.dumps({"mapName": "de_nuke", "tickRate": 128, "gameRounds": rounds}).encode())
     for name, content in {
         "a.json.xz": demo,
@@ -345,6 +351,10 @@ def test_esta_and_demos_that_cannot_be_read(folder):
     assert folder.rows("movement").select("account", "time", "yaw", "pitch", "team", "map").rows() == [
         ("76561198000000001", 0.5, -90, -10, "t", "de_nuke")
     ]
+    assert folder.rows("movement")["demo_tick"].to_list() == [64]
+    actions = folder.rows("actions")
+    assert actions.select("action", "time", "target").rows() == [("shot", 0.75, None), ("hit", 0.75, str(bo))]
+    assert set(actions["session"]) == set(folder.rows("movement")["session"])
     assert [each["why"][:17] for each in folder.read().skipped] == ["it is the same ma", *["it cannot be read"] * 3]
 
 
@@ -355,10 +365,25 @@ def test_a_demo_is_cut_into_rounds_and_respawns_are_marked():
             "is_warmup_period": [True, *[False] * 6],
             "is_freeze_period": [False, True, False, False, True, True, False],
             "is_alive": [True, True, True, False, True, True, True],
+            "total_rounds_played": [0, 6, 7, 7, 7, 7, 7],
         }
     ).with_columns(y=0, steamid=1, team_num=2, tick=pl.int_range(pl.len()))
-    expected = [(1, 1, "spawn"), (2, 1, None), (4, 2, "spawn"), (5, 2, "spawn"), (6, 2, None)]
+    expected = [(1, 7, "spawn"), (2, 7, None), (4, 8, "spawn"), (5, 8, "spawn"), (6, 8, None)]
     assert ticks_in_play(ticks).select("tick", "round", "event").rows() == expected
+
+
+def test_a_demos_events_become_actions_of_their_round():
+    ticks = pl.DataFrame({"z": [0.0, 0, 4.5, 8.8, 12.9], "is_airborne": [False, False, True, True, True]}).with_columns(
+        steamid=pl.lit(7, pl.UInt64),
+        tick=pl.int_range(100, 105, dtype=pl.Int32),
+        round=3,
+        event=pl.lit(None, pl.String),
+    )
+    fired = pl.DataFrame({"tick": [5, 101], "user_steamid": "7", "weapon": "weapon_ak47"})
+    hurt = pl.DataFrame({"tick": [101], "attacker_steamid": "7", "user_steamid": "8", "weapon": "ak47"})
+    actions = actions_in_play(ticks, [("weapon_fire", fired), ("player_hurt", hurt)])
+    expected = [("shot", 101, 7, None, 3), ("hit", 101, 7, 8, 3), ("jump", 102, 7, None, 3)]
+    assert actions.drop("weapon").rows() == expected
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ TABLES: dict[str, Table] = {
         Table(
             "movement",
             {"time": "time", **_all("number", "x y")},
-            _all("number", "z yaw pitch") | _all("text", "map team") | _all("word", "event"),
+            _all("number", "z yaw pitch demo_tick") | _all("text", "map team") | _all("word", "event"),
         ),
         Table(
             "actions",

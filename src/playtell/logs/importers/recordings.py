@@ -14,8 +14,8 @@ from playtell.logs.importers import counter_strike, starcraft
 from playtell.logs.settings import Reading
 from playtell.logs.sheets import File, NoTableError, Piece
 
-Parser = Callable[[File], tuple[str, pl.DataFrame]]
-"""Gives a key that all recordings of the match share, and its rows."""
+Match = tuple[str, dict[str, pl.DataFrame]]
+"""A key that all recordings of the match share, and its rows by table."""
 
 _BYTES_WORTH_PROCESSES = 2_000_000
 
@@ -24,42 +24,44 @@ _BYTES_WORTH_PROCESSES = 2_000_000
 class Recording:
     file: File
     format: str
-    table: str
-    parse: Parser
+    parse: Callable[[File], Match]
 
 
 def recording_of(file: File) -> Recording | None:
     if file.suffix == ".sc2replay":
         import_extra("sc2reader", "games")
-        return Recording(file, "StarCraft II replay", "actions", starcraft.parse_replay)
+        return Recording(file, "StarCraft II replay", starcraft.parse_replay)
     if file.suffix == ".dem":
         import_extra("demoparser2", "games")
-        return Recording(file, "Counter-Strike 2 demo", "movement", counter_strike.parse_demo)
+        return Recording(file, "Counter-Strike 2 demo", counter_strike.parse_demo)
     if file.suffix == ".json" and counter_strike.is_parsed_demo(file):
-        return Recording(file, "ESTA demo", "movement", counter_strike.parse_json)
+        return Recording(file, "ESTA demo", counter_strike.parse_json)
     return None
 
 
 def open_recordings(recordings: Sequence[Recording], skipped: list[dict[str, str]]) -> list[Piece]:
     """One that cannot be read is skipped. Of several recordings of one match, the longest is kept."""
-    kept: dict[str, tuple[int, Piece]] = {}
+    kept: dict[str, tuple[int, list[Piece]]] = {}
     for recording, parsed in zip(recordings, _parse_all(recordings), strict=True):
         if isinstance(parsed, str):
             skipped.append({"path": recording.file.path, "why": parsed})
             continue
-        key, rows = parsed
-        file = replace(recording.file, table=recording.table, reading=Reading(time_unit="s"))
-        # Thousands of matches are held at once, and their text columns have few values.
-        compact = rows.with_columns(pl.col(pl.String).cast(pl.Categorical))
-        new = len(rows), Piece.of(file, compact, "event", recording.format)
+        key, tables = parsed
+        new = sum(map(len, tables.values())), [_piece(recording, table, rows) for table, rows in tables.items()]
         if key in kept:
             new, copy = (new, kept[key]) if new[0] > kept[key][0] else (kept[key], new)
-            skipped.append({"path": copy[1].file.path, "why": f"it is the same match as {new[1].file.path}"})
+            skipped.append({"path": copy[1][0].file.path, "why": f"it is the same match as {new[1][0].file.path}"})
         kept[key] = new
-    return [piece for _, piece in kept.values()]
+    return [piece for _, pieces in kept.values() for piece in pieces]
 
 
-def _parse_all(recordings: Sequence[Recording]) -> Iterable[tuple[str, pl.DataFrame] | str]:
+def _piece(recording: Recording, table: str, rows: pl.DataFrame) -> Piece:
+    file = replace(recording.file, table=table, reading=Reading(time_unit="s"))
+    # Thousands of matches are held at once, and their text columns have few values.
+    return Piece.of(file, rows.with_columns(pl.col(pl.String).cast(pl.Categorical)), "event", recording.format)
+
+
+def _parse_all(recordings: Sequence[Recording]) -> Iterable[Match | str]:
     if not recordings:
         return
     from joblib import Parallel, delayed
@@ -72,10 +74,10 @@ def _parse_all(recordings: Sequence[Recording]) -> Iterable[tuple[str, pl.DataFr
             yield parsed
 
 
-def _parse(recording: Recording) -> tuple[str, pl.DataFrame] | str:
+def _parse(recording: Recording) -> Match | str:
     """The match, or why it cannot be read."""
     try:
-        key, rows = recording.parse(recording.file)
+        key, tables = recording.parse(recording.file)
     except (KeyboardInterrupt, SystemExit):
         raise
     except NoTableError as why:
@@ -84,4 +86,5 @@ def _parse(recording: Recording) -> tuple[str, pl.DataFrame] | str:
         if os.environ.get("PLAYTELL_DEBUG"):
             traceback.print_exc()
         return "it cannot be read: it is damaged, cut short, or from a version of the game that is too old or too new"
-    return (key, rows) if len(rows) else "nobody plays in it"
+    filled = {table: rows for table, rows in tables.items() if len(rows)}
+    return (key, filled) if filled else "nobody plays in it"

@@ -55,7 +55,7 @@ def _replay_class() -> Any:
     return LeanReplay
 
 
-def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
+def parse_replay(file: File) -> tuple[str, dict[str, pl.DataFrame]]:
     from sc2reader.factories import SC2Factory
 
     data = Contents(file).whole()
@@ -76,7 +76,7 @@ def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
         return pl.col("player").replace_strict(values, default=None, return_dtype=pl.String)
 
     rows = pl.DataFrame(events, {"player": pl.Int32, "frame": pl.Int64, "action": pl.String}, orient="col")
-    return key, rows.select(
+    actions = rows.select(
         "action",
         account=of_player("toon_handle"),
         name=of_player("name"),
@@ -86,6 +86,7 @@ def parse_replay(file: File) -> tuple[str, pl.DataFrame]:
         faction=of_player("play_race"),
         outcome=of_player("result").str.to_lowercase(),
     ).drop_nulls(["account", "action"])
+    return key, {"actions": actions}
 
 
 def base_owners(data: bytes) -> set[int]:
