@@ -20,7 +20,9 @@ def played(people, first_day=0, size=120, seed=0):
         for day, person in enumerate(persons, first_day)
     ]
     plays = pl.DataFrame(plays, schema=["account", "session", "start", "person", "program"], orient="row")
-    return actions.generate(plays, size * plays.height, plays, np.random.default_rng([seed, first_day]))
+    return actions.generate(
+        plays.with_columns(shoots=False), size * plays.height, plays, np.random.default_rng([seed, first_day])
+    )
 
 
 def crowd(sessions):

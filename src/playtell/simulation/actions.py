@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from playtell.simulation.cast import traits
+from playtell.simulation.shooting import shots
 
 ROWS = 640
 
@@ -69,6 +70,7 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     action = np.where((_COMBINATIONS == "skill")[chosen], len(_KINDS) + key, _KIND_OF[chosen])
     time = plays["start"].to_numpy()[:, None] + gaps.cumsum(axis=1).round(3)
     of_play = np.repeat(np.arange(count), length * _STEPS)
-    return plays.select("account", "session")[of_play].with_columns(
+    own = plays.select("account", "session")[of_play].with_columns(
         time=time.ravel(), action=_NAMES.gather(action.ravel())
     )
+    return pl.concat([own, shots(plays)])

@@ -1,4 +1,4 @@
-"""An arena logged eight times a second: people with their own gait and aim, bots on rails, and three kinds of cheat."""
+"""An arena logged eight times a second: people with their own gait and aim, bots on rails, and four kinds of cheat."""
 
 import math
 
@@ -7,9 +7,9 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.simulation.cast import ANOMALY_KINDS, traits
+from playtell.simulation.shooting import INTERVAL, shot_rows
 
 ROWS = 1_600
-INTERVAL = 0.125
 RUN = 250.0
 ARENA = 2_000.0
 SPAWNS = np.array([-1500 - 1500j, 1500 + 1400j, -1400 + 1500j, 1500 - 1300j])
@@ -40,8 +40,12 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     for play in np.flatnonzero(program >= 0):
         position[play], yaw[play] = _patrol(int(program[play]), size, rng)
         height[play] = pitch[play] = 0
-    for play, kind in plays.with_row_index().drop_nulls("anomaly").select("index", "anomaly").iter_rows():
+    for play, kind in plays.select(pl.row_index(), "anomaly").filter(pl.col("anomaly") != "aim").iter_rows():
         _cheat(position[play], born[play], kind, rng)
+    for play, fired in zip(np.flatnonzero(plays["aimbot"]), shot_rows(plays.filter("aimbot")), strict=True):
+        # A silent aimbot: the view is on the target for the row of the shot alone.
+        fired = fired[fired < size]
+        yaw[play, fired] += rng.choice([-1, 1], len(fired)) * rng.uniform(1, 2.5, len(fired))
     area = np.where(program >= 0, program, rng.integers(len(_MAPS), size=plays.height)) % len(_MAPS)
     sessions = plays.select("account", "session", map=pl.Series(_MAPS).gather(area))
     return sessions[np.repeat(np.arange(plays.height), size)].with_columns(

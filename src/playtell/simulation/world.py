@@ -22,6 +22,7 @@ from playtell.files import PathLike, staged_folder
 from playtell.logs import TABLES
 from playtell.simulation.cast import Shares, cast_accounts, cast_plays, traits
 from playtell.simulation.logins import evasion, with_evasion
+from playtell.simulation.shooting import armed
 from playtell.simulation.trades import farms
 
 SIMULATED = ("chat", "profiles", "pointer", "keys", "movement", "actions", "features", "trades", "reports", "logins")
@@ -53,7 +54,8 @@ class World:
     @cached_property
     def plays(self) -> pl.DataFrame:
         plays = cast_plays(self.cast, self.sessions, self.days, np.random.default_rng([self.seed, 1]))
-        return with_evasion(plays, self.cast, self.days) if "logins" in self.tables else plays
+        plays = with_evasion(plays, self.cast, self.days) if "logins" in self.tables else plays
+        return armed(plays, self.cast, {"movement", "actions"} <= set(self.tables))
 
     def batches(self, table: str) -> Iterator[pl.DataFrame]:
         """The table's rows, some accounts at a time."""
