@@ -109,6 +109,33 @@ class Track(Figure):
     stretch: tuple[float, float]
 
 
+class Aim(Figure):
+    """The view around some moments, beside other players' around theirs. A point is the seconds from the moment, and
+    the degrees from where the view points then."""
+
+    own: list[list[Point]]
+    times: list[float]
+    """Of those moments that lie in the session in question."""
+    ticks: list[int] = []
+    """Of the demo, where the logs come from one."""
+    other: list[list[Point]] = []
+    other_name: str = "typical players"
+
+
+class Moment(Figure):
+    """Some seconds to replay from above, with the line of sight and the opponent, beside one figure over time."""
+
+    times: list[float]
+    points: list[Point]
+    facing: list[float]
+    """Degrees, anticlockwise from the x axis."""
+    values: list[float]
+    axis: str
+    stretch: tuple[float, float]
+    opponent: list[Point] = []
+    ticks: list[int] = []
+
+
 class Scatter(Figure):
     """Points in a plane, in named groups."""
 
@@ -156,7 +183,22 @@ class SideBySide(Figure):
     habits: list[Habit]
 
 
-Picture = Strip | SideBySide | Quotes | Bars | Paths | Card | Network | Flow | Timeline | Track | Scatter | Dendrogram
+Picture = (
+    Strip
+    | SideBySide
+    | Quotes
+    | Bars
+    | Paths
+    | Card
+    | Network
+    | Flow
+    | Timeline
+    | Track
+    | Aim
+    | Moment
+    | Scatter
+    | Dendrogram
+)
 
 
 def is_from_logs(kind: str, field: str) -> bool:

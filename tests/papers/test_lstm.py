@@ -95,7 +95,7 @@ def test_evaluate_leaves_the_network_out_unless_asked(no_torch):
 def test_evaluate_sets_both_methods_side_by_side(monkeypatch):
     monkeypatch.setattr(pytest.importorskip("playtell.papers.lstm.network"), "MOST_EPOCHS", 1)
     tables = playtell.evaluate({"movement": honest(16, sessions=6)}, method="lstm", folds=2, repeats=1)
-    injected, _, spliced, _ = (table.rows for table in tables)
+    injected, _, spliced, *_ = (table.rows for table in tables)
     for cases in (injected, spliced):
         assert cases.select("schedule", "share", "method").n_unique() == cases.height == 20
     assert spliced.filter(method="default", share="50%")["auc"].min() > 0.75

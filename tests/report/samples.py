@@ -37,6 +37,17 @@ def every_picture(text="text"):
         pictures.Flow(**words, nodes=[text, "b"], stages=[0, 1], notes=[text, ""], edges=[(0, 1, text, 1.0)]),
         pictures.Timeline(**words, labels=[text, "2", "3"], values=[0.1, 0.2, 3.0], marked=[2], axis=text),
         track(),
+        pictures.Aim(**words, own=[[(-0.5, 30), (-0.1, 28), (0, 0)]], times=[4.5], ticks=[288], other=[[(0, 0)]]),
+        pictures.Moment(
+            **words,
+            times=[1, 2],
+            points=[(0, 0), (5, 5)],
+            facing=[45, math.nan],
+            values=[math.nan, 2],
+            axis=text,
+            stretch=(1, 2),
+            opponent=[(math.nan, math.nan), (50, 50)],
+        ),
         pictures.Strip(**words, lanes=[pictures.Lane(text, [(0, 5), (9, 10)], [1]), pictures.Lane("b", [(6, 8)])]),
         pictures.SideBySide(
             **words,

@@ -266,7 +266,7 @@ def test_jumps_that_everybody_makes_are_a_rule_of_the_game(rows):
         rows = altered(rows, session, jumping(300, place))
     findings = scan(rows, None)
     assert not teleporters(findings)
-    assert "mark the legitimate ones" in findings.summary["questions"]["anomalies"]["notes"][-1]
+    assert "mark the legitimate ones" in findings.summary["questions"]["anomalies"]["notes"][0]
 
 
 def test_another_unit_and_rate_are_learned_anew(model, calm):

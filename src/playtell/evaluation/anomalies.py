@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from playtell import progress
-from playtell.evaluation import Comparison
+from playtell.evaluation import Comparison, cheats
 from playtell.evaluation.metrics import Ranking, Tally, figures
 from playtell.evaluation.staging import by_default
 from playtell.learning.sampling import fold_numbers, group_numbers
@@ -65,6 +65,7 @@ def evaluate(job: Job) -> list[Comparison]:
     return [
         *_tables("Injected anomalies", injected, [counted, home, *left_out]),
         *_tables("Another player spliced in", spliced, [counted, stranger]),
+        *cheats.evaluate(job),
     ]
 
 

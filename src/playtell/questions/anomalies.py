@@ -1,4 +1,4 @@
-"""Is this stretch of a session unnatural?"""
+"""Is this player cheating, in how they move or aim?"""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -15,21 +15,34 @@ if TYPE_CHECKING:
 
 def _with_stretches(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
     """Every suspicious stretch, not only each session's worst."""
-    rows = against.filter(is_suspect(), pl.col("kind").is_not_null()).sort(-pl.col("score"), *SESSION.key, "start")
+    rows = against.filter(is_suspect(), pl.col("kind").is_not_null())
+    # Several pieces of evidence may point at one moment. The first leads.
+    rows = rows.unique([*SESSION.key, "kind", "start"], keep="first").sort(-pl.col("score"), *SESSION.key, "start")
     reasons = [
-        sentence(said) + (f", but {cap}" if cap else "") for (said,), cap in rows.select("grounds", "cap").rows()
+        sentence(said) + (f", but {cap}" if cap else "") for (said, *_), cap in rows.select("grounds", "cap").rows()
     ]
     stretches = rows.select(
         *SESSION.key, "score", "verdict", "kind", "start", "end", reason=pl.Series(reasons, dtype=pl.String)
     )
-    return replace(answer, tables=answer.tables | {"stretches": stretches})
+    return replace(answer, tables=answer.tables | {"stretches": stretches} | _by_account(job, answer, against))
+
+
+def _by_account(job: "Job", answer: Answer, against: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """Sessions whose evidence was pooled are one finding, like the rounds of a match, and not so many chances."""
+    from playtell.questions.answering import accounts_beyond_chance
+
+    if "pooled" not in against.columns:
+        return {}
+    pooled = against.filter("leads", "pooled").select(*SESSION.key, match=pl.lit("pooled"))
+    sessions = answer.rows.join(pooled, on=SESSION.key, how="left")
+    return {QUESTION.by_account: accounts_beyond_chance(sessions, job.options.false_alarms)}
 
 
 QUESTION = Question(
     "anomalies",
-    "Is this movement unnatural?",
+    "Is this movement or aim unnatural?",
     SESSION,
-    ["playtell.scorers.stretches:StretchScorer"],
+    ["playtell.scorers.stretches:StretchScorer", "playtell.scorers.cheats:CheatScorer"],
     needs="movement (account, time, x, y)",
     fusion=Fusion("max"),
     label="cheater",

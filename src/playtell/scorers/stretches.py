@@ -15,7 +15,7 @@ from playtell.learning.trees import Trees
 from playtell.learning.vectors import positions
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, Scorer, calibrated
-from playtell.signals import Events, Learned
+from playtell.signals import Dataset, Events, Learned
 from playtell.signals.events import stable_hash
 from playtell.signals.movement import norms
 from playtell.signals.movement.evidence import replays
@@ -29,7 +29,7 @@ from playtell.signals.movement.stretches import described, explained
 SIGNAL = "movement"
 FOLDS = 2
 
-_SAMPLE_ROWS, _GLANCE_ROWS, _SAMPLE_ACCOUNTS = 800_000, 100_000, (60, 5_000)
+_GLANCE_ROWS = 100_000
 _FORGED_ROWS, _MOST_FORGINGS = 400_000, 4
 _GLITCHED_ROWS, _GLITCHED_EVERY = 1_000, 4
 _FEWEST_POINTS = 300
@@ -61,6 +61,8 @@ class StretchSettings:
     surprise_at_a_limit: float = 2.0
     steepness: float = 6.0
     """One innocent session in a hundred is taken to reach a limit of speed, and fewer with this power of the excess."""
+    unshown: float = 0.5
+    """The share of its surprise that play outside any stretch keeps. It only ranks, and worse than signs of cheats."""
     fewest_to_relearn: int = 8
     """Fewer accounts that differ from a model may all be cheating, so they cannot replace it."""
 
@@ -96,7 +98,7 @@ class StretchScorer(Scorer[StretchRecord]):
 
     def fit(self, job: Job) -> StretchRecord:
         history = job.known_from(SIGNAL)
-        return _learn((history or job.data).events(SIGNAL), clean=history is not None)
+        return _learn(history or job.data, clean=history is not None)
 
     def cross_fit(self, job: Job) -> tuple[StretchRecord, list[Evidence]]:
         fitted = self.fit(job)
@@ -109,7 +111,7 @@ class StretchScorer(Scorer[StretchRecord]):
         return self._applied(fitted, job, job.data.events(SIGNAL).sizes.height >= fitted.settings.fewest_to_relearn)
 
     def _applied(self, fitted: StretchRecord, job: Job, may_learn: bool) -> list[Evidence]:
-        difference = norms.difference(fitted.norms, _sample(job.data.events(SIGNAL), _GLANCE_ROWS))
+        difference = norms.difference(fitted.norms, norms.sampled(job.data.events(SIGNAL), _GLANCE_ROWS))
         if not difference:
             return _evidence(fitted, job)
         outcome = "playtell learned again from the scanned logs" if may_learn else "anomalies stop at review"
@@ -169,7 +171,7 @@ def _examine(fitted: StretchRecord, folds: pl.DataFrame | None, rows: pl.DataFra
     if compass := fitted.norms.get("compass"):
         shown[shown] = ~holds_a_key(tracks, scale, Compass(**compass), first[shown], stop[shown])
     found, rest = runs.filter(shown), np.full(tracks.sessions.height, np.nan)
-    unshown = np.where(shown, 0, runs["surprise"].to_numpy().clip(max=0.999 * REVIEW))
+    unshown = np.where(shown, 0, runs["surprise"].to_numpy().clip(max=0.999 * REVIEW) * settings.unshown)
     np.fmax.at(rest, runs["session"].to_numpy(), unshown)
     stretches = described(tracks, scale, first[shown], stop[shown])
     jumps = jumps_of(tracks, scale).with_columns(
@@ -225,21 +227,12 @@ def _fold_of(points: Points, folds: pl.DataFrame) -> np.ndarray:
     )
 
 
-def _sample(events: Events, rows: int) -> pl.DataFrame:
-    usual_size = max(float(np.median(events.sizes["rows"])), 1) if events.sizes.height else 1
-    return events.sample(int(np.clip(rows / usual_size, *_SAMPLE_ACCOUNTS)), rows)
-
-
-def _learn(events: Events, clean: bool) -> StretchRecord:
+def _learn(data: Dataset, clean: bool) -> StretchRecord:
     """Unless the logs are known to be `clean`, the anomalies among them are trimmed."""
-    sample, rng, settings, folds = (
-        _sample(events, _SAMPLE_ROWS),
-        np.random.default_rng(0),
-        StretchSettings(),
-        _folds(events),
-    )
-    learned = norms.learn(events, sample)
-    scale, rounds = Scale.of(learned), int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
+    events, (sample, scale) = data.events(SIGNAL), norms.sample_of(data)
+    rng, settings, folds = np.random.default_rng(0), StretchSettings(), _folds(events)
+    learned = norms.learn(events, sample, scale)
+    rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
     forged = Points.joined([forged_points(scale, sample, rng) for _ in range(rounds)])
     glitched = glitched_points(
         scale, sample.filter(pl.int_range(pl.len()) // _GLITCHED_ROWS % _GLITCHED_EVERY == 0), rng

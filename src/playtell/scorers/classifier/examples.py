@@ -228,12 +228,12 @@ class Classes:
     """The humans can stand for all people. A few that moderators cleared are the oddest ones, and cannot."""
 
     @classmethod
-    def of(cls, job: Job, accounts: pl.DataFrame) -> "Classes":
-        """`accounts` may have `folder`, the number of the source that each came from."""
+    def of(cls, job: Job, accounts: pl.DataFrame, guilt: str = "bot") -> "Classes":
+        """`accounts` may have `folder`, the number of the source that each came from. `bot` is the label `guilt`."""
         rows = accounts.select("account", label=pl.lit(None, pl.String), group="account")
         if job.labels:
             rows = accounts.select("account").join(job.labels.rows, on="account", how="left", maintain_order="left")
-        bot, human = (rows["label"].eq_missing(label).to_numpy() for label in ("bot", "human"))
+        bot, human = (rows["label"].eq_missing(label).to_numpy() for label in (guilt, "human"))
         folder = accounts["folder"].to_numpy() if "folder" in accounts.columns else np.zeros(rows.height, int)
         known = human.sum() >= min(ENOUGH_INNOCENTS, max(FEWEST_INNOCENTS, (~bot).sum() / 2))
         return cls(bot, human, group_numbers(rows["group"].fill_null(rows["account"])), folder, bool(known))

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.evidence import usual_speeds
@@ -23,6 +24,7 @@ from playtell.signals.movement.scale import FASTER, MOVING, Scale, kept_up
 from playtell.signals.movement.stretches import figures_of
 from playtell.signals.movement.tracks import Tracks
 
+_SAMPLE_ROWS, _SAMPLE_ACCOUNTS = 800_000, (60, 5_000)
 _OTHER_RATE = 1.3
 _OTHER_SPEED = 1.5
 _OTHER_WOBBLE = 1.6
@@ -38,8 +40,22 @@ _RIDE_STEPS = 8
 _FEWEST_RIDERS, _RIDERS_SHARE = 5, 0.03
 
 
-def learn(events: Events, sample: pl.DataFrame) -> Learned:
-    scale = Scale.measure(sample)
+def sampled(events: Events, rows: int) -> pl.DataFrame:
+    usual_size = max(float(np.median(events.sizes["rows"])), 1) if events.sizes.height else 1
+    return events.sample(int(np.clip(rows / usual_size, *_SAMPLE_ACCOUNTS)), rows)
+
+
+def sample_of(data: Dataset) -> tuple[pl.DataFrame, Scale]:
+    """The rows of movement that are learned from, and their scale."""
+
+    def draw() -> tuple[pl.DataFrame, Scale]:
+        rows = sampled(data.events("movement"), _SAMPLE_ROWS)
+        return rows, Scale.measure(rows)
+
+    return data.once("sample of movement", draw)
+
+
+def learn(events: Events, sample: pl.DataFrame, scale: Scale) -> Learned:
     parts = events.by_account.map(partial(_jumps_and_arrivals, scale))
     jumps, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
     jumps = without_passengers(without_resets(jumps, arrivals, scale), arrivals, scale)
@@ -105,11 +121,11 @@ def _typical(sample: pl.DataFrame, scale: Scale) -> Learned:
         "usual_speeds": usual_speeds(tracks, scale),
         "wobble": _wobble(tracks, scale),
         "compass": asdict(Compass.measure(tracks)),
-        "shared_speed": _shared_speed(sample, scale),
+        "shared_speed": shared_speed(sample, scale),
     }
 
 
-def _shared_speed(sample: pl.DataFrame, scale: Scale) -> float:
+def shared_speed(sample: pl.DataFrame, scale: Scale) -> float:
     """The highest speed that several accounts keep up, if it is plainly above the brisk pace; otherwise 0.
 
     Too few may own a mount for it to set the top speed. Since cheats can share a speed too, it excuses nobody.
