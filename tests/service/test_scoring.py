@@ -205,3 +205,18 @@ def test_a_login_is_checked_in_the_request_and_not_stored(studio, inputs_model):
     assert check(SCRIPT)["reasons"]
     assert "error" in check([{"x": 1}])
     assert studio.held().is_empty()
+
+
+@on_sqlite
+def test_confirmed_cheaters_retrain_anomalies(studio):
+    world = World(20, ("movement",), 20 * 400, 2, shares=Shares(0, 0, 0, 0, 0))
+    post_parquet(studio, "movement", world.logs()["movement"])
+    studio.file()
+    studio.find("anomalies", world.plays.unique("account").head(5).select("account", "session").to_dicts())
+    for case in studio.queue():
+        studio.act(case, "confirm")
+    assert studio.client.post("/v1/models/retrain").status_code == 202
+    assert retrain.retrain_if_wanted(studio.db, studio.settings)
+    [candidate] = studio.get("/v1/models")["models"]
+    assert candidate["about"]["anomalies_comparison"]["new"]["cheaters"]["accounts"] == 5
+    assert "Confirmed cheaters found" in studio.client.get("/models").text

@@ -15,7 +15,7 @@ from playtell.errors import InputError
 from playtell.logs import Labels, Logs, Source
 from playtell.model import Model
 from playtell.options import Options
-from playtell.questions import OpenAnswer, taught
+from playtell.questions import OpenAnswer, Question
 from playtell.questions.pipeline import ask_all, register_plugins
 from playtell.runner import LocalRunner
 from playtell.scorers import Job
@@ -84,9 +84,9 @@ def stored_job(
         yield job
 
 
-def ask_taught(job: Job, model: Model) -> OpenAnswer | None:
-    """The question that labels teach, if the model can answer it from these logs."""
+def ask_one(question: Question, job: Job, model: Model) -> OpenAnswer | None:
+    """One question, if the model can answer it from these logs."""
     try:
-        return next(ask_all(replace(job, options=replace(job.options, only=(taught().name,))), model.questions))
+        return next(ask_all(replace(job, options=replace(job.options, only=(question.name,))), model.questions))
     except InputError:
         return None

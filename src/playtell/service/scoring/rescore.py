@@ -17,7 +17,7 @@ from playtell.questions import OpenAnswer, is_suspect, taught
 from playtell.scorers import Job
 from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORING, last_refresh, models
-from playtell.service.scoring.jobs import ask_taught, job_on, stored_job
+from playtell.service.scoring.jobs import ask_one, job_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database
@@ -78,7 +78,7 @@ def _has_drifted(connection: Connection) -> bool:
 
 def _answer(job: Job, model: Model, drifted: bool) -> OpenAnswer | None:
     """A model that the population has drifted from may accuse only after a refresh has recalibrated it."""
-    answer = ask_taught(job, model)
+    answer = ask_one(taught(), job, model)
     if not (answer and drifted):
         return answer
     withheld = answer.rows.with_columns(

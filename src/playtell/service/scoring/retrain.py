@@ -9,9 +9,10 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.evaluation.metrics import Ranking
 from playtell.model import Model
-from playtell.questions import is_suspect, pipeline, taught
+from playtell.questions import QUESTIONS, Question, is_suspect, pipeline, taught
+from playtell.scorers import Job
 from playtell.service.scoring import REFRESHING, RETRAINING, models, note_retraining
-from playtell.service.scoring.jobs import ask_taught, run_on, stored_job, with_the_decided
+from playtell.service.scoring.jobs import ask_one, run_on, stored_job, with_the_decided
 from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database, recall
 
@@ -49,24 +50,34 @@ def _candidate(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> t
         stored = models.live(connection)
         current = models.load(connection, stored) if stored else Model({})
     with stored_job(db, settings, held, since=0) as job:
-        question, known = taught(), job.labels.rows.select("account", "label") if job.labels else pl.DataFrame()
-        if not known.filter(label=question.label)["account"].is_in(job.data.judged.implode()).any():
-            raise InputError("The decisions name no bot among the stored accounts.")
-        job = replace(job, options=replace(job.options, only=(question.name,)))
-        candidate, live = Model(current.questions | pipeline.fit_all(job)), ask_taught(job, current)
-        # Scanning with labels scores each account by a model that never saw its label.
-        comparison = {"new": _figures(pipeline.ask(question, job).rows), "live": live and _figures(live.rows)}
-    counts = {label: known.filter(label=label).height for label in ("bot", "human")}
-    about = {"labels": counts, "comparison": comparison, "against": stored and stored.version}
+        known = job.labels.rows.select("account", "label") if job.labels else pl.DataFrame()
+        guilt = set(known.filter(pl.col("account").is_in(job.data.judged.implode()))["label"])
+        if not (names := tuple(name for name, each in QUESTIONS.items() if each.label and each.label in guilt)):
+            raise InputError("The decisions name no bot or cheater among the stored accounts.")
+        job = replace(job, options=replace(job.options, only=names))
+        candidate = Model(current.questions | pipeline.fit_all(job))
+        comparisons = {name: _compared(QUESTIONS[name], job, current, known) for name in names}
+    counts = {label: known.filter(label=label).height for label in ("bot", "cheater", "human")}
+    about: dict[str, Any] = {"labels": counts, "against": stored and stored.version}
+    about |= {
+        "comparison" if name == taught().name else f"{name}_comparison": each for name, each in comparisons.items()
+    }
     return candidate, about | {"live_saw_decisions": bool(stored and stored.origin == "decisions")}
 
 
-def _figures(rows: pl.DataFrame) -> dict[str, Any]:
-    bots, humans = rows.filter(label="bot"), rows.filter(label="human")
-    groups = {"bots": bots, "humans": humans, "undecided": rows.filter(pl.col("label").is_null())}
-    decided = pl.concat([bots, humans]).select(guilty=pl.col("label") == "bot", score=pl.col("score").fill_null(0))
-    return {"auc": Ranking.of(*map(pl.Series.to_numpy, decided)).auc if bots.height and humans.height else None} | {
-        name: {"accounts": group.height, "suspected": group.filter(is_suspect()).height}
-        | {"flagged": group.filter(verdict="flagged").height}
-        for name, group in groups.items()
+def _compared(question: Question, job: Job, current: Model, known: pl.DataFrame) -> dict[str, Any]:
+    """Scanning with labels scores each account by a model that never saw its label."""
+    answers = {"new": pipeline.ask(question, job), "live": ask_one(question, job, current)}
+    return {side: answer and _figures(answer.rows, known, question.label) for side, answer in answers.items()}
+
+
+def _figures(rows: pl.DataFrame, known: pl.DataFrame, guilt: str | None) -> dict[str, Any]:
+    """An account counts by its worst finding."""
+    worst = {"suspected": is_suspect().any(), "flagged": (pl.col("verdict") == "flagged").any()}
+    rows = rows.group_by("account").agg(pl.col("score").max(), **worst).join(known, on="account", how="left")
+    guilty, humans = rows.filter(label=guilt), rows.filter(label="human")
+    groups = {f"{guilt}s": guilty, "humans": humans, "undecided": rows.filter(pl.col("label").is_null())}
+    decided = pl.concat([guilty, humans]).select(guilty=pl.col("label") == guilt, score=pl.col("score").fill_null(0))
+    return {"auc": Ranking.of(*map(pl.Series.to_numpy, decided)).auc if guilty.height and humans.height else None} | {
+        name: {"accounts": group.height} | {each: group[each].sum() for each in worst} for name, group in groups.items()
     }

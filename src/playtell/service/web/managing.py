@@ -59,10 +59,10 @@ def list_models(service: Service, _: Reviewer) -> dict[str, Any]:
 
 @router.post("/models/retrain", status_code=202, **replies(shapes.Retraining, 202))
 def retrain(service: Service, actor: Admin) -> dict[str, str]:
-    """Learn `bots` from the decisions, in the background. The new model is not live until it is promoted."""
+    """Learn bots and cheaters from the decisions, in the background. The new model is not live until it is promoted."""
     with service.db.write() as connection:
-        if known_labels(connection).accounts("bot").is_empty():
-            raise Conflict("There is nothing to learn from until a bots case has been confirmed.")
+        if not known_labels(connection).rows["label"].is_in(["bot", "cheater"]).any():
+            raise Conflict("There is nothing to learn from until a bot or a cheater has been confirmed.")
         scoring.note_retraining(connection, "wanted")
         audit.record(connection, "retrain", actor.id)
     return {"state": "wanted"}
