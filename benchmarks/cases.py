@@ -30,7 +30,7 @@ class Case:
 
 
 def cases(inputs: Inputs) -> Iterator[Case]:
-    for group in (_start, _sizes, _questions, _shapes, _methods, _beside_baselines, _rules, _scale):
+    for group in (_start, _sizes, _questions, _cheats, _shapes, _methods, _beside_baselines, _rules, _scale):
         yield from group(inputs)
 
 
@@ -93,6 +93,22 @@ def _questions(inputs: Inputs) -> Iterator[Case]:
         for question in ("bots", "aliases", "takeovers", *["anomalies"] * (table == "movement")):
             command = partial(_with_model, inputs, table, 10 * MILLION, "--only", question)
             yield Case(f"only.{question}.{table}", 10 * MILLION, command)
+
+
+def _cheats(inputs: Inputs) -> Iterator[Case]:
+    """`anomalies` on a shooter's logs: with a model, and learning on the spot."""
+
+    def write(folder: Path) -> None:
+        command = _train(inputs.shooter(MILLION, seed=1), folder / "model", "--only", "anomalies")
+        subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+    def scan(rows: int, with_model: bool) -> Command:
+        model = ("--model", inputs.made("model-shooter", write) / "model") if with_model else ()
+        return _scan(inputs, inputs.shooter(rows), "--only", "anomalies", *model)
+
+    for size, rows in (("usual", MILLION), ("large", 10 * MILLION)):
+        yield Case(f"cheats.model.{size}", rows, partial(scan, rows, True))
+        yield Case(f"cheats.scan.{size}", rows, partial(scan, rows, False))
 
 
 def _shapes(inputs: Inputs) -> Iterator[Case]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from playtell.logs import TABLES
 from playtell.simulation import World, write_world
+from playtell.simulation.shooting import shots
 
 ROWS_AN_ACCOUNT = {"chat": 812, "pointer": 4_000, "keys": 2_500, "movement": 6_000, "actions": 3_000}
 SESSIONS = 8
@@ -53,6 +54,28 @@ class Inputs:
                 logs.write_parquet(folder / f"{table}.parquet")
 
         return self.made(f"labelled-{world.name}", write)
+
+    def shooter(self, rows: int, seed: int = 0) -> Path:
+        """Movement with angles in rounds of ten players, and their shots, each of which hits the next of the ten."""
+        world = World(rows // ROWS_AN_ACCOUNT["movement"], ("movement", "actions"), rows, SESSIONS, seed=seed)
+        account, number = pl.col("account").cast(pl.Int64), pl.col("session").str.split("-").list.last()
+
+        def in_rounds(rows: pl.DataFrame) -> pl.DataFrame:
+            rows = rows.join(world.plays.select("session", "start"), on="session", maintain_order="left")
+            session = pl.format("{} round {}", account // 10, number)
+            return rows.with_columns(session=session, time=pl.col("time") - pl.col("start")).drop("start")
+
+        def write(folder: Path) -> None:
+            for part, batch in enumerate(world.batches("movement")):
+                seconds = batch.with_columns(pl.col("time").dt.epoch("us") / 1e6)
+                in_rounds(seconds).write_parquet(folder / f"movement-{part}.parquet")
+            fired = in_rounds(shots(world.plays))
+            hits = fired.with_columns(
+                action=pl.lit("hit"), target=(account // 10 * 10 + (account + 1) % 10).cast(pl.String)
+            )
+            pl.concat([fired, hits], how="diagonal").write_parquet(folder / "actions.parquet")
+
+        return self.made(f"shooter-{rows}-{seed}", write)
 
     def real_messages(self, rows: int) -> Path:
         """The real chat, repeated under other names and dates until it has `rows` messages."""
