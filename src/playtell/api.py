@@ -21,6 +21,7 @@ from playtell.findings import Findings
 from playtell.jobs import check_option_names, open_job
 from playtell.logs import Input, account_called, convert_logs
 from playtell.model import Model
+from playtell.previous import Previous
 from playtell.questions import pipeline
 from playtell.report import check_evaluation_folder, check_scan_folder, write_evaluation, write_findings
 from playtell.report.overview import what_was_read
@@ -37,6 +38,7 @@ def scan(
     model: Model | PathLike | None = None,
     history: Input | None = None,
     account: str | int | Sequence[str | int] = (),
+    previous: PathLike | None = None,
     out: PathLike | None = None,
     cluster: str | None = None,
     **settings: Any,
@@ -45,10 +47,13 @@ def scan(
 
     `logs` and `history` are paths, globs or data frames. `labels` may also be the banned IDs, in a list, set or series.
     The report holds the whole file of each `account`, given by ID or name, whatever its verdict.
+    With an earlier scan's folder as `previous`, findings say whether they are `new`, and its marks and notes go on.
     `settings` are the command line's other options, such as `only="bots"` or `column={"account": "uid"}`.
     """
     trained = model if model is None or isinstance(model, Model) else Model.load(model)
-    with open_job(logs, settings, labels=labels, history=history, cluster=cluster, out_folder=out) as job:
+    before = None if previous is None else Previous.read(previous)
+    given: dict[str, Any] = {"labels": labels, "history": history, "previous": before}
+    with open_job(logs, settings, cluster=cluster, out_folder=out, **given) as job:
         if out is not None:
             asked = pipeline.chosen(job, trained.questions if trained else None)
             tables = [name for each in asked for name in (each.name, each.by_account) if name]
@@ -56,7 +61,7 @@ def scan(
         data, wanted = job.data, [account] if isinstance(account, str | int) else account
         whole = [account_called(str(each), data.logs, data.accounts, data.names) for each in wanted]
         whole += [] if job.options.like is None else [job.options.like]
-        return _reported(answer(job, trained), out, list(dict.fromkeys(whole)))
+        return _reported(answer(job, trained, before), out, list(dict.fromkeys(whole)))
 
 
 def train(
@@ -128,9 +133,9 @@ def fit(job: Job) -> Model:
     return Model(pipeline.fit_all(job))
 
 
-def answer(job: Job, model: Model | None = None) -> Findings:
+def answer(job: Job, model: Model | None = None, previous: Previous | None = None) -> Findings:
     """Its answers can draw their pictures, for as long as the job is open."""
-    return Findings.of(job, list(pipeline.ask_all(job, model.questions if model else None)))
+    return Findings.of(job, list(pipeline.ask_all(job, model.questions if model else None)), previous)
 
 
 def _reported(findings: Findings, out: PathLike | None, asked: Sequence[str] = ()) -> Findings:

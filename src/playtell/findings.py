@@ -13,6 +13,7 @@ from playtell.cases.verdicts import accounts_table, verdicts_of
 from playtell.logs import Labels
 from playtell.logs.values.times import EPOCH_SECONDS
 from playtell.options import DEFAULT_METHOD
+from playtell.previous import Previous
 from playtell.prose import sentences
 from playtell.questions import QUESTIONS, VERDICTS, Answer
 from playtell.scorers import Job
@@ -34,13 +35,16 @@ class Findings:
     """As `reported_in` gives it."""
     sources: Sequence[Dataset] = ()
     """The logs and their history, while the job is open."""
+    previous: Previous | None = None
 
     @classmethod
-    def of(cls, job: Job, answers: Sequence[Answer]) -> "Findings":
+    def of(cls, job: Job, answers: Sequence[Answer], previous: Previous | None = None) -> "Findings":
+        answers = [previous.with_new(answer) for answer in answers] if previous else answers
         data, by_question = job.data, {answer.question: answer for answer in answers}
         sources = [data, *([job.history] if job.history else [])]
         reported = reported_in(data, by_question)
-        return cls(by_question, _summary(job, answers), data.names, job.labels, data.accounts, reported, sources)
+        summary = _summary(job, answers) | ({"previous": previous.summary} if previous else {})
+        return cls(by_question, summary, data.names, job.labels, data.accounts, reported, sources, previous)
 
     @cached_property
     def queue(self) -> Queue:
@@ -54,7 +58,11 @@ class Findings:
     @property
     def accounts(self) -> pl.DataFrame:
         """Every account with its verdicts, whom to look at first: the rows of `accounts.csv`."""
-        return self._named(accounts_table(self.queue, self.verdicts))
+        rows = accounts_table(self.queue, self.verdicts)
+        if self.previous:
+            new = self.queue.leads.filter("new")["accounts"].explode()
+            rows = rows.with_columns(new=pl.col("account").is_in(new.implode()))
+        return self._named(rows)
 
     def frame(self, question: str) -> pl.DataFrame | None:
         """The rows of the question's CSV file."""

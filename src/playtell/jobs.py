@@ -14,6 +14,7 @@ from playtell.errors import InputError, import_extra
 from playtell.files import PathLike, check_writable, refuse_to_replace
 from playtell.logs import Input, Labels, Logs, Reading, account_called, announce, read_labels, read_logs, unused_labels
 from playtell.options import Options
+from playtell.previous import Previous
 from playtell.questions import QUESTIONS, pipeline
 from playtell.runner import LocalRunner, Runner
 from playtell.scorers import Job
@@ -21,7 +22,7 @@ from playtell.signals import Dataset
 
 _NEARLY_EVERYONE = 0.95
 _FEWEST_TO_DOUBT = 10
-_ARGUMENTS = ("labels", "model", "history", "account", "out", "cluster")
+_ARGUMENTS = ("labels", "model", "history", "previous", "account", "out", "cluster")
 
 
 @contextmanager
@@ -31,6 +32,7 @@ def open_job(
     *,
     labels: Input | None = None,
     history: Input | None = None,
+    previous: Previous | None = None,
     cluster: str | None = None,
     out_folder: PathLike | None = None,
     out_file: PathLike | None = None,
@@ -50,7 +52,8 @@ def open_job(
                 return read_logs(inputs, reading, runner.collect if cluster else pl.LazyFrame.collect, scanned)
 
         inputs = _listed(logs)
-        data = Dataset.of(_with_labels(read(inputs), given), runner)
+        found = _with_labels(read(inputs), given)
+        data = Dataset.of(replace(found, labels=previous.carried_into(found.labels)) if previous else found, runner)
         refuse_to_replace([out_file] if out_file else [], [file["path"] for file in data.logs.files])
         if given:
             _check_labels(given, data)

@@ -40,6 +40,8 @@ class Finding(Struct, omit_defaults=True):
     """Of its `Harm`."""
     settled: str | None = None
     """Why it needs no decision: banned, labelled human, cleared, confirmed, or the state of its case."""
+    new: bool = False
+    """It was no suspect in the scan that was given as the previous one."""
     rank: int | None = None
     """By urgency, among a scan's findings."""
     case: int | None = None

@@ -71,7 +71,7 @@ class Queue:
     answers: Mapping[str, Answer]
     leads: pl.DataFrame
     """A row for each suspect or settled row of an answer, in the queue's order: its `entry`, own `rank`, `question`,
-    `place` in the answer, `accounts`, `verdict`, `score`, `tag`, `settled`, and any `group` with its `size`."""
+    `place` in the answer, `accounts`, `verdict`, `score`, `tag`, `settled`, `new`, and any `group` with its `size`."""
 
     @classmethod
     def of(cls, answers: Mapping[str, Answer], labels: Labels | None, reported: pl.DataFrame) -> "Queue":
@@ -129,7 +129,8 @@ def _runs(rows: list[Row]) -> list[list[Row]]:
 
 def _finding(run: list[Row]) -> Finding:
     lead = run[0]["lead"]
-    return finding_of(lead["question"], run, tag=lead["tag"], settled=lead["settled"], rank=lead["rank"])
+    new = any(row["lead"]["new"] for row in run)
+    return finding_of(lead["question"], run, tag=lead["tag"], settled=lead["settled"], rank=lead["rank"], new=new)
 
 
 def _leads(question: Question, rows: pl.DataFrame, labels: Labels | None, reported: pl.DataFrame) -> pl.DataFrame:
@@ -149,5 +150,6 @@ def _leads(question: Question, rows: pl.DataFrame, labels: Labels | None, report
         question=pl.lit(question.name),
         accounts=pl.concat_list(accounts),
         settled=pl.coalesce(settled),
+        new="new" if "new" in rows.columns else False,
         group=pl.lit(f"{question.name}-") + pl.coalesce(group_of(question, rows), alone),
     ).hstack(harm_of(question, rows, reported))

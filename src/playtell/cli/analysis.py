@@ -77,6 +77,9 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
 @click.option("--model", metavar="FILE", help="A model from `playtell train`.")
 @options.rules
 @click.option("--history", multiple=True, metavar="LOGS", help="Earlier logs that are taken to be clean.")
+@click.option(
+    "--previous", metavar="DIR", help="An earlier scan's --out: mark what is new, and keep its marks and notes."
+)
 @click.option("--like", metavar="ACCOUNT", help="List the accounts that play most like this one (an ID or a name).")
 @click.option(
     "--account",

@@ -19,6 +19,7 @@ def _with_shadows(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
 
     shadows = answer.rows.filter("shadow")
     rows = pl.concat([answer.rows.filter(~pl.col("shadow")), shadows.with_columns(explained(job, shadows))])
+    rows = rows.with_columns(basis=pl.lit(None, pl.String))
     each_rule = [
         {
             "name": each.name,

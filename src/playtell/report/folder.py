@@ -27,6 +27,7 @@ from playtell.files import (
 )
 from playtell.findings import Findings
 from playtell.logs import FORMULA
+from playtell.previous import USED, used_table
 from playtell.report.figures import columns
 from playtell.report.markup import CASE_SCRIPTS, PICTURE_SCRIPTS, STYLES, asset, environment
 from playtell.report.overview import Read, overview
@@ -58,7 +59,9 @@ def write_findings(findings: Findings, out: PathLike, asked: Sequence[str] = ())
     """
     folder = Path(out)
     frames = {question: rows for question in findings.answers if (rows := findings.frame(question)) is not None}
-    tables = frames | findings.tables
+    tables = (
+        frames | findings.tables | ({USED: used_table(findings.labels, findings.previous)} if findings.labels else {})
+    )
     outputs = _scan_files(tables)
     check_scan_folder(
         out, tables, [file["path"] for file in (*findings.summary["files"], *findings.summary["skipped"])]
@@ -70,9 +73,11 @@ def write_findings(findings: Findings, out: PathLike, asked: Sequence[str] = ())
         for name, rows in ({_ACCOUNTS: findings.accounts} | tables).items():
             _write_csv(rows, scratch / f"{name}.csv")
             rows.write_parquet(scratch / f"{name}.parquet")
-        (scratch / _REPORT).write_text(_report_page(findings, asked), encoding="utf-8", errors="replace", newline="\n")
+        page, identity = _report_page(findings, asked)
+        (scratch / _REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
         checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
         summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}
+        summary["identity"] = identity
         (scratch / SUMMARY_FILE).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     for path in outdated:
         path.unlink(missing_ok=True)
@@ -109,18 +114,20 @@ def _write_csv(rows: pl.DataFrame, path: Path) -> None:
     spreadsheet_safe(flat, exact_ids=False).write_csv(path)
 
 
-def _report_page(findings: Findings, asked: Sequence[str]) -> str:
+def _report_page(findings: Findings, asked: Sequence[str]) -> tuple[str, str]:
+    """With the identity that its marks are kept under."""
     packed, summary = parcels(findings, asked), overview(findings)
     appeal = asset(*PICTURE_SCRIPTS, "finding.js") + "drawAppeal(document);"
-    settings = {
+    settings: dict[str, Any] = {
         # Marks belong to these findings, wherever the file is moved, and never to another scan's.
         "identity": hashlib.sha256(json.dumps(packed).encode()).hexdigest(),
+        "earlier": findings.summary.get("previous", {}).get("reports", []),
         "formula": FORMULA,
         "questions": {name: each for name, each in wording().items() if name in findings.answers},
         "asked": asked,
         "appeal": _page("appeal.html", appeal, overview=summary),
     }
-    return _page(
+    page = _page(
         "report.html",
         asset(*_REPORT_SCRIPTS),
         "report.css",
@@ -129,6 +136,7 @@ def _report_page(findings: Findings, asked: Sequence[str]) -> str:
         parcels={name: Markup(parcel) for name, parcel in packed.items()},
         settings=settings,
     )
+    return page, settings["identity"]
 
 
 def _page(template: str, script: str, *styles: str, **values: Any) -> str:

@@ -112,7 +112,9 @@ def _headline(findings: Findings) -> str:
     groups = entries["group"].count()
     counts = [counted(count, noun) for count, noun in ((entries.height - groups, "player"), (groups, "group")) if count]
     if counts:
-        return f"{' and '.join(counts)} to look at"
+        new = findings.queue.waiting.filter("new")["entry"].n_unique()
+        since = f", {f'{new:,}' if new else 'none'} with something new" if findings.previous else ""
+        return f"{' and '.join(counts)} to look at{since}"
     judged = any(each[verdict] for each in findings.summary["questions"].values() for verdict in VERDICTS[:3])
     return f"No {'new ' if findings.queue.leads.height else ''}suspects" if judged else "Too little data to say"
 
@@ -139,7 +141,9 @@ def _suspect(entry: Entry, names: dict[str, Name]) -> Suspect:
     members = members[:_NAMED_MEMBERS]
     more = entry.group.size - len(members) if entry.group else 0
     title = f"{', '.join(members)} and {more:,} more" if more else " and ".join(members)
-    kinds = dict.fromkeys(kind for each in entry.findings for kind in (each.tag, each.question) if kind)
+    kinds = dict.fromkeys(
+        kind for each in entry.findings for kind in (each.new and "new", each.tag, each.question) if kind
+    )
     return Suspect(title, entry.findings[0].verdict, list(kinds), _first_reason(entry.findings[0], names))
 
 

@@ -32,7 +32,7 @@ function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
       make("span.title", {}, who),
       badge(lead?.verdict ?? verdict),
       lead?.reasons.length > 0 && make("span.why", {}, plainSentence(lead.reasons[0], people)),
-      make("span.tags", {}, harms, kinds, tag(lead?.settled), tags),
+      make("span.tags", {}, findings.some((each) => each.new) && tag("new", "new"), harms, kinds, tag(lead?.settled), tags),
     ),
   );
 }

@@ -75,6 +75,7 @@ function findingView(finding, account, page, isOpen) {
     badge(verdict),
     make("strong", {}, page.questions[question]?.asks ?? question),
     make("span.subject", {}, subjectOf(finding, account, page)),
+    finding.new && tag("new", "new"),
     tag(finding.tag, "grave"),
     tag(settled),
     score !== null && make("span.score", {}, `score ${score.toFixed(2)}`),

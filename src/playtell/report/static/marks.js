@@ -1,5 +1,6 @@
 // A moderator's marks: kept in the browser, and downloaded with the labels that the scan was given.
-const STORE = `playtell-decisions-${settings.identity}`;
+const storeOf = (identity) => `playtell-decisions-${identity}`;
+const [STORE, EARLIER] = [storeOf(settings.identity), settings.earlier.map(storeOf)];
 // The stores of the reports at this path whose marks are not downloaded yet, since a new scan overwrites the file.
 const PENDING = `playtell-pending-${location.pathname}`;
 const FORMULA = new RegExp(settings.formula);
@@ -57,14 +58,17 @@ function announceMarks() {
 }
 
 const stored = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
-const leftoverStores = () => stored(PENDING).filter((store) => store !== STORE);
+const leftoverStores = () => stored(PENDING).filter((store) => store !== STORE && !EARLIER.includes(store));
 const setPending = (stores) => localStorage.setItem(PENDING, JSON.stringify(stores));
 /** Release 0.1.0 kept marks by account. */
 const marksIn = (store) => stored(store).map(([key, mark]) => [store.startsWith("playtell-marks-") ? markKey(key) : key, mark]);
 
 function loadMarks() {
   usingStorage(() => {
-    marks = new Map(marksIn(STORE));
+    // Until it is marked itself, a report has the marks of the latest of its previous ones that was.
+    const own = [STORE, ...EARLIER].find((store) => localStorage.getItem(store) !== null) ?? STORE;
+    const isGiven = (key, { label, note }) => label === givenMarks.get(key)?.label && note === givenMarks.get(key).note;
+    marks = new Map(marksIn(own).filter((each) => !isGiven(...each)));
     document.getElementById("leftover").hidden = !leftoverStores().flatMap(stored).length;
   });
   announceMarks();

@@ -15,6 +15,7 @@ const narrowed = (wanted) => () =>
 /** Each filter's title and its items. An item is an entry of the queue, or the row of an account. */
 const FILTERS = new Map([
   ["queue", ["To look at", narrowed(isWaiting)]],
+  ["new", ["New", narrowed((each) => isWaiting(each) && each.new)]],
   ...Object.keys(questions).map((name) => [name, [capitalised(name), narrowed((each) => isWaiting(each) && each.question === name)]]),
   ["reported", ["Reported", () => [...accounts.keys()].filter((row) => cell("reports", row))]],
   ["settled", ["Settled", narrowed(({ settled }) => settled)]],
@@ -85,7 +86,7 @@ function showList() {
   const chip = ([filter, [title, itemsOf]]) => {
     const count = filter === "everyone" ? everyone.total : itemsOf().length;
     const attributes = { href: address({}, { filter, order: view.order }), "aria-current": filter === view.filter && !view.q, title: questions[filter]?.asks };
-    return (count > 0 || !["reported", "settled"].includes(filter)) && make("a", attributes, title, " ", make("b", {}, grouped(count)));
+    return (count > 0 || !["new", "reported", "settled"].includes(filter)) && make("a", attributes, title, " ", make("b", {}, grouped(count)));
   };
   const chips = document.querySelector(".chips");
   const focused = [...chips.children].indexOf(document.activeElement);

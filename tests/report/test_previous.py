@@ -1,0 +1,74 @@
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+from service.harness import in_chromium
+
+import playtell
+from playtell.errors import InputError
+from playtell.previous import Previous
+from playtell.questions import Answer
+
+RULES = [{"name": "rich", "query": "SELECT account FROM features WHERE gold > 100", "says": "Is rich"}]
+
+
+def scan(rich, out, **options):
+    accounts = [f"p{n}" for n in range(30)]
+    rows = pl.DataFrame({"account": accounts, "gold": [500 if each in rich else 5 for each in accounts]})
+    return playtell.scan({"features": rows}, rules=RULES, only="rules", out=out, **options)
+
+
+def labels_of(findings):
+    return {account: rest for account, *rest in findings.labels.as_table().select("account", "label", "reason").rows()}
+
+
+def test_only_what_was_no_suspect_before_is_new_also_in_one_folder(tmp_path):
+    assert "new" not in scan(["p1", "p2"], tmp_path).rules.columns
+    found = scan(["p2", "p3"], tmp_path, previous=tmp_path)
+    assert dict(pl.read_csv(tmp_path / "rules.csv").select("account", "new").rows()) == {"p2": False, "p3": True}
+    assert found.accounts.filter("new")["account"].to_list() == ["p3"]
+    assert found.summary["questions"]["rules"]["new"] == 1
+    assert not scan(["p2", "p3"], tmp_path, previous=tmp_path).rules["new"].any()
+
+
+def test_a_pair_is_the_same_either_way_round_and_a_clear_one_is_not_new(tmp_path):
+    before = Previous(tmp_path, {"aliases": pl.DataFrame({"a": ["x"], "b": ["y"]})}, pl.DataFrame(), {})
+    rows = pl.DataFrame(
+        {"account_a": ["y", "x", "z"], "account_b": ["x", "z", "y"], "verdict": ["flagged", "review", "clear"]}
+    )
+    assert before.with_new(Answer("aliases", rows, [])).rows["new"].to_list() == [False, True, False]
+
+
+def test_marks_go_on_from_scan_to_scan_and_lifted_bans_do_not(tmp_path):
+    scan(["p1", "p2"], tmp_path, labels=["p8", "p9"])
+    (tmp_path / "labels.csv").write_text(
+        "account,label,reason,question,session\np8,bot,,,\np9,bot,,,\np4,bot,bot: sells gold,,\n"
+        "p5,,ask his guild,,\np1,cleared,won a lottery,rules,rich\n"
+    )
+    marks = {"p4": ["bot", "bot: sells gold"], "p5": [None, "ask his guild"], "p1": ["cleared", "won a lottery"]}
+    for _ in range(2):
+        found = scan(["p1", "p2"], tmp_path, labels=["p9"], previous=tmp_path)
+        assert labels_of(found) == marks | {"p9": ["bot", None]}
+        assert found.queue.waiting["accounts"].to_list() == [["p2"]]
+    scan(["p1"], tmp_path, labels={"p4": "human", "p9": "bot"}, previous=tmp_path)
+    kept = labels_of(scan(["p1"], tmp_path, previous=tmp_path))
+    assert kept == marks | {"p4": ["human", None], "p9": ["bot", None]}
+
+
+def test_a_folder_that_holds_no_scan_is_refused(tmp_path):
+    with pytest.raises(InputError, match="earlier scan"):
+        scan([], tmp_path / "out", previous=tmp_path)
+
+
+@in_chromium
+def test_the_report_filters_what_is_new_and_has_the_marks_that_were_never_downloaded(tmp_path, page):
+    scan(["p1", "p2"], tmp_path / "first")
+    page.goto((tmp_path / "first" / "report.html").as_uri())
+    page.get_by_role("button", name="No offence").click()
+    expect(page.locator("#marked")).to_have_text("1 marked")
+    scan(["p1", "p2"], tmp_path / "second", previous=tmp_path / "first")
+    scan(["p1", "p2", "p3"], tmp_path / "third", previous=tmp_path / "second")
+    page.goto((tmp_path / "third" / "report.html").as_uri())
+    expect(page.locator("#marked")).to_have_text("1 marked")
+    expect(page.get_by_text("3 players to look at, 1 with something new").first).to_be_visible()
+    page.get_by_role("link", name="New 1").click()
+    expect(page.locator(".queue .title")).to_have_text(["p3"])
