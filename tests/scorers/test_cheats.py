@@ -99,7 +99,7 @@ CHEATS = {
     "p06": (off_the_grid, "aim", "review", "by angles that its mouse cannot make in 21 of 21 bursts"),
     "p08": (wide, "aim", "review", "Hits an opponent far from the crosshair in"),
     "p10": (without_recoil, "aim", "review", "along the very path of the spray before in 20 of 20 sprays"),
-    "p12": (lambda *_: {"yaw": counted(1000 * TIME)}, "spin", "flagged", "in 15 of 15 spells of 3 s over 3 sessions"),
+    "p12": (lambda *_: {"yaw": counted(1000 * TIME)}, "spin", "flagged", "over 3 sessions, at up to 2.7"),
     "p14": (lambda *_: {"z": (250 * TIME).clip(0, 700)}, "flying", "review", "by up to 700 units"),
     "p16": (hopping, "hopping", "review", "Jumps again the instant that it lands"),
     "p18": (speeding, "speed", "review", "at up to 330 units a second"),
@@ -203,6 +203,20 @@ def test_what_a_whole_population_does_is_no_cheat_but_one_such_player_is(model):
     assert suspects(ask(QUESTION, job_of(movement.filter(pair), ACTIONS.filter(pair)), model)).height == 6
 
 
+def test_what_a_crowd_does_stops_at_review_since_it_may_be_the_games_aim_assist():
+    movement, actions = duels(48, 3)
+    assisted = {f"p{number:02}" for number in range(0, 48, 3)}
+    for account in assisted:
+        movement = changed(movement, account, locked)
+    found = suspects(ask(QUESTION, job_of(movement, actions)))
+    assert (set(found["account"]), set(found["verdict"])) == (assisted, {"review"})
+
+
+def test_a_model_of_degrees_misses_nobody_in_radians(cheating, model):
+    found = ask(QUESTION, job_of(cheating.with_columns(pl.col("yaw", "pitch").radians())), model)
+    assert set(suspects(found)["account"]) >= set(CHEATS)
+
+
 def on_a_gamepad(own, _):
     view = [yaw(own)[0]]
     for wanted in yaw(own)[1:]:
@@ -233,12 +247,14 @@ def gliding(*_):
 
 def test_skill_devices_lag_and_gliding_are_not_flagged(model):
     honest = {"p00": on_a_gamepad, "p02": flicking, "p04": losing_packets, "p06": zooming, "p08": gliding}
+    honest["p10"] = lambda *_: {"yaw": counted(1000 * TIME), "x": np.cos(17 * TIME), "y": np.sin(17 * TIME)}
+    honest["p12"] = lambda own, _: {"yaw": counted(45 * (ROW // 100))}
     movement = MOVEMENT
     for account, change in honest.items():
         movement = changed(movement, account, change)
     found = suspects(ask(QUESTION, job_of(movement), model))
     assert "flagged" not in found["verdict"]
-    assert not found["reasons"].explode().str.contains("mouse|ground").any()
+    assert not found["reasons"].explode().str.contains("mouse|ground|Spins").any()
 
 
 def test_without_targets_the_nearest_opponent_counts_and_a_dated_log_needs_no_sessions(cheating, model):

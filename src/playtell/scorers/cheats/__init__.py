@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from playtell.learning.rates import Rate
-from playtell.learning.trees import Trees
 from playtell.pictures import Picture
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer
 from playtell.scorers.cheats import forged, labelled, weighing
@@ -36,6 +35,7 @@ _COARSE = "in rows this far apart a fast hand can look the same"
 _FEW = "there are too few other players to compare with"
 _UNSUITED = "the model does not suit these logs"
 _OTHER_RATE, _OTHER_SPEED = 1.3, 1.5
+_GLANCE_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class CheatRecord:
     """The highest speed that several accounts keep up."""
     ground: Ground
     sight: Sight
-    aimbots: list[Trees]
+    aimbots: forged.Aimbots | None
     signs: dict[str, Expected]
     habits: Habits | None
     labelled: Labelled | None
@@ -82,6 +82,8 @@ class CheatScorer(Scorer[CheatRecord]):
     def cross_fit(self, job: Job) -> tuple[CheatRecord, list[Evidence]]:
         history = job.known_from(SIGNAL)
         fitted, play = _learn(job, history or job.data)
+        if history and not _suits(fitted, job.data):
+            return self.cross_fit(replace(job, history=None))
         held, play = _adapted(fitted, job.data) if history else (fitted, play)
         taught = job.labels and labelled.learn(
             job, labelled.table_of(play, held.weighed(play)), job.data.events(SIGNAL).sizes
@@ -98,15 +100,20 @@ class CheatScorer(Scorer[CheatRecord]):
             return self.score(fitted, job)
         if not _suits(fitted, job.data):
             if fitted.labelled:
-                job.notes.append("The model's known cheaters played at another rate or speed, so they were not used.")
+                job.notes.append(
+                    "The model's known cheaters were logged at another rate or in other units, so they were not used."
+                )
             return self.cross_fit(replace(job, history=None))[1]
         return _evidence(*_adapted(fitted, job.data), job, adapting=True)
 
 
 def _suits(fitted: CheatRecord, data: Dataset) -> bool:
-    known, seen = fitted.scale, norms.sample_of(data)[1]
+    known, (rows, seen) = fitted.scale, norms.sample_of(data)
+    if not seen.trusted:
+        return True
     rate, speed = seen.interval / known.interval, seen.speed / known.speed
-    return not seen.trusted or (1 / _OTHER_RATE < rate < _OTHER_RATE and 1 / _OTHER_SPEED < speed < _OTHER_SPEED)
+    unit = Compass.measure(seen.tracks(rows.head(_GLANCE_ROWS))).degrees if "yaw" in rows.columns else fitted.degrees
+    return 1 / _OTHER_RATE < rate < _OTHER_RATE and 1 / _OTHER_SPEED < speed < _OTHER_SPEED and unit == fitted.degrees
 
 
 def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
@@ -129,18 +136,18 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
     }
     fitted = CheatRecord(
         scale,
-        float(np.degrees(abs(compass.radians))),
+        compass.degrees,
         max(scale.top, norms.shared_speed(tracks.rows, scale)),
         Ground.measure(tracks, scale.top, scale.interval),
         Sight(float(np.sign(compass.radians)), float(np.degrees(compass.ahead))),
-        [],
+        None,
         signs,
         None,
         None,
         settings,
     )
     game, play = fitted.game(data), _measured(fitted, data)
-    aimbots = forged.learn(events, Views(tracks, game), actions_of(data)) if play.bursts.rows.height else []
+    aimbots = forged.learn(events, Views(tracks, game), actions_of(data)) if play.bursts.rows.height else None
     fitted = replace(fitted, aimbots=aimbots, sight=sight_of(events, game, play.bursts, fitted.sight))
     play = _with_aim(fitted, data, play, held_out=True)
     if crowded:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from playtell.learning.calibration import REVIEW
 from playtell.learning.rates import Rate
 from playtell.prose import Reason, reason, reason_lists
 from playtell.scorers.cheats import habits
@@ -15,6 +16,9 @@ from playtell.signals.cheats.measuring import Play
 from playtell.signals.cheats.signs import SIGNS
 from playtell.signals.meter import number, percent
 
+CROWD = "many other players do it too, as with a game's own aim assist"
+
+_A_CROWD, _CROWDS_SHARE = 12, 0.1
 _WORTH_SAYING = 1.0
 _FACTS = ("sign", "count", "trials", "size", "usual", "scope", "sessions", "leading", "strength")
 
@@ -30,13 +34,17 @@ class Expected:
 def among(
     expected: dict[str, Expected], tallies: pl.DataFrame, accounts: pl.Series, margin: float = 1
 ) -> dict[str, Expected]:
-    """With the rates of these sessions' accounts, where their odds are so many times higher. `accounts` has each
-    session's."""
+    """With the rates of these sessions' accounts, where their odds are so many times higher, and a cap on
+    what a crowd of them does. `accounts` has each session's."""
     totals = tallies.group_by("sign", account=accounts.gather(tallies["at"])).agg(pl.col("count", "trials").sum())
     found = {}
     for sign, known in expected.items():
-        own = known.rate.among(*totals.filter(sign=sign).select("count", "trials").to_numpy().T)
-        found[sign] = Expected(own, known.cap) if own.odds > margin * known.rate.odds else known
+        counts = totals.filter(sign=sign).select("count", "trials").to_numpy().T
+        own = known.rate.among(*counts)
+        rate = own if own.odds > margin * known.rate.odds else known.rate
+        outlying = (rate.surprise(*counts) >= REVIEW).sum()
+        crowd = outlying >= max(_A_CROWD, _CROWDS_SHARE * counts.shape[1])
+        found[sign] = Expected(rate, known.cap or (CROWD if crowd else None))
     return found
 
 

@@ -46,6 +46,8 @@ _TURNING = 2.0
 _CATCHING_UP = 2.0
 _SAME_SPRAY, _LEAST_PULL = 0.08, 1.0
 _FORGERY_SECONDS = (-0.5, -0.25, -0.125, -0.06, -0.03, 0, 0.03, 0.06, 0.125, 0.25, 0.5)
+SHAPE = [*HABITS, *(f"{name}_{start}" for start in _FORGERY_SECONDS[:-1] for name in ("travel", "jerk", "distance"))]
+"""The IDs of the columns of `Paths.shape`."""
 
 
 def bursts_of(views: Views, actions: pl.DataFrame) -> pl.DataFrame:
@@ -118,13 +120,12 @@ class Paths:
         }
 
     def shape(self) -> np.ndarray:
-        """What a learner sees: the habits, and the travel, the largest step and the jerk between each two lags."""
+        """What a learner sees: the habits, and between each two lags the travel, the jerk and the way left to go."""
         columns = list(self.habits().values())
-        edges = sorted({self.column(lag) for lag in _FORGERY_SECONDS})
         steps = np.diff(self.path)
         sizes, jerks = np.abs(steps), np.abs(np.diff(steps, prepend=steps[:, :1]))
         for start, end in pairwise(_FORGERY_SECONDS):
-            low = min(self.column(start), edges[-1] - 1)
+            low = min(self.column(start), len(self.lags) - 2)
             own = slice(low, max(self.column(end), low + 1))
             travel = _log(sizes[:, own].sum(axis=1))
             columns += [travel, _log(jerks[:, own].sum(axis=1)) - travel, _log(np.abs(self.path[:, low]))]

@@ -16,6 +16,8 @@ SPELL = 3.0
 _FULL_SPELL, _FEWEST_ROWS = 0.8, 8
 _SPIN = 540.0
 """Degrees a second, one way. Turning keys give less, and a mouse has to be lifted."""
+_GETS_SOMEWHERE = 0.5
+"""In seconds at the top speed."""
 _WILD_STEP, _MOSTLY = 90.0, 0.8
 _TOO_FAST, _KEPT_UP = 1.1, 0.7
 _CLEARANCE = 1.0
@@ -49,7 +51,11 @@ def _spins(views: Views, blocks: np.ndarray) -> np.ndarray:
     one_way = np.maximum(*(sums(side * turns > _SPIN * views.scale.interval / 2, blocks) for side in (1, -1)))
     spins = (np.abs(sums(turns, blocks)) > _SPIN * SPELL) & (one_way > _MOSTLY * seen)
     wild = sums(np.abs(turns) > _WILD_STEP, blocks) > _MOSTLY * seen
-    return np.where(seen >= _FEWEST_ROWS, (spins | wild) * rate / 360, np.nan)
+    # Whoever spins for fun, or with a key held down, gets nowhere.
+    travels = (
+        np.abs(np.subtract(*views.tracks.position[[blocks[1:] - 1, blocks[:-1]]])) > _GETS_SOMEWHERE * views.scale.top
+    )
+    return np.where((seen >= _FEWEST_ROWS) & travels, (spins | wild) * rate / 360, np.nan)
 
 
 def _speeds(views: Views, blocks: np.ndarray, limit: float) -> np.ndarray:

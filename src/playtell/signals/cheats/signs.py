@@ -40,7 +40,11 @@ _stray = partial(Sign, "aim", "grid", shape=0.3, cap="zooming and some mouse dri
 _hop = partial(Sign, "hopping", "hops", least_rate=0.3, shape=4, cap="a mouse wheel or a held key can do that too")
 
 SIGNS = {
-    "snap": _jump("The view jumps and stops dead in {} of {} seconds of turning", 0.005, needs_fine_rows=True),
+    "snap": _jump(
+        "The view jumps and stops dead in {} of {} seconds of turning",
+        0.005,
+        cap="keys for turning and snap turns in VR do that too",
+    ),
     "snap_shot": _jump("The view jumps onto the shot in {} of {} bursts", 0.015, needs_fine_rows=True),
     "flicker": _jump("The view jumps away and back in {} of {} seconds of turning", 0.005, 0.5, needs_fine_rows=True),
     "silent": _jump("The view leaves its path for the shot alone in {} of {} bursts", 0.01),
@@ -85,7 +89,12 @@ SIGNS = {
         cap="a well-drilled spray can come close",
     ),
     "spin": Sign(
-        "spin", "spin", "Spins without a pause in {} of {} spells of 3 s", 0.003, 0.4, "at up to {} turns a second"
+        "spin",
+        "spin",
+        "Spins without a pause in {} of {} spells of 3 s on the move",
+        0.003,
+        0.4,
+        "at up to {} turns a second",
     ),
     "speed": Sign(
         "speed",

@@ -31,12 +31,20 @@ def physics_of(tracks: Tracks, scale: Scale, first: np.ndarray, last: np.ndarray
     life = np.searchsorted(lives, first, side="right")
     lead = np.minimum((first - lives[life - 1]) // stride, _LEAD_STEPS)
     stop = np.minimum(last + _TAIL_STEPS * stride + 1, lives[life])
+    # Most ranges are one jump, with no speed after it.
+    onward = np.minimum(last + stride, stop - 1)
+    after = np.hypot(np.abs(tracks.position[onward] - tracks.position[last]), height[onward] - height[last])
+    lasting = np.flatnonzero((last - first > 1) | (after > FASTER * scale.top * scale.period))
     causes = []
-    for low, high, before in zip(first - lead * stride, stop, lead, strict=True):
+    for low, high, before in zip((first - lead * stride)[lasting], stop[lasting], lead[lasting], strict=True):
         rows = slice(low, high, stride)
         moves = np.diff(np.c_[tracks.position[rows].real, tracks.position[rows].imag, height[rows]], axis=0)
         causes.append(_physics(moves / (scale.top * scale.period), before))
-    return pl.Series("physics", causes, pl.String)
+    return (
+        pl.repeat(None, len(first), dtype=pl.String, eager=True)
+        .alias("physics")
+        .scatter(lasting, pl.Series(causes, dtype=pl.String))
+    )
 
 
 def _physics(moves: np.ndarray, lead: int) -> str | None:

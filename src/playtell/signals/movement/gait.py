@@ -37,6 +37,11 @@ class Compass:
                 best, agreement = cls(radians, float(np.angle(mean))), abs(mean)
         return best
 
+    @property
+    def degrees(self) -> float:
+        """In one unit of yaw."""
+        return float(np.degrees(abs(self.radians)))
+
     def facing(self, tracks: Tracks) -> np.ndarray:
         """Each row's direction of view in radians, counted like headings; NaN where it is not logged."""
         return tracks.column("yaw") * self.radians + self.ahead
