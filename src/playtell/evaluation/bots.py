@@ -98,7 +98,7 @@ class _Bench:
 
 def evaluate(job: Job) -> list[Comparison]:
     options = job.options
-    if not job.labels or (len(job.labels.accounts("cheater")) and not len(job.labels.accounts("bot"))):
+    if not job.labels or (job.labelled("cheater") and not job.labelled("bot")):
         if "bots" in options.only or options.method not in (None, DEFAULT_METHOD):
             raise InputError("Measuring bots needs --labels: known bots and humans, or a list of banned accounts.")
         return []

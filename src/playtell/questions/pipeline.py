@@ -96,7 +96,7 @@ def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[st
 
 def fit(question: Question, job: Job) -> QuestionModel:
     job = _with_method(job, job.options.method or DEFAULT_METHOD)
-    if not question.label or not (job.labels or question.subject == ACCOUNT):
+    if not question.label or not (question.subject == ACCOUNT or job.labelled(question.label)):
         records = {scorer.name: scorer.fit(job) for scorer in _able(question, job)}
         return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision(question.fusion))
     model, evidence = _cross_fit(question, job)

@@ -44,6 +44,9 @@ class Job:
     notes: list[str] = field(default_factory=list)
     """Scorers add whole sentences for the question's summary."""
 
+    def labelled(self, label: str) -> bool:
+        return bool(self.labels and len(self.labels.accounts(label)))
+
     def known_from(self, signal: str) -> Dataset | None:
         """The history, if it has this signal."""
         return self.history if self.history and self.history.has(signal) else None

@@ -77,7 +77,9 @@ class CheatScorer(Scorer[CheatRecord]):
         return [SIGNAL] if job.data.has(SIGNAL) else []
 
     def fit(self, job: Job) -> CheatRecord:
-        return self.cross_fit(job)[0] if job.labels else _learn(job, job.known_from(SIGNAL) or job.data)[0]
+        if job.labelled(labelled.LABEL):
+            return self.cross_fit(job)[0]
+        return _learn(job, job.known_from(SIGNAL) or job.data)[0]
 
     def cross_fit(self, job: Job) -> tuple[CheatRecord, list[Evidence]]:
         history = job.known_from(SIGNAL)
@@ -85,7 +87,7 @@ class CheatScorer(Scorer[CheatRecord]):
         if history and not _suits(fitted, job.data):
             return self.cross_fit(replace(job, history=None))
         held, play = _adapted(fitted, job.data) if history else (fitted, play)
-        taught = job.labels and labelled.learn(
+        taught = job.labelled(labelled.LABEL) and labelled.learn(
             job, labelled.table_of(play, held.weighed(play)), job.data.events(SIGNAL).sizes
         )
         model, odds = taught or (None, None)
