@@ -57,6 +57,7 @@ def time_report(folder: Path, accounts: int) -> None:
             opened.append(1000 * (time.perf_counter() - started))
         show("opens", opened)
         page.keyboard.press("/")
+        page.wait_for_timeout(300)  # A hand goes on to the first letter.
         name, account = findings.names.select("name", "account").row(-1)
         typed = [text[:end] for text in (name, account) for end in range(1, len(text) + 1)]
         show("searches, at each key", [page.evaluate(SEARCH, text) for text in typed])

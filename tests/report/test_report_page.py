@@ -109,7 +109,7 @@ def test_an_account_that_is_asked_for_gets_its_whole_file_whatever_its_verdict(p
     bots = answer("bots", suspects(["bot", "fine", "other"], ["flagged", "clear", "clear"]), every_picture()[:1])
     show(findings(bots, logs={"chat": chat}), "", asked=["fine"])
     expect(page.locator(".transcript q")).to_have_count(300)
-    page.locator(".finding summary").click()
+    page.get_by_role("button", name="Bots").click()
     expect(page.locator(".finding .picture")).to_have_count(1)
     expect(listed(page)).to_have_text(["bot"])
     page.get_by_role("searchbox").fill("other")

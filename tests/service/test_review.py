@@ -370,3 +370,13 @@ def test_a_finding_that_the_labels_settle_raises_no_case(studio):
     rows = [{"account": "a", "session": "1", "settled": "confirmed"}, {"account": "a", "session": "2", "settled": None}]
     studio.find("takeovers", rows)
     assert [[row["session"] for row in case["suspects"]] for case in studio.queue()] == [["2"]]
+
+
+def test_next_passes_a_group_once_and_skips_nobody_for_a_players_lesser_case(studio):
+    studio.post("chat", [row for name in "abcd" for row in said(name)])
+    scores = {"a": (0.9, 1), "b": (0.1, 1), "c": (0.8, None), "d": (0.3, None)}
+    studio.find("bots", [{"account": name, "score": score, "ring": ring} for name, (score, ring) in scores.items()])
+    studio.find("takeovers", [{"account": "c", "session": "1", "verdict": "review"}])
+    a, c, _, d, lesser = studio.queue()
+    met = [studio.client.get(f"/cases/next?after={case['id']}", follow_redirects=False) for case in (a, c, d)]
+    assert [reply.headers["location"] for reply in met] == [f"/cases/{case['id']}" for case in (c, d, lesser)]

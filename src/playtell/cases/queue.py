@@ -21,9 +21,14 @@ NO_REPORTS = pl.DataFrame(schema={"account": pl.String, "reports": pl.UInt32, "w
 _open = pl.col("settled").is_null()
 
 
-def urgency(harm: Any, is_flagged: Any, score: Any, accounts: Any = 1) -> Any:
-    """Of numbers, or of expressions in Polars or SQL. A score counts for up to a level, and a group for half of one."""
-    return harm + FLAG * is_flagged + score + 0.5 - 0.5 / accounts
+def urgency(harm: Any, is_flagged: Any, score: Any) -> Any:
+    """Of expressions in Polars or SQL. A score counts for up to a level."""
+    return harm + FLAG * is_flagged + score
+
+
+def harm_of_group(accounts: Any) -> Any:
+    """Up to half a level."""
+    return 0.5 - 0.5 / accounts
 
 
 def reported_in(data: Dataset, answers: Mapping[str, Answer]) -> pl.DataFrame:
@@ -80,7 +85,11 @@ class Queue:
         sizes = sizes.drop_nulls().filter(pl.col("size") > 1)
         leads = leads.join(sizes, on="group", how="left", maintain_order="left")
         group, size = pl.when(pl.col("size").is_not_null()).then("group"), pl.col("size").fill_null(1)
-        own = urgency(pl.col("harm"), (pl.col("verdict") == "flagged").cast(int), pl.col("score").fill_null(0), size)
+        own = urgency(
+            pl.col("harm") + harm_of_group(size),
+            (pl.col("verdict") == "flagged").cast(int),
+            pl.col("score").fill_null(0),
+        )
         leads = leads.with_columns(group=group, urgency=own).sort(
             _open, "urgency", descending=True, maintain_order=True
         )

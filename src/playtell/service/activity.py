@@ -11,13 +11,14 @@ from playtell.cases.activity import activity_of
 from playtell.logs import TABLES, Logs, Source
 from playtell.runner import LocalRunner
 from playtell.service.store.database import Database, storable
-from playtell.service.store.schema import accounts
+from playtell.service.store.schema import accounts, cases
 from playtell.service.store.window import holdings_of, read_window
 from playtell.signals import Dataset
 
 MESSAGES = 100
-PARTNERS = 10
-"""Events are stored by account, so the lines around a message, and what it was given, come from these alone."""
+PARTNERS, FELLOWS = 10, 20
+"""Events are stored by account, so the lines around a message, and what it was given, come only from so many of the
+accounts that it deals with most, and of those that are in a group with it."""
 _REFERRING = pl.col("table_name").is_in(["chat", "trades"])
 
 
@@ -25,12 +26,14 @@ def activity(db: Database, account: str) -> dict[str, Any] | None:
     """None while it has no filed events."""
     with tempfile.TemporaryDirectory(prefix="playtell-") as scratch, LocalRunner() as runner:
         tables = _read(db, [account], pl.lit(True), Path(scratch))
+        for name, theirs in _read(
+            db, _partners(tables) + _fellows(db, account), _REFERRING, Path(tempfile.mkdtemp(dir=scratch))
+        ).items():
+            own = tables.get(name, Source(theirs.frame.clear(), 0, theirs.dated))
+            both = pl.concat([own.frame, theirs.frame], how="diagonal_relaxed")
+            tables[name] = Source(both, own.height + theirs.height, own.dated)
         if not tables:
             return None
-        for name, theirs in _read(db, _partners(tables), _REFERRING, Path(tempfile.mkdtemp(dir=scratch))).items():
-            if own := tables.get(name):
-                both = pl.concat([own.frame, theirs.frame], how="diagonal_relaxed")
-                tables[name] = Source(both, own.height + theirs.height, own.dated)
         wanted = pl.DataFrame({"account": [account], "messages": MESSAGES, "whole": False})
         file = activity_of(Dataset(Logs(tables), runner), wanted).row(0, named=True)
     # A reporter's record takes everybody's reports.
@@ -49,6 +52,16 @@ def _read(db: Database, wanted: list[str], tables: pl.Expr, scratch: Path) -> di
         ids = sa.select(accounts.c.id).where(accounts.c.account.in_(map(storable, wanted)))
         held = holdings_of(connection, ids).filter(tables)
     return read_window(db, held, 0, scratch)
+
+
+def _fellows(db: Database, account: str) -> list[str]:
+    members = sa.select(accounts.c.account).join_from(cases, accounts, accounts.c.id == cases.c.account_id)
+    groups = members.with_only_columns(cases.c.group_key).where(accounts.c.account == storable(account)).correlate(None)
+    query = members.where(
+        cases.c.state == "open", cases.c.group_key.in_(groups), accounts.c.account != storable(account)
+    )
+    with db.read() as connection:
+        return list(connection.scalars(query.order_by(cases.c.id).limit(FELLOWS)))
 
 
 def _partners(tables: dict[str, Source]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -92,31 +91,25 @@ def following(connection: Connection, state: str, question: str | None, after: i
     """The first case of that queue that nobody else has claimed, behind where the case `after` is, or was. A group is
     met once, at its first case."""
     is_free = cases.c.claimed.is_(None) | (cases.c.claimed <= time.time() - CLAIM_SECONDS)
-    wanted = (cases.c.state == state) & asks(question) & (is_free | (cases.c.reviewer_id == key_id))
-    by_entry = entry_order(lambda total: total.over(partition_by=ENTRY)) if state in UNDECIDED else []
-    order = [key.label(f"key_{at}") for at, key in enumerate([*by_entry, *_order(state)])]
-    line = sa.select(cases.c.id, cases.c.group_key, *order).where(wanted | (cases.c.id == after)).subquery()
-    rows = connection.execute(
-        sa.select(*line.c["id", "group_key"]).order_by(*(line.c[key.name] for key in order))
-    ).all()
-    start = next((at for at, row in enumerate(rows) if row.id == after), None)
-    passed = rows[start].group_key if start is not None and state == "open" else None
-    behind = rows if start is None else rows[start + 1 :]
-    return next((row.id for row in behind if not passed or row.group_key != passed), None)
+    queued, order = (cases.c.state == state) & asks(question), _order(state)
+    query = sa.select(cases.c.id).where(queued, is_free | (cases.c.reviewer_id == key_id))
+    if start := connection.execute(sa.select(*order).where(cases.c.id == after)).first():
+        is_behind = sa.tuple_(*order) > sa.tuple_(*start)
+        query = query.where(is_behind)
+        if state == "open":
+            passed = sa.select(cases.c.group_key).where(cases.c.group_key.is_not(None)).correlate(None)
+            passed_all = sa.union(passed.where(queued, ~is_behind), passed.where(cases.c.id == after))
+            query = query.where(cases.c.group_key.is_(None) | cases.c.group_key.not_in(passed_all))
+    return connection.scalar(query.order_by(*order).limit(1))
 
 
 def asks(question: str | None) -> sa.ColumnElement[bool]:
     return cases.c.question == question if question else sa.true()
 
 
-def entry_order(of_entry: Callable[[Any], Any]) -> list[Any]:
-    """Ascending keys of the queue's rows. `of_entry` makes an aggregate range over one row's cases."""
-    members = sa.case((of_entry(sa.func.count(cases.c.group_key)) > 0, of_entry(sa.func.count())), else_=1)
-    return [-urgency(of_entry(sa.func.max(URGENCY)), 0, 0, members), of_entry(sa.func.min(cases.c.id))]
-
-
 def _order(state: str) -> list[Any]:
-    return [-(URGENCY if state in UNDECIDED else sa.func.coalesce(cases.c.decided, sa.literal(1e18))), cases.c.id]
+    """Ascending. A case without a decision comes before the decided."""
+    return [-(URGENCY if state in UNDECIDED else sa.func.coalesce(cases.c.decided, 1e18)), cases.c.id]
 
 
 def released(connection: Connection) -> list[Case]:

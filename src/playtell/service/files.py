@@ -42,7 +42,9 @@ def queue(connection: Connection, state: str, question: str | None, page: int) -
     if state not in UNDECIDED:
         return [(Entry(findings_of(case)), case) for case in case_book.queue(connection, state, question, page)]
     wanted = cases.c.state == state, case_book.asks(question)
-    worst = sa.select(ENTRY).where(*wanted).group_by(ENTRY).order_by(*case_book.entry_order(lambda total: total))
+    worst = (
+        sa.select(ENTRY).where(*wanted).group_by(ENTRY).order_by(sa.func.max(URGENCY).desc(), sa.func.min(cases.c.id))
+    )
     keys = connection.scalars(worst.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger))).all()
     alone = cases.c.group_key.is_(None) & cases.c.account_id.in_([int(key) for key in keys if key.isdecimal()])
     members: dict[str, list[Any]] = {key: [] for key in keys}

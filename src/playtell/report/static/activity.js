@@ -42,16 +42,18 @@ function partnersOf({ partners }, people) {
 
 function reportsOf({ reports }, people) {
   const record = ({ upheld, accused, brigade }) =>
-    (accused ? `${grouped(upheld)} of ${grouped(accused)} upheld` : accused === 0 ? "No other reports" : "–") + (brigade ? `; in brigade ${brigade}` : "");
-  const rows = reports.map((each) => [people.link(each.reporter), each.time === null ? "" : moment(each.time, 0, 16), each.reason ?? "", record(each)]);
-  const caption = "The weightiest first. Players who report together count as one, and reports alone flag nobody.";
-  return section("Reports by players", caption, cells(["By", "When", "Reason", "The reporter's record"], rows, "Reports"), "wide");
+    (accused ? `${grouped(upheld)} of ${grouped(accused)} upheld` : "No other reports") + (brigade ? `; in brigade ${brigade}` : "");
+  const columns = reports[0].accused === null ? 3 : 4;
+  const when = ({ time }) => (time === null ? "" : moment(time, 0, 16));
+  const rows = reports.map((each) => [people.link(each.reporter), when(each), each.reason ?? "", record(each)].slice(0, columns));
+  const caption = "Players who report together count as one, and reports alone flag nobody.";
+  return section("Reports by players", caption, cells(["By", "When", "Reason", "The reporter's record"].slice(0, columns), rows, "Reports"), "wide");
 }
 
-function activityView(activity, { account, findings }, people) {
+function activityView(activity, { account, findings }, { people, activityNote = "" }) {
   const counts = (activity.events ?? []).map(({ table, rows }) => `${counted(rows, "row")} of ${table}`);
   return [
-    counts.length > 0 && make("p.muted.small", {}, `${counts.join(", ")}.`),
+    counts.length > 0 && make("p.muted.small", {}, `${counts.join(", ")}. ${activityNote}`),
     make(
       "div.gallery",
       {},

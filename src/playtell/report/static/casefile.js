@@ -5,6 +5,7 @@ const [NAMED_MEMBERS, LISTED_FINDINGS] = [2, 100];
 
 const unique = (items) => [...new Set(items)];
 const membersOf = (findings) => unique(findings.flatMap(({ accounts }) => accounts));
+const isMiss = (finding) => !isSuspect(finding) && !finding.settled && !finding.case;
 const heading = ({ level }, depth, kind, ...content) => make(`h${level + depth}.${kind}`, {}, content);
 
 function groupTitle({ question, size }, { questions }) {
@@ -41,7 +42,7 @@ function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
 function verdictsOf({ verdicts, findings }, { questions }) {
   const unfold = (question, { target }) => {
     const finding = [...target.closest(".file").querySelectorAll(".finding")].find((each) => each.finding.question === question);
-    finding.open = true;
+    finding.open = (finding.closest(".further") ?? finding).open = true;
     finding.firstChild.focus();
     finding.scrollIntoView();
   };
@@ -89,7 +90,7 @@ function playerFile(file, page) {
   const listed = (title, items) => items.length > 0 && make("p.small", {}, make("span.muted", {}, title), joined(items, ", "));
   const activity = make("section.activity", { "aria-busy": true }, heading(page, 1, "", "In the logs"));
   page.activity(account).then((found) => {
-    filled(activity, [typeof found === "string" ? make("p.muted.small", {}, found) : activityView(found, file, people)]).ariaBusy = null;
+    filled(activity, [typeof found === "string" ? make("p.muted.small", {}, found) : activityView(found, file, page)]).ariaBusy = null;
     for (const log of activity.querySelectorAll(".transcript")) log.scrollTop = log.scrollHeight;
   });
   return make(
@@ -104,7 +105,8 @@ function playerFile(file, page) {
       page.memberships?.(file),
     ),
     verdictsOf(file, page),
-    findingsOf(findings, account, page),
+    findingsOf(findings.filter((each) => !isMiss(each)), account, page),
+    findings.some(isMiss) && folded("Its highest scores that are no finding", findingsOf(findings.filter(isMiss), account, page, false)),
     historiesOf(verdicts, people),
     activity,
   );
@@ -160,7 +162,7 @@ function groupFile({ group, findings }, page) {
     ),
     !isOne && make("div.roll", {}, members),
     findingsOf(findings.slice(0, 1), null, { ...page, namesThem: isOne }),
-    !isOne && make("details.further", {}, make("summary", {}, `The evidence of ${counted(findings.length - 1, "more finding")}`), make("div.file", {}, findingsOf(findings.slice(1), null, page, false))),
+    !isOne && folded(`The evidence of ${counted(findings.length - 1, "more finding")}`, findingsOf(findings.slice(1), null, page, false)),
   );
   const chosen = () => findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
   return Object.assign(element, { chosen });

@@ -5,6 +5,7 @@ const [SESSIONS_SHOWN, PICTURES_SHOWN] = [6, 4];
 
 const badge = (verdict) => make(`span.verdict.${verdict}`, {}, verdict);
 const tag = (text, kind = "") => text && make(`span.tag.${kind}`, {}, text);
+const folded = (title, content) => make("details.further", {}, make("summary", {}, title), make("div.file", {}, content));
 const isSuspect = ({ verdict }) => verdict === "flagged" || verdict === "review";
 const spelledTime = (text) => String(text).replace(/^(\d{4}-\d\d-\d\d)T([\d:]{8}(?:\.\d)?)\d*Z$/, "$1 $2 UTC");
 
@@ -36,13 +37,13 @@ function exhibits(pictures = [], people) {
   const rest = pictures.length > PICTURES_SHOWN + 1 ? pictures.slice(PICTURES_SHOWN) : [];
   return [
     gallery(pictures.slice(0, pictures.length - rest.length), people),
-    rest.length > 0 && make("details.further", {}, make("summary", {}, `${rest.length} more pictures`), gallery(rest, people)),
+    rest.length > 0 && folded(`${rest.length} more pictures`, gallery(rest, people)),
   ];
 }
 
 /** What a finding is about, beside the `account` whose file it is in. */
 function subjectOf({ question, accounts, sessions = [] }, account, { people, questions }) {
-  const others = accounts.filter((each) => each !== account).map((each) => make("bdi", {}, people.name(each)));
+  const others = accounts.filter((each) => each !== account).map((each) => people.called(each));
   const who = others.length > 0 && [accounts.includes(account) && "With ", joined(others, " and ")];
   if (!sessions.length) return who;
   const days = sessions.map(({ session }) => session.match(/^(\d{4}-\d\d-\d\d)T[\d:]+Z$/)?.[1]).sort();
@@ -109,4 +110,5 @@ function drawAppeal(page) {
   const { finding, reader, name, questions } = JSON.parse(place.dataset.appeal);
   const people = new People(new Map([[reader, name]]));
   place.replaceChildren(make("h2.who", {}, people.called(reader)), findingView(finding, reader, { people, questions }, true));
+  for (const folded of place.querySelectorAll("details")) folded.open = true;
 }

@@ -67,13 +67,15 @@ function fileOf(account) {
   };
 }
 
-let searchable = null;
+let texts = null;
+const searchable = () =>
+  (texts ??= accounts.map((account, row) => `\n${account}\n${cell("name", row) ?? ""}\n${cell("names", row)?.join("\n") ?? ""}\n`.toLowerCase()));
+const isCalled = (row, query) => searchable()[row]?.includes(query);
 
 /** The rows of the accounts with this in an ID or any name: first those that it is all of, so that "7" is not lost. */
 function accountsMatching(query) {
-  searchable ??= accounts.map((account, row) => `\n${account}\n${cell("name", row) ?? ""}\n${cell("names", row)?.join("\n") ?? ""}\n`.toLowerCase());
   const [exact, others, whole] = [[], [], `\n${query}\n`];
-  searchable.forEach((text, row) => text.includes(query) && (text.includes(whole) ? exact : others).push(row));
+  searchable().forEach((text, row) => text.includes(query) && (text.includes(whole) ? exact : others).push(row));
   return exact.concat(others);
 }
 

@@ -1,5 +1,5 @@
 // The queue, its address and its keys. An address is #FILTER?q=TEXT&order=NAME with account=ID or group=KEY.
-const [PAGE_ROWS, FARTHEST_JUMP, TYPING_PAUSE_MS] = [100, 1000, 1000];
+const [PAGE_ROWS, FARTHEST_JUMP, TYPING_PAUSE_MS] = [40, 1000, 1000];
 const STEP_KEYS = { j: 1, k: -1 };
 const ARROW_KEYS = { ArrowDown: 1, ArrowUp: -1 };
 const MARK_KEYS = `cxe${Object.values(questions).map(({ decisions }) => decisions.keys).join("")}`;
@@ -22,6 +22,9 @@ const FILTERS = new Map([
   ["everyone", ["Everyone", () => [...accounts.keys()]]],
 ]);
 
+const filtered = new Map();
+const itemsOf = (filter) => filtered.get(filter) ?? filtered.set(filter, FILTERS.get(filter)[1]()).get(filter);
+
 let view = {};
 let [items, listed, shown, typedAstray] = [[], null, null, -Infinity];
 
@@ -38,9 +41,8 @@ const isChoice = (item, { account, group }) => (group ? item.group?.key === grou
 function itemsFor({ filter, q, order }) {
   const text = q.trim().toLowerCase();
   const says = (finding) => (finding.text ??= finding.reasons.map((each) => plainSentence(each, reportPage.people)).join(" ").toLowerCase()).includes(text);
-  const byName = new Set(text ? accountsMatching(text) : []);
-  const byReason = text && narrowed(says)().filter((entry) => !byName.has(rowOf.get(choiceOf(entry).account)));
-  const found = text ? [...byName, ...byReason] : FILTERS.get(filter)[1]();
+  const isUnnamed = (entry) => entry.group || !isCalled(rowOf.get(choiceOf(entry).account), text);
+  const found = text ? accountsMatching(text).concat(narrowed(says)().filter(isUnnamed)) : itemsOf(filter);
   if (!order) return found;
   const scoreOf = (item) => item.findings?.[0].score ?? Math.max(...Object.keys(questions).map((name) => cell(`${name}_score`, item))) / 1000;
   const nameOf = (item) => reportPage.people.name(accounts[item] ?? item.findings[0].accounts[0]).toLowerCase();
@@ -83,8 +85,8 @@ function showRowMarks() {
 }
 
 function showList() {
-  const chip = ([filter, [title, itemsOf]]) => {
-    const count = filter === "everyone" ? everyone.total : itemsOf().length;
+  const chip = ([filter, [title]]) => {
+    const count = filter === "everyone" ? everyone.total : itemsOf(filter).length;
     const attributes = { href: address({}, { filter, order: view.order }), "aria-current": filter === view.filter && !view.q, title: questions[filter]?.asks };
     return (count > 0 || !["new", "reported", "settled"].includes(filter)) && make("a", attributes, title, " ", make("b", {}, grouped(count)));
   };
@@ -180,7 +182,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 search.oninput = order.oninput = () => replaceView(address({}, { ...view, q: search.value, order: order.value }));
-search.onfocus = () => searchable ?? accountsMatching("\0");
+search.onfocus = () => setTimeout(searchable);
 document.querySelector(".more").onclick = () => showRows(list.children.length);
 document.addEventListener("marks", showRowMarks);
 addEventListener("hashchange", route);

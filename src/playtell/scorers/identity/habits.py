@@ -75,7 +75,7 @@ def habit_pictures(habits: Sequence[Habit], title: str, column: str, caption: st
     several = len({habit.signal for habit in habits}) > 1
     rows: list[list[str | Quote]] = [
         [
-            habit.name.capitalize() + f", in {habit.signal}" * several + " (device)" * habit.device,
+            habit.name.capitalize() + f" ({habit.signal})" * several + " (device)" * habit.device,
             f"{habit.closer} of {habit.others}",
         ]
         for habit in habits[:HABITS_SHOWN]

@@ -12,7 +12,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from playtell.cases.files import runs_in
-from playtell.cases.queue import NO_REPORTS, harm_of, with_part_as_session
+from playtell.cases.queue import NO_REPORTS, harm_of, harm_of_group, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
 from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
@@ -182,14 +182,19 @@ def _rank_cases(db: Database, scored: Round, answer: OpenAnswer, worst: dict[Sub
     question = QUESTIONS[answer.question]
     harms = harm_of(question, answer.rows[[row[PLACE] for row in worst.values()]], scored.reported)
     groups = [row.get(question.group.column) if question.group else None for row in worst.values()]
-    first: dict[Any, int] = {}
-    for (account_id, _), group in zip(worst, groups, strict=True):
-        first[group] = min(account_id, first.get(group, account_id))
+    members: dict[Any, set[int]] = defaultdict(set)
+    for subject, group in zip(worst, groups, strict=True):
+        members[subject if group is None else group].update(filter(None, subject))
+    keys = {group: "-".join(map(str, sorted(own))) if group in worst else min(own) for group, own in members.items()}
     changes = []
-    for (account_id, other_id), group, (harm, tag) in zip(worst, groups, harms.rows(), strict=True):
-        key = first[group] if group is not None else other_id and f"{account_id}-{other_id}"
-        subject = {"number": account_id, "second": other_id or 0}
-        changes.append(subject | {"harm": harm, "tag": tag, "group_key": key and f"{question.name}-{key}"})
+    for subject, group, (harm, tag) in zip(worst, groups, harms.rows(), strict=True):
+        group = subject if group is None else group
+        size = len(members[group])
+        placed = {
+            "harm": harm + harm_of_group(size),
+            "group_key": f"{question.name}-{keys[group]}" if size > 1 else None,
+        }
+        changes.append(placed | {"tag": tag, "number": subject[0], "second": subject[1] or 0})
     this = cases.c.account_id == sa.bindparam("number"), sa.func.coalesce(cases.c.other_id, 0) == sa.bindparam("second")
     # As an expression, the state is no reason for SQLite to go through all the open cases for each account.
     statement = cases.update().where(*this, cases.c.question == question.name, cases.c.state.concat("") == "open")

@@ -186,10 +186,17 @@ cases = _numbered(
     _column("wave_id", Id, sa.ForeignKey("waves.id"), nullable=True),
     *_verdict_columns(),
     _column("evidence", sa.JSON, doc="Pictures. They and the verdict's columns change only while the case is open."),
-    _column("harm", sa.Double, server_default="1", doc="Its question's level of harm, with the weight of reports."),
+    _column(
+        "harm",
+        sa.Double,
+        server_default="1",
+        doc="Its question's level of harm, with its group's size and the weight of reports.",
+    ),
     _column("tag", sa.Text, nullable=True),
     _column("group_key", sa.Text, nullable=True, doc="Its question, and the lowest number among its group's accounts."),
-    sa.Index("cases_in_the_queue", "state", "group_key", "account_id", "question", "verdict", "score", "harm"),
+    sa.Index(
+        "cases_in_the_queue", "state", "group_key", "account_id", "question", "verdict", "score", "harm", "claimed"
+    ),
 )
 notes = _numbered("notes", _owned_by("case_id", "cases", index=True), _column("text", sa.Text))
 deliveries = _numbered(

@@ -18,6 +18,7 @@ const SHOWING = {
     const page = consolePage(shown, {
       decisions: (finding) => finding.case !== shown.case && caseLink(finding, `Go to case ${finding.case}, ${finding.settled ?? "to decide it"}`),
       memberships: () => shown.group && make("p.small", {}, make("a", { href: shown.group }, "It is one of a group: decide them together")),
+      activityNote: "What others said and gave is read only from its main partners and its group.",
       async activity(account) {
         const reply = await fetch(`/account/activity?${new URLSearchParams({ id: account })}`).catch(() => null);
         if (!reply?.ok) return "playtell did not answer, so the account's events are not shown. Reload the page to try again.";

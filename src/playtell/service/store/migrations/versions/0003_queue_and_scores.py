@@ -14,7 +14,7 @@ def upgrade() -> None:
     op.add_column("cases", sa.Column("harm", sa.Double(), nullable=False, server_default="1"))
     op.add_column("cases", sa.Column("tag", sa.Text(), nullable=True))
     op.add_column("cases", sa.Column("group_key", sa.Text(), nullable=True))
-    queued = ["state", "group_key", "account_id", "question", "verdict", "score", "harm"]
+    queued = ["state", "group_key", "account_id", "question", "verdict", "score", "harm", "claimed"]
     op.create_index("cases_in_the_queue", "cases", queued)
     op.add_column("findings", sa.Column("cause", sa.Text(), nullable=True))
     op.create_index("names_by_folded", "names", ["folded"])
