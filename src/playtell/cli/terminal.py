@@ -7,6 +7,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from playtell.prose import counted
+
 if TYPE_CHECKING:
     from playtell.evaluation import Comparison
     from playtell.findings import Findings
@@ -97,19 +99,17 @@ def _tallies(summary: "Overview", rate: float) -> Iterator[_Line]:
 
 def _notes(summary: "Overview") -> list[_Line]:
     """What could make the findings wrong comes first."""
-    read = [
-        f"Read {each.table}: {each.rows:,} row{'s' * (each.rows != 1)}"
-        + (f" from {each.files}" if each.files else "")
-        + (f"; columns: {each.mapping}" if each.mapping else "")
-        for each in summary.read
-    ]
     sentences = [
         *(f"Skipped {each}" for each in summary.skipped),
         *([summary.lines.sentence] if summary.lines.examples and not summary.lines.alarming else []),
         *summary.lines.examples,
+        *(f"Columns of {each.table}: {each.mapping}" for each in summary.read if each.mapping),
         *summary.notes,
         f"Not examined: {', '.join(summary.not_examined)}.",
-        *read,
+        *(
+            f"Read {each.table}: {counted(each.rows, 'row')}" + (f" from {each.files}" if each.files else "")
+            for each in summary.read
+        ),
         *(f"{found.question}: {note}" for found in summary.found for note in found.notes),
     ]
     return [((each, "dim"),) for each in sentences]

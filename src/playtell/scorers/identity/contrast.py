@@ -131,4 +131,8 @@ def _strips(spans: pl.DataFrame) -> dict[int, Strip]:
     ):
         lanes.setdefault(pair, []).append(Lane(mention(side), list(zip(starts, ends, strict=True))))
     caption = "One person seldom plays both at once, and an evader starts where the other stops."
-    return {pair: Strip(title="When they played", caption=caption, lanes=own) for pair, own in lanes.items() if own[1:]}
+    return {
+        pair: Strip(title="When they played", caption=caption, lanes=own, names_others=True)
+        for pair, own in lanes.items()
+        if own[1:]
+    }
