@@ -1,3 +1,4 @@
+import html
 import runpy
 from pathlib import Path
 
@@ -44,3 +45,22 @@ def test_it_gets_cases_in_the_console(rows, tmp_path):
         assert case["reasons"][0].startswith("Stands still on")
         assert studio.account(case["account"])["afk"]["verdict"] == "flagged"
         assert "Was the player away?" in studio.client.get(f"/cases/{case['id']}").text
+
+        studio.act(case, "clear")
+        refresh(db, studio.settings)
+        assert (studio.account(case["account"])["afk"]["verdict"], studio.get("/v1/cases", question="afk")) == (
+            "clear",
+            [],
+        )
+
+
+def test_a_finding_that_was_settled_in_a_report_raises_no_case(rows, tmp_path):
+    account, session = rows.select("account", "session").row(0)
+    with Database(str(tmp_path / "playtell.db")) as db:
+        studio = Studio(db)
+        studio.post("movement", rows)
+        settled = {"account": account, "label": "confirmed", "question": "afk", "session": session}
+        studio.post("labels", [settled, {"account": account, "label": "banned", "reason": "leaving"}])
+        refresh(db, studio.settings)
+        assert (studio.account(account)["afk"]["verdict"], studio.get("/v1/cases", question="afk")) == ("flagged", [])
+        assert '"label": "banned"' in html.unescape(studio.client.get("/account", params={"id": account}).text)

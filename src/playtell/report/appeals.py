@@ -4,7 +4,7 @@ Only what comes from the logs is searched for names, so a player called "the" ch
 `static/appeal.js` leaves out the rest: the accounts that a finding names, and the pictures that show other players.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from playtell.cases.files import Finding
 from playtell.pictures import Picture, texts_of
@@ -18,17 +18,24 @@ def redactions(
     sources: Sequence[Dataset], findings: Sequence[tuple[Finding, list[Picture]]]
 ) -> list[list[list[tuple[str, str]]]]:
     """For each finding, and each of its accounts as the reader."""
-    texts = [sorted(set(_texts(finding, pictures))) for finding, pictures in findings]
-    mentions = Mentions.among(sources, (text for own in texts for text, _ in own))
+    texts = [_texts(finding, pictures) for finding, pictures in findings]
+    every = [(text, logged) for text, logged in set().union(*texts) if not (logged and is_named_by_playtell(text))]
+    mentions = Mentions.among(sources, (text for text, _ in every))
 
-    def changes(own: list[tuple[str, bool]], reader: str) -> list[tuple[str, str]]:
-        shown = ((text, (mentions.redacted if logged else mentions.without_ids)(text, reader)) for text, logged in own)
+    def hidden(text: str, is_logged: bool, reader: str) -> str:
+        return mentions.redacted(text, reader) if is_logged else mentions.without_ids(text, reader)
+
+    # Most texts name nobody, and many findings share them.
+    telling = {each for each in every if hidden(*each, "") != each[0]}
+
+    def changes(own: set[tuple[str, bool]], reader: str) -> list[tuple[str, str]]:
+        shown = ((text, hidden(text, is_logged, reader)) for text, is_logged in sorted(own & telling))
         return [(text, changed) for text, changed in shown if changed != text]
 
     return [[changes(own, reader) for reader in each.accounts] for (each, _), own in zip(findings, texts, strict=True)]
 
 
-def _texts(finding: Finding, pictures: list[Picture]) -> Iterator[tuple[str, bool]]:
+def _texts(finding: Finding, pictures: list[Picture]) -> set[tuple[str, bool]]:
     """Each with whether it is from the logs."""
     reasons = [*finding.reasons, *(said for each in finding.sessions for said in each.reasons)]
     logged = [
@@ -36,9 +43,8 @@ def _texts(finding: Finding, pictures: list[Picture]) -> Iterator[tuple[str, boo
         *(each.session for each in finding.sessions),
         finding.facts.get("match"),
     ]
-    every = [
+    return {
         *((text, True) for text in logged if text),
         *((value, False) for value in finding.facts.values() if isinstance(value, str)),
         *texts_of(picture for picture in pictures if not picture.names_others),
-    ]
-    return ((text, is_logged) for text, is_logged in every if not (is_logged and is_named_by_playtell(text)))
+    }

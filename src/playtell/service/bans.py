@@ -20,6 +20,9 @@ def known_labels(connection: Connection, among: Any = None) -> Labels:
     decided = [(account, label, None) for account, label in cases.labels(connection).items()]
     decided += [(account, "banned", f"confirmed under {question}") for account, question in _confirmed(connection)]
     rows = [listings.read_labels(connection, among), pl.DataFrame(decided, _COLUMNS, orient="row")]
+    if among is None:
+        cleared = [row for row in cases.settled_findings(connection) if row["label"] == "cleared"]
+        rows += [pl.DataFrame(cleared, dict.fromkeys(cleared[0], pl.String))] if cleared else []
     return Labels.of(pl.concat(rows, how="diagonal"))
 
 

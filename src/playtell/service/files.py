@@ -9,12 +9,14 @@ import sqlalchemy as sa
 
 from playtell.cases.files import CaseFile, Entry, Finding, Group, Verdict, finding_of, runs_in
 from playtell.cases.verdicts import unjudged
+from playtell.logs import Labels
 from playtell.questions import QUESTIONS
 from playtell.questions.base import EXEMPT
 from playtell.service import cases as case_book
 from playtell.service.cases import CASES, ENTRY, PAGE, UNDECIDED, URGENCY, Case
 from playtell.service.errors import NotFound
 from playtell.service.scoring import last_refresh
+from playtell.service.store import listings
 from playtell.service.store.database import Connection, storable
 from playtell.service.store.schema import cases, findings, scores
 
@@ -85,7 +87,7 @@ def player(connection: Connection, account: dict[str, Any], account_id: int, fir
     return CaseFile(
         account["account"],
         [name for name in account["names"] if name != account["name"]],
-        account["label"],
+        account["label"] or _posted_label(connection, account_id),
         _verdicts(connection, account, account_id),
         [each for case in listed for each in findings_of(case)],
     )
@@ -116,6 +118,12 @@ def _verdicts(connection: Connection, account: dict[str, Any], account_id: int) 
         for name, question in QUESTIONS.items()
         if name in refreshed or not question.declared
     }
+
+
+def _posted_label(connection: Connection, account_id: int) -> str | None:
+    rows = listings.read_labels(connection, [account_id])
+    said = Labels.of(rows).rows.select("label", "banned").rows() if rows.height else []
+    return next((label or "banned" for label, banned in said if label or banned), None)
 
 
 def _size(ends: Iterable[Iterable[int | None]]) -> int:

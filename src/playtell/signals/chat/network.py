@@ -1,9 +1,10 @@
 """Who writes to whom."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
 
-import numpy as np
 import polars as pl
 
 from playtell.pictures import Network
@@ -43,20 +44,27 @@ def surroundings(events: Events, accounts: Sequence[str]) -> dict[str, Network]:
     own = _both_ways(links(events, accounts)).filter(pl.col("account").is_in(accounts))
     drawn = own.group_by("account").head(MOST_DRAWN_PARTNERS)
     between = _both_ways(links(events, [*accounts, *drawn["partner"].unique()], among=True))
+    messages = {
+        (one, other): count for one, other, count in between.select("account", "partner", "messages").iter_rows()
+    }
+    wrote = pl.col("sent") > 0
+    partners = own.group_by("account").agg(
+        pl.col("partner").head(MOST_DRAWN_PARTNERS),
+        to=wrote.sum(),
+        back=(wrote & (pl.col("messages") > pl.col("sent"))).sum(),
+    )
     pictures = {}
-    for (account,), pairs in own.partition_by("account", as_dict=True).items():
-        nodes = [account, *pairs["partner"].head(MOST_DRAWN_PARTNERS)]
-        edges = between.filter(pl.col("account", "partner").is_in(nodes), pl.col("account") < pl.col("partner"))
-        strengths = np.log1p(edges["messages"].to_numpy())
-        ends = (map(nodes.index, edges[column]) for column in ("account", "partner"))
-        written_to = pairs.filter(pl.col("sent") > 0)
-        answering = written_to.filter(pl.col("messages") > pl.col("sent"))
+    for account, others, written_to, answering in partners.iter_rows():
+        nodes = [account, *others]
+        ends = combinations(enumerate(nodes), 2)
+        edges = [(a, b, math.log1p(count)) for (a, one), (b, other) in ends if (count := messages.get((one, other)))]
+        strongest = max(strength for _, _, strength in edges)
         pictures[account] = Network(
             title="Place in the chat network",
-            caption=f"Accounts that it wrote to: {written_to.height:,}. Of those, wrote to it: {answering.height:,}.",
+            caption=f"Accounts that it wrote to: {written_to:,}. Of those, wrote to it: {answering:,}.",
             names_others=True,
             nodes=nodes,
-            edges=list(zip(*ends, (strengths / strengths.max()).round(2).tolist(), strict=True)),
+            edges=[(a, b, round(strength / strongest, 2)) for a, b, strength in edges],
             focus=[0],
         )
     return pictures
