@@ -22,6 +22,17 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
+def cluster():
+    from service.harness import Cluster
+
+    postgres = Cluster()
+    postgres.start()
+    yield postgres
+    postgres.crash()
+    shutil.rmtree(postgres.folder)
+
+
+@pytest.fixture(scope="session")
 def downloads(tmp_path_factory):
     """Where Firefox saves files."""
     return tmp_path_factory.mktemp("downloads")

@@ -35,12 +35,12 @@ jobs:
 
       - if: runner.os == 'macOS'
         run: |
-          brew install libomp postgresql@16 haproxy pgbouncer
+          brew install libomp postgresql@16 mariadb haproxy pgbouncer
           PATH="$(brew --prefix postgresql@16)/bin:$PATH" pytest --numprocesses 2 --dist loadfile
 
-      # Left out: the tests that send Unix signals, or that start PostgreSQL or a proxy.
+      # Left out: the tests that send Unix signals, or that start PostgreSQL, MariaDB or a proxy.
       - if: runner.os == 'Windows'
         run: >-
-          pytest --numprocesses 2 --dist loadfile -k "not postgresql and not is_killed"
+          pytest --numprocesses 2 --dist loadfile -k "not postgresql and not mariadb and not is_killed"
           --ignore tests/test_scratch.py --ignore tests/service/test_operations.py
           --ignore tests/service/test_browser.py

@@ -47,9 +47,9 @@ def open_job(
     given = None if labels is None else read_labels(labels, reading)
     with _runner(cluster) as runner:
 
-        def read(inputs: Sequence[Input], scanned: Sequence[str] = ()) -> Logs:
+        def read(inputs: Sequence[Input], scanned: Sequence[str] = (), how: Reading = reading) -> Logs:
             with progress.stage("Reading the logs"):
-                return read_logs(inputs, reading, runner.collect if cluster else pl.LazyFrame.collect, scanned)
+                return read_logs(inputs, how, runner.collect if cluster else pl.LazyFrame.collect, scanned)
 
         inputs = _listed(logs)
         found = _with_labels(read(inputs), given)
@@ -58,7 +58,9 @@ def open_job(
         if given:
             _check_labels(given, data)
         past = _listed([history])
-        earlier = Dataset(read(past, data.logs.paths), runner, data.exempt) if past else None
+        # A history is meant to lie before the span.
+        whole = replace(reading, since=None, until=None)
+        earlier = Dataset(read(past, data.logs.paths, whole), runner, data.exempt) if past else None
         data.notes.extend(_history_notes(earlier.logs) if earlier else [])
         several = folders_are_sources and len(inputs) > 1 and all(_is_folder(item) for item in inputs)
         announce(data.logs.summary)

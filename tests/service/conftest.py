@@ -1,24 +1,14 @@
-import shutil
 import threading
 import time
 
 import pytest
-from service.harness import SECRET, Cluster, Studio, eventually, free_port, receiving
+from service.harness import SECRET, Studio, eventually, free_port, receiving
 from service.proxies import make_certificate
 
 import playtell
 from playtell.service.server import web_server
 from playtell.service.store.database import Database
 from playtell.simulation import World
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    postgres = Cluster()
-    postgres.start()
-    yield postgres
-    postgres.crash()
-    shutil.rmtree(postgres.folder)
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,8 @@ def _together(*decorators: Decorator) -> Decorator:
 
 logs = _together(
     click.argument("logs", nargs=-1, required=True),
+    click.option("--since", metavar="DATE", help="Leave out events before this: 2024-03-01, or an age such as 30d."),
+    click.option("--until", metavar="DATE", help="Leave out events from this date or time on."),
     _reading("--column", multiple=True, metavar="OURS=THEIRS", help="Which column is which, as in account=uid."),
     _reading("--table", metavar="NAME", help="The table of files whose name does not say, such as pointer."),
     _reading("--encoding", metavar="NAME", help="The encoding of text files that are not Unicode, such as cp1252."),

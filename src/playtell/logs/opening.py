@@ -9,7 +9,7 @@ from pathlib import PurePath
 import polars as pl
 
 from playtell import progress
-from playtell.errors import InputError
+from playtell.errors import InputError, import_extra
 from playtell.logs.formats.contents import Contents, EncodingError, check_encodings
 from playtell.logs.formats.delimited import is_table, open_delimited, open_remote_delimited
 from playtell.logs.formats.excel import open_workbook
@@ -18,6 +18,7 @@ from playtell.logs.formats.parquet import PARQUET_MAGIC, open_parquet, open_remo
 from playtell.logs.importers import line_formats
 from playtell.logs.importers.lines import read_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
+from playtell.logs.settings import SETTINGS_FILE
 from playtell.logs.sheets import EMPTY, OWN_PATTERN, File, NoTableError, Piece
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv")
@@ -30,8 +31,8 @@ _NEVER_LOGS = (".md", ".html", ".toml", ".playtell", ".pdf", ".png", ".py")
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _SQLITE = (
-    "it is an SQLite database, so export a table from it, as in "
-    'sqlite3 -header -csv FILE "SELECT * FROM chat" > chat.csv'
+    f"it is an SQLite database, so say what to read in {SETTINGS_FILE} beside it, and give that folder: "
+    """sources.chat = {url = 'sqlite:///FILE', query = 'SELECT * FROM chat'}"""
 )
 
 
@@ -41,7 +42,9 @@ def open_files(found: Sequence[File | Piece], skipped: list[dict[str, str]]) -> 
     recordings: list[Recording] = []
     decoded: list[Contents] = []
     undecoded: list[EncodingError] = []
-    known = _line_formats([each for each in found if isinstance(each, File)])
+    files = [each for each in found if isinstance(each, File)]
+    known = _line_formats([file for file in files if not file.source])
+    queried = {file.folder for file in files if file.source}
     with progress.stage("Opening the files", len(found)) as advance:
         for each in found:
             try:
@@ -54,7 +57,9 @@ def open_files(found: Sequence[File | Piece], skipped: list[dict[str, str]]) -> 
                 else:
                     pieces += opened
             except NoTableError as why:
-                skipped.append({"path": (each if isinstance(each, File) else each.file).path, "why": str(why)})
+                file = each if isinstance(each, File) else each.file
+                if str(why) != _SQLITE or file.folder not in queried:
+                    skipped.append({"path": file.path, "why": str(why)})
             except EncodingError as error:
                 undecoded.append(error)
             advance()
@@ -65,6 +70,8 @@ def open_files(found: Sequence[File | Piece], skipped: list[dict[str, str]]) -> 
 def _open(file: File) -> list[Piece] | Recording | Contents:
     """Text is left for `_open_text`."""
     suffix = file.suffix
+    if file.source:
+        return [import_extra("playtell.logs.formats.databases", "databases").open_query(file, file.source)]
     if file.remote:
         return [open_remote_delimited(file) if suffix in _DELIMITED else open_remote_parquet(file)]
     if suffix in _NEVER_LOGS or (file.in_folder and suffix not in _KNOWN and not _is_plain_text(file)):

@@ -40,7 +40,7 @@ class Finder:
         self._skipped = skipped
         self._seen: set[tuple[object, str | None]] = set()
         self._scanned = {_identity(Path(path)) for path in scanned if Path(path).is_file()}
-        self._settings = cache(lambda folder: FolderSettings(folder, reading))
+        self._settings = cache(lambda path: FolderSettings(path, reading))
         self._outputs = cache(earlier_outputs)
         self._folders: list[_Folder] = []
         """Those whose subfolders are yet to be searched or skipped."""
@@ -80,8 +80,21 @@ class Finder:
             for match in sorted(matches, key=_natural):
                 if Path(match).is_dir():
                     yield from self._folder(match, Path(match), table)
+                elif match.endswith(".toml") and (Path(match).name == SETTINGS_FILE or match == given):
+                    yield from self._sources(match, table, named=match == given)
                 else:
                     yield from self._file(match, None, table)
+
+    def _sources(self, path: str, table: str | None, named: bool = False) -> Iterator[File]:
+        """The queries of a settings file."""
+        sources = self._settings(Path(path)).sources
+        wanted = [name for name in sources if table in (None, name)]
+        if named and not wanted:
+            self._skipped.append({"path": path, "why": f"it has no section [sources.{table or 'TABLE'}]"})
+        for name in wanted:
+            if self._is_new((_identity(Path(path)), "source"), name):
+                query, reading = sources[name]
+                yield File(f"{path} [sources.{name}]", reading, name, source=query)
 
     def _folder(self, path: str, root: Path, table: str | None) -> list[File]:
         folder = _Folder(root, table)
@@ -98,7 +111,9 @@ class Finder:
         for entry in entries:
             if entry.is_dir() and "=" in entry.name:
                 yield from self._inside(entry.path, folder)
-            elif entry.name.startswith((".", "~$", "_SUCCESS")) or entry.name == SETTINGS_FILE:
+            elif entry.name == SETTINGS_FILE:
+                yield from self._sources(entry.path, folder.table)
+            elif entry.name.startswith((".", "~$", "_SUCCESS")):
                 continue
             elif entry.is_file():
                 yield from self._file(entry.path, folder.root, folder.table)
@@ -121,7 +136,7 @@ class Finder:
             key, _, value = folder.name.partition("=")
             partitions[key] = None if value == _HIVE_NULL else unquote(value)
             folder = folder.parent
-        reading = self._settings(root or folder).reading(path.relative_to(root or folder))
+        reading = self._settings((root or folder) / SETTINGS_FILE).reading(path.relative_to(root or folder))
         if path.is_file():
             yield File(given, reading, table, root is not None, partitions)
         else:

@@ -34,8 +34,10 @@ from playtell.logs.sheets import (
 )
 from playtell.logs.tables.join import check_parts, join_accounts, join_events, join_labels, join_owners
 from playtell.logs.tables.recognise import named_tables, recognise
+from playtell.logs.tables.span import within_span
 from playtell.logs.tables.typed import Part, type_sheet
 from playtell.prose import enumerated, listed
+from playtell.scratch import ScratchFolder
 
 Input = Any
 """A path, glob or URL, a Polars, pandas or Arrow table, or a list of these, or a mapping from table names to any."""
@@ -52,6 +54,8 @@ class Logs:
     """What was not: `path` and `why`."""
     notes: list[str] = field(default_factory=list)
     lines: Lines = field(default_factory=Lines)
+    scratch: Sequence[ScratchFolder] = ()
+    """Temporary files that `tables` read, and that go with the last reference to them."""
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -70,21 +74,30 @@ def read_logs(
 ) -> Logs:
     """`collect` runs the queries that go through whole files. `scanned` are files that a history must leave out."""
     with running_with(collect):
-        return _joined(_Reader(inputs, reading, scanned))
+        reader = _Reader(inputs, reading, scanned)
+        if not reader.parts.keys() & TABLES.keys():
+            raise reader.nothing_read()
+        logs = _joined(reader, reading)
+    if not logs.tables:
+        raise InputError(f"No event is left to read. {logs.notes[0]}")
+    return logs
 
 
-def _joined(reader: "_Reader") -> Logs:
-    if not reader.parts.keys() & TABLES.keys():
-        raise reader.nothing_read()
+def _joined(reader: "_Reader", reading: Reading) -> Logs:
     check_parts([part for name in TABLES for part in reader.parts.get(name, ())])
-    notes, tables = reader.notes(), {}
+    tables: dict[str, Source] = {}
+    notes, left_out = reader.notes(), []
     for name, table in TABLES.items():
         if parts := reader.parts.get(name):
-            tables[name], more = (join_events if table.events else join_accounts)(parts)
+            source, more = (join_events if table.events else join_accounts)(parts)
+            source, outside = within_span(source, table, reading.over(parts[0].sheet.reading))
+            tables |= {name: source} if source.height else {}
             notes += more
+            left_out += outside
     labels = join_labels(parts) if (parts := reader.parts.get(LABELS.name)) else None
     owners = join_owners(parts) if (parts := reader.parts.get(OWNERS.name)) else None
-    return Logs(tables, labels, owners, reader.files(), reader.skipped, notes + reader.unused_choices(), reader.lines)
+    notes = [*left_out, *notes, *reader.unused_choices()]
+    return Logs(tables, labels, owners, reader.files(), reader.skipped, notes, reader.lines, reader.scratch)
 
 
 def read_labels(item: Input, reading: Reading) -> Labels:
@@ -110,6 +123,7 @@ class _Reader:
         reading.check_names()
         self.parts: dict[str, list[Part]] = defaultdict(list)
         self.skipped: list[dict[str, str]] = []
+        self.scratch: list[ScratchFolder] = []
         self._reading = reading
         self._finder = Finder(reading, self.skipped, scanned)
         self._unnamed: list[Sheet] = []
@@ -190,6 +204,7 @@ class _Reader:
             yield open_frame(item, File(self._given[-1], self._reading, table))
 
     def _read(self, pieces: Sequence[Piece]) -> None:
+        self.scratch += [piece.scratch for piece in pieces if piece.scratch]
         hold = runs_here() and sum(piece.text_bytes for piece in pieces) <= limits.HELD_TEXT_BYTES
         for sheet in gather(pieces, named_tables):
             try:

@@ -4,10 +4,13 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -20,6 +23,8 @@ SPREADSHEET_DAYS = "days"
 DATE_ORDERS = ("day-first", "month-first")
 DECIMAL_MARKS = ("point", "comma")
 _TICK_RATE = re.compile(r"([1-9]\d{0,8}(?:\.\d+)?)hz")
+_AGO = re.compile(r"(\d{1,4})([dh])")
+_SPAN = ("since", "until")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Reading:
     """A regular expression for the lines of a text log, whose named groups are columns."""
     lenient: bool = False
     """Go on however many lines are not understood, and where two exports' clocks disagree."""
+    since: str | date | None = None
+    """A date, a date and time, or so many days or hours ago, as in `30d`. Earlier events are left out."""
+    until: str | date | None = None
+    """Events from then on are left out."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", _listed(self.column))
@@ -55,6 +64,18 @@ class Reading:
                 pl.Series(dtype=pl.Datetime).dt.replace_time_zone(self.time_zone)
         except pl.exceptions.PolarsError as error:
             raise InputError(f"There is no time zone {self.time_zone!r}: give a name such as Europe/Paris.") from error
+        for name in _SPAN:
+            object.__setattr__(self, name, _moment(name, getattr(self, name)))
+        since, until = self.span
+        if since and until and since >= until:
+            raise InputError("--since must be earlier than --until, which is the first moment that is left out.")
+
+    @property
+    def span(self) -> list[datetime | None]:
+        """`since` and `until`, in the zone of the logs."""
+        zone = ZoneInfo(self.time_zone) if self.time_zone and (self.since or self.until) else UTC
+        bounds = (getattr(self, name) for name in _SPAN)
+        return [each and each.replace(tzinfo=each.tzinfo or zone).astimezone(zone) for each in bounds]
 
     @property
     def chosen_columns(self) -> list[tuple[str, str]]:
@@ -78,6 +99,16 @@ class Reading:
         return replace(other, **given)
 
 
+@dataclass(frozen=True)
+class Query:
+    """A table's source in a database."""
+
+    url: str = field(repr=False)
+    text: str
+    folder: Path
+    """Where the path of an SQLite file starts."""
+
+
 def units_per_second(unit: str) -> float:
     return UNITS_PER_SECOND.get(unit) or float(unit.removesuffix("hz"))
 
@@ -90,12 +121,20 @@ def setting_for(name: str, setting: str, value: str) -> str:
 class FolderSettings:
     """The caller's options, over what a folder's settings file says for all its files or for some."""
 
-    def __init__(self, folder: Path, given: Reading) -> None:
-        path = folder / SETTINGS_FILE
+    def __init__(self, path: Path, given: Reading) -> None:
+        self.sources: dict[str, tuple[Query, Reading]] = {}
+        """By table."""
         try:
             settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
             sections = _section(settings.pop("files", {}))
+            sources = settings.pop("sources", {})
             shared = _from_settings(settings)
+            for table, each in sources.items() if isinstance(sources, dict) else [("TABLE", None)]:
+                if not (isinstance(each, dict) and all(isinstance(each.get(key), str) for key in ("url", "query"))):
+                    raise InputError("a source is a section such as [sources.chat], with a url and a query")
+                _check_choice("table", table, every_table())
+                query = Query(each.pop("url"), each.pop("query"), path.parent)
+                self.sources[table] = query, given.over(_from_settings(each).over(shared))
             self._some = {glob: given.over(_from_settings(each).over(shared)) for glob, each in sections.items()}
         except (ValueError, OSError, RecursionError, InputError) as error:
             raise InputError(f"{path} cannot be used: {str(error).rstrip('.')}.") from error
@@ -117,13 +156,27 @@ def _section(value: Any) -> dict[str, Any]:
 def _from_settings(section: Any) -> Reading:
     settings = _section(section)
     columns = _section(settings.pop("columns", {}))
+    known = [each.name.replace("column", "columns") for each in fields(Reading) if each.name not in _SPAN]
     for name in settings:
-        _check_choice("setting", name, [each.name.replace("column", "columns") for each in fields(Reading)])
+        _check_choice("setting", name, known)
     if not isinstance(lenient := settings.pop("lenient", False), bool):
         raise InputError(f"lenient is true or false, not {lenient!r}")
     reading = Reading(column=columns, lenient=lenient, **{name: str(value) for name, value in settings.items()})
     reading.check_names()
     return reading
+
+
+def _moment(name: str, given: object) -> datetime | None:
+    if given is None:
+        return None
+    if ago := _AGO.fullmatch(str(given)):
+        return datetime.now(UTC) - timedelta(hours=int(ago[1]) * (24 if ago[2] == "d" else 1))
+    with suppress(ValueError):
+        if 1900 <= (moment := datetime.fromisoformat(str(given))).year < 9999:
+            return moment
+    raise InputError(
+        f"--{name} is a date such as 2024-03-01 or 2024-03-01T18:00, or an age such as 30d, not {given!r}."
+    )
 
 
 def _listed(columns: Mapping[str, str] | Iterable[str]) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from pathlib import Path, PurePath
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.logs.settings import Reading
+from playtell.logs.settings import Query, Reading
+from playtell.scratch import ScratchFolder
 
 OURS = "__playtell_"
 """Starts the name of each column that is not the user's data."""
@@ -57,6 +58,8 @@ class File:
     """The contents, where they came through a pipe."""
     query: str = ""
     """What follows the path in a URL. It may be a signature that grants access, so it is never shown."""
+    source: Query | None = None
+    """Where the rows are in a database, and `path` only names them."""
 
     @property
     def remote(self) -> bool:
@@ -120,14 +123,21 @@ class Piece:
     """The name of the worksheet or list."""
     text_bytes: int = 0
     """How much text each scan of the file has to parse."""
+    scratch: ScratchFolder | None = None
+    """Holds the `rows`, for as long as it is referred to."""
 
     @classmethod
     def of(
-        cls, file: File, rows: pl.DataFrame | pl.LazyFrame, counted_in: str = "line", format: str | None = None
+        cls,
+        file: File,
+        rows: pl.DataFrame | pl.LazyFrame,
+        counted_in: str = "line",
+        format: str | None = None,
+        scratch: ScratchFolder | None = None,
     ) -> "Piece":
         if LINE not in rows.collect_schema():
             rows = rows.with_row_index(LINE, 1)
-        return cls(file, SheetLayout(tuple(rows.collect_schema().items()), counted_in, format), rows)
+        return cls(file, SheetLayout(tuple(rows.collect_schema().items()), counted_in, format), rows, scratch=scratch)
 
 
 Step = Callable[[pl.LazyFrame], pl.LazyFrame]
