@@ -1,11 +1,13 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from playtell.jobs import open_job
-from playtell.pictures import Habit, SideBySide, Strip
+from playtell.pictures import Bars, Habit, SideBySide, Strip, mention
 from playtell.scorers.identity.contrast import Played, before_and_after, pairs_of_accounts
 from playtell.scorers.identity.embeddings import all_sessions
 from playtell.signals.chat import evidence
+from playtell.simulation import World
 
 DAY, START = 86400, 1_767_571_200  # 2026-01-05
 
@@ -91,3 +93,15 @@ def test_a_copy_is_shown_with_the_other_text():
         ["bob"],
     )
     assert not any(picture.accounts for picture in shown["cyd"])
+
+
+@pytest.mark.parametrize("signal", ["pointer", "keys", "movement"])
+def test_strokes_typing_and_routes_are_drawn_for_each_of_a_pair(signal):
+    rows = World(4, (signal,), sessions=1).logs()[signal]
+    a, b = rows["account"].unique(maintain_order=True)[:2]
+    with open_job([{signal: rows}], {}) as job:
+        one, other = pairs_of_accounts(job.data, [Known(job.data, signal)], [(a, b), (b, a)])
+    first, second = (next(each for each in own if isinstance(each, Bars)) for own in (one, other))
+    assert (first.own, first.other) == (second.other, second.own)
+    assert first.own != first.other
+    assert (first.own_name, first.other_name, first.accounts) == (mention(0), mention(1), [a, b])

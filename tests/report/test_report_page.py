@@ -94,7 +94,7 @@ def test_a_players_file_has_every_answer_and_what_he_did(page, show):
     bots = answer("bots", suspects(["lent", "pal"], "clear"))
     show(findings(bots, takeovers, names={"lent": "New"}, logs={"chat": chat, "reports": reports}), "queue?q=old")
     expect(page.locator(".identity")).to_contain_text("New lentAlso called Old")
-    expect(page.locator(".verdicts dd")).to_contain_text(["clear", "flagged0.902 of 3 sessions: 1 innocent account in"])
+    expect(page.locator(".verdicts dd")).to_contain_text(["clear", "flagged0.902 of 3 sessions, like 1 innocent in"])
     expect(page.locator(".finding .subject")).to_have_text("2 sessions")
     expect(page.locator(".strip svg .suspect")).to_have_count(2)
     expect(page.locator(".transcript q")).to_have_text(["hi"] * 3)

@@ -356,6 +356,9 @@ def test_an_evader_leads_the_queue_and_a_group_is_decided_whole_or_not_at_all(st
     after = studio.client.get("/cases/next", params={"after": bot["id"]}, follow_redirects=False)
     assert after.headers["location"] == f"/groups/{person[0]['group_key']}"
 
+    for page in ("/", after.headers["location"], "/account?id=a", "/account/activity?id=a", "/search?q=a"):
+        assert studio.client.get(page).status_code == 200
+
     chosen = [{"id": case["id"], "seen": case["scored"]} for case in person]
     assert studio.refusal("/v1/groups/clear", cases=[chosen[0], chosen[1] | {"seen": 1}]) == 409
     assert studio.refusal("/v1/groups/clear", cases=[]) == 422

@@ -46,8 +46,8 @@ const worstVerdict = (row) => VERDICTS[Math.min(...Object.keys(questions).map((q
 function chanceOf(question, account) {
   const [sessions, flagged, review, chance] = beyondChance[question]?.get(account) ?? [];
   if (!sessions) return null;
-  const innocents = chance > 0.5 ? "most innocent accounts" : `1 innocent account in ${grouped(Math.round(Math.min(1 / chance, 1e6)))}${chance < 1e-6 ? " or fewer" : ""}`;
-  return `${grouped(flagged + review)} of ${counted(sessions, "session")}: ${innocents} would look as bad`;
+  const rarity = chance < 1e-6 ? "under 1 innocent in a million" : `1 innocent in ${grouped(Math.round(1 / chance))}`;
+  return `${grouped(flagged + review)} of ${counted(sessions, "session")}, like ${chance > 0.5 ? "most innocents" : rarity}`;
 }
 
 function fileOf(account) {

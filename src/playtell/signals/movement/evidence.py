@@ -49,23 +49,25 @@ def routes_and_speeds(
     """Each suspect's route on its main map and its speeds, beside those of ordinary players."""
     rows = events.of_accounts([*suspects, *typical], round(_STEPS_SHOWN * scale.period / scale.interval))
     ordinary = scale.tracks(rows.filter(pl.col("account").is_in(list(typical))))
+    own = rows.filter(pl.col("account").is_in(list(suspects))).group_by("account")
+    return {account: routes_beside(scale, scale.tracks(each), ordinary) for (account,), each in own}
+
+
+def routes_beside(scale: Scale, own: Tracks, other: Tracks) -> list[Picture]:
+    if not len(own.steps.last):
+        return []
+    area = own.areas(own.steps.last).mode().sort()[0]
     labels = [number(edge * scale.speed) for edge in _SPEED_BINS[:-1]]
-    usual = _speed_shares(ordinary, scale) if typical else []
-    pictures: dict[str, list[Picture]] = {}
-    for (account,), own in rows.filter(pl.col("account").is_in(list(suspects))).group_by("account"):
-        tracks = scale.tracks(own)
-        if len(tracks.steps.last):
-            area = tracks.areas(tracks.steps.last).mode().sort()[0]
-            route = Paths(
-                title="Route on" if area else "Route",
-                about=area or "",
-                own=_lines(tracks, scale, area),
-                other=_lines(ordinary, scale, area),
-            )
-            speeds = _speed_shares(tracks, scale)
-            bars = Bars(title="Speed while moving", labels=labels, own=speeds, other=usual, axis="units a second")
-            pictures[account] = [route, bars]
-    return pictures
+    speeds, usual = _speed_shares(own, scale), _speed_shares(other, scale) if len(other.steps.last) else []
+    return [
+        Paths(
+            title="Route on" if area else "Route",
+            about=area or "",
+            own=_lines(own, scale, area),
+            other=_lines(other, scale, area),
+        ),
+        Bars(title="Speed while moving", labels=labels, own=speeds, other=usual, axis="units a second"),
+    ]
 
 
 def _lines(tracks: Tracks, scale: Scale, area: str) -> list[list[Point]]:

@@ -3,17 +3,22 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
+from playtell.signals.movement.evidence import routes_beside
 from playtell.signals.movement.gait import DIRECTIONS, Compass, Cut, gait_of
 from playtell.signals.movement.scale import MOVING, Scale
+from playtell.signals.shared.pictures import contrasted
 from playtell.signals.shared.segments import bins_of
+from playtell.signals.shared.traits import others_in
 
 _NOTHING = 1e-6
 
@@ -116,6 +121,8 @@ _UNSEEN = 255
 
 
 class MovementFingerprint(Fingerprint):
+    contrasted_rows = 1200
+
     def learn(self, events: Events) -> Learned:
         sample = events.sample()
         scale = Scale.measure(sample)
@@ -134,6 +141,12 @@ class MovementFingerprint(Fingerprint):
             if len(cells) > 1:
                 habits[habit] = {"cells": cells, "typical": np.sqrt(shares[:, cells]).mean(axis=0)}
         return {**asdict(scale), "compass": asdict(compass), "edges": edges, "habits": habits}
+
+    def contrast(
+        self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+    ) -> list[list[Picture]]:
+        scale = Scale.measure(others_in(events))
+        return contrasted(rows, names, alike, scale.tracks, partial(routes_beside, scale))
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         return [
