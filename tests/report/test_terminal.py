@@ -32,7 +32,7 @@ def test_the_summary_says_what_was_read_skipped_and_found(capsys):
     out = capsys.readouterr().out
     for expected in (
         "This data is simulated",
-        "1 player to look at (1 account examined)\n  review   Ann (new)  bots\n           Repeats itself.",
+        "1 player to look at (1 account examined)\n  review   Ann (new)  bots  0.90\n           Repeats itself.",
         "chat: 270 rows from 30 files, day00.csv to day29.csv",
         "uid → account",
         "labels: 1 row",
@@ -56,7 +56,7 @@ def test_a_terminal_gets_each_player_once_on_one_screen(capsys, monkeypatch):
     lines = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).splitlines()
     assert len(lines) < 24
     assert max(map(len, lines)) == 80
-    assert [line.split(maxsplit=1)[1] for line in lines[1:7:2]] == [
+    assert [line.split(maxsplit=1)[1].removesuffix("  0.90") for line in lines[1:7:2]] == [
         "bot0, bot1 and 48 more  bots",
         "bot50  takeovers, bots",
         "bot51  bots",
@@ -79,7 +79,7 @@ def test_too_little_data_does_not_read_as_no_suspects(capsys):
 def test_like_lists_the_nearest_accounts_even_when_they_are_clear(capsys):
     rows = suspects(["a", "a"], "clear", account_b=["b", "c"]).rename({"account": "account_a"})
     print_findings(findings(answer("aliases", rows), like="a"))
-    assert "clear    a and b  aliases\n  clear    a and c" in capsys.readouterr().out
+    assert "clear    a and b  aliases  0.90\n  clear    a and c" in capsys.readouterr().out
 
 
 def test_a_wide_comparison_fits_and_loses_no_figure(capsys):

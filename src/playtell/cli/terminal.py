@@ -81,8 +81,9 @@ def _suspects(summary: "Overview") -> Iterator[_Line]:
         yield ((summary.lines.sentence, "yellow"),)
     yield (summary.headline, "bold"), f" ({summary.scope})"
     for each in summary.top:
+        score = "" if each.score is None else f"{_GAP}{each.score:.2f}"
         verdict = f"{each.verdict:<9}", _COLOURS[each.verdict]
-        yield _GAP, verdict, (each.title, "bold"), (f"{_GAP}{', '.join(each.kinds)}", "dim")
+        yield _GAP, verdict, (each.title, "bold"), (f"{_GAP}{', '.join(each.kinds)}{score}", "dim")
         if each.reason:
             yield (f"{_GAP}{'':<9}{each.reason}",)
 

@@ -32,6 +32,7 @@ _LONGEST_SENTENCE = 1000
 class Suspect:
     title: str
     verdict: str
+    score: float | None
     kinds: list[str]
     reason: str
 
@@ -144,7 +145,9 @@ def _suspect(entry: Entry, names: dict[str, Name]) -> Suspect:
     kinds = dict.fromkeys(
         kind for each in entry.findings for kind in (each.new and "new", each.tag, each.question) if kind
     )
-    return Suspect(title, entry.findings[0].verdict, list(kinds), _first_reason(entry.findings[0], names))
+    return Suspect(
+        title, entry.findings[0].verdict, entry.findings[0].score, list(kinds), _first_reason(entry.findings[0], names)
+    )
 
 
 def _first_reason(finding: Finding, names: dict[str, Name]) -> str:

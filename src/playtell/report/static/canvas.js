@@ -13,7 +13,8 @@ function span(values) {
 
 /** A function from values between `low` and `high` to pixels between `start` and `end`, with a few round `ticks`. */
 function ruler(low, high, start, end) {
-  const at = (value) => Math.round(10 * (start + (high > low ? (value - low) / (high - low) : 0.5) * (end - start))) / 10;
+  const at = (value) =>
+    Math.round(10 * (start + (high > low ? (value - low) / (high - low) : 0.5) * (end - start))) / 10;
   const rough = (high - low) / TICKS;
   const misfit = (step) => Math.abs(Math.log(step / rough));
   const steps = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough)));
@@ -53,7 +54,11 @@ class Canvas {
   }
 
   dots(role, points, tip) {
-    return this.lines(`dot ${role}`, points.map((point) => [point]), tip);
+    return this.lines(
+      `dot ${role}`,
+      points.map((point) => [point]),
+      tip,
+    );
   }
 
   box(role, [left, top], [right, bottom], tip) {
@@ -69,7 +74,12 @@ class Canvas {
 
   /** A horizontal grid line with its value. */
   rule(left, right, y, text) {
-    this.lines("grid", [[[left, y], [right, y]]]);
+    this.lines("grid", [
+      [
+        [left, y],
+        [right, y],
+      ],
+    ]);
     this.label(left - 6, y, text, "end");
   }
 

@@ -9,7 +9,10 @@ const isMiss = (finding) => !isSuspect(finding) && !finding.settled && !finding.
 const heading = ({ level }, depth, kind, ...content) => make(`h${level + depth}.${kind}`, {}, content);
 
 function groupTitle({ question, size }, { questions }) {
-  return `${capitalised(questions[question]?.group ?? "group")} of ${counted(size, "account")}`.replace("Person of", "One person?");
+  return `${capitalised(questions[question]?.group ?? "group")} of ${counted(size, "account")}`.replace(
+    "Person of",
+    "One person?",
+  );
 }
 
 /** `entry` has `findings` and a `group` or, for a player with no findings, an `account` and its `verdict`. */
@@ -17,10 +20,20 @@ function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
   const [lead, { people }] = [findings[0], page];
   const members = account === undefined ? membersOf(findings) : [account];
   const size = group?.size ?? members.length;
-  const names = joined(members.slice(0, NAMED_MEMBERS).map((each) => make("bdi", {}, people.name(each))), size > 2 ? ", " : " and ");
-  const who = size > 2 ? [groupTitle(group, page), " ", make("small", {}, names, "…")] : size > 1 ? names : people.called(members[0]);
+  const names = joined(
+    members.slice(0, NAMED_MEMBERS).map((each) => make("bdi", {}, people.name(each))),
+    size > 2 ? ", " : " and ",
+  );
+  const who =
+    size > 2
+      ? [groupTitle(group, page), " ", make("small", {}, names, "…")]
+      : size > 1
+        ? names
+        : people.called(members[0]);
   const kinds = unique(findings.map(({ question }) => question)).map((question) => {
-    const sessions = findings.filter((each) => each.question === question).flatMap((each) => each.sessions ?? []).length;
+    const sessions = findings
+      .filter((each) => each.question === question)
+      .flatMap((each) => each.sessions ?? []).length;
     return tag(sessions > 1 ? `${question} × ${sessions}` : question);
   });
   const harms = unique(findings.map((each) => each.tag)).map((text) => tag(text, "grave"));
@@ -33,7 +46,15 @@ function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
       make("span.title", {}, who),
       badge(lead?.verdict ?? verdict),
       lead?.reasons.length > 0 && make("span.why", {}, plainSentence(lead.reasons[0], people)),
-      make("span.tags", {}, findings.some((each) => each.new) && tag("new", "new"), harms, kinds, tag(lead?.settled), tags),
+      make(
+        "span.tags",
+        {},
+        findings.some((each) => each.new) && tag("new", "new"),
+        harms,
+        kinds,
+        tag(lead?.settled),
+        tags,
+      ),
     ),
   );
 }
@@ -41,7 +62,9 @@ function queueRow({ findings, group, account, verdict }, href, page, ...tags) {
 /** A question's name opens its first finding. */
 function verdictsOf({ verdicts, findings }, { questions }) {
   const unfold = (question, { target }) => {
-    const finding = [...target.closest(".file").querySelectorAll(".finding")].find((each) => each.finding.question === question);
+    const finding = [...target.closest(".file").querySelectorAll(".finding")].find(
+      (each) => each.finding.question === question,
+    );
     finding.open = (finding.closest(".further") ?? finding).open = true;
     finding.firstChild.focus();
     finding.scrollIntoView();
@@ -55,7 +78,13 @@ function verdictsOf({ verdicts, findings }, { questions }) {
       "div",
       {},
       make("dt", { title: questions[question]?.asks }, title(question)),
-      make("dd", {}, badge(verdict), Number.isFinite(score) && make("span.score", {}, score.toFixed(2)), cause && make("small", {}, `${cause}.`)),
+      make(
+        "dd",
+        {},
+        badge(verdict),
+        Number.isFinite(score) && make("span.score", {}, score.toFixed(2)),
+        cause && make("small", {}, `${cause}.`),
+      ),
     );
   return make("dl.verdicts", {}, Object.entries(verdicts).map(line));
 }
@@ -80,17 +109,21 @@ function findingsOf(findings, account, page, opens = true) {
   const shown = findings.slice(0, LISTED_FINDINGS);
   return [
     shown.map((finding, at) => findingView(finding, account, page, opens && !at && finding.verdict !== "clear")),
-    shown.length < findings.length && make("p.muted.small", {}, `And ${counted(findings.length - shown.length, "more finding")}.`),
+    shown.length < findings.length &&
+      make("p.muted.small", {}, `And ${counted(findings.length - shown.length, "more finding")}.`),
   ];
 }
 
 function playerFile(file, page) {
   const [{ account, names, label, verdicts, findings }, { people }] = [file, page];
   const linked = membersOf(findings.filter(isSuspect)).filter((each) => each !== account);
-  const listed = (title, items) => items.length > 0 && make("p.small", {}, make("span.muted", {}, title), joined(items, ", "));
+  const listed = (title, items) =>
+    items.length > 0 && make("p.small", {}, make("span.muted", {}, title), joined(items, ", "));
   const activity = make("section.activity", { "aria-busy": true }, heading(page, 1, "", "In the logs"));
   page.activity(account).then((found) => {
-    filled(activity, [typeof found === "string" ? make("p.muted.small", {}, found) : activityView(found, file, page)]).ariaBusy = null;
+    filled(activity, [
+      typeof found === "string" ? make("p.muted.small", {}, found) : activityView(found, file, page),
+    ]).ariaBusy = null;
     for (const log of activity.querySelectorAll(".transcript")) log.scrollTop = log.scrollHeight;
   });
   return make(
@@ -100,13 +133,24 @@ function playerFile(file, page) {
       "div.identity",
       {},
       make("div.titled", {}, heading(page, 0, "who", people.called(account)), tag(label)),
-      listed("Also called ", names.map((name) => make("bdi", {}, name))),
-      listed("Linked to ", linked.map((each) => people.link(each))),
+      listed(
+        "Also called ",
+        names.map((name) => make("bdi", {}, name)),
+      ),
+      listed(
+        "Linked to ",
+        linked.map((each) => people.link(each)),
+      ),
       page.memberships?.(file),
     ),
     verdictsOf(file, page),
-    findingsOf(findings.filter((each) => !isMiss(each)), account, page),
-    findings.some(isMiss) && folded("Its highest scores that are no finding", findingsOf(findings.filter(isMiss), account, page, false)),
+    findingsOf(
+      findings.filter((each) => !isMiss(each)),
+      account,
+      page,
+    ),
+    findings.some(isMiss) &&
+      folded("Its highest scores that are no finding", findingsOf(findings.filter(isMiss), account, page, false)),
     historiesOf(verdicts, people),
     activity,
   );
@@ -131,26 +175,46 @@ function leftOut(store) {
 /** `chosen()` on the result gives the findings whose accounts are all still ticked. */
 function groupFile({ group, findings }, page) {
   const { people, questions } = page;
-  const leads = new Map(findings.toReversed().flatMap((finding) => finding.accounts.map((account) => [account, finding])));
-  const isWords = (name, value) => typeof value === "string" && name !== "basis" && !questions[group.question]?.references.includes(name);
+  const leads = new Map(
+    findings.toReversed().flatMap((finding) => finding.accounts.map((account) => [account, finding])),
+  );
+  const isWords = (name, value) =>
+    typeof value === "string" && name !== "basis" && !questions[group.question]?.references.includes(name);
   const [out, leaveOut] = leftOut(`playtell-left-out ${page.scope} ${group.key}`);
   const rows = membersOf(findings).map((account) => {
     const { verdict, reasons, facts = {}, settled } = leads.get(account);
-    const box = make("input", { type: "checkbox", checked: !out.has(account) && "", "aria-label": `Include ${visible(people.name(account))}` });
+    const box = make("input", {
+      type: "checkbox",
+      checked: !out.has(account) && "",
+      "aria-label": `Include ${visible(people.name(account))}`,
+    });
     box.onchange = () => leaveOut(account, !box.checked);
-    const tags = [...Object.entries(facts).filter((fact) => isWords(...fact)).map(([, value]) => value), page.labelOf(account) ?? settled];
+    const tags = [
+      ...Object.entries(facts)
+        .filter((fact) => isWords(...fact))
+        .map(([, value]) => value),
+      page.labelOf(account) ?? settled,
+    ];
     const row = make(
       "li",
       {},
       settled ? make("span") : box,
-      make("span.title", {}, people.link(account), unique(tags).map((text) => tag(text))),
+      make(
+        "span.title",
+        {},
+        people.link(account),
+        unique(tags).map((text) => tag(text)),
+      ),
       badge(verdict),
       make("span.why", {}, plainSentence(reasons[0], people)),
     );
     return Object.assign(row, { finding: leads.get(account) });
   });
   const members = make("ul.members", {}, rows);
-  const [isOne, labelled] = [findings.length === 1, (account) => [people.link(account), " ", tag(page.labelOf(account))]];
+  const [isOne, labelled] = [
+    findings.length === 1,
+    (account) => [people.link(account), " ", tag(page.labelOf(account))],
+  ];
   const element = make(
     "div.file",
     {},
@@ -158,12 +222,18 @@ function groupFile({ group, findings }, page) {
       "div.identity",
       {},
       heading(page, 0, "who", isOne ? joined(findings[0].accounts.map(labelled), " and ") : groupTitle(group, page)),
-      !isOne && make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
+      !isOne &&
+        make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
     ),
     !isOne && make("div.roll", {}, members),
     findingsOf(findings.slice(0, 1), null, { ...page, namesThem: isOne }),
-    !isOne && folded(`The evidence of ${counted(findings.length - 1, "more finding")}`, findingsOf(findings.slice(1), null, page, false)),
+    !isOne &&
+      folded(
+        `The evidence of ${counted(findings.length - 1, "more finding")}`,
+        findingsOf(findings.slice(1), null, page, false),
+      ),
   );
-  const chosen = () => findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
+  const chosen = () =>
+    findings.filter(({ accounts, settled }) => !settled && !accounts.some((account) => out.has(account)));
   return Object.assign(element, { chosen });
 }

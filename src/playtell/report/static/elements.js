@@ -22,7 +22,9 @@ const isDate = (seconds) => seconds >= 5e8 && seconds < 1e10;
 
 /** Part of "2026-01-05 19:00:00.000", in UTC. */
 const moment = (seconds, from = 0, to = 19) =>
-  isDate(seconds) ? new Date(1000 * seconds).toISOString().replace("T", " ").slice(from, to) : `${seconds.toFixed(1)} s`;
+  isDate(seconds)
+    ? new Date(1000 * seconds).toISOString().replace("T", " ").slice(from, to)
+    : `${seconds.toFixed(1)} s`;
 
 function filled(element, children) {
   const present = children.flat(Infinity).filter(Boolean);

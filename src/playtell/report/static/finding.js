@@ -5,7 +5,8 @@ const [SESSIONS_SHOWN, PICTURES_SHOWN] = [6, 4];
 
 const badge = (verdict) => make(`span.verdict.${verdict}`, {}, verdict);
 const tag = (text, kind = "") => text && make(`span.tag.${kind}`, {}, text);
-const folded = (title, content) => make("details.further", {}, make("summary", {}, title), make("div.file", {}, content));
+const folded = (title, content) =>
+  make("details.further", {}, make("summary", {}, title), make("div.file", {}, content));
 const isSuspect = ({ verdict }) => verdict === "flagged" || verdict === "review";
 const spelledTime = (text) => String(text).replace(/^(\d{4}-\d\d-\d\d)T([\d:]{8}(?:\.\d)?)\d*Z$/, "$1 $2 UTC");
 
@@ -22,14 +23,25 @@ const plainSentence = (reason, people) => (reason ? sentence(reason, (account) =
 function factsOf({ question, facts = {}, signals = {} }, { people, questions }) {
   const spelled = (name, value) => {
     if (questions[question]?.references.includes(name)) return people.link(value);
-    return typeof value === "number" ? (Number.isInteger(value) ? String(value) : value.toFixed(1)) : make("bdi", {}, spelledTime(value));
+    return typeof value === "number"
+      ? Number.isInteger(value)
+        ? String(value)
+        : value.toFixed(1)
+      : make("bdi", {}, spelledTime(value));
   };
   const scores = Object.entries(signals).filter(([, score], _, all) => score !== null && all.length > 1);
   const shown = [
-    ...Object.entries(facts).map(([name, value]) => [FACT_TITLES[name] ?? name.replaceAll("_", " "), spelled(name, value)]),
+    ...Object.entries(facts).map(([name, value]) => [
+      FACT_TITLES[name] ?? name.replaceAll("_", " "),
+      spelled(name, value),
+    ]),
     ...scores.map(([signal, score]) => [`${signal} score`, score.toFixed(2)]),
   ];
-  return make("dl.particulars", {}, shown.map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value))));
+  return make(
+    "dl.particulars",
+    {},
+    shown.map(([name, value]) => make("div", {}, make("dt", {}, name), make("dd", {}, value))),
+  );
 }
 
 /** The pictures that answer the reasons come first. The rest wait behind a click. */
@@ -48,7 +60,11 @@ function subjectOf({ question, accounts, sessions = [] }, account, { people, que
   if (!sessions.length) return who;
   const days = sessions.map(({ session }) => session.match(/^(\d{4}-\d\d-\d\d)T[\d:]+Z$/)?.[1]).sort();
   const dates = days.every(Boolean) ? `, ${[...new Set([days[0], days.at(-1)])].join(" to ")}` : "";
-  const one = [capitalised(questions[question]?.part ?? "session"), " ", make("bdi", {}, spelledTime(sessions[0].session))];
+  const one = [
+    capitalised(questions[question]?.part ?? "session"),
+    " ",
+    make("bdi", {}, spelledTime(sessions[0].session)),
+  ];
   return [who, who && ": ", sessions.length > 1 ? counted(sessions.length, "session") + dates : one];
 }
 
@@ -56,12 +72,22 @@ function subjectOf({ question, accounts, sessions = [] }, account, { people, que
 function sessionsOf(finding, { people, leavesOut }) {
   if (!(finding.sessions?.length > 1)) return null;
   const rows = finding.sessions.map(({ session, verdict, score, reasons }, at) => [
-    make("label", {}, leavesOut && make("input", { type: "checkbox", checked: "", "data-session": at }), spelledTime(session)),
+    make(
+      "label",
+      {},
+      leavesOut && make("input", { type: "checkbox", checked: "", "data-session": at }),
+      spelledTime(session),
+    ),
     [badge(verdict), " ", score?.toFixed(2)],
     reasons.map((reason) => sentence(reason, (account) => people.brief(account))),
   ]);
   const summary = make("summary", {}, `The ${rows.length} sessions. The reasons above are of the worst.`);
-  return make("details.sessions", { open: rows.length <= SESSIONS_SHOWN && "" }, summary, cells(["Session", "Verdict", "Why"], rows, "Sessions"));
+  return make(
+    "details.sessions",
+    { open: rows.length <= SESSIONS_SHOWN && "" },
+    summary,
+    cells(["Session", "Verdict", "Why"], rows, "Sessions"),
+  );
 }
 
 /**
@@ -84,13 +110,30 @@ function findingView(finding, account, page, isOpen) {
   const element = make(`details.finding.${verdict}`, { open: isOpen && "" }, summary);
   const unfold = () => {
     if (!element.open || element.children.length > 1) return;
-    const said = reasons.map((reason) => make("li", {}, sentence(reason, (each) => page.people.link(each))));
+    const said = reasons.map((reason) =>
+      make(
+        "li",
+        {},
+        sentence(reason, (each) => page.people.link(each)),
+      ),
+    );
     const others = finding.accounts.filter((each) => each !== account);
     const body = make(
       "div.evidence",
       {},
       said.length > 0 && make("ul.reasons", {}, said),
-      others.length > 0 && !page.namesThem && page.people.href(others[0]) && make("p.small", {}, "The file of ", joined(others.map((each) => page.people.link(each)), " and of ")),
+      others.length > 0 &&
+        !page.namesThem &&
+        page.people.href(others[0]) &&
+        make(
+          "p.small",
+          {},
+          "The file of ",
+          joined(
+            others.map((each) => page.people.link(each)),
+            " and of ",
+          ),
+        ),
       page.decisions?.(finding, element),
       sessionsOf(finding, page),
       exhibits(finding.pictures, page.people),
@@ -109,6 +152,9 @@ function drawAppeal(page) {
   const place = page.getElementById("case");
   const { finding, reader, name, questions } = JSON.parse(place.dataset.appeal);
   const people = new People(new Map([[reader, name]]));
-  place.replaceChildren(make("h2.who", {}, people.called(reader)), findingView(finding, reader, { people, questions }, true));
+  place.replaceChildren(
+    make("h2.who", {}, people.called(reader)),
+    findingView(finding, reader, { people, questions }, true),
+  );
   for (const folded of place.querySelectorAll("details")) folded.open = true;
 }

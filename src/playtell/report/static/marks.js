@@ -20,13 +20,22 @@ function markKey(account, question = null, session = null, other = null) {
 
 /** By key, a `label` and a `note`. The label is null where there is only a note, or a given one was taken back. */
 let marks = new Map();
-const givenRows = (given?.account ?? []).map((_, at) => Object.fromEntries(Object.keys(given).map((name) => [name, given[name][at]])));
-const keyOfRow = (row) => (row.question || isLabel(row.label) ? markKey(row.account, ...SETTLING.map((name) => row[name])) : null);
+const givenRows = (given?.account ?? []).map((_, at) =>
+  Object.fromEntries(Object.keys(given).map((name) => [name, given[name][at]])),
+);
+const keyOfRow = (row) =>
+  row.question || isLabel(row.label) ? markKey(row.account, ...SETTLING.map((name) => row[name])) : null;
 /** The given labels in the form of marks, without bans for something other than automation. */
 const givenMarks = new Map(
   givenRows.map((row) => {
     const reason = row.reason ?? "";
-    return [keyOfRow(row), { label: row.label, note: row.label === "bot" && reason.startsWith(BOT_REASON) ? reason.slice(BOT_REASON.length) : reason }];
+    return [
+      keyOfRow(row),
+      {
+        label: row.label,
+        note: row.label === "bot" && reason.startsWith(BOT_REASON) ? reason.slice(BOT_REASON.length) : reason,
+      },
+    ];
   }),
 );
 const markOn = (key) => marks.get(key) ?? givenMarks.get(key) ?? { label: null, note: "" };
@@ -52,7 +61,10 @@ function usingStorage(action) {
 
 function announceMarks() {
   const marked = [...marks].filter(([key, { label }]) => label !== (givenMarks.get(key)?.label ?? null)).length;
-  const counts = [marked && `${grouped(marked)} marked`, marks.size > marked && `${grouped(marks.size - marked)} noted`];
+  const counts = [
+    marked && `${grouped(marked)} marked`,
+    marks.size > marked && `${grouped(marks.size - marked)} noted`,
+  ];
   document.getElementById("marked").textContent = counts.filter(Boolean).join(", ");
   document.dispatchEvent(new Event("marks"));
 }
@@ -61,7 +73,8 @@ const stored = (key) => JSON.parse(localStorage.getItem(key)) ?? [];
 const leftoverStores = () => stored(PENDING).filter((store) => store !== STORE && !EARLIER.includes(store));
 const setPending = (stores) => localStorage.setItem(PENDING, JSON.stringify(stores));
 /** Release 0.1.0 kept marks by account. */
-const marksIn = (store) => stored(store).map(([key, mark]) => [store.startsWith("playtell-marks-") ? markKey(key) : key, mark]);
+const marksIn = (store) =>
+  stored(store).map(([key, mark]) => [store.startsWith("playtell-marks-") ? markKey(key) : key, mark]);
 
 function loadMarks() {
   usingStorage(() => {
@@ -102,7 +115,8 @@ function settleLeftovers({ target }) {
 
 const allHave = (keys, label) => keys.length > 0 && keys.every((key) => markOn(key).label === label);
 /** What is marked `alone` is left alone by a decision on its group. */
-const toggleMarks = (keys, label, alone) => changeMarks(keys, allHave(keys, label) ? { label: null, alone: false } : { label, alone });
+const toggleMarks = (keys, label, alone) =>
+  changeMarks(keys, allHave(keys, label) ? { label: null, alone: false } : { label, alone });
 
 function csvCell(value) {
   const text = (value ?? "").replace(FORMULA, "'$&");
@@ -121,11 +135,20 @@ function downloadLabels() {
   }
   for (const [account, label] of guilty) rows.push({ account, label });
   for (const row of rows) row.group = groups.get(row.account);
-  const header = ["account", "label", "reason", ...(given?.group ? ["group"] : []), ...(rows.some(({ question }) => question) ? SETTLING : [])];
-  const lines = [header, ...rows.map((row) => header.map((name) => row[name]))].map((row) => `${row.map(csvCell).join(",")}\n`);
+  const header = [
+    "account",
+    "label",
+    "reason",
+    ...(given?.group ? ["group"] : []),
+    ...(rows.some(({ question }) => question) ? SETTLING : []),
+  ];
+  const lines = [header, ...rows.map((row) => header.map((name) => row[name]))].map(
+    (row) => `${row.map(csvCell).join(",")}\n`,
+  );
   download(given ? "labels.csv" : "marks-only.csv", "text/csv", lines.join(""));
   usingStorage(() => setPending(leftoverStores()));
-  if (!given) warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
+  if (!given)
+    warn("Your labels file is too large for the report, so marks-only.csv holds only your marks. Merge them into it.");
 }
 
 document.getElementById("download").addEventListener("click", downloadLabels);

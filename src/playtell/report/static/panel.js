@@ -6,7 +6,13 @@ const ASK_FOR_IT = "scan with --account and the player's ID to get the whole fil
 function markButton(words, label, keysOf, shortcuts, alone = true) {
   const onclick = ({ detail: clicks }) => clicks < 2 && toggleMarks(keysOf(), label, alone);
   const hint = shortcuts && make("kbd", { "aria-hidden": true }, shortcuts[0]);
-  const button = make("button", { type: "button", onclick, "aria-keyshortcuts": shortcuts && [...shortcuts].join(" ") }, words, " ", hint);
+  const button = make(
+    "button",
+    { type: "button", onclick, "aria-keyshortcuts": shortcuts && [...shortcuts].join(" ") },
+    words,
+    " ",
+    hint,
+  );
   return Object.assign(button, { shortcuts, isPressed: () => allHave(keysOf(), label) });
 }
 
@@ -14,15 +20,24 @@ function markButton(words, label, keysOf, shortcuts, alone = true) {
 function decisionButtons(question, findingsOf, { common = "cx", alone = true } = {}) {
   const { decisions } = questions[question];
   const labels = marking({ question, accounts: [""] });
-  const keysOf = () => findingsOf().flatMap((finding) => marking(finding).keys).filter((key) => alone || !markOn(key).alone);
-  return ["confirm", "clear"].map((step, at) => markButton(decisions[step], labels[step], keysOf, (decisions.keys[at] ?? "") + (common[at] ?? ""), alone));
+  const keysOf = () =>
+    findingsOf()
+      .flatMap((finding) => marking(finding).keys)
+      .filter((key) => alone || !markOn(key).alone);
+  return ["confirm", "clear"].map((step, at) =>
+    markButton(decisions[step], labels[step], keysOf, (decisions.keys[at] ?? "") + (common[at] ?? ""), alone),
+  );
 }
 
 /** What was decided on a finding in this browser, in its question's words. */
 function decisionOn(finding) {
   const { keys, confirm, clear } = marking(finding);
   const { decisions } = questions[finding.question];
-  const words = new Map([[confirm, decisions.confirm], [clear, decisions.clear], ["exempt", "Exempt"]]);
+  const words = new Map([
+    [confirm, decisions.confirm],
+    [clear, decisions.clear],
+    ["exempt", "Exempt"],
+  ]);
   const said = unique(keys.map((key) => words.get(marks.get(key)?.label)));
   return said.length > 1 ? "partly decided" : said[0] && `✓ ${said[0]}`;
 }
@@ -34,16 +49,24 @@ const reportPage = {
   scope: settings.identity,
   leavesOut: true,
   labelOf: (account) => cell("label", rowOf.get(account)),
-  activity: async (account) => (await activityOf(account)) ?? `To stay small, the report leaves out this player's activity: ${ASK_FOR_IT}`,
+  activity: async (account) =>
+    (await activityOf(account)) ?? `To stay small, the report leaves out this player's activity: ${ASK_FOR_IT}`,
 
   async evidence(finding) {
     const evidence = await evidenceOf(finding);
-    if (!evidence) return make("p.unpictured.muted.small", {}, `To stay small, the report leaves out these pictures: ${ASK_FOR_IT}`);
+    if (!evidence)
+      return make("p.unpictured.muted.small", {}, `To stay small, the report leaves out these pictures: ${ASK_FOR_IT}`);
     const button = (reader) =>
       make(
         "button",
-        { type: "button", title: "Save this as a page without other players' names and words", onclick: () => exportAppeal(finding, evidence, reader) },
-        finding.accounts.length > 1 ? ["Appeal of ", make("bdi", {}, this.people.name(reader))] : "Export for an appeal",
+        {
+          type: "button",
+          title: "Save this as a page without other players' names and words",
+          onclick: () => exportAppeal(finding, evidence, reader),
+        },
+        finding.accounts.length > 1
+          ? ["Appeal of ", make("bdi", {}, this.people.name(reader))]
+          : "Export for an appeal",
       );
     return [exhibits(evidence.pictures, this.people), make("p.buttons", {}, finding.accounts.map(button))];
   },
@@ -59,7 +82,14 @@ const reportPage = {
   memberships: ({ findings }) =>
     unique(findings.map(({ group }) => group))
       .filter((group) => group?.size > 2)
-      .map((group) => make("p.small", {}, make("span.muted", {}, "In a group: "), make("a", { href: address({ group: group.key }) }, groupTitle(group, reportPage)))),
+      .map((group) =>
+        make(
+          "p.small",
+          {},
+          make("span.muted", {}, "In a group: "),
+          make("a", { href: address({ group: group.key }) }, groupTitle(group, reportPage)),
+        ),
+      ),
 };
 
 /** The findings of the question `first` lead. */
@@ -67,7 +97,13 @@ function showPlayer(account, first) {
   const [file, key] = [fileOf(account), markKey(account)];
   file.findings.sort((a, b) => (b.question === first && isSuspect(b)) - (a.question === first && isSuspect(a)));
   const hasOwn = file.findings.some((finding) => finding.question === taught && isSuspect(finding));
-  const note = make("input", { type: "text", "aria-label": "Note", placeholder: "Note", maxlength: 500, oninput: () => changeMarks([key], { note: note.value }) });
+  const note = make("input", {
+    type: "text",
+    "aria-label": "Note",
+    placeholder: "Note",
+    maxlength: 500,
+    oninput: () => changeMarks([key], { note: note.value }),
+  });
   return [
     playerFile(file, reportPage),
     make(
@@ -83,8 +119,18 @@ function showPlayer(account, first) {
 
 function showGroup(entry) {
   const file = groupFile(entry, { ...reportPage, decisions: null });
-  const count = Object.assign(make("span.muted"), { tally: () => `${counted(membersOf(file.chosen()).length, "account")}:` });
-  return [file, make("div.marking", { role: "group", "aria-label": "Decide on the group" }, count, decisionButtons(entry.group.question, file.chosen, { alone: false }))];
+  const count = Object.assign(make("span.muted"), {
+    tally: () => `${counted(membersOf(file.chosen()).length, "account")}:`,
+  });
+  return [
+    file,
+    make(
+      "div.marking",
+      { role: "group", "aria-label": "Decide on the group" },
+      count,
+      decisionButtons(entry.group.question, file.chosen, { alone: false }),
+    ),
+  ];
 }
 
 function showMarks() {
@@ -100,7 +146,10 @@ function showMarks() {
 
 /** A key decides the finding that has the focus, or else the first that is open. */
 function pressShortcut(key) {
-  const within = (element) => [...(element?.querySelectorAll("button") ?? [])].find((each) => each.shortcuts?.includes(key) && each.checkVisibility());
+  const within = (element) =>
+    [...(element?.querySelectorAll("button") ?? [])].find(
+      (each) => each.shortcuts?.includes(key) && each.checkVisibility(),
+    );
   (within(document.activeElement.closest(".finding")) ?? within(panel))?.click();
 }
 

@@ -30,10 +30,14 @@ queue.entries
   .flatMap((entry) => entry.findings.map((finding) => Object.assign(finding, { group: entry.group })))
   .forEach((finding, number) => {
     finding.place = evidencePlaces.get(number);
-    for (const account of finding.accounts) findingsBy.get(account)?.push(finding) ?? findingsBy.set(account, [finding]);
+    for (const account of finding.accounts)
+      findingsBy.get(account)?.push(finding) ?? findingsBy.set(account, [finding]);
   });
 const beyondChance = Object.fromEntries(
-  Object.entries(everyone.beyondChance).map(([question, rows]) => [question, new Map(rows.map(([account, ...rest]) => [account, rest]))]),
+  Object.entries(everyone.beyondChance).map(([question, rows]) => [
+    question,
+    new Map(rows.map(([account, ...rest]) => [account, rest])),
+  ]),
 );
 
 const parcelled = async (name, place) =>
@@ -46,7 +50,7 @@ const worstVerdict = (row) => VERDICTS[Math.min(...Object.keys(questions).map((q
 function chanceOf(question, account) {
   const [sessions, flagged, review, chance] = beyondChance[question]?.get(account) ?? [];
   if (!sessions) return null;
-  const rarity = chance < 1e-6 ? "under 1 innocent in a million" : `1 innocent in ${grouped(Math.round(1 / chance))}`;
+  const rarity = chance < 1e-6 ? "fewer than 1 innocent in a million" : `1 innocent in ${grouped(Math.round(1 / chance))}`;
   return `${grouped(flagged + review)} of ${counted(sessions, "session")}, like ${chance > 0.5 ? "most innocents" : rarity}`;
 }
 
@@ -62,14 +66,19 @@ function fileOf(account) {
     account,
     names: cell("names", row) ?? [],
     label: cell("label", row),
-    verdicts: row === undefined ? {} : Object.fromEntries(Object.keys(questions).map((question) => [question, verdict(question)])),
+    verdicts:
+      row === undefined
+        ? {}
+        : Object.fromEntries(Object.keys(questions).map((question) => [question, verdict(question)])),
     findings: (findingsBy.get(account) ?? []).toSorted((a, b) => lateness(a) - lateness(b)),
   };
 }
 
 let texts = null;
 const searchable = () =>
-  (texts ??= accounts.map((account, row) => `\n${account}\n${cell("name", row) ?? ""}\n${cell("names", row)?.join("\n") ?? ""}\n`.toLowerCase()));
+  (texts ??= accounts.map((account, row) =>
+    `\n${account}\n${cell("name", row) ?? ""}\n${cell("names", row)?.join("\n") ?? ""}\n`.toLowerCase(),
+  ));
 const isCalled = (row, query) => searchable()[row]?.includes(query);
 
 /** The rows of the accounts with this in an ID or any name: first those that it is all of, so that "7" is not lost. */

@@ -33,7 +33,12 @@ function figure(picture, people) {
 }
 
 const gallery = (pictures, people) =>
-  pictures?.length > 0 && make("div.gallery", {}, pictures.map((picture) => figure(picture, people)));
+  pictures?.length > 0 &&
+  make(
+    "div.gallery",
+    {},
+    pictures.map((picture) => figure(picture, people)),
+  );
 
 /** Draws the pictures that a page carries with it. */
 function drawGalleries(people = new People()) {

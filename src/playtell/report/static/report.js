@@ -2,8 +2,12 @@
 const [PAGE_ROWS, FARTHEST_JUMP, TYPING_PAUSE_MS] = [40, 1000, 1000];
 const STEP_KEYS = { j: 1, k: -1 };
 const ARROW_KEYS = { ArrowDown: 1, ArrowUp: -1 };
-const MARK_KEYS = `cxe${Object.values(questions).map(({ decisions }) => decisions.keys).join("")}`;
-const [cases, list, search, order] = ["#cases", ".queue", "search input", "search select"].map((each) => document.querySelector(each));
+const MARK_KEYS = `cxe${Object.values(questions)
+  .map(({ decisions }) => decisions.keys)
+  .join("")}`;
+const [cases, list, search, order] = ["#cases", ".queue", "search input", "search select"].map((each) =>
+  document.querySelector(each),
+);
 
 const isWaiting = (finding) => isSuspect(finding) && !finding.settled;
 const narrowed = (wanted) => () =>
@@ -16,7 +20,10 @@ const narrowed = (wanted) => () =>
 const FILTERS = new Map([
   ["queue", ["To look at", narrowed(isWaiting)]],
   ["new", ["New", narrowed((each) => isWaiting(each) && each.new)]],
-  ...Object.keys(questions).map((name) => [name, [capitalised(name), narrowed((each) => isWaiting(each) && each.question === name)]]),
+  ...Object.keys(questions).map((name) => [
+    name,
+    [capitalised(name), narrowed((each) => isWaiting(each) && each.question === name)],
+  ]),
   ["reported", ["Reported", () => [...accounts.keys()].filter((row) => cell("reports", row))]],
   ["settled", ["Settled", narrowed(({ settled }) => settled)]],
   ["everyone", ["Everyone", () => [...accounts.keys()]]],
@@ -29,22 +36,35 @@ let view = {};
 let [items, listed, shown, typedAstray] = [[], null, null, -Infinity];
 
 function address(chosen, { filter, q, order } = view) {
-  const query = new URLSearchParams(Object.entries({ q: q || null, order: order || null, ...chosen }).filter(([, value]) => value !== null && value !== undefined));
+  const query = new URLSearchParams(
+    Object.entries({ q: q || null, order: order || null, ...chosen }).filter(
+      ([, value]) => value !== null && value !== undefined,
+    ),
+  );
   return `#${filter}${query.size ? `?${query}` : ""}`;
 }
 
 const choiceOf = (item) =>
-  typeof item === "number" ? { account: accounts[item] } : item.group ? { group: item.group.key } : { account: item.findings[0].accounts[0] };
+  typeof item === "number"
+    ? { account: accounts[item] }
+    : item.group
+      ? { group: item.group.key }
+      : { account: item.findings[0].accounts[0] };
 const isChoice = (item, { account, group }) => (group ? item.group?.key === group : choiceOf(item).account === account);
 
 /** A search covers everybody, whatever the filter: accounts by their names, then the queue by its reasons. */
 function itemsFor({ filter, q, order }) {
   const text = q.trim().toLowerCase();
-  const says = (finding) => (finding.text ??= finding.reasons.map((each) => plainSentence(each, reportPage.people)).join(" ").toLowerCase()).includes(text);
+  const says = (finding) =>
+    (finding.text ??= finding.reasons
+      .map((each) => plainSentence(each, reportPage.people))
+      .join(" ")
+      .toLowerCase()).includes(text);
   const isUnnamed = (entry) => entry.group || !isCalled(rowOf.get(choiceOf(entry).account), text);
   const found = text ? accountsMatching(text).concat(narrowed(says)().filter(isUnnamed)) : itemsOf(filter);
   if (!order) return found;
-  const scoreOf = (item) => item.findings?.[0].score ?? Math.max(...Object.keys(questions).map((name) => cell(`${name}_score`, item))) / 1000;
+  const scoreOf = (item) =>
+    item.findings?.[0].score ?? Math.max(...Object.keys(questions).map((name) => cell(`${name}_score`, item))) / 1000;
   const nameOf = (item) => reportPage.people.name(accounts[item] ?? item.findings[0].accounts[0]).toLowerCase();
   const keyed = found.map((item) => [order === "score" ? -scoreOf(item) : nameOf(item), item]);
   return keyed.sort(([a], [b]) => (a > b) - (a < b)).map(([, item]) => item);
@@ -52,7 +72,10 @@ function itemsFor({ filter, q, order }) {
 
 function rowFor(item) {
   const { account } = choiceOf(item);
-  const entry = typeof item === "number" ? { account, verdict: worstVerdict(item), findings: fileOf(account).findings.filter(isSuspect) } : item;
+  const entry =
+    typeof item === "number"
+      ? { account, verdict: worstVerdict(item), findings: fileOf(account).findings.filter(isSuspect) }
+      : item;
   const reports = cell("reports", rowOf.get(account));
   const row = queueRow(entry, address(choiceOf(item)), reportPage, tag(reports && counted(reports, "report")));
   return Object.assign(row, { entry, account });
@@ -65,9 +88,12 @@ function showRows(at) {
   const count = items.length ? `Showing ${grouped(list.children.length)} of ${grouped(items.length)}.` : nothing;
   const leftOut = [
     !queue.whole && "the end of the queue",
-    accounts.length < everyone.total && `${grouped(everyone.total - accounts.length)} of ${grouped(everyone.total)} accounts`,
+    accounts.length < everyone.total &&
+      `${grouped(everyone.total - accounts.length)} of ${grouped(everyone.total)} accounts`,
   ].filter(Boolean);
-  const said = leftOut.length ? ` To stay small, the report leaves out ${leftOut.join(" and ")}; accounts.csv has all.` : "";
+  const said = leftOut.length
+    ? ` To stay small, the report leaves out ${leftOut.join(" and ")}; accounts.csv has all.`
+    : "";
   document.querySelector(".foot [role=status]").textContent = count + said;
   document.querySelector(".more").hidden = list.children.length === items.length;
   showRowMarks();
@@ -80,15 +106,25 @@ function showRowMarks() {
     const said = unique(row.entry.findings.map(decisionOn));
     const decided = said.length > 1 && said.includes(undefined) ? ["partly decided"] : said.filter(Boolean);
     const others = own && !decided.length ? [own.label ? `✓ ${own.label}` : "note"] : [];
-    filled(row.querySelector(".tags"), [...decided, ...others].map((text) => tag(text, "mark")));
+    filled(
+      row.querySelector(".tags"),
+      [...decided, ...others].map((text) => tag(text, "mark")),
+    );
   }
 }
 
 function showList() {
   const chip = ([filter, [title]]) => {
     const count = filter === "everyone" ? everyone.total : itemsOf(filter).length;
-    const attributes = { href: address({}, { filter, order: view.order }), "aria-current": filter === view.filter && !view.q, title: questions[filter]?.asks };
-    return (count > 0 || !["new", "reported", "settled"].includes(filter)) && make("a", attributes, title, " ", make("b", {}, grouped(count)));
+    const attributes = {
+      href: address({}, { filter, order: view.order }),
+      "aria-current": filter === view.filter && !view.q,
+      title: questions[filter]?.asks,
+    };
+    return (
+      (count > 0 || !["new", "reported", "settled"].includes(filter)) &&
+      make("a", attributes, title, " ", make("b", {}, grouped(count)))
+    );
   };
   const chips = document.querySelector(".chips");
   const focused = [...chips.children].indexOf(document.activeElement);
@@ -103,12 +139,31 @@ function showList() {
 function showFile(choice, at) {
   const entry = choice.group && queue.entries.find(({ group }) => group?.key === choice.group);
   const isKnown = rowOf.has(choice.account) || findingsBy.has(choice.account);
-  const missing = make("p.muted", {}, choice.group || choice.account ? "This report holds no such file." : "Search for a player to see their file.");
+  const missing = make(
+    "p.muted",
+    {},
+    choice.group || choice.account ? "This report holds no such file." : "Search for a player to see their file.",
+  );
   const stepper = (words, by, key) =>
-    make("button", { type: "button", disabled: items[at + by] === undefined && "", onclick: () => step(by) }, words, " ", make("kbd", { "aria-hidden": true }, key));
-  const steps = make("div.steps", {}, make("a.back", { href: address({}) }, "← Queue"), stepper("Previous", -1, "k"), stepper("Next", 1, "j"));
+    make(
+      "button",
+      { type: "button", disabled: items[at + by] === undefined && "", onclick: () => step(by) },
+      words,
+      " ",
+      make("kbd", { "aria-hidden": true }, key),
+    );
+  const steps = make(
+    "div.steps",
+    {},
+    make("a.back", { href: address({}) }, "← Queue"),
+    stepper("Previous", -1, "k"),
+    stepper("Next", 1, "j"),
+  );
   const hadFocus = panel.contains(document.activeElement);
-  panel.replaceChildren(steps, ...(entry ? showGroup(entry) : isKnown ? showPlayer(choice.account, view.filter) : [missing]));
+  panel.replaceChildren(
+    steps,
+    ...(entry ? showGroup(entry) : isKnown ? showPlayer(choice.account, view.filter) : [missing]),
+  );
   panel.scrollTop = 0;
   showMarks();
   if (hadFocus) panel.focus({ preventScroll: true });
@@ -119,7 +174,8 @@ function route() {
   const { q = "", order = "", ...asked } = Object.fromEntries(new URLSearchParams(query));
   cases.hidden = name === "overview";
   document.getElementById("overview").hidden = !cases.hidden;
-  for (const tab of document.querySelectorAll(".bar nav a")) tab.ariaCurrent = (tab.hash === "#overview") === cases.hidden;
+  for (const tab of document.querySelectorAll(".bar nav a"))
+    tab.ariaCurrent = (tab.hash === "#overview") === cases.hidden;
   if (cases.hidden) return scrollTo(0, 0);
   view = { filter: FILTERS.has(name) ? name : "queue", q, order };
   if (listed !== (listed = address({}))) showList();
@@ -138,7 +194,10 @@ function route() {
   if (shown?.address !== address(choice)) showFile(choice, at);
   const left = shown?.at;
   shown = { address: address(choice), at };
-  if (list.checkVisibility()) list.children[wasReading && !isChosen && !panel.checkVisibility() ? left : at]?.scrollIntoView({ block: "nearest" });
+  if (list.checkVisibility())
+    list.children[wasReading && !isChosen && !panel.checkVisibility() ? left : at]?.scrollIntoView({
+      block: "nearest",
+    });
   else {
     scrollTo(0, 0);
     panel.focus({ preventScroll: true });

@@ -42,20 +42,35 @@ DRAWERS.Bars = (picture, words) => {
   for (const tick of size.ticks) {
     if (!asRows) canvas.rule(LEFT, RIGHT, size(tick), spell(tick));
     else {
-      canvas.lines("grid", [[[size(tick), TOP], [size(tick), bottom]]]);
+      canvas.lines("grid", [
+        [
+          [size(tick), TOP],
+          [size(tick), bottom],
+        ],
+      ]);
       canvas.label(size(tick), bottom + LINE_HEIGHT, spell(tick));
     }
   }
   if (!asRows) labelSlots(canvas, slot, labels);
-  else labels.forEach((text, at) => canvas.label(MARGIN + 3, slot(at) + 4, shortened(text, LONGEST_ROW_LABEL), "start", "row"));
+  else
+    labels.forEach((text, at) =>
+      canvas.label(MARGIN + 3, slot(at) + 4, shortened(text, LONGEST_ROW_LABEL), "start", "row"),
+    );
   const [first, last] = asRows ? [0.38, 0.8] : [0.1, 0.9]; // Within a label's slot.
   const thickness = (last - first) / series.length;
   series.forEach(([role, name, values], order) =>
     values.forEach((value, at) => {
       if (!value) return;
       const start = at + first + order * thickness;
-      const corners = [[slot(start), size(0)], [slot(start + thickness), size(value)]];
-      canvas.box(role, ...corners.map((corner) => (asRows ? corner.reverse() : corner)), `${labels[at]}: ${spell(value)} (${name})`);
+      const corners = [
+        [slot(start), size(0)],
+        [slot(start + thickness), size(value)],
+      ];
+      canvas.box(
+        role,
+        ...corners.map((corner) => (asRows ? corner.reverse() : corner)),
+        `${labels[at]}: ${spell(value)} (${name})`,
+      );
     }),
   );
   if (series.length > 1) canvas.legend = series;
@@ -68,13 +83,21 @@ DRAWERS.Timeline = ({ labels, values, marked, axis }) => {
   const [slot, level] = [ruler(0, values.length, LEFT, RIGHT), ruler(...span([0, ...values]), BOTTOM, top)];
   for (const at of marked) canvas.box("suspect wash", [slot(at), top - 8], [slot(at + 1), BOTTOM]);
   for (const tick of level.ticks) canvas.rule(LEFT, RIGHT, level(tick), number(tick));
-  labelSlots(canvas, slot, labels.map((label) => label.replace(/^(\d{4}-\d\d-\d\d)T[\d:]+Z$/, "$1")));
+  labelSlots(
+    canvas,
+    slot,
+    labels.map((label) => label.replace(/^(\d{4}-\d\d-\d\d)T[\d:]+Z$/, "$1")),
+  );
   const known = [...values.keys()].filter((at) => values[at] !== null);
   const place = (at) => [slot(at + 0.5), level(values[at])];
   canvas.lines("other", [known.map(place)]);
   for (const at of known)
     canvas.dots(marked.includes(at) ? "suspect large" : "plain", [place(at)], `${labels[at]}: ${number(values[at])}`);
-  if (marked.length) canvas.legend = [["plain", "usual"], ["suspect", "suspect"]];
+  if (marked.length)
+    canvas.legend = [
+      ["plain", "usual"],
+      ["suspect", "suspect"],
+    ];
   return canvas.chart();
 };
 
@@ -92,7 +115,11 @@ DRAWERS.Scatter = (picture, words) => {
   groups.sort(([a, some], [b, others]) => (a === own) - (b === own) || others.length - some.length);
   groups.forEach(([name, points], order) => {
     const role = name === own ? "own" : order ? `group-${1 + ((order - 1) % GROUP_COLOURS)}` : "other";
-    canvas.dots(`${role} faint`, points.map(([across, up]) => [x(across), y(up)]), name);
+    canvas.dots(
+      `${role} faint`,
+      points.map(([across, up]) => [x(across), y(up)]),
+      name,
+    );
     canvas.legend.unshift([role, name]);
   });
   return canvas.chart();
@@ -109,11 +136,20 @@ DRAWERS.Strip = ({ lanes, axis }, words) => {
     canvas.label(0, top - 7, words.text(name), "start", "row");
     canvas.box("ground", [0, top], [WIDTH, bottom]);
     const draw = (role, [start, end], grown) =>
-      canvas.box(role, [time(start) - 0.6 - grown, top - grown], [time(end) + 0.6 + grown, bottom + grown], spell(start, 16));
+      canvas.box(
+        role,
+        [time(start) - 0.6 - grown, top - grown],
+        [time(end) + 0.6 + grown, bottom + grown],
+        spell(start, 16),
+      );
     for (const each of finite(spans)) draw(lane % 2 ? "second" : "plain", each, 0);
     for (const at of marked) draw("suspect", spans[at], 1);
   });
-  if (lanes.some(({ marked }) => marked.length)) canvas.legend = [["plain", "played"], ["suspect", "suspect"]];
+  if (lanes.some(({ marked }) => marked.length))
+    canvas.legend = [
+      ["plain", "played"],
+      ["suspect", "suspect"],
+    ];
   const digits = time.high - time.low > 3 * 86400 ? 10 : 16;
   canvas.label(0, height + 9, spell(time.low, digits), "start");
   if (isDate(time.low)) canvas.label(WIDTH / 2, height + 9, spell((time.low + time.high) / 2, digits));

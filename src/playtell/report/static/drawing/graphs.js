@@ -13,7 +13,10 @@ DRAWERS.Network = ({ nodes, edges, focus }, { people }) => {
   const radius = Math.min(WIDEST_RADIUS, WIDTH / 2 - longest * LETTER_WIDTH - MARGIN);
   const middle = canvas.height / 2;
   const places = new Map(hub === null ? [] : [[hub, [WIDTH / 2, middle]]]);
-  for (const [side, some] of [[1, around.slice(0, half)], [-1, around.slice(half)]])
+  for (const [side, some] of [
+    [1, around.slice(0, half)],
+    [-1, around.slice(half)],
+  ])
     some.forEach((node, at) => {
       const height = side * ((2 * at + 1) / some.length - 1);
       const [x, y] = [WIDTH / 2 + side * radius * Math.sqrt(1 - height ** 2), middle + height * (middle - MARGIN)];
@@ -24,7 +27,8 @@ DRAWERS.Network = ({ nodes, edges, focus }, { people }) => {
     });
   for (const [a, b, strength] of edges)
     canvas.lines(`other ${STRENGTHS[(strength > 1 / 3) + (strength > 2 / 3)]}`, [[places.get(a), places.get(b)]]);
-  for (const [node, place] of places) canvas.dots(focus.includes(node) ? "own large" : "other large", [place], nodes[node]);
+  for (const [node, place] of places)
+    canvas.dots(focus.includes(node) ? "own large" : "other large", [place], nodes[node]);
   if (hub !== null) canvas.legend = [["own", labels[hub][0]]];
   return canvas.chart();
 };

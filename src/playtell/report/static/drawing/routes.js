@@ -13,7 +13,10 @@ DRAWERS.Paths = (picture, words) => {
     const [left, right] = [at * width, (at + 1) * width - MARGIN];
     const [x, y] = plane(everything, [left + MARGIN, MARGIN], [right - MARGIN, PANEL_HEIGHT - MARGIN], picture.y_down);
     canvas.box("ground", [left, 0], [right, PANEL_HEIGHT]);
-    canvas.lines(`${role} thin`, lines.map((line) => finite(line).map(([across, up]) => [x(across), y(up)])));
+    canvas.lines(
+      `${role} thin`,
+      lines.map((line) => finite(line).map(([across, up]) => [x(across), y(up)])),
+    );
     canvas.label((left + right) / 2, PANEL_HEIGHT + LINE_HEIGHT, shortened(name, 28), "middle", "axis");
   });
   return canvas.chart();
@@ -25,14 +28,20 @@ DRAWERS.Track = (track) => {
   const [times, points, speeds] = [track.times, track.points, track.speeds].map((all) => known.map((at) => all[at]));
   const inside = [...times.keys()].filter((at) => track.stretch[0] <= times[at] && times[at] <= track.stretch[1]);
 
-  const route = new Canvas(TRACK_HEIGHT, [["plain", "route"], ["suspect", "stretch in question"]]);
+  const route = new Canvas(TRACK_HEIGHT, [
+    ["plain", "route"],
+    ["suspect", "stretch in question"],
+  ]);
   const [x, y] = plane(points, [MARGIN, MARGIN], [WIDTH - MARGIN, TRACK_HEIGHT - MARGIN]);
   const places = points.map(([across, up]) => [x(across), y(up)]);
   route.box("ground", [0, 0], [WIDTH, TRACK_HEIGHT]);
   route.lines("plain", [places]);
   route.lines("suspect thick", [inside.map((at) => places[at])]);
 
-  const speed = new Canvas(TRACK_HEIGHT, [["plain", "speed"], ["other wash", "usual range of all players"]]);
+  const speed = new Canvas(TRACK_HEIGHT, [
+    ["plain", "speed"],
+    ["other wash", "usual range of all players"],
+  ]);
   const bottom = TRACK_HEIGHT - LINE_HEIGHT * 2;
   const [slow, fast] = span(track.usual_speeds);
   const fastest = span([fast, ...speeds])[1];
@@ -43,7 +52,8 @@ DRAWERS.Track = (track) => {
   const when = ruler(...span(times), LEFT, RIGHT);
   const readings = times.map((time, at) => [when(time), level(speeds[at])]);
   speed.box("other wash", [LEFT, level(fast)], [RIGHT, level(slow)]);
-  if (inside.length) speed.box("suspect wash", [readings[inside[0]][0] - 1, TOP], [readings[inside.at(-1)][0] + 1, bottom]);
+  if (inside.length)
+    speed.box("suspect wash", [readings[inside[0]][0] - 1, TOP], [readings[inside.at(-1)][0] + 1, bottom]);
   for (const tick of [0, fast, ...(level(fast) - level(fastest) > LINE_HEIGHT ? [fastest] : [])])
     speed.rule(LEFT, RIGHT, level(tick), number(tick));
   speed.lines("plain", [readings.filter((_, at) => speeds[at] !== null)]);

@@ -21,7 +21,11 @@ function quotesOf(quotes, words, marks = []) {
     make("q", { dir: "auto" }, withMarks(shortened(text, LONGEST_TEXT), marks)),
     make("small", {}, times > 1 && make("b", {}, counted(times, "time"), " "), words.linked(when)),
   ];
-  return make("ul.lines", {}, quotes.map((quote) => make("li", {}, line(quote))));
+  return make(
+    "ul.lines",
+    {},
+    quotes.map((quote) => make("li", {}, line(quote))),
+  );
 }
 
 /** A table that scrolls where it is too wide. Cells are nodes or text. */
@@ -32,8 +36,28 @@ function cells(header, rows, label = null) {
     element.classList.toggle("short", tag === "td" && element.textContent.length <= SHORT_CELL);
     return element;
   };
-  const head = header.length > 0 && make("thead", {}, make("tr", {}, header.map((each) => cell(String(each) ? "th" : "td", each))));
-  const body = make("tbody", {}, rows.map((row) => make("tr", {}, row.map((each) => cell("td", each)))));
+  const head =
+    header.length > 0 &&
+    make(
+      "thead",
+      {},
+      make(
+        "tr",
+        {},
+        header.map((each) => cell(String(each) ? "th" : "td", each)),
+      ),
+    );
+  const body = make(
+    "tbody",
+    {},
+    rows.map((row) =>
+      make(
+        "tr",
+        {},
+        row.map((each) => cell("td", each)),
+      ),
+    ),
+  );
   return make("div.cells", { tabindex: 0, role: "group", "aria-label": label }, make("table", {}, head, body));
 }
 
@@ -41,14 +65,20 @@ DRAWERS.Quotes = ({ quotes }, words) => quotesOf(quotes, words);
 
 DRAWERS.Card = ({ header, rows, marked = [] }, words) => {
   const content = (cell) => (typeof cell === "string" ? words.linked(cell) : shortened(cell.text, LONGEST_TEXT));
-  const line = (row, at) => row.map((cell, column) => (marked.includes(at) && !column ? make("mark", {}, content(cell)) : content(cell)));
+  const line = (row, at) =>
+    row.map((cell, column) => (marked.includes(at) && !column ? make("mark", {}, content(cell)) : content(cell)));
   return cells(header.map(content), rows.map(line));
 };
 
 DRAWERS.SideBySide = ({ sides, habits, peers }, words) => {
   const marks = habits.map(({ text }) => text);
   const side = ({ name, quotes }, at) =>
-    make(`div.side.${at ? (peers ? "second" : "suspect") : peers ? "plain" : "other"}`, {}, make("b", {}, words.linked(name)), quotesOf(quotes, words, marks));
+    make(
+      `div.side.${at ? (peers ? "second" : "suspect") : peers ? "plain" : "other"}`,
+      {},
+      make("b", {}, words.linked(name)),
+      quotesOf(quotes, words, marks),
+    );
   const header = ["Habit", ...sides.map(({ name }) => words.text(name)), "Other accounts that have it"];
   const rows = habits.map(({ text, uses }) => [make("mark", {}, text.replace(/^ /, "␣")), ...uses]);
   return [make("div.sides", {}, sides.map(side)), rows.length > 0 && cells(header, rows)];
