@@ -144,6 +144,11 @@ class Studio:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def watch(self, account, **more):
+        reply = self.client.post("/v1/watchlist", json={"account": account, **more})
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
     def refusal(self, path, **body):
         reply = self.client.post(path, json=body)
         assert "error" in reply.json()
@@ -172,9 +177,10 @@ class Studio:
             models.promote(connection, None, insert_one(connection, schema.models, version=version, **stored))
 
     def send(self):
-        waves.depart_due(self.db, bool(self.settings.webhook))
-        while self.settings.webhook and webhooks.send_next(self.db, self.settings.webhook, SECRET):
-            pass
+        waves.depart_due(self.db, list(self.settings.addresses))
+        for channel in self.settings.addresses:
+            while webhooks.send_next(self.db, self.settings, channel):
+                pass
 
 
 @contextmanager
@@ -233,21 +239,25 @@ def serving(handler, certificate=None):
 @contextmanager
 def receiving(certificate=None):
     with serving(Receiver, certificate) as server:
-        server.messages, server.status = [], 204
+        server.messages, server.requests, server.status, server.reply_headers = [], [], 204, {}
         yield server
 
 
 class Receiver(BaseHTTPRequestHandler):
-    """Keeps each correctly signed message in `server.messages`, and answers with `server.status`."""
+    """Keeps each correctly signed message in `server.messages` and all in `server.requests`, and answers with
+    `server.status` and `server.reply_headers`."""
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.latest = body, dict(self.headers)
+        self.server.requests.append((self.path, self.headers, json.loads(body)))
         signed = f"{self.headers['webhook-id']}.{self.headers['webhook-timestamp']}.".encode() + body
         signature = base64.b64encode(hmac.digest(SECRET.encode(), signed, "sha256")).decode()
         if self.headers["webhook-signature"] == f"v1,{signature}":
             self.server.messages.append(json.loads(body) | {"id": self.headers["webhook-id"]})
         self.send_response(self.server.status)
+        for header in self.server.reply_headers.items():
+            self.send_header(*header)
         self.end_headers()
 
 

@@ -9,7 +9,7 @@ from playtell.cli import main
 from playtell.service import access, server
 from playtell.service.settings import ServiceSettings
 from playtell.service.store import schema
-from playtell.service.web import app, console, ingest, login, managing, reviewing, rules
+from playtell.service.web import app, console, following, ingest, login, managing, reviewing, rules
 
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 MOVE = {"time": 1.8e9, "x": 1, "y": 2, "event": "move", "device": "mouse"}
@@ -17,7 +17,7 @@ MOVE = {"time": 1.8e9, "x": 1, "y": 2, "event": "move", "device": "mouse"}
 
 def routes():
     routers = [
-        *(each.router for each in (ingest, reviewing, managing, login, console, rules)),
+        *(each.router for each in (ingest, reviewing, following, managing, login, console, rules)),
         ingest.collector,
         app.operations,
     ]

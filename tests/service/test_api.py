@@ -9,7 +9,7 @@ from service.harness import on_sqlite, said
 
 from playtell.service.cases import iso
 from playtell.service.scoring import refresh
-from playtell.service.web import app, ingest, managing, reviewing
+from playtell.service.web import app, following, ingest, managing, reviewing
 from playtell.service.web.reference import reference
 
 HTML = {"Accept": "text/html"}
@@ -22,12 +22,13 @@ def test_replies_have_just_the_fields_that_the_api_page_gives(studio):
     refresh.refresh(studio.db, studio.settings)
     studio.post("chat", said("a", name="A") + said("b"))
     studio.find("aliases", [{"account_a": "a", "account_b": "b"}])
-    routers = [ingest.router, ingest.collector, reviewing.router, managing.router, app.operations]
+    routers = [ingest.router, ingest.collector, reviewing.router, following.router, managing.router, app.operations]
     described = {(*route.methods, route.path): route.responses for router in routers for route in router.routes}
     posts = {
         "/v1/waves": {"due": iso(time.time() + 60)},
-        "/v1/cases/{case_id}/{action}": {"wave": 1},
+        "/v1/cases/{case_id}/{action}": {"wave": 1, "sanction": "mute", "duration": 60},
         "/v1/cases": {"account": "a"},
+        "/v1/watchlist": {"account": "b"},
         "/v1/events/{table}": said("a"),
         "/v1/check": {"keys": []},
         "/v1/tokens": {"account": "a"},

@@ -22,6 +22,7 @@ from service.proxies import behind_tls, pooled
 
 from playtell.pictures import Bars, Card, Quote, Quotes, mention
 from playtell.prose import reason
+from playtell.service.demo import invent_earlier_weeks
 from playtell.service.store import schema
 from playtell.service.store.database import Database
 
@@ -303,3 +304,36 @@ def test_two_servers_behind_a_tls_proxy_and_a_pooler(browser, cluster, certifica
         press(page, "c", DECIDE)  # The proxy answers with an error page of its own.
         expect(page.get_by_role("alert")).to_contain_text("playtell did not answer")
     assert [message["account"] for message in receiver.messages] == ["a"]
+
+
+@in_chromium
+def test_a_reviewer_watches_sanctions_and_sees_the_trends(page, console, at_first_case):
+    press(page, "v", *"Wait", DECIDE)
+    expect(page.get_by_role("status")).to_have_text("a is on watch.")
+    expect(page.locator("h1")).to_have_text("b")
+    press(page, "u", DECIDE)
+    expect(page.locator("h1")).to_have_text("a")
+    press(page, "v", *"Again", DECIDE)
+    expect(page.locator("h1")).to_have_text("b")
+    page.get_by_role("link", name="Watchlist").click()
+    expect(page.locator(".note")).to_have_text("Again")
+    assert violations(page) == []
+
+    console.find("networks", [{"account": "a"}])
+    page.get_by_role("link", name="Queue").click()
+    page.get_by_role("link", name="Back from watch. In networks").click()
+    press(page, "c")
+    expect(page.get_by_label("For how long")).to_be_disabled()
+    page.get_by_label("Sanction").select_option("Mute")
+    page.get_by_label("For how long").select_option("for 3 days")
+    press(page, DECIDE)
+    expect(page.get_by_role("status")).to_contain_text("is confirmed")
+    assert [(case["sanction"], case["duration"]) for case in console.queue("confirmed")] == [("mute", 3 * 86_400)]
+
+    invent_earlier_weeks(console.db)
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.get_by_role("link", name="Trends").click()
+    expect(page.get_by_role("img")).to_have_count(4)
+    expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["–"] * 9)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert violations(page) == []

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from service.harness import SECRET, Studio, bearer, said
 from service.released import KEY, ROWS, WAVE_DUE, connected, fill_as_first_released
 
+from playtell.service.cases import DECIDED
 from playtell.service.store.database import Database
 
 
@@ -50,3 +51,18 @@ def test_a_database_of_revision_0001_opens_whole(address, receiver, wait, tmp_pa
             ("overturned", "case.confirmed"),
             ("waiting", "case.confirmed"),
         ]
+        assert {(message["sanction"], message["note"]) for message in receiver.messages} == {(None, None)}
+
+
+def test_earlier_decisions_are_in_the_trends_and_an_erased_notes_number_is_not_used_again(address, wait):
+    wait(max(row["at"] for name, row in ROWS if name == "audit") + 60 - time.time())
+    fill_as_first_released(address)
+    with connected(address) as connection:
+        connection.exec_driver_sql("DELETE FROM notes")
+    with Database(address) as db:
+        studio = Studio(db)
+        states = [row["state"] for name, row in ROWS if name == "cases"]
+        [week] = studio.get("/v1/trends", weeks=1)
+        assert [week[state] for state in DECIDED] == [states.count(state) for state in DECIDED]
+        studio.watch("open", note="New")
+        assert [entry["action"] for entry in studio.get("/v1/audit") if entry["note"]] == ["watch"]

@@ -1,5 +1,6 @@
 """The commands of the live service."""
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,20 @@ database = click.option(
     metavar="URL",
     help="An SQLite file, sqlite:///FILE or postgresql://USER@HOST/NAME.",
 )
+
+
+class _Lines(click.types.StringParamType):
+    envvar_list_splitter = "\n"
+
+
+def _chat_option(app: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(
+        f"--{app.lower()}-webhook",
+        envvar=f"PLAYTELL_{app.upper()}_WEBHOOK",
+        show_envvar=True,
+        metavar="URL",
+        help=f"Also tell a {app} channel. The address is a secret.",
+    )
 
 
 def _service(module: str) -> ModuleType:
@@ -45,6 +60,17 @@ def _open(address: str, create: bool = False) -> Any:
     "--webhook", envvar="PLAYTELL_WEBHOOK", show_envvar=True, metavar="URL", help="Send confirmed cases here."
 )
 @click.option("--webhook-secret", envvar="PLAYTELL_WEBHOOK_SECRET", show_envvar=True, help="What signs the webhooks.")
+@click.option(
+    "--webhook-header",
+    envvar="PLAYTELL_WEBHOOK_HEADERS",
+    show_envvar=True,
+    multiple=True,
+    type=_Lines(),
+    metavar="'NAME: VALUE'",
+    help="Add a header to the webhook. ${NAME} in its value is read from the environment.",
+)
+@_chat_option("Discord")
+@_chat_option("Slack")
 @click.option("--scoring/--no-scoring", default=True, help="Score in this process, or leave that to another.")
 def serve(db: str, host: str, port: int, **options: Any) -> None:
     """Run the live service and the review console."""

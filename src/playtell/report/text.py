@@ -20,7 +20,7 @@ _hidden = re.compile(HIDDEN)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _ISO_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
-_PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?)$")
+_PROSE = cs.string() & cs.matches(r"^(name(_[ab])?|reasons?|note)$")
 
 
 def visible(text: str) -> str:

@@ -10,7 +10,7 @@ from playtell.service import rules
 from playtell.service.errors import NotFound
 from playtell.service.keeping import with_kept
 from playtell.service.store.database import Connection, chunks, storable
-from playtell.service.store.schema import accounts, cases, findings, names
+from playtell.service.store.schema import accounts, cases, findings, names, watches
 from playtell.service.store.window import count_events
 
 MOST_MATCHES = 50
@@ -23,6 +23,7 @@ UNKNOWN: dict[str, Any] = {
     "suspects": [],
     "kept": False,
 }
+_OF_A_CASE = ("id", "question", "state", "account", "other", "scored")
 _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
 
 # Built once: building a query takes longer than running it.
@@ -30,6 +31,7 @@ _NUMBER: sa.BindParameter[int] = sa.bindparam("number")
 _KNOWN = sa.select(accounts).where(accounts.c.account == sa.bindparam("account"))
 _NAMES = sa.select(names.c.name).where(names.c.account_id == _NUMBER).order_by(names.c.seen.desc())
 _CASES = case_book.CASES.where(case_book.is_about(_NUMBER)).order_by(cases.c.id)
+_WATCHED = sa.select(watches.c.since).where(watches.c.account_id == _NUMBER)
 _FINDINGS = sa.select(findings).where(findings.c.account_id == _NUMBER)
 
 
@@ -46,7 +48,7 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
         finding.question: _answer(finding) for finding in connection.execute(_FINDINGS, this)
     }
     for case in own_cases:
-        if case["state"] == "open" and case["question"] in answers:
+        if case["state"] in case_book.PENDING and case["question"] in answers:
             answers[case["question"]] = with_kept(answers[case["question"]], case, account)
     return {
         "account": account,
@@ -55,13 +57,14 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
         "events": events,
         "unscored": unscored,
         "label": case_book.labels(connection, account_id).get(account) if own_cases else None,
+        "watched": connection.scalar(_WATCHED, this),
         **answers,
         **{
             name: _with_decisions(answers[name], name, account, own_cases)
             for name, each in QUESTIONS.items()
             if each.subject == PAIR
         },
-        "cases": [{name: case[name] for name in ("id", "question", "state", "account", "other")} for case in own_cases],
+        "cases": [{name: case[name] for name in _OF_A_CASE} for case in own_cases],
     }
 
 

@@ -17,9 +17,10 @@ def record(connection: Connection, action: str, key_id: int | None, **about: int
 
 
 def entries(
-    connection: Connection, before: int | None = None, case_ids: list[int] | None = None
+    connection: Connection, before: int | None = None, case_ids: list[int] | None = None, account_id: int = 0
 ) -> list[dict[str, Any]]:
-    """A page of the log, latest first."""
+    """A page of the log, latest first. With `case_ids`, just those cases' entries and the account's that have none."""
+    of_account = (audit.c.account_id == account_id) & audit.c.case_id.is_(None)
     query = (
         sa.select(audit, keys.c.name.label("by"), accounts.c.account, notes.c.text.label("note"))
         .outerjoin(keys, keys.c.id == audit.c.key_id)
@@ -27,7 +28,7 @@ def entries(
         .outerjoin(notes, notes.c.id == audit.c.note_id)
         .where(
             audit.c.id < before if before else sa.true(),
-            sa.true() if case_ids is None else audit.c.case_id.in_(case_ids),
+            sa.true() if case_ids is None else audit.c.case_id.in_(case_ids) | of_account,
         )
     )
     return [entry._asdict() for entry in connection.execute(query.order_by(audit.c.id.desc()).limit(PAGE))]

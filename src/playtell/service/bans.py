@@ -1,5 +1,6 @@
 """Who is banned, cleared or exempt: by the posted labels, and by reviewers' decisions."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ from playtell.service.store import listings, schema
 from playtell.service.store.database import Connection, chunks
 
 _COLUMNS = dict.fromkeys(["account", "label", "reason"], pl.String)
+_BANS = sa.func.coalesce(schema.cases.c.sanction, "ban") == "ban"
+"""Without a sanction, the game is left to choose one."""
 
 
 def known_labels(connection: Connection, among: Any = None) -> Labels:
@@ -23,26 +26,39 @@ def known_labels(connection: Connection, among: Any = None) -> Labels:
     if among is None:
         cleared = [row for row in cases.settled_findings(connection) if row["label"] == "cleared"]
         rows += [pl.DataFrame(cleared, dict.fromkeys(cleared[0], pl.String))] if cleared else []
-    return Labels.of(pl.concat(rows, how="diagonal"))
+    labels = Labels.of(pl.concat(rows, how="diagonal"))
+    if not (spared := _only_warned_or_muted(connection)):
+        return labels
+    # Such a bot still teaches, but its other accounts evade no ban.
+    spared -= {account for account, label, _ in decided if label == "banned"}
+    spared -= set(Labels.of(rows[0]).rows.filter("banned")["account"])
+    return replace(labels, rows=labels.rows.with_columns(pl.col("banned") & ~pl.col("account").is_in(spared)))
+
+
+def _only_warned_or_muted(connection: Connection) -> set[str]:
+    stored, accounts = schema.cases.c, schema.accounts
+    teaching = [name for name, each in QUESTIONS.items() if each.label]
+    query = sa.select(accounts.c.account).join_from(schema.cases, accounts, accounts.c.id == stored.account_id)
+    query = query.where(stored.state == "confirmed", stored.question.in_(teaching)).group_by(accounts.c.account)
+    return set(connection.scalars(query.having(sa.func.count().filter(_BANS) == 0)))
 
 
 def _confirmed(connection: Connection) -> list[tuple[str, str]]:
     """Each account and question whose confirmed case teaches nothing, and is a ban all the same.
 
-    That two accounts are one person bans only an evader, and the owner of a session that was taken over is its victim.
+    That two accounts are one person bans only an evader, unless the reviewer said whom. The owner of a session that was
+    taken over is its victim.
     """
     asking = [name for name, each in QUESTIONS.items() if each.subject in (ACCOUNT, PAIR) and not each.label]
-    stored, accounts = schema.cases.c, schema.accounts
-    query = (
-        sa.select(accounts.c.account, stored.question, stored.other_id, stored.suspects)
-        .join_from(schema.cases, accounts, accounts.c.id == stored.account_id)
-        .where(stored.state == "confirmed", stored.question.in_(asking))
-    )
-    banned = (
-        (next((row.get("evader") for row in suspects), None) if other else account, question)
-        for account, question, other, suspects in connection.execute(query)
-    )
-    return [(account, question) for account, question in banned if account]
+    stored = schema.cases.c
+    query = cases.CASES.with_only_columns(*cases.CASES.selected_columns["account", "other", "question", "sanctioned"])
+    query = query.add_columns(stored.suspects).where(stored.state == "confirmed", stored.question.in_(asking), _BANS)
+    banned = []
+    for case in connection.execute(query):
+        named = {"account": [case.account], "other": [case.other], "both": [case.account, case.other]}
+        usual = [row.get("evader") for row in case.suspects] if case.other else [case.account]
+        banned += [(account, case.question) for account in named.get(case.sanctioned, usual) if account]
+    return banned
 
 
 def banned_ids(connection: Connection) -> list[int]:

@@ -11,11 +11,13 @@ from playtell.cases.queue import urgency
 from playtell.questions import ACCOUNT, QUESTIONS, taught
 from playtell.service.errors import NotFound
 from playtell.service.store.database import Connection
-from playtell.service.store.schema import accounts, cases, keys, waves
+from playtell.service.store.schema import accounts, cases, keys, notes, waves
 
 CLAIM_SECONDS = 30 * 60
 PAGE = 100
-UNDECIDED = ("open", "lapsed")
+PENDING = ("open", "watched")
+"""A watched case is an open one outside the queue: it takes and keeps evidence in the same way."""
+UNDECIDED = (*PENDING, "lapsed")
 """A case lapses when tentative evidence is not found again, or its account is made exempt. It can open again."""
 DECIDED = ("confirmed", "cleared", "exempt", "overturned")
 INNOCENT = ("cleared", "overturned")
@@ -29,18 +31,20 @@ ENTRY = sa.func.coalesce(cases.c.group_key, sa.cast(cases.c.account_id, sa.Text)
 _other = accounts.alias("other")
 CASES = (
     sa.select(
-        *(column for column in cases.c if column.name != "evidence"),
+        *(column for column in cases.c if column.name not in ("evidence", "note_id")),
         accounts.c.account,
         accounts.c.name,
         _other.c.account.label("other"),
         _other.c.name.label("other_name"),
         keys.c.name.label("reviewer"),
+        notes.c.text.label("note"),
         waves.c.due.label("wave_due"),
         waves.c.departed.label("wave_departed"),
     )
     .join_from(cases, accounts, accounts.c.id == cases.c.account_id)
     .outerjoin(_other, _other.c.id == cases.c.other_id)
     .outerjoin(keys, keys.c.id == cases.c.reviewer_id)
+    .outerjoin(notes, notes.c.id == cases.c.note_id)
     .outerjoin(waves, waves.c.id == cases.c.wave_id)
 )
 
@@ -53,7 +57,7 @@ def is_claimed(claimed: float | None) -> bool:
     return claimed is not None and claimed > time.time() - CLAIM_SECONDS
 
 
-def is_about(account_id: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
+def is_about(account_id: int | sa.ColumnElement[int]) -> sa.ColumnElement[bool]:
     return (cases.c.account_id == account_id) | (cases.c.other_id == account_id)
 
 
@@ -129,6 +133,7 @@ def outgoing(case: Case) -> dict[str, Any]:
         "reviewer": case["reviewer"],
         "decided": iso(case["decided"]),
         "wave": case["wave_id"],
+        **{name: case[name] for name in ("sanction", "duration", "sanctioned", "note")},
     }
 
 

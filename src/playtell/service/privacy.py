@@ -9,11 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from playtell.questions import PAIR, QUESTIONS
-from playtell.service import access, audit, keeping, webhooks
+from playtell.service import access, audit, keeping, watchlist, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED, is_about
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
-from playtell.service.settings import DAY
+from playtell.service.settings import DAY, GAME
 from playtell.service.store import filing, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
 from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, scores, segments
@@ -30,6 +30,7 @@ _MAY_NAME_OTHERS = (
     cases.c.suspects,
     cases.c.evidence,
     schema.notes.c.text,
+    schema.watches.c.baseline,
     schema.deliveries.c.payload,
     schema.state.c.value,
     schema.models.c.about,
@@ -91,7 +92,7 @@ def expire(db: Database, retain_days: float | None) -> None:
 def _nothing_in_flight(db: Database) -> Iterator[None]:
     """Wait for the work that holds events or messages outside the database, and hold off more."""
     with ExitStack() as stack:
-        for task in (REFRESHING, SENDING, RESCORING, filing.FILING):
+        for task in (REFRESHING, *SENDING.values(), RESCORING, filing.FILING):
             stack.enter_context(db.alone(task))
         yield
 
@@ -139,7 +140,7 @@ def _rebuild_if_owed(db: Database) -> bool:
         if not recall(connection, REBUILD_OWED):
             return True
     # Nothing is erased or delivered meanwhile, which would make it owed again.
-    with db.alone(SENDING):
+    with db.alone(SENDING[GAME]):
         if is_done := _overwrite_free_space(db):
             with db.write() as connection:
                 remember(connection, REBUILD_OWED, False)
@@ -176,6 +177,7 @@ def _expire_records(connection: Connection, cutoff: float) -> None:
     stale = (cases.c.scored < cutoff) | has_nothing(cases.c.account_id)
     connection.execute(cases.delete().where(cases.c.state.in_(UNDECIDED), stale))
     keeping.expire_carried(connection, cutoff)
+    watchlist.expire(connection, cutoff)
     settled = cases.c.state.in_(DECIDED), cases.c.decided < cutoff, sa.cast(cases.c.suspects, sa.Text) != "[]"
     connection.execute(cases.update().where(*settled).values(suspects=[], evidence=[]))
     for message in connection.execute(_old_messages(cutoff)).all():

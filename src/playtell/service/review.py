@@ -1,6 +1,7 @@
 """What a reviewer does to a case. Each step, its audit row and its webhook share one transaction."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,20 @@ import sqlalchemy as sa
 
 from playtell.errors import InputError
 from playtell.questions import taught
-from playtell.service import audit, webhooks
+from playtell.service import audit, sanctions, trends, watchlist, webhooks
 from playtell.service.access import Actor
-from playtell.service.cases import CASES, DECIDED, UNDECIDED, Case, is_about, is_about_sessions, listed, one, outgoing
+from playtell.service.cases import (
+    CASES,
+    DECIDED,
+    PENDING,
+    UNDECIDED,
+    Case,
+    is_about,
+    is_about_sessions,
+    listed,
+    one,
+    outgoing,
+)
 from playtell.service.errors import Conflict, NotFound
 from playtell.service.scoring import want_refresh
 from playtell.service.store import schema
@@ -21,10 +33,10 @@ from playtell.service.store.schema import accounts, cases, notes, waves
 STEPS = {
     "claim": dict.fromkeys(UNDECIDED, "open"),
     "release": {"open": "open"},
-    "confirm": {"open": "confirmed"},
+    "confirm": dict.fromkeys(PENDING, "confirmed"),
     "clear": dict.fromkeys(UNDECIDED, "cleared"),
     "exempt": dict.fromkeys(UNDECIDED, "exempt"),
-    "undo": dict.fromkeys(DECIDED, "open") | {"overturned": "confirmed"},
+    "undo": dict.fromkeys([*DECIDED, "watched"], "open") | {"overturned": "confirmed"},
     "withdraw": {"confirmed": "open"},
     "overturn": {"confirmed": "overturned"},
     "note": {state: state for state in (*UNDECIDED, *DECIDED)},
@@ -34,6 +46,7 @@ SET_ASIDE = "set aside"
 """What the audit log calls it when an exemption takes another case out of the queue or its wave."""
 
 _UNHELD = {"reviewer_id": None, "claimed": None, "decided": None, "wave_id": None}
+_UNDECIDED = _UNHELD | sanctions.NONE | {"note_id": None}
 _IS_WAITING = (cases.c.state == "confirmed") & cases.c.wave_id.in_(sa.select(waves.c.id).filter_by(departed=None))
 _EXEMPT = sa.select(cases.c.account_id).filter_by(state="exempt").correlate(None)
 _IS_ON_EXEMPT = cases.c.account_id.in_(_EXEMPT) | cases.c.other_id.in_(_EXEMPT)
@@ -48,12 +61,19 @@ class Remarks:
     wave: int | None = None
     seen: float | None = None
     decided: float | None = None
+    sanction: str | None = None
+    duration: int | None = None
+    sanctioned: str | None = None
 
 
-def act(connection: Connection, actor: Actor, case_id: int, action: str, remarks: Remarks, announce: bool) -> Case:
-    """With `announce`, a confirmation that waits for no wave is queued as a webhook."""
+def act(
+    connection: Connection, actor: Actor, case_id: int, action: str, remarks: Remarks, channels: Sequence[str] = ()
+) -> Case:
+    """A confirmation that waits for no wave is queued for each of the `channels`."""
     case = one(connection, case_id)
     _check_is_as_seen(case, action, remarks)
+    if action != "confirm" and (remarks.sanction or remarks.duration or remarks.sanctioned):
+        raise InputError("Only a confirmation takes a sanction.")
     note = storable(remarks.note) if remarks.note.strip() else None
     if action == "note" and note is None:
         raise InputError("The note is empty.")
@@ -62,7 +82,13 @@ def act(connection: Connection, actor: Actor, case_id: int, action: str, remarks
     if action == "note":
         return case
     _check_is_allowed(connection, actor, case, action)
-    _update(connection, case, _changes(connection, actor, case, action, remarks.wave))
+    changes = _changes(connection, actor, case, action, remarks.wave)
+    if action == "confirm":
+        changes |= sanctions.chosen(case, remarks.sanction, remarks.duration, remarks.sanctioned) | {"note_id": note_id}
+    _update(connection, case, changes)
+    if action == "exempt" or (action, case["state"]) == ("undo", "watched"):
+        for account_id in filter(None, (case["account_id"], case["other_id"])):
+            watchlist.unwatch(connection, actor.id, account_id)
     if case["state"] == "exempt":
         _restore_set_aside(connection, case)
         want_refresh(connection)
@@ -72,8 +98,8 @@ def act(connection: Connection, actor: Actor, case_id: int, action: str, remarks
         count_as_filed(connection, {"labels": 1})
     if case["state"] == "confirmed":
         webhooks.retract(connection, case_id, action)
-    elif changed["state"] == "confirmed" and announce and not changed["waiting"]:
-        webhooks.announce(connection, case_id, outgoing(changed))
+    elif changed["state"] == "confirmed" and not changed["waiting"]:
+        webhooks.announce(connection, channels, case_id, outgoing(changed))
     return changed
 
 
@@ -85,17 +111,16 @@ def open_by_hand(connection: Connection, actor: Actor, account: str, note: str =
     subject = {"account_id": account_id, "question": taught().name}
     now = time.time()
     blank = {"verdict": "unknown", "provisional": False, "scored": now, "suspects": [], "evidence": []}
-    case_id = connection.scalar(sa.select(cases.c.id).filter_by(state="open", **subject)) or insert_one(
-        connection, cases, state="open", opened=now, **subject, **blank
-    )
+    pending = sa.select(cases.c.id).filter_by(**subject).where(cases.c.state.in_(PENDING))
+    case_id = connection.scalar(pending) or insert_one(connection, cases, state="open", opened=now, **subject, **blank)
     connection.execute(cases.update().filter_by(id=case_id).values(by_hand=True))
-    return act(connection, actor, case_id, "claim", Remarks(note), announce=False)
+    return act(connection, actor, case_id, "claim", Remarks(note))
 
 
 def set_aside_exempt(connection: Connection, key_id: int | None, among: sa.ColumnElement[bool]) -> None:
     """Take the cases on exempt accounts out of the queue, and out of the waves that have not left."""
-    for case in listed(connection, CASES.where(among, _IS_ON_EXEMPT, (cases.c.state == "open") | _IS_WAITING)):
-        _update(connection, case, _UNHELD | {"state": "lapsed"})
+    for case in listed(connection, CASES.where(among, _IS_ON_EXEMPT, cases.c.state.in_(PENDING) | _IS_WAITING)):
+        _update(connection, case, _UNDECIDED | {"state": "lapsed"})
         _record(connection, SET_ASIDE, key_id, case)
 
 
@@ -109,21 +134,27 @@ def _restore_set_aside(connection: Connection, exemption: Case) -> None:
 
 def _changes(connection: Connection, actor: Actor, case: Case, action: str, wave_id: int | None) -> dict[str, Any]:
     state, now = STEPS[action][case["state"]], time.time()
-    changes: dict[str, Any] = _UNHELD | {"state": state}
+    # An overturned case keeps its sanction, since an undo restores it.
+    changes: dict[str, Any] = (_UNHELD if state in DECIDED else _UNDECIDED) | {"state": state}
     if action in ("release", "withdraw"):
         return changes
     if state == "open":
         return changes | {"reviewer_id": actor.id, "claimed": now}
     if action == "undo":
-        log = schema.audit.c
-        confirmations = sa.select(log.key_id, log.at).where(log.case_id == case["id"], log.action == "confirm")
-        key_id, at = connection.execute(confirmations.order_by(log.id.desc()).limit(1)).one()
+        key_id, at = _confirmation(connection, case)
         return changes | {"reviewer_id": key_id, "decided": at, "wave_id": case["wave_id"]}
     if action != "confirm":
         wave_id = case["wave_id"]  # Undoing an overturn puts the case back in its wave.
     elif wave_id and not connection.scalar(sa.select(waves.c.id).filter_by(id=wave_id, departed=None)):
         raise Conflict(f"Wave {wave_id} has left, was cancelled, or was never scheduled.")
     return changes | {"reviewer_id": actor.id, "decided": now, "wave_id": wave_id}
+
+
+def _confirmation(connection: Connection, case: Case) -> Any:
+    """The `key_id` and time (`at`) of the latest."""
+    log = schema.audit.c
+    confirmations = sa.select(log.key_id, log.at).where(log.case_id == case["id"], log.action == "confirm")
+    return connection.execute(confirmations.order_by(log.id.desc()).limit(1)).one()
 
 
 def _check_is_as_seen(case: Case, action: str, remarks: Remarks) -> None:
@@ -149,20 +180,25 @@ def _check_is_allowed(connection: Connection, actor: Actor, case: Case, action: 
     exemptions = sa.select(cases.c.id).where(cases.c.state == "exempt", cases.c.account_id.in_(accounts_in_it))
     if exemption := connection.scalar(exemptions):
         raise Conflict(f"The account is exempt: undo case {exemption} first.")
-    if (case["state"] != "open" or action != "clear") and (rival := _rival(connection, case)):
+    if (case["state"] not in PENDING or action != "clear") and (rival := _rival(connection, case)):
         raise Conflict(f"Case {rival['id']} asks the same and is {rival['state']}: go on there.")
 
 
 def _rival(connection: Connection, case: Case) -> Case | None:
     """Another case that this one could end up contradicting. Cases about sessions each have their own."""
     subject = [cases.c[name] == case[name] for name in ("account_id", "other_id", "question")]
-    standing = cases.c.state.in_(["confirmed"] if case["state"] == "open" else ["confirmed", "open"])
+    standing = cases.c.state.in_(["confirmed"] if case["state"] in PENDING else ["confirmed", *PENDING])
     others = listed(connection, CASES.where(*subject, standing, cases.c.id != case["id"]))
     return next((other for other in others if not is_about_sessions(case) and not is_about_sessions(other)), None)
 
 
 def _update(connection: Connection, case: Case, changes: dict[str, Any]) -> None:
     connection.execute(cases.update().filter_by(id=case["id"]).values(changes))
+    for each, change in (case, -1), (changes, 1):
+        if each["state"] in DECIDED:
+            # An appeal corrects the week in which the mistake was made.
+            at = _confirmation(connection, case).at if each["state"] == "overturned" else each["decided"]
+            trends.tally(connection, at, each["state"], change)
 
 
 def _record(connection: Connection, action: str, key_id: int | None, case: Case, note_id: int | None = None) -> None:

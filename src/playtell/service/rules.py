@@ -11,7 +11,7 @@ from playtell.files import PathLike
 from playtell.questions.rules import QUESTION
 from playtell.rules import Rule, Rules, read_text
 from playtell.service import audit
-from playtell.service.cases import DECIDED
+from playtell.service.cases import DECIDED, PENDING
 from playtell.service.errors import Conflict
 from playtell.service.scoring import last_refresh, want_refresh
 from playtell.service.store.database import Connection, Database, chunks, recall, remember
@@ -74,7 +74,8 @@ def last_run(connection: Connection) -> list[dict[str, Any]]:
 
 def _reconsider(connection: Connection, names: set[str]) -> None:
     """The open cases of a rule that was changed or taken back stand only if the next refresh finds them again."""
-    waiting = sa.select(cases.c.id, cases.c.suspects).filter_by(state="open", question=QUESTION.name)
+    waiting = sa.select(cases.c.id, cases.c.suspects).filter_by(question=QUESTION.name)
+    waiting = waiting.where(cases.c.state.in_(PENDING))
     ids = [case.id for case in connection.execute(waiting) if any(row["session"] in names for row in case.suspects)]
     for some in chunks(ids):
         connection.execute(cases.update().where(cases.c.id.in_(some)).values(provisional=True))

@@ -54,6 +54,7 @@ def serve(db: Database, settings: ServiceSettings, host: str, port: int) -> None
             models.install(db, settings.model)
         if settings.rules:
             rules.install(db, settings.rules)
+        webhooks.drop_unwanted(db, settings.addresses)
         if settings.scoring:
             import_module("playtell.api")  # Before the threads start, which would otherwise race to import it.
         server = web_server(db, settings)
@@ -116,14 +117,14 @@ def working(db: Database, settings: ServiceSettings) -> Iterator[None]:
     stop, rescorer = threading.Event(), Worker(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
         "filing": (partial(_file, db, stop), FILING_PAUSE),
-        "departure of waves": (partial(waves.depart_due, db, bool(settings.webhook)), SENDING_PAUSE),
+        "departure of waves": (partial(waves.depart_due, db, list(settings.addresses)), SENDING_PAUSE),
         "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
     if settings.scoring:
         tasks["rescoring"] = partial(_rescore, db, settings, rescorer), SCORING_PAUSE
         tasks["refreshing"] = partial(_refresh, db, settings), SCORING_PAUSE
-    if settings.webhook:
-        tasks["sending"] = partial(_send, db, settings, stop), SENDING_PAUSE
+    for channel in settings.addresses:
+        tasks[webhooks.SENDING[channel]] = partial(_send, db, settings, channel, stop), SENDING_PAUSE
     threads = [threading.Thread(target=_repeat, args=(name, *task, stop), daemon=True) for name, task in tasks.items()]
     for thread in threads:
         thread.start()
@@ -178,6 +179,6 @@ def _refresh(db: Database, settings: ServiceSettings) -> None:
     refresh_if_due(db, settings)
 
 
-def _send(db: Database, settings: ServiceSettings, stop: threading.Event) -> None:
-    while not stop.is_set() and webhooks.send_next(db, settings.webhook or "", settings.webhook_secret or ""):
+def _send(db: Database, settings: ServiceSettings, channel: str, stop: threading.Event) -> None:
+    while not stop.is_set() and webhooks.send_next(db, settings, channel):
         pass

@@ -119,7 +119,7 @@ class Traces:
                 return self.disguised_in(value)
             case str() if field in ("owner", "group"):
                 return self._disguise if value == self.account else self.disguised_in(value)
-            case str() if field in ("text", "redacted", "rows", "reason"):
+            case str() if field in ("text", "note", "redacted", "rows", "reason"):
                 return self._in_words(value)
             case str() if field in _PROSE:
                 return self._replaced(self._id, _QUOTATION.sub(lambda said: self._in_words(said[0]), value))

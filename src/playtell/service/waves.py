@@ -1,6 +1,7 @@
 """Ban waves: confirmations that are held back, and leave together."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ from playtell.service import audit, review, webhooks
 from playtell.service.access import Actor
 from playtell.service.cases import CASES, Case, iso, listed, outgoing
 from playtell.service.errors import Conflict, NotFound
+from playtell.service.settings import GAME
 from playtell.service.store.database import Connection, Database, insert_one
 from playtell.service.store.schema import cases, deliveries, waves
 
@@ -41,14 +43,14 @@ def cancel(connection: Connection, actor: Actor, wave_id: int, seen: float | Non
     if case_ids is not None and set(case_ids) != set(held):
         raise Conflict(f"The cases in wave {wave_id} have changed since you saw it: look again.")
     for case_id in held:
-        review.act(connection, actor, case_id, "withdraw", review.Remarks(), announce=False)
+        review.act(connection, actor, case_id, "withdraw", review.Remarks())
     connection.execute(cases.update().filter_by(wave_id=wave_id).values(wave_id=None))
     connection.execute(waves.delete().filter_by(id=wave_id))
     audit.record(connection, "cancel wave", actor.id, detail=str(wave_id))
 
 
-def depart_due(db: Database, announce: bool) -> None:
-    """Let the waves that are due leave. With `announce`, their cases are queued as webhooks."""
+def depart_due(db: Database, channels: Sequence[str]) -> None:
+    """Let the waves that are due leave. Their cases are queued for each of the `channels`."""
     due = _COMING.where(waves.c.due <= time.time())
     with db.read() as connection:
         if connection.execute(due).first() is None:
@@ -59,8 +61,7 @@ def depart_due(db: Database, announce: bool) -> None:
             for case in (leaving := _cases_in(connection, wave.id)):
                 about = {"account_id": case["account_id"], "case_id": case["id"], "detail": f"wave {wave.id}"}
                 audit.record(connection, "leave", None, **about)
-                if announce:
-                    webhooks.announce(connection, case["id"], outgoing(case))
+                webhooks.announce(connection, channels, case["id"], outgoing(case))
             connection.execute(waves.update().filter_by(id=wave.id).values(departed=time.time()))
             audit.record(connection, "release wave", None, detail=f"{wave.id}, cases: {len(leaving)}")
 
@@ -71,7 +72,7 @@ def coming(connection: Connection) -> list[Wave]:
 
 def unfinished(connection: Connection) -> list[Wave]:
     """The waves that have yet to leave, with their cases, and those that have left, with their undelivered cases."""
-    pending = sa.select(deliveries.c.case_id).filter_by(state="pending")
+    pending = sa.select(deliveries.c.case_id).filter_by(state="pending", channel=GAME)
     outstanding = cases.c.state == "confirmed", cases.c.id.in_(pending)
     is_stuck = waves.c.id.in_(sa.select(cases.c.wave_id).where(*outstanding))
     found = connection.execute(sa.select(waves).where(waves.c.departed.is_(None) | is_stuck).order_by(waves.c.due))

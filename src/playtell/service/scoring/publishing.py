@@ -14,7 +14,8 @@ import sqlalchemy as sa
 from playtell.cases.files import runs_in
 from playtell.cases.queue import NO_REPORTS, harm_of, harm_of_group, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
-from playtell.service.cases import INNOCENT, UNDECIDED, is_claimed
+from playtell.service import watchlist
+from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
 from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores
@@ -156,6 +157,7 @@ class Change(NamedTuple):
     """The case to write, unless it is new, its new rows, and the sessions on which it keeps what it has."""
 
     case_id: int | None
+    opens: bool
     rows: list[Row]
     kept: set[str | None]
 
@@ -197,7 +199,8 @@ def _rank_cases(db: Database, scored: Round, answer: OpenAnswer, worst: dict[Sub
         changes.append(placed | {"tag": tag, "number": subject[0], "second": subject[1] or 0})
     this = cases.c.account_id == sa.bindparam("number"), sa.func.coalesce(cases.c.other_id, 0) == sa.bindparam("second")
     # As an expression, the state is no reason for SQLite to go through all the open cases for each account.
-    statement = cases.update().where(*this, cases.c.question == question.name, cases.c.state.concat("") == "open")
+    is_pending = sa.or_(*(cases.c.state.concat("") == state for state in PENDING))
+    statement = cases.update().where(*this, cases.c.question == question.name, is_pending)
     for some in chunks(changes):
         with db.write() as connection:
             connection.execute(statement, some)
@@ -227,16 +230,21 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
     with db.write() as connection:
         # Planned again, since reviewers went on working while the pictures were drawn.
         unsettled, changes = _plan(connection, scored, answer.question, leads, sessions)
-        for (account_id, other_id), (case_id, rows, kept) in changes.items():
+        opened = []
+        for (account_id, other_id), (case_id, opens, rows, kept) in changes.items():
             if rows[0][PLACE] not in pictures:
                 continue
             evidence = [_plain(pictures.get(row[PLACE], [])) for row in rows]
-            values = scored.columns(rows[0], rows) | {"state": "open", "evidence": evidence}
+            values = scored.columns(rows[0], rows) | {"evidence": evidence}
+            values |= {"state": "open", "grew": None} if opens else {}
             if case_id and kept:
                 values = carried_into(connection, values, case_id, kept)
             subject = {"account_id": account_id, "other_id": other_id, "question": answer.question, "opened": scored.at}
             statement = cases.update().filter_by(id=case_id) if case_id else cases.insert().values(subject)
-            connection.execute(statement.values(values))
+            case_id = connection.execute(statement.values(values).returning(cases.c.id)).scalar_one()
+            opened += [case_id] if opens else []
+        involved = {account_id for subject in changes for account_id in subject if account_id}
+        watchlist.reconsider(connection, answer.question, involved, opened, sessions)
     return unsettled
 
 
@@ -271,18 +279,18 @@ def _plan(
         unsettled.add(subject)
         current = _undecided(history[subject])
         # An undo can reopen a case beside a later one. No session is then put in both.
-        beside = [case for case in history[subject] if case.state == "open" and case is not current]
+        beside = [case for case in history[subject] if case.state in PENDING and case is not current]
         rows = [row for row in rows if not any(_holds_session(case, row) for case in beside)]
-        is_open = current is not None and current.state == "open"
+        is_open = current is not None and current.state in PENDING
         kept = kept_sessions(current.suspects, rows) if is_open and not current.tentative else set()
         rows = [row for row in rows if row.get("session") not in kept]
         if rows and (not is_open or _is_outdated(current, scored, rows, kept)):
-            changes[subject] = Change(current and current.id, rows, kept)
+            changes[subject] = Change(current and current.id, not is_open, rows, kept)
     return unsettled, changes
 
 
 def _undecided(history: list[Any]) -> Any:
-    """The latest open case, or else the latest lapsed one."""
+    """The latest open case, or else the latest watched one, or else the latest lapsed one."""
     return next((case for state in UNDECIDED for case in reversed(history) if case.state == state), None)
 
 
@@ -314,7 +322,9 @@ def _lapse_cases(db: Database, scored: Round, question: str, judged: set[int], s
     """
     judged = judged - set(scored.held.filter(pl.col("kept") > pl.col("size"))["account_id"])
     waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
-        cases.c.state == "open", cases.c.question == question, cases.c.provisional if scored.provisional else sa.true()
+        cases.c.state.in_(PENDING),
+        cases.c.question == question,
+        cases.c.provisional if scored.provisional else sa.true(),
     )
     with db.write() as connection:
         lapsed = [

@@ -13,9 +13,9 @@ from playtell.cases.queue import reported_in
 from playtell.errors import InputError
 from playtell.findings import summary_of
 from playtell.model import Model
-from playtell.questions import PAIR, QUESTIONS, pipeline
+from playtell.questions import PAIR, QUESTIONS, pipeline, taught
 from playtell.scorers import Job
-from playtell.service import rules
+from playtell.service import rules, trends
 from playtell.service.bans import banned_ids
 from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
 from playtell.service.scoring.jobs import active_since, run_on, stored_job
@@ -66,10 +66,21 @@ def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started:
             model = model or Model({})
             scored = Round(held, version or "", started, since, provisional=False, reported=reported_in(job.data, {}))
             summary |= {"model": version, "questions": _publish_all(db, job, model, scored, read)}
+            _note_week(db, scored, summary)
     mark_scored(db, held)
     timing = {"finished": time.time(), "seconds": time.time() - started}
     with db.write() as connection:
         remember(connection, LAST_REFRESH, summary | timing | covers)
+
+
+def _note_week(db: Database, scored: Round, summary: dict[str, Any]) -> None:
+    """If no question could be answered, finding no suspect says nothing."""
+    if all("not_examined" in each for each in summary["questions"].values()):
+        return
+    with db.read() as connection:
+        counts = trends.count_suspects(connection, active_since(scored.since)) | {"accounts": summary["accounts"]}
+    with db.write() as connection:
+        trends.note_refresh(connection, scored.at, counts, summary["questions"][taught().name].get("share_of_bots"))
 
 
 def _with_banned_logins(connection: Connection, held: pl.DataFrame) -> pl.DataFrame:

@@ -58,7 +58,7 @@ def _replace_labels(connection: Connection, rows: pl.DataFrame, numbers: dict[st
     for some in chunks([row["account_id"] for row in new if row["said"].get("label") == "exempt"]):
         about = cases.c.account_id.in_(some) | cases.c.other_id.in_(some)
         connection.execute(
-            cases.update().where(about, cases.c.state == "open", ~cases.c.by_hand).values(state="lapsed")
+            cases.update().where(about, cases.c.state.in_(["open", "watched"]), ~cases.c.by_hand).values(state="lapsed")
         )
 
 

@@ -177,7 +177,7 @@ cases = _numbered(
     _owned_by("account_id", "accounts", index=True),
     _owned_by("other_id", "accounts", nullable=True, index=True),
     _column("question", sa.Text),
-    _column("state", sa.Text, index=True, doc="open, lapsed, confirmed, cleared, exempt or overturned."),
+    _column("state", sa.Text, index=True, doc="open, watched, lapsed, confirmed, cleared, exempt or overturned."),
     _column("opened", sa.Double),
     _column("by_hand", sa.Boolean, server_default=sa.false(), doc="A person opened it, so it never lapses."),
     _column("reviewer_id", Id, sa.ForeignKey("keys.id"), nullable=True),
@@ -193,15 +193,43 @@ cases = _numbered(
         doc="Its question's level of harm, with its group's size and the weight of reports.",
     ),
     _column("tag", sa.Text, nullable=True),
+    _column("grew", sa.Text, nullable=True, doc="What brought it back from the watchlist. It names no player."),
+    _column("sanction", sa.Text, nullable=True, doc="Of its confirmation, also once that is overturned."),
+    _column("duration", sa.BigInteger, nullable=True, doc="Of the sanction, in seconds. Without one it has no end."),
+    _column("sanctioned", sa.Text, nullable=True, doc="account, other or both."),
+    _column("note_id", Id, nullable=True, doc="The note that leaves with its confirmation."),
     _column("group_key", sa.Text, nullable=True, doc="Its question, and the lowest number among its group's accounts."),
     sa.Index(
         "cases_in_the_queue", "state", "group_key", "account_id", "question", "verdict", "score", "harm", "claimed"
     ),
 )
-notes = _numbered("notes", _owned_by("case_id", "cases", index=True), _column("text", sa.Text))
+notes = _numbered(
+    "notes",
+    _owned_by("case_id", "cases", index=True, nullable=True),
+    _owned_by("account_id", "accounts", index=True, nullable=True, doc="In place of a case, for a watch's note."),
+    _column("text", sa.Text),
+)
+watches = sa.Table(
+    "watches",
+    metadata,
+    _owned_by("account_id", "accounts", primary_key=True),
+    _column("key_id", Id, sa.ForeignKey("keys.id")),
+    _column("since", sa.Double),
+    _column("note_id", Id, nullable=True),
+    _column("baseline", sa.JSON, doc="The verdict and score of each suspect row when the watch began."),
+)
+weeks = sa.Table(
+    "weeks",
+    metadata,
+    _column("start", sa.BigInteger, primary_key=True, autoincrement=False, doc="Of its Monday, in UTC."),
+    *(_column(name, sa.BigInteger, nullable=True) for name in ("accounts", "flagged", "review")),
+    *(_column(name, sa.Double, nullable=True) for name in ("bots", "bots_low", "bots_high")),
+    *(_column(name, sa.BigInteger, server_default="0") for name in ("confirmed", "cleared", "exempt", "overturned")),
+)
 deliveries = _numbered(
     "deliveries",
     _owned_by("case_id", "cases", index=True, nullable=True, doc="None for the last reversal of an erased case."),
+    _column("channel", sa.Text, server_default="game", doc="game, discord or slack."),
     _column("message_id", sa.Text),
     _column("kind", sa.Text),
     _column("state", sa.Text, index=True, doc="pending, sent or cancelled."),

@@ -17,7 +17,7 @@ from playtell.questions import register_installed
 from playtell.service.errors import Overloaded, Refusal, Unauthorized, Unavailable
 from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database, recall, remember
-from playtell.service.web import console, ingest, login, managing, pages, reviewing, rules, shapes
+from playtell.service.web import console, following, ingest, login, managing, pages, reviewing, rules, shapes
 from playtell.service.web.context import Anyone, Parts, Service
 from playtell.service.web.envelope import Envelope
 from playtell.service.web.shapes import replies, replies_in
@@ -55,8 +55,8 @@ def create_app(db: Database, settings: ServiceSettings) -> FastAPI:
     app.state.parts = Parts(db, settings)
     for router in (ingest.router, ingest.collector, reviewing.router, managing.router, login.router, console.router):
         app.include_router(router)
-    app.include_router(rules.router)
-    app.include_router(operations)
+    for router in (following.router, rules.router, operations):
+        app.include_router(router)
     for kind in (InputError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Envelope, metrics=app.state.parts.metrics)

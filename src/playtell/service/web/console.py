@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from playtell.cases.files import Entry, Finding, accounts_named, wording
-from playtell.service import accounts, activity, audit, cases, files, rules, waves, webhooks
+from playtell.service import accounts, activity, audit, cases, files, rules, trends, watchlist, waves, webhooks
 from playtell.service.access import Actor
 from playtell.service.scoring import models
 from playtell.service.store import schema
 from playtell.service.store.database import Connection, to_json
-from playtell.service.web import managing, pages
+from playtell.service.web import following, managing, pages
 from playtell.service.web.context import Admin, Anyone, Number, Parts, Reviewer, Service
 from playtell.service.web.reference import reference
 from playtell.service.web.reviewing import Count, QuestionName, State
@@ -39,6 +39,8 @@ class Done:
 
     done: Count = 0
     decided: float | None = None
+    watched: Count = 0
+    """In place of a case, the number of an account that was put on watch."""
 
 
 InList = Annotated[Walk, Depends()]
@@ -94,7 +96,9 @@ def account_page(account_id: AccountId, service: Service, actor: Reviewer, q: st
     with service.db.read() as connection:
         account = accounts.describe(connection, account_id)
         current = [case for case in account["cases"] if case["state"] != "lapsed"]
-        latest = max(current, key=lambda case: (case["state"] == "open", case["id"]), default=None)
+        latest = max(
+            current, key=lambda case: (case["state"] == "open", case["state"] == "watched", case["id"]), default=None
+        )
         shown = _file(connection, account, latest and latest["id"])
     return _page(service, actor, "account.html", account=account, walk=Walk(), sought=q, **shown)
 
@@ -132,6 +136,17 @@ def waves_page(service: Service, actor: Reviewer) -> Response:
     return _page(service, actor, "waves.html", waves=listed, failing=failing)
 
 
+@router.get("/watchlist")
+def watchlist_page(service: Service, actor: Reviewer, page: Count = 0) -> Response:
+    listed = following.list_watches(service, actor, page)
+    return _page(service, actor, "watchlist.html", watches=listed, page=page, more=len(listed) == cases.PAGE)
+
+
+@router.get("/trends")
+def trends_page(service: Service, actor: Reviewer, weeks: following.Weeks = trends.USUAL_WEEKS) -> Response:
+    return _page(service, actor, "trends.html", weeks=following.read_trends(service, actor, weeks))
+
+
 @router.get("/quality")
 def quality_page(service: Service, actor: Reviewer) -> Response:
     return _page(service, actor, "quality.html", **managing.read_quality(service, actor))
@@ -165,7 +180,7 @@ def _row(entry: Entry, case: cases.Case, walk: Walk) -> dict[str, Any]:
     is_group = entry.group and len(entry.findings) > 1 and walk.state == "open"
     path = f"/groups/{quote(case['group_key'])}" if is_group else f"/cases/{case['id']}"
     by = f"{'by' if case['decided'] else 'claimed by'} {case['reviewer']}" if case["claimed"] or case["decided"] else ""
-    return {"entry": entry, "href": walk.to(path), "by": by}
+    return {"entry": entry, "href": walk.to(path), "by": by, "grew": case["state"] == "open" and case["grew"]}
 
 
 def _shown(connection: Connection, findings: list[Finding], *others: str, **content: Any) -> dict[str, Any]:
@@ -187,7 +202,9 @@ def _group_path(connection: Connection, case: cases.Case) -> str | None:
 def _file(connection: Connection, account: dict[str, Any], case_id: int | None) -> dict[str, Any]:
     """The account's page, on which this case can be decided. A pair has a page for each of its two."""
     own = account["account"]
-    file = files.player(connection, account, accounts.number_of(connection, own), case_id)
+    number = accounts.number_of(connection, own)
+    file = files.player(connection, account, number, case_id)
+    case_ids = [each["id"] for each in account["cases"][-cases.PAGE :]] + [case_id or 0]
     case = cases.one(connection, case_id) if case_id else None
     other = case and (case["other"] if case["account"] == own else case["account"])
     group = case and _group_path(connection, case)
@@ -195,9 +212,8 @@ def _file(connection: Connection, account: dict[str, Any], case_id: int | None) 
         "case": case,
         "shown": _shown(connection, file.findings, own, file=file, case=case_id, group=group),
         "other": other and accounts.describe(connection, other),
-        "history": audit.entries(
-            connection, case_ids=[each["id"] for each in account["cases"][-cases.PAGE :]] + [case_id or 0]
-        ),
+        "history": audit.entries(connection, case_ids=case_ids, account_id=number),
+        "watch": next(iter(watchlist.watched(connection, number)), None),
         "waves": waves.coming(connection),
         "undelivered": case_id and webhooks.failure_of(connection, case_id),
     }
@@ -205,6 +221,11 @@ def _file(connection: Connection, account: dict[str, Any], case_id: int | None) 
 
 def _still_standing(connection: Connection, actor: Actor, done: Done) -> cases.Case | None:
     """An old address, or a colleague's, offers no undo: the case may have been decided again since."""
+    if done.watched:
+        standing = watchlist.watched(connection, done.watched)
+        return next(
+            (each for each in standing if (each["since"], each["reviewer_id"]) == (done.decided, actor.id)), None
+        )
     this = schema.cases.c.id == done.done, schema.cases.c.decided == done.decided
     found = cases.listed(connection, cases.CASES.where(*this, schema.cases.c.reviewer_id == actor.id))
     return found[0] if found and done.decided else None

@@ -12,6 +12,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from playtell.questions import QUESTIONS, taught
 from playtell.questions.base import Decisions
+from playtell.service import sanctions
 from playtell.service.cases import iso
 from playtell.service.errors import NotFound
 from playtell.service.settings import DAY
@@ -45,7 +46,7 @@ def _static_text(name: str) -> str:
         return own(name)
     from playtell.report.markup import CASE_SCRIPTS, STYLES, asset
 
-    shared = [asset(*STYLES)] if name == "console.css" else [asset(*CASE_SCRIPTS), own("files.js")]
+    shared = [asset(*STYLES)] if name == "console.css" else [asset(*CASE_SCRIPTS), own("files.js"), own("trends.js")]
     return "\n".join([*shared, own(name)])
 
 
@@ -68,6 +69,9 @@ def _environment() -> Environment:
     console.filters = shared.filters | {
         "moment": lambda seconds: f"{iso(seconds)[:16].replace('T', ' ')} UTC",
         "from_now": from_now,
+        "sanction": lambda case: sanctions.in_words(case["sanction"], case["duration"]),
+        "usually_sanctioned": sanctions.usually_sanctioned,
+        "span": sanctions.span_in_words,
         "percent": "{:.0%}".format,
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }

@@ -11,7 +11,7 @@ from playtell.errors import InputError
 from playtell.questions import QUESTIONS
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
-from playtell.service.store import filing
+from playtell.service.store import filing, listings
 from playtell.service.store.database import to_json
 from playtell.service.web import shapes
 from playtell.service.web.context import Admin, Number, Reviewer, Service
@@ -36,10 +36,22 @@ def _registered(question: str) -> str:
 router = APIRouter(prefix="/v1", tags=["Review"])
 
 Count = Annotated[int, Query(ge=0, le=LARGEST_NUMBER)]
-State = Literal["open", "lapsed", "confirmed", "cleared", "exempt", "overturned"]
+State = Literal["open", "watched", "lapsed", "confirmed", "cleared", "exempt", "overturned"]
 QuestionName = Annotated[str, AfterValidator(_registered)]
 Action = Annotated[str, Path(description="What to do.", json_schema_extra={"enum": list(review.STEPS)})]
-_CONFIRMED_COLUMNS = ("case", "question", "account", "other", "sessions", "score", "reasons", "model", "reviewer")
+_OF_A_FINDING = ("question", "session", "other")
+_CONFIRMED_COLUMNS: tuple[str, ...] = (
+    "case",
+    "question",
+    "account",
+    "other",
+    "sessions",
+    "score",
+    "reasons",
+    "model",
+    "reviewer",
+)
+_CONFIRMED_COLUMNS += ("decided", "wave", "sanction", "duration", "sanctioned", "note")
 
 
 @router.get("/accounts", **replies(list[shapes.Match]))
@@ -103,7 +115,7 @@ def act_on_case(
         raise NotFound(f"There is no action {action!r}: choose from {', '.join(review.STEPS)}.")
     given = review.Remarks(**dict(remarks or {}))
     with service.db.write() as connection:
-        return review.act(connection, actor, case_id, action, given, bool(service.settings.webhook))
+        return review.act(connection, actor, case_id, action, given, list(service.settings.addresses))
 
 
 @router.post("/groups/{action}", **replies(list[shapes.Case]))
@@ -116,10 +128,11 @@ def act_on_group(
     """Decide several cases at once, such as those that share a `group_key`."""
     if not remarks.cases:
         raise InputError("No case was chosen, so nothing is decided.")
-    given = {each.id: review.Remarks(remarks.note, remarks.wave, each.seen) for each in remarks.cases}
+    shared = remarks.model_dump(exclude={"cases"})
+    given = {each.id: review.Remarks(seen=each.seen, **shared) for each in remarks.cases}
     with service.db.write() as connection:
-        announce = bool(service.settings.webhook)
-        return [review.act(connection, actor, case_id, action, own, announce) for case_id, own in given.items()]
+        channels = list(service.settings.addresses)
+        return [review.act(connection, actor, case_id, action, own, channels) for case_id, own in given.items()]
 
 
 @router.post("/waves", **replies(shapes.WaveNumber))
@@ -165,17 +178,19 @@ def export_confirmed(service: Service, _: Reviewer) -> Response:
         confirmed = [cases.outgoing(case) for case in cases.released(connection)]
     for case in confirmed:
         case |= {"reasons": " ".join(f"{each}." for each in case["reasons"]), "sessions": " ".join(case["sessions"])}
-    return _csv(pl.DataFrame(confirmed, [*_CONFIRMED_COLUMNS, "decided", "wave"], infer_schema_length=None))
+    return _csv(pl.DataFrame(confirmed, _CONFIRMED_COLUMNS, infer_schema_length=None))
 
 
 @router.get("/exports/labels.csv", **replies_in("text/csv"))
 def export_labels(service: Service, _: Reviewer) -> Response:
-    """The decisions as a labels file for `scan` and `train`."""
+    """The posted labels and the decisions, as a labels file for `scan` and `train`."""
     with service.db.read() as connection:
-        rows = [{"account": account, "label": label} for account, label in cases.labels(connection).items()]
-        settled = cases.settled_findings(connection)
-    columns = ["account", "label", *(["question", "session", "other"] if settled else [])]
-    return _csv(pl.DataFrame([*rows, *settled], dict.fromkeys(columns, pl.String)))
+        rows: list[dict[str, Any]] = [{"account": who, "label": said} for who, said in cases.labels(connection).items()]
+        rows += [*cases.settled_findings(connection), *listings.read_labels(connection).to_dicts()]
+    given = {name for row in rows for name, value in row.items() if value}
+    given |= set(_OF_A_FINDING if "question" in given else ())
+    columns = ["account", "label", *(name for name in (*_OF_A_FINDING, "reason", "group") if name in given)]
+    return _csv(pl.DataFrame(rows, dict.fromkeys(columns, pl.String)))
 
 
 def _csv(rows: pl.DataFrame) -> Response:

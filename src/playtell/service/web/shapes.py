@@ -6,6 +6,7 @@ from fastapi import Response
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, create_model
 
 from playtell.questions import QUESTIONS
+from playtell.service.sanctions import Sanction, Sanctioned
 
 LARGEST_NUMBER = 2**31
 LONGEST_NOTE = 5_000
@@ -27,11 +28,20 @@ def replies_in(media_type: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": {media_type: {}}}}}
 
 
-class Remarks(Body):
+class _Decision(Body):
     note: str = ""
-    """Kept in the case's history."""
+    """Kept in the case's history. A confirmation's also leaves with it."""
     wave: Id | None = None
     """With confirm: the wave to wait for. Without one, the case leaves at once."""
+    sanction: Sanction | None = None
+    """With confirm: what the game is asked to do. Without one, nothing."""
+    duration: Annotated[int, Field(ge=1, le=LARGEST_NUMBER, strict=True)] | None = None
+    """The sanction's, in seconds. Without one, it has no end."""
+
+
+class Remarks(_Decision):
+    sanctioned: Sanctioned | None = None
+    """Which of a pair the sanction is for. Without it, the one that evades a ban, or else both."""
     seen: float | None = None
     """The case's `scored`, as you read it. The action is refused if the evidence has changed since."""
     decided: float | None = None
@@ -45,13 +55,9 @@ class SeenCase(Body):
     """Its `scored`, as you read it."""
 
 
-class GroupRemarks(Body):
+class GroupRemarks(_Decision):
     cases: Annotated[list[SeenCase], Field(max_length=1_000)]
     """The `id` of each case and, if you like, its `scored` as `seen`. If one is refused, none is decided."""
-    note: str = ""
-    """Kept in the history of each."""
-    wave: Id | None = None
-    """With confirm: the wave to wait for."""
 
 
 class NewCase(Body):
@@ -59,6 +65,15 @@ class NewCase(Body):
     """The account's ID."""
     note: str = ""
     """Why it is opened."""
+
+
+class NewWatch(Body):
+    account: str
+    """The account's ID."""
+    note: str = ""
+    """Why it is watched."""
+    seen: float | None = None
+    """The latest `scored` among its cases, as you read them. The watch is refused if there is newer evidence."""
 
 
 class NewWave(Body):
@@ -158,8 +173,10 @@ class _Facts(Match):
     """Its events that no verdict reflects yet."""
     label: str | None
     """What the decisions on it teach: bot, human or exempt."""
+    watched: float | None
+    """The time since which it is on watch."""
     cases: list[dict[str, Any]]
-    """The `id`, `question`, `state`, `account` and `other` of each case that it is in."""
+    """The `id`, `question`, `state`, `account`, `other` and `scored` of each case that it is in."""
 
 
 _answers: dict[str, Any] = {name: (Answer, Field(description="The answer to this question.")) for name in QUESTIONS}
@@ -172,7 +189,7 @@ class Case(_Finding, Match):
     question: str
     """What it asks."""
     state: str
-    """open, lapsed, confirmed, cleared, exempt or overturned."""
+    """open, watched, lapsed, confirmed, cleared, exempt or overturned."""
     other: str | None
     """For a pair, the other account's ID."""
     other_name: str | None
@@ -201,6 +218,16 @@ class Case(_Finding, Match):
     """The name of the key that claimed or decided it."""
     reviewer_id: int | None
     """That key's number."""
+    grew: str | None
+    """What brought it back from the watchlist."""
+    sanction: Sanction | None
+    """What its confirmation asks of the game. An overturned case keeps the one that was taken back."""
+    duration: int | None
+    """The sanction's, in seconds, unless it has no end."""
+    sanctioned: Sanctioned | None
+    """Whom the sanction is for."""
+    note: str | None
+    """The note that leaves with its confirmation."""
     waiting: bool
     """It is confirmed, and its wave has not left."""
     wave_id: int | None
@@ -211,6 +238,55 @@ class Case(_Finding, Match):
     """The time at which it left."""
     evidence: list[list[dict[str, Any]]] = []
     """Pictures of the suspects, as data. Lists of cases leave them out."""
+
+
+class Watch(Match):
+    account_id: int
+    """The account's number in the audit log."""
+    since: float
+    """The time at which the watch began."""
+    reviewer: str
+    """The name of the key that began it."""
+    reviewer_id: int
+    """That key's number."""
+    note: str | None
+    """Why it is watched."""
+    cases: list[Case]
+    """Those that it keeps out of the queue."""
+
+
+class Share(Body):
+    estimate: float
+    """From 0 to 1."""
+    low: float
+    """The start of its 95% interval."""
+    high: float
+    """The end of it."""
+
+
+class Week(Body):
+    week: str
+    """The date of its Monday. Weeks are in UTC."""
+    over: bool
+    """False for the week that is still running."""
+    accounts: int | None
+    """Those in the window at the week's last refresh. Null if nothing was scored that week."""
+    flagged: int | None
+    """Those of them that any question flagged."""
+    review: int | None
+    """Those whose worst verdict was review."""
+    confirmed: int
+    """The cases that were confirmed that week, and stand."""
+    cleared: int
+    """Those that were cleared."""
+    exempt: int
+    """Those whose account was made exempt."""
+    overturned: int
+    """Those that were confirmed that week, and have been overturned since."""
+    upheld: Share | None
+    """The confirmed, among all four. Null without a decision."""
+    share_of_bots: Share | None
+    """Among the accounts with a score, at that refresh. Null with too few known bots among them."""
 
 
 class WaveNumber(Body):

@@ -31,7 +31,7 @@
     const controls = [...(button.closest("dialog, form")?.querySelectorAll("[name]") ?? [])];
     if (busy || !controls.every((control) => control.reportValidity())) return;
     const body = JSON.parse(fields);
-    for (const control of controls) if (control.value) body[control.name] = valueOf(control);
+    for (const control of controls) if (control.value && !control.disabled) body[control.name] = valueOf(control);
     busy = true;
     if (button.dataset.shows) one("#shown").replaceChildren(make("p.notice", {}, "Working. A large window can take a minute."));
     const request = { method, headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
@@ -65,6 +65,8 @@
   });
 
   document.addEventListener("input", ({ target }) => {
+    // A duration, and whom it is for, wait for a sanction.
+    if (target.name === "sanction") for (const more of target.closest("dialog").querySelectorAll("[data-of-sanction]")) more.disabled = !target.value;
     if (!target.dataset.draft) return;
     sessionStorage.setItem(draft, target.value);
     showNote(target.value);

@@ -10,7 +10,7 @@ const caseLink = (finding, words) => make("p.small", {}, make("a", { href: `/cas
 const SHOWING = {
   queue(shown) {
     const page = consolePage(shown);
-    const row = ({ entry, href, by }) => queueRow(entry, href, page, tag(by));
+    const row = ({ entry, href, by, grew }) => queueRow(entry, href, page, tag(by), tag(grew && `Back from watch. ${grew}`, "mark.long"));
     return make("ol.queue", {}, shown.rows.map(row));
   },
 
