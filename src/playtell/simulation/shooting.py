@@ -16,7 +16,7 @@ def armed(plays: pl.DataFrame, everyone: pl.DataFrame, shooter: bool) -> pl.Data
     cheats = everyone.drop_nulls("anomaly")["account"].gather_every(2)
     aimbot = pl.col("account").is_in(cheats.implode()) & shooter
     anomaly = pl.col("anomaly").fill_null(pl.when(aimbot).then(pl.lit("aim")))
-    return plays.with_columns(shoots=(pl.col("role") != "bot") & shooter, aimbot=aimbot, anomaly=anomaly)
+    return plays.with_columns(shoots=shooter, aimbot=aimbot, anomaly=anomaly)
 
 
 def shot_rows(plays: pl.DataFrame) -> np.ndarray:
