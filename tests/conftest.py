@@ -9,6 +9,8 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+# Test processes share the cores, where the threads of BLAS and PyTorch would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PLAYTELL_IDENTIFIER_KEY"] = "or the service would write one in the home folder"
 
 

@@ -20,7 +20,7 @@ def scheduler():
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
-    playtell.simulate(folder, accounts=40, sessions=4)
+    playtell.simulate(folder, accounts=40, rows=24_000, sessions=4)
     return folder
 
 
@@ -36,7 +36,7 @@ def test_findings_equal_the_local_ones_although_a_worker_is_killed(scheduler, lo
 
     expected = playtell.scan(logs)
     monkeypatch.setattr(cluster.ClusterPartitions, "map", map_after_a_kill)
-    monkeypatch.setattr(cluster, "ClusterRunner", partial(cluster.ClusterRunner, rows_per_part=20_000))
+    monkeypatch.setattr(cluster, "ClusterRunner", partial(cluster.ClusterRunner, rows_per_part=12_000))
     found = playtell.scan(logs, cluster=scheduler.scheduler_address)
     assert killed
     assert "Same address" in found.aliases["reasons"].str.join().item()

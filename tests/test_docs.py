@@ -25,7 +25,7 @@ def name_of(page):
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
-    playtell.simulate(folder, accounts=160, rows=40_000, sessions=4)
+    playtell.simulate(folder, accounts=160, rows=20_000, sessions=4)
     return folder
 
 
