@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from playtell.errors import InputError, PlaytellError
 
 if TYPE_CHECKING:
-    from playtell.api import convert, demo, evaluate, features, scan, simulate, train
+    from playtell.api import convert, demo, evaluate, features, scan, send, simulate, train
     from playtell.findings import Findings
     from playtell.model import Model
 
@@ -20,6 +20,7 @@ __all__ = [
     "evaluate",
     "features",
     "scan",
+    "send",
     "simulate",
     "train",
 ]

@@ -5,9 +5,11 @@ command line's other options, with underscores: `only`, `method`, `false_alarms`
 """
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import fields, replace
 from pathlib import Path
 from pkgutil import resolve_name
+from threading import Event
 from typing import Any
 
 import polars as pl
@@ -18,18 +20,19 @@ from playtell.evaluation import Comparison
 from playtell.feature_table import check_feature_file, feature_table, write_feature_table
 from playtell.files import PathLike
 from playtell.findings import Findings
-from playtell.jobs import check_option_names, open_job
-from playtell.logs import Input, account_called, convert_logs
+from playtell.jobs import check_option_names, flat_inputs, open_job
+from playtell.logs import Input, Reading, account_called, convert_logs
 from playtell.model import Model
 from playtell.previous import Previous
 from playtell.questions import pipeline
 from playtell.report import check_evaluation_folder, check_scan_folder, write_evaluation, write_findings
 from playtell.report.overview import what_was_read
 from playtell.scorers import Job
+from playtell.sending.run import connect, send_logs
 from playtell.signals import Dataset
 from playtell.simulation import World, write_world
 
-__all__ = ["Findings", "Model", "convert", "demo", "evaluate", "features", "scan", "simulate", "train"]
+__all__ = ["Findings", "Model", "convert", "demo", "evaluate", "features", "scan", "send", "simulate", "train"]
 
 
 def scan(
@@ -110,6 +113,28 @@ def convert(*logs: Input, out: PathLike, **settings: Any) -> dict[str, int]:
     """Write any supported files as playtell's tables, in Parquet. Return the number of rows of each."""
     with open_job(logs, settings, out_folder=out) as job:
         return convert_logs(job.data.logs, out)
+
+
+def send(
+    *logs: Input,
+    url: str,
+    labels: Input | None = None,
+    key: str | None = None,
+    follow: bool = False,
+    wait: float | None = None,
+    stop: Event | None = None,
+    **settings: Any,
+) -> dict[str, dict[str, int]]:
+    """Put logs into the service at `url`. Return, by table, how many rows were `added`, `known` already and so on.
+
+    `key` is PLAYTELL_KEY unless it is given. With `follow`, go on until `stop` is set or the program is interrupted.
+    `wait` is the seconds for which a service that does not answer is waited for.
+    """
+    check_option_names(settings, [each.name for each in fields(Reading)], ["url", "labels", "key", "follow", "wait"])
+    reading = Reading(**{name: value for name, value in settings.items() if value is not None})
+    pipeline.register_plugins()
+    with closing(connect(url, wait, follow, stop)) as client:
+        return send_logs(flat_inputs(logs), labels, reading, client, key, follow)
 
 
 def simulate(out: PathLike, **world: Any) -> dict[str, int]:

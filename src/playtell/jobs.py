@@ -51,13 +51,13 @@ def open_job(
             with progress.stage("Reading the logs"):
                 return read_logs(inputs, how, runner.collect if cluster else pl.LazyFrame.collect, scanned)
 
-        inputs = _listed(logs)
-        found = _with_labels(read(inputs), given)
+        inputs = flat_inputs(logs)
+        found = with_labels(read(inputs), given)
         data = Dataset.of(replace(found, labels=previous.carried_into(found.labels)) if previous else found, runner)
         refuse_to_replace([out_file] if out_file else [], [file["path"] for file in data.logs.files])
         if given:
-            _check_labels(given, data)
-        past = _listed([history])
+            check_labels(given, data)
+        past = flat_inputs([history])
         # A history is meant to lie before the span.
         whole = replace(reading, since=None, until=None)
         earlier = Dataset(read(past, data.logs.paths, whole), runner, data.exempt) if past else None
@@ -91,7 +91,7 @@ def _split(settings: Mapping[str, Any]) -> tuple[Options, Reading]:
     return options, Reading(**{name: given[name] for name in given.keys() & of_reading})
 
 
-def _with_labels(logs: Logs, given: Labels | None) -> Logs:
+def with_labels(logs: Logs, given: Labels | None) -> Logs:
     """Labels that are given take the place of those among the logs, whose exempt accounts stay exempt."""
     if given is None:
         return logs if logs.labels else replace(logs, notes=[*logs.notes, *unused_labels(logs.tables)])
@@ -107,7 +107,7 @@ def _with_labels(logs: Logs, given: Labels | None) -> Logs:
     return replace(logs, labels=labels, files=files, skipped=logs.skipped + unused)
 
 
-def _check_labels(labels: Labels, data: Dataset) -> None:
+def check_labels(labels: Labels, data: Dataset) -> None:
     """Refuse what is more likely the wrong file, or the wrong column of it, than meant."""
     for name in sorted(set(labels.settled["question"]).difference(QUESTIONS)):
         data.notes.append(f"The labels settle findings of {name!r}, which is none of {', '.join(QUESTIONS)}.")
@@ -136,7 +136,7 @@ def _history_notes(history: Logs) -> list[str]:
     ]
 
 
-def _listed(items: Sequence[Input]) -> list[Input]:
+def flat_inputs(items: Sequence[Input]) -> list[Input]:
     nested = (item if isinstance(item, list | tuple) else [item] for item in items if item is not None)
     return [each for item in nested for each in item]
 

@@ -1,12 +1,10 @@
-import threading
 import time
 
 import pytest
-from service.harness import SECRET, Studio, eventually, free_port, receiving
+from service.harness import SECRET, Studio, listening, receiving
 from service.proxies import make_certificate
 
 import playtell
-from playtell.service.server import web_server
 from playtell.service.store.database import Database
 from playtell.simulation import World
 
@@ -72,14 +70,5 @@ def page(browser):
 
 @pytest.fixture
 def console(tmp_path):
-    with Database(str(tmp_path / "playtell.db")) as db:
-        studio = Studio(db)
-        server = web_server(db, studio.settings)
-        server.config.port = free_port()
-        thread = threading.Thread(target=server.run)
-        thread.start()
-        eventually(lambda: server.started)
-        studio.url = f"http://127.0.0.1:{server.config.port}"
+    with Database(str(tmp_path / "playtell.db")) as db, listening(Studio(db)) as studio:
         yield studio
-        server.should_exit = True
-        thread.join()

@@ -30,6 +30,7 @@ from playtell.service import access, waves, webhooks
 from playtell.service.scoring import models
 from playtell.service.scoring.jobs import active_since
 from playtell.service.scoring.publishing import Round, publish
+from playtell.service.server import web_server
 from playtell.service.settings import ServiceSettings
 from playtell.service.store import filing, schema, window
 from playtell.service.store.database import insert_one
@@ -181,6 +182,22 @@ class Studio:
         for channel in self.settings.addresses:
             while webhooks.send_next(self.db, self.settings, channel):
                 pass
+
+
+@contextmanager
+def listening(studio, port=None):
+    """The studio, at its `url`."""
+    server = web_server(studio.db, studio.settings)
+    server.config.port = port or free_port()
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        eventually(lambda: server.started)
+        studio.url = f"http://127.0.0.1:{server.config.port}"
+        yield studio
+    finally:
+        server.should_exit = True
+        thread.join()
 
 
 @contextmanager

@@ -30,6 +30,7 @@ def test_replies_have_just_the_fields_that_the_api_page_gives(studio):
         "/v1/cases": {"account": "a"},
         "/v1/watchlist": {"account": "b"},
         "/v1/events/{table}": said("a"),
+        "/v1/events/{table}/once": said("a"),
         "/v1/check": {"keys": []},
         "/v1/tokens": {"account": "a"},
     }

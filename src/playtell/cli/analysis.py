@@ -13,7 +13,7 @@ import playtell
 from playtell.cli import options
 
 
-def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
+def run_verb(verb: str, *arguments: Any, **settings: Any) -> Any:
     from playtell.cli.progress_bar import progress_bar
     from playtell.scratch import stop_as_if_interrupted
 
@@ -36,7 +36,7 @@ def _run(verb: str, *arguments: Any, **settings: Any) -> Any:
         return getattr(playtell, verb)(*arguments, **given)
 
 
-def _show(result: dict[str, Any], sentence: str, as_json: bool) -> None:
+def show(result: dict[str, Any], sentence: str, as_json: bool) -> None:
     reading = click.get_current_context().meta.get("reading", {})
     click.echo(json.dumps(result | reading, indent=2) if as_json else sentence)
 
@@ -52,7 +52,7 @@ def _show_findings(findings: "playtell.Findings", as_json: bool) -> None:
 
 def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
     listed = ", ".join(f"{table} ({rows:,} rows)" for table, rows in heights.items())
-    _show({"out": out, "tables": heights}, f"Wrote {listed} to {out}", as_json)
+    show({"out": out, "tables": heights}, f"Wrote {listed} to {out}", as_json)
 
 
 @click.command(cls=options.SectionedCommand)
@@ -66,7 +66,7 @@ def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> 
     if serve:
         playtell.errors.import_extra("playtell.service.demo", "serve").serve_demo(port)
         return
-    findings = _run("demo", out)
+    findings = run_verb("demo", out)
     _show_findings(findings, as_json)
     if open_report and sys.stdout.isatty():
         webbrowser.open(Path(findings.summary["report"]).resolve().as_uri())
@@ -99,7 +99,7 @@ def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     reports or per-account totals; Minecraft, Discord, Telegram, Twitch, IRC or World of Warcraft logs; or StarCraft II
     and Counter-Strike replays.
     """
-    _show_findings(_run("scan", *logs, **settings), as_json)
+    _show_findings(run_verb("scan", *logs, **settings), as_json)
 
 
 @click.command(cls=options.SectionedCommand)
@@ -111,9 +111,9 @@ def scan(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 @options.published
 def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
     """Learn a model from LOGS. Several folders are several sources, which count equally."""
-    model = _run("train", *logs, out=out, **settings)
+    model = run_verb("train", *logs, out=out, **settings)
     summary = {"model": out, "version": model.version, "questions": list(model.questions)}
-    _show(summary, f"Wrote a model for {', '.join(model.questions)} to {out}", as_json)
+    show(summary, f"Wrote a model for {', '.join(model.questions)} to {out}", as_json)
 
 
 @click.command(cls=options.SectionedCommand)
@@ -130,7 +130,7 @@ def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Measure playtell's method and the published ones on LOGS, or what your --rules would have caught."""
     from playtell.cli.terminal import print_comparisons
 
-    comparisons = _run("evaluate", *logs, **settings)
+    comparisons = run_verb("evaluate", *logs, **settings)
     if as_json:
         tables = [
             {"question": c.question, "title": c.title, "rows": c.rows.fill_nan(None).to_dicts(), "notes": c.notes}
@@ -147,7 +147,7 @@ def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
 @options.logs
 def convert(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
     """Write any supported files as playtell's tables, in Parquet."""
-    _show_tables(_run("convert", *logs, out=out, **settings), out, as_json)
+    _show_tables(run_verb("convert", *logs, out=out, **settings), out, as_json)
 
 
 @click.command(cls=options.SectionedCommand)
@@ -158,7 +158,7 @@ def convert(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> 
 @options.logs
 def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> None:
     """Write every account's features, for your own models."""
-    table = _run("features", *logs, out=out, **settings)
+    table = run_verb("features", *logs, out=out, **settings)
     _show_tables({"features": table.height}, out, as_json)
 
 
@@ -173,7 +173,7 @@ def features(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) ->
 @options.as_json
 def simulate(out: str, as_json: bool, **world: Any) -> None:
     """Write simulated logs and their truth, at any size."""
-    _show_tables(_run("simulate", out, **world), out, as_json)
+    _show_tables(run_verb("simulate", out, **world), out, as_json)
 
 
 COMMANDS = [demo, scan, train, evaluate, convert, features, simulate]

@@ -42,8 +42,7 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-logs = _together(
-    click.argument("logs", nargs=-1, required=True),
+reading = _together(
     click.option("--since", metavar="DATE", help="Leave out events before this: 2024-03-01, or an age such as 30d."),
     click.option("--until", metavar="DATE", help="Leave out events from this date or time on."),
     _reading("--column", multiple=True, metavar="OURS=THEIRS", help="Which column is which, as in account=uid."),
@@ -55,13 +54,15 @@ logs = _together(
     _reading("--decimal", metavar="MARK", help="For numbers such as 1,234: point or comma."),
     _reading("--lenient", is_flag=True, help="Go on past lines that are not understood, and clocks that disagree."),
 )
+logs = _together(click.argument("logs", nargs=-1, required=True), reading)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at this address.")
 rules = click.option("--rules", metavar="FILE", help="Your own rules: SQL queries in a TOML file.")
+labels = click.option(
+    "--labels", multiple=True, metavar="FILE", help="Known bots and humans, or a list of banned accounts."
+)
 question = _together(
-    click.option(
-        "--labels", multiple=True, metavar="FILE", help="Known bots and humans, or a list of banned accounts."
-    ),
+    labels,
     click.option(
         "--only", metavar="QUESTION,...", help="Ask only these: bots, aliases, takeovers, anomalies, networks."
     ),

@@ -1,12 +1,15 @@
 """The commands of the live service."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from types import ModuleType
 from typing import Any
 
 import click
 
-from playtell.errors import import_extra
+from playtell.cli import options
+from playtell.cli.analysis import run_verb, show
+from playtell.errors import InputError, import_extra
 
 DEFAULT_PORT = 8000
 _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
@@ -72,14 +75,62 @@ def _open(address: str, create: bool = False) -> Any:
 @_chat_option("Discord")
 @_chat_option("Slack")
 @click.option("--scoring/--no-scoring", default=True, help="Score in this process, or leave that to another.")
-def serve(db: str, host: str, port: int, **options: Any) -> None:
+def serve(db: str, host: str, port: int, **given: Any) -> None:
     """Run the live service and the review console."""
     server = _service("server")
     settings = _service("settings").ServiceSettings(
-        **{name: value for name, value in options.items() if value is not None}
+        **{name: value for name, value in given.items() if value is not None}
     )
     with _open(db, create=True) as opened:
         server.serve(opened, settings, host, port)
+
+
+@click.command(cls=options.SectionedCommand)
+@click.option(
+    "--url", default=f"http://127.0.0.1:{DEFAULT_PORT}", show_default=True, metavar="URL", help="The service."
+)
+@click.option("--follow", is_flag=True, help="Go on sending what the logs gain, until stopped.")
+@click.option(
+    "--db", metavar="URL", help="The service's database, in place of PLAYTELL_KEY: a key is made for this run."
+)
+@click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    metavar="SECONDS",
+    help="How long to wait for the service. [default: 20 at first, then 600; no limit with --follow]",
+)
+@options.labels
+@options.as_json
+@click.argument("logs", nargs=-1)
+@options.reading
+def send(logs: tuple[str, ...], db: str | None, as_json: bool, **settings: Any) -> None:
+    """Put LOGS, and any ban lists and owners, into a running service. The key is PLAYTELL_KEY.
+
+    LOGS are whatever `scan` reads. Sending them again adds only what is new.
+    """
+    from playtell.sending.delivery import sentences
+
+    with _own_key(db, settings["url"], settings["wait"], settings["follow"]) if db else nullcontext() as key:
+        totals = run_verb("send", *logs, key=key, **settings)
+    show({"tables": totals}, "\n".join(sentences(totals)), as_json)
+
+
+@contextmanager
+def _own_key(db: str, url: str, wait: float | None, follow: bool) -> Iterator[str]:
+    """Whoever can open the database may make keys. This one is written nowhere, and revoked when the run ends."""
+    from playtell.cli.progress_bar import progress_bar
+    from playtell.sending.run import connect
+
+    access = _service("access")
+    with progress_bar(), closing(connect(url, wait, follow)) as client:
+        client.await_service()  # One that is just starting may not have made its database yet.
+    with _open(db) as opened, opened.write() as connection:
+        number, secret = access.create_key(connection, "ingest", "playtell send")
+    try:
+        yield secret
+    finally:
+        with _open(db) as opened, opened.write() as connection, suppress(InputError):
+            access.revoke_key(connection, number)
 
 
 @click.group()
@@ -127,4 +178,4 @@ def backup(db: str, out: str) -> None:
     click.echo(f"Wrote a backup to {out}")
 
 
-COMMANDS: list[click.Command] = [serve, keys, backup]
+COMMANDS: list[click.Command] = [serve, send, keys, backup]

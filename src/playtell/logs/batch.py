@@ -33,7 +33,7 @@ _ISO_DAY = re.compile(r"\d{4}-")
 _DOUBT = f"{OURS}doubt"
 
 
-def read_batch(table: str, body: bytes | Any) -> Source:
+def read_batch(table: str, body: bytes | Any, reading: Reading = _READING) -> Source:
     """Type a JSON array, JSON Lines, Parquet or a data frame as `table`. The error names the first bad row.
 
     Messages without text are left out. Rows that repeat an `event_id` are kept, for the caller to judge.
@@ -42,7 +42,7 @@ def read_batch(table: str, body: bytes | Any) -> Source:
     with blaming(_NAME):
         if isinstance(body, bytes) and (usual := read_usual(kind, body)):
             return usual
-        piece = _opened(body) if isinstance(body, bytes) else open_frame(body, File(_NAME, _READING))
+        piece = _opened(body, reading) if isinstance(body, bytes) else open_frame(body, File(_NAME, reading))
         if piece is None:
             columns = {column: DTYPES[kind.columns[column]] for column in ("account", *kind.required)}
             return Source(pl.LazyFrame(schema=columns), 0)
@@ -50,6 +50,15 @@ def read_batch(table: str, body: bytes | Any) -> Source:
         if part.unusable:
             raise InputError(f"Cannot use {Lines.of([part]).examples[0]}.")
         return join_accounts([part])[0] if kind.open else Source(part.frame.collect().lazy(), part.height, part.dated)
+
+
+def without_column(body: bytes, name: str) -> tuple[bytes | pl.DataFrame, pl.Series | None]:
+    """A batch for `read_batch`, and the counts that it has under this name, if it is Parquet."""
+    if not body.startswith(PARQUET_MAGIC):
+        return body, None
+    with blaming(_NAME):
+        rows = Sheet.of([_opened_parquet(body, _READING)]).frame.select(~pl.selectors.starts_with(OURS)).collect()
+        return rows.drop(name, strict=False), rows[name].cast(pl.UInt32).fill_null(0) if name in rows.columns else None
 
 
 def _as_labels(sheet: Sheet) -> Sheet:
@@ -62,15 +71,10 @@ def _as_labels(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _opened(body: bytes) -> Piece | None:
-    contents = Contents(File(_NAME, _READING, data=body))
+def _opened(body: bytes, reading: Reading) -> Piece | None:
     if body.startswith(PARQUET_MAGIC):
-        _check_parquet(body)
-        piece = open_parquet(contents)
-        # A long text that repeats is stored once, and so is not in the file's own count.
-        texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
-        _check_size(0, Sheet.of([piece]).frame.select(pl.sum_horizontal(0, texts)).collect().item())
-        return piece
+        return _opened_parquet(body, reading)
+    contents = Contents(File(_NAME, reading, data=body))
     if not contents.head_text.lstrip().startswith(("[", "{")) or contents.packed:
         raise InputError("The batch is not a JSON array, JSON Lines or Parquet.")
     if body.translate(None, b" \t\r\n") == b"[]":
@@ -81,6 +85,15 @@ def _opened(body: bytes) -> Piece | None:
         raise InputError(f"Cannot use {_NAME}: {why}.") from why
     if others:
         raise InputError("The batch holds several lists of rows: send one table at a time.")
+    return piece
+
+
+def _opened_parquet(body: bytes, reading: Reading) -> Piece:
+    _check_parquet(body)
+    piece = open_parquet(Contents(File(_NAME, reading, data=body)))
+    # A long text that repeats is stored once, and so is not in the file's own count.
+    texts = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String).str.len_bytes().cast(pl.Int64).sum()
+    _check_size(0, Sheet.of([piece]).frame.select(pl.sum_horizontal(0, texts)).collect().item())
     return piece
 
 

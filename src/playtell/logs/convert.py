@@ -14,7 +14,7 @@ _STAMP = {"written by": "playtell convert"}
 
 def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
     """Write every table as Parquet, and return the number of rows in each."""
-    tables = {name: Source(_with_timestamps(name, source), source.height) for name, source in logs.tables.items()}
+    tables = {name: Source(with_timestamps(name, source), source.height) for name, source in logs.tables.items()}
     for name, rows in (("labels", logs.labels.as_table() if logs.labels else None), ("owners", logs.owners)):
         if rows is not None:
             tables[name] = Source(rows.lazy(), len(rows))
@@ -35,7 +35,7 @@ def _was_converted(path: Path) -> bool:
         return False
 
 
-def _with_timestamps(table: str, source: Source) -> pl.LazyFrame:
+def with_timestamps(table: str, source: Source) -> pl.LazyFrame:
     def is_dated(column: str) -> bool:
         if column == "time":
             return source.dated

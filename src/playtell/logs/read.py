@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -21,6 +21,8 @@ from playtell.logs.settings import SETTINGS_FILE, Reading
 from playtell.logs.sheets import (
     EMPTY,
     NO_ROWS,
+    NO_TEXT,
+    NOTHING_YET,
     REFUSALS,
     Collect,
     File,
@@ -83,6 +85,45 @@ def read_logs(
     return logs
 
 
+def read_any(
+    inputs: Sequence[Input], reading: Reading, taken: Callable[[File], File] | None = None, whole: bool = True
+) -> Logs:
+    """As `read_logs`, but labels alone will do, and so will files without rows.
+
+    Files that are being followed are each read as `taken`, and need hold nothing yet. They may not be the `whole` logs.
+    """
+    reader = _Reader(inputs, reading, taken=taken, whole=whole)
+    is_idle = reader.skipped and all(each["why"] in NOTHING_YET for each in reader.skipped)
+    if not (reader.parts or taken or is_idle):
+        raise reader.nothing_read()
+    return _joined(reader, reading)
+
+
+def find_files(inputs: Sequence[Input], reading: Reading, logs: Collection[str], troubles: set[str]) -> list[File]:
+    """The local files and queries that a reading would open, if `logs` are those that hold logs."""
+    finder, files = Finder(reading, [], ()), []
+    for item, table in _leaves(inputs, None):
+        try:
+            files += finder.files(os.fspath(item), table) if isinstance(item, str | os.PathLike) else []
+            while deeper := finder.deeper(logs):
+                files += deeper
+        except InputError as error:
+            troubles.add(str(error))
+    return [file for file in files if not file.remote]
+
+
+def _leaves(item: Input, table: str | None) -> Iterator[tuple[Input, str | None]]:
+    """Each single input, with the table that it is given as."""
+    if isinstance(item, Mapping):
+        for name, each in item.items():
+            yield from _leaves(each, table_named(name).name)
+    elif isinstance(item, list | tuple):
+        for each in item:
+            yield from _leaves(each, table)
+    else:
+        yield item, table
+
+
 def _joined(reader: "_Reader", reading: Reading) -> Logs:
     check_parts([part for name in TABLES for part in reader.parts.get(name, ())])
     tables: dict[str, Source] = {}
@@ -119,7 +160,14 @@ def read_labels(item: Input, reading: Reading) -> Labels:
 
 
 class _Reader:
-    def __init__(self, inputs: Sequence[Input], reading: Reading, scanned: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        reading: Reading,
+        scanned: Sequence[str] = (),
+        taken: Callable[[File], File] | None = None,
+        whole: bool = True,
+    ) -> None:
         reading.check_names()
         self.parts: dict[str, list[Part]] = defaultdict(list)
         self.skipped: list[dict[str, str]] = []
@@ -130,10 +178,11 @@ class _Reader:
         self._given: list[str] = []
         self._typed: list[Part] = []
         """Also those of which nothing could be used."""
-        self._read(open_files(list(self._found(inputs, None)), self.skipped))
-        while deeper := self._finder.deeper(self._logs_found()):
-            self._read(open_files(deeper, self.skipped))
-        alone = not self.parts.keys() & TABLES.keys()
+        found: Sequence[File | Piece] = [each for leaf in _leaves(inputs, None) for each in self._found(*leaf)]
+        while found or (found := self._finder.deeper(self._logs_found())):
+            self._read(open_files([taken(f) if taken and isinstance(f, File) else f for f in found], self.skipped))
+            found = []
+        alone = whole and not self.parts.keys() & TABLES.keys()
         for sheet in self._unnamed:
             if alone or not sheet.file.in_folder:
                 self._read([replace(piece, file=replace(piece.file, table="features")) for piece in sheet.pieces])
@@ -190,12 +239,8 @@ class _Reader:
         return {file.path for sheet in (*sheets, *self._unnamed) for file in sheet.files.values()}
 
     def _found(self, item: Input, table: str | None) -> Iterator[File | Piece]:
-        if isinstance(item, Mapping):
-            for name, each in item.items():
-                yield from self._found(each, table_named(name).name)
-        elif isinstance(item, list | tuple):
-            for each in item:
-                yield from self._found(each, table)
+        if isinstance(item, File):
+            yield item
         elif isinstance(item, str | os.PathLike):
             self._given.append(os.fspath(item))
             yield from self._finder.files(os.fspath(item), table)
@@ -235,7 +280,7 @@ class _Reader:
         if parts:
             is_chat = any(part.silent or (part.sheet.format and part.table.name == "chat") for part in parts)
             empty = [file for file in given.files.values() if file.path not in held and not (file.remote and held)]
-            why = "it has no messages with text" if is_chat else NO_ROWS
+            why = NO_TEXT if is_chat else NO_ROWS
             self.skipped += [{"path": file.path, "why": why} for file in empty]
 
     def _skip(self, sheet: Sheet, why: str) -> None:

@@ -32,6 +32,8 @@ _QUERY = re.compile(r"\?\S*=\S*")
 OWN_PATTERN = "your pattern"
 """The format of a log that is read by the `pattern` of its settings."""
 EMPTY, NO_ROWS = "it is empty", "it has no rows"
+NO_TEXT = "it has no messages with text"
+NOTHING_YET = (EMPTY, NO_ROWS, NO_TEXT)
 OWN_FINDINGS = "it holds playtell's own findings"
 
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
@@ -45,6 +47,20 @@ class NoTableError(InputError):
     """Why a file holds nothing to read. It is skipped if other files do."""
 
 
+class Context(dict[Hashable, pl.DataFrame]):
+    """What an importer keeps of the lines that it has seen, to understand later ones without reading them again."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A file as it was at one moment, while it is being followed."""
+
+    saved: float
+    context: Context
+    continued: bool = False
+    """It holds only the lines after those of the snapshot before."""
+
+
 @dataclass(frozen=True)
 class File:
     path: str
@@ -55,11 +71,12 @@ class File:
     in_folder: bool = False
     partitions: Mapping[str, str | None] = field(default_factory=dict)
     data: bytes | None = None
-    """The contents, where they came through a pipe."""
+    """The contents, where they came through a pipe or are a `snapshot`."""
     query: str = ""
     """What follows the path in a URL. It may be a signature that grants access, so it is never shown."""
     source: Query | None = None
     """Where the rows are in a database, and `path` only names them."""
+    snapshot: Snapshot | None = None
 
     @property
     def remote(self) -> bool:

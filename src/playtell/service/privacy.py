@@ -14,7 +14,7 @@ from playtell.service.cases import DECIDED, UNDECIDED, is_about
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
 from playtell.service.settings import DAY, GAME
-from playtell.service.store import filing, schema
+from playtell.service.store import filing, marks, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
 from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, scores, segments
 from playtell.service.traces import Traces, is_referred_to, scrub_events
@@ -49,6 +49,7 @@ def erase(db: Database, key_id: int, account: str) -> None:
             traces = Traces.of(connection, account)
         is_known = traces.account_id is not None or is_referred_to(db, traces)
         if is_known:
+            marks.bar(db, account)
             scrub_events(db, traces)
             filing.file_everything(db)  # With any batch whose token was checked just before it was revoked.
             with db.write() as connection:
@@ -81,6 +82,7 @@ def expire(db: Database, retain_days: float | None) -> None:
             holdings.delete().where(holdings.c.kept == 0, sa.func.coalesce(holdings.c.happened, 0) < cutoff)
         )
         _expire_records(connection, cutoff)
+        marks.expire(connection, cutoff)
         # Noted beforehand, so that a disk too full for the copy does not hold up every later expiry.
         if is_due := recall(connection, _REBUILT, 0) <= time.time() - DAY:
             remember(connection, _REBUILT, time.time())

@@ -5,6 +5,7 @@ Every process runs all of these. Locks keep them from overlapping.
 
 import gc
 import logging
+import shlex
 import socket
 import sys
 import tempfile
@@ -106,6 +107,9 @@ def greet(db: Database, settings: ServiceSettings, listener: socket.socket) -> N
         lines.append("No model was given, so playtell will fit one from the traffic, without labels.")
     if link:
         lines.append(f"Log in as admin with this link, which works once: {address}/login/{link}")
+    if link and db.file and not settings.simulated:
+        command = shlex.join(["playtell", "send", "LOGS", "--follow", "--url", address, "--db", str(db.file)])
+        lines.append(f"To send it logs, run this in the same folder: {command}")
     if settings.simulated:
         with db.write() as connection:
             lines.append(f"To log in again, use this key: {access.create_key(connection, 'admin', 'demo admin')[1]}")

@@ -88,10 +88,11 @@ def day_of_file(sheet: Sheet) -> pl.Expr:
 
 def saved_at(file: File) -> datetime | None:
     """When the file was last written, by the clock on the wall."""
-    if file.data is not None:
+    if file.data is not None and not file.snapshot:
         return None
     zone = ZoneInfo(file.reading.time_zone) if file.reading.time_zone else None
-    return datetime.fromtimestamp(Path(file.path).stat().st_mtime, zone).replace(tzinfo=None)
+    saved = file.snapshot.saved if file.snapshot else Path(file.path).stat().st_mtime
+    return datetime.fromtimestamp(saved, zone).replace(tzinfo=None)
 
 
 def midnights(clock: pl.Expr) -> pl.Expr:

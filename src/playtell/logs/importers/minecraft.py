@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from playtell.logs.importers.lines import LineFormat, as_chat, day_of_file, midnights, saved_at, with_time
-from playtell.logs.sheets import EXCUSED, FILE, Sheet
+from playtell.logs.sheets import EXCUSED, FILE, Context, Sheet
 from playtell.logs.values.columns import PASSWORD_COMMANDS
 from playtell.logs.values.dates import day_in_path, months_called
 from playtell.logs.values.times import CLOCK, DAY, clock_seconds
@@ -57,6 +57,9 @@ _NO_RANK = re.compile(
 _MOST_RANK_WORDS = 3
 _LONGEST_HEAD = 120
 _COPIED_TOGETHER = timedelta(minutes=1)
+_WRITING_SECONDS = 2
+_RECALLED = "recalled"
+"""True in a line of an earlier snapshot, which explains the others and is no event itself."""
 
 
 def _parse(sheet: Sheet) -> list[Sheet]:
@@ -69,17 +72,52 @@ def _parse(sheet: Sheet) -> list[Sheet]:
             clock=clock_seconds(pl.col),
             info=pl.coalesce("level", "thread_level") == "INFO",
             folder=sheet.per_file(lambda file: str(file.folder)),
+            recalled=False,
             debug=sheet.per_file(lambda file: file.stem.startswith("debug"), pl.Boolean),
         )
         .collect()
         .sort(pl.col("folder").rle_id(), "debug", maintain_order=True)
     )
+    snapshot = sheet.file.snapshot
+    if snapshot and snapshot.continued:
+        rows = pl.concat([snapshot.context.get(sheet.file.location, rows.clear()).select(rows.columns), rows])
     rows, notes = _dated(sheet, rows)
-    said = _identified(_spoken(_without_copies(rows)))
+    rows = _without_copies(rows)
+    said = _identified(_in_context(sheet, rows, snapshot.context) if snapshot else _spoken(rows))
+    logins, said = _logins(sheet, said), said.filter(~pl.col(_RECALLED))
     if nicknames := said.filter(EXCUSED)["nickname"].unique(maintain_order=True).to_list():
         notes.append(f"The logs do not say whose these nicknames are, so their chat is left out: {listed(nicknames)}.")
     chat = as_chat(sheet, said, pl.col("no_event"), "time", "name", "session", "receiver", "channel")
-    return [replace(chat, notes=tuple(notes)), *_logins(sheet, said)]
+    return [replace(chat, notes=tuple(notes)), *logins]
+
+
+def _in_context(sheet: Sheet, rows: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """`_spoken`, after the earlier lines that say who is who. Of those, the last of each kind and player is kept."""
+    recalled, own = pl.lit(True).alias(_RECALLED), rows.filter(pl.col("clock").is_not_null())
+    if rows["time"].dtype == pl.Datetime:
+        # A file's last line dates those that it gains.
+        ends = own.unique(FILE, keep="last").with_columns(recalled, date=pl.col("time").dt.date().cast(pl.String))
+        growing = [location for location, file in sheet.files.items() if file.data]
+        context |= {
+            end[FILE][0]: end
+            for end in ends.filter(pl.col(FILE).is_in(growing)).with_columns(info=False).iter_slices(1)
+        }
+    clock_kind = FORMAT.name, rows["time"].dtype
+    said = _spoken(pl.concat([context.get(clock_kind, rows.clear()), rows]))
+    speaks = pl.col("talker").is_not_null() | pl.col("doubtful")
+    kinds = {
+        "login": _group(_LOGIN, 1),
+        "nick": pl.when(_group(_NICK, 1).is_not_null()).then("entry"),
+        **{name: pl.col(name) for name in ("joins", "leaves", "introduced")},
+        "present": _group(_PRESENT, 1),
+        "plugin": _group(_PLUGIN, 1),
+        "head": pl.when(speaks).then(pl.concat_str("head", "mark", "on_chat")),
+    }
+    kind = pl.coalesce(pl.concat_str(pl.lit(f"{name} "), value) for name, value in kinds.items())
+    telling = said.select(*rows.columns, kind=kind).drop_nulls("kind").sort("time", maintain_order=True)
+    latest = telling.unique(["folder", "kind"], keep="last", maintain_order=True)
+    context[clock_kind] = latest.drop("kind").with_columns(recalled)
+    return said
 
 
 def _logins(sheet: Sheet, rows: pl.DataFrame) -> list[Sheet]:
@@ -93,7 +131,7 @@ def _logins(sheet: Sheet, rows: pl.DataFrame) -> list[Sheet]:
         enters | pl.col("leaves").is_not_null(), pl.col("name").str.to_lowercase().is_in(_NO_PLAYERS).not_()
     )
     entered = pl.col("joins").is_not_null()
-    rows = rows.filter(entered | entered.shift().over("folder", "player").fill_null(False))
+    rows = rows.filter(entered | entered.shift().over("folder", "player").fill_null(False), ~pl.col(_RECALLED))
     event = pl.when(entered).then(pl.lit("login")).otherwise(pl.lit("logout"))
     columns = {name: pl.col(name) for name in ("account", "time", "name", "address")}
     logins = sheet.then(lambda _: rows.drop(EXCUSED).lazy())
@@ -127,7 +165,7 @@ def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
         if day is None and saved and (debug or file.stem == "latest"):
             # The nearest midnight, since the server's zone may not be this machine's.
             start = (saved - timedelta(seconds=seconds - DAY / 2)).date()
-            if debug or before is None or before[0] != folder or _is_later(start, saved, *before[1:]):
+            if debug or before is None or before[0] != folder or _is_later(start, saved, seconds, *before[1:]):
                 starts[location] = start
                 notes += [] if debug else [f"{file.path} has no dates, so it is dated by when it was saved: {start}."]
             elif before[1]:
@@ -139,9 +177,15 @@ def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     return with_time(rows.with_columns(pl.coalesce("day", opening)), pl.struct("folder", "debug")), notes
 
 
-def _is_later(start: date, saved: datetime, day_before: date | None, saved_before: datetime | None) -> bool:
-    """Files that were copied together all bear the time of the copying, which says nothing."""
-    copied = saved_before is not None and abs(saved - saved_before) < _COPIED_TOGETHER
+def _is_later(
+    start: date, saved: datetime, seconds: float, day_before: date | None, saved_before: datetime | None
+) -> bool:
+    """Files that were copied together all bear the time of the copying, which says nothing.
+
+    A log that has just been rotated is as new as the one before it too, but was saved when its last line was written.
+    """
+    is_live = (saved.minute * 60 + saved.second - int(seconds)) % 3600 < _WRITING_SECONDS
+    copied = not is_live and saved_before is not None and abs(saved - saved_before) < _COPIED_TOGETHER
     return day_before is not None and start >= day_before and not copied
 
 

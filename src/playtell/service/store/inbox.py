@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +21,8 @@ from playtell.service.store.schema import batches, receipts
 MOST_ROWS = 1 << 20
 MOST_WAITING_ROWS = 2_000_000
 LONGEST_ACCOUNT = 255
+
+_Texts = TypeVar("_Texts", pl.Series, pl.Expr)
 
 _WAITING_ROWS = sa.select(sa.func.sum(batches.c.height))
 _TALLIES = sa.select(batches.c.table_name, batches.c.tally, sa.case((batches.c.identified, batches.c.data)))
@@ -52,18 +55,38 @@ class Receipt:
 def accept(db: Database, posted: Mapping[str, Batch], receipt: Receipt | None = None) -> bool:
     """Store a batch of each table, all or none. False means that this request was stored before."""
     now = time.time()
-    encoded = [_encoded(db, table, batch, now) for table, batch in posted.items() if batch.rows.height]
+    filled = {table: check_height(batch.rows) for table, batch in posted.items() if batch.rows.height}
+    encoded = [
+        _encoded(table, Batch(identifiers.hashed(db, TABLES[table], rows), posted[table].dated), now)
+        for table, rows in filled.items()
+    ]
     if receipt and any(set(TABLES[table].personal) & set(batch.rows.columns) for table, batch in posted.items()):
         # The plain digest of a short batch would confirm a guess at its address.
         receipt = Receipt(receipt.key, identifiers.digest(identifiers.key_of(db), receipt.body))
     with db.write(appending=True) as connection:
         if receipt and not is_new(connection, receipt):
             return False
-        if waiting_rows(connection) > MOST_WAITING_ROWS:
-            raise Overloaded("Events are arriving faster than they can be filed: try again shortly.")
+        check_room(connection)
         if encoded:
             connection.execute(batches.insert(), encoded)
     return True
+
+
+def append(connection: Connection, table: str, batch: Batch) -> None:
+    """Rows whose personal columns are already hashed."""
+    if batch.rows.height:
+        connection.execute(batches.insert(), _encoded(table, batch, time.time()))
+
+
+def check_room(connection: Connection) -> None:
+    if waiting_rows(connection) > MOST_WAITING_ROWS:
+        raise Overloaded("Events are arriving faster than they can be filed: try again shortly.")
+
+
+def check_height(rows: pl.DataFrame) -> pl.DataFrame:
+    if rows.height > MOST_ROWS:
+        raise TooLarge(f"A batch may hold {MOST_ROWS:,} rows at most.")
+    return rows
 
 
 def waiting_rows(connection: Connection) -> int:
@@ -81,10 +104,8 @@ def waiting_for(connection: Connection, account: str) -> Iterator[tuple[str, int
         yield table, int(tally.partition(entry)[2].partition(b"\0")[0]), own
 
 
-def _encoded(db: Database, table: str, batch: Batch, now: float) -> dict[str, object]:
-    if batch.rows.height > MOST_ROWS:
-        raise TooLarge(f"A batch may hold {MOST_ROWS:,} rows at most.")
-    rows = blobs.to_arrow(identifiers.hashed(db, TABLES[table], batch.rows))
+def _encoded(table: str, batch: Batch, now: float) -> dict[str, object]:
+    rows = blobs.to_arrow(batch.rows)
     members, counts = (column.to_pylist() for column in rows["account"].value_counts().flatten())
     for column in ("account", *(name for name in TABLES[table].references if name in TABLES[table].required)):
         check_accounts(batch.rows[column])
@@ -99,9 +120,12 @@ def _encoded(db: Database, table: str, batch: Batch, now: float) -> dict[str, ob
     }
 
 
+def is_unfit(accounts: _Texts) -> _Texts:
+    return (accounts.str.len_chars() > LONGEST_ACCOUNT) | accounts.str.contains("\0", literal=True)
+
+
 def check_accounts(accounts: pl.Series) -> None:
-    unfit = (accounts.str.len_chars() > LONGEST_ACCOUNT) | accounts.str.contains("\0", literal=True)
-    for row in unfit.arg_true().head(1):
+    for row in is_unfit(accounts).arg_true().head(1):
         raise InputError(
             f"The {accounts.name} in row {row + 1} is longer than {LONGEST_ACCOUNT} characters or holds a NUL."
         )

@@ -24,12 +24,16 @@ def replace(db: Database, table: str, rows: pl.DataFrame, receipt: inbox.Receipt
     with db.write() as connection:
         if receipt and not inbox.is_new(connection, receipt):
             return False
-        if rows.height:
-            named = rows.select(pl.col("^(account|other)$")).unpivot()["value"].drop_nulls().unique().sort()
-            numbers = dict(enrolled(connection, named.to_list()).select("account", "account_id").iter_rows())
-            (_replace_labels if table == LABELS.name else _replace_owners)(connection, rows, numbers)
-            count_as_filed(connection, {table: rows.height})
+        store(connection, table, rows)
     return True
+
+
+def store(connection: Connection, table: str, rows: pl.DataFrame) -> None:
+    if rows.height:
+        named = rows.select(pl.col("^(account|other)$")).unpivot()["value"].drop_nulls().unique().sort()
+        numbers = dict(enrolled(connection, named.to_list()).select("account", "account_id").iter_rows())
+        (_replace_labels if table == LABELS.name else _replace_owners)(connection, rows, numbers)
+        count_as_filed(connection, {table: rows.height})
 
 
 def _replace_owners(connection: Connection, rows: pl.DataFrame, numbers: dict[str, int]) -> None:

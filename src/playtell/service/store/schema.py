@@ -49,6 +49,22 @@ receipts = sa.Table(
     _column("body_digest", sa.LargeBinary),
     _column("received", sa.Double, index=True),
 )
+marks = _numbered(
+    "marks",
+    _column("owner", sa.BigInteger, doc="A keyed hash of the account's ID."),
+    _column("table_name", sa.Text),
+    _column("earliest", sa.Double, doc="Of the rows' times, with 0 for none."),
+    _column("latest", sa.Double),
+    _column("day", sa.Integer, index=True, doc="Since 1970: when the rows happened, or else arrived."),
+    _column("data", sa.LargeBinary, doc="Eight bytes of hash for each row that must be stored only once."),
+    sa.Index("marks_by_owner", "owner", "table_name", "latest"),
+)
+erasures = sa.Table(
+    "erasures",
+    metadata,
+    _column("owner", sa.BigInteger, primary_key=True, autoincrement=False, doc="As in `marks`."),
+    _column("at", sa.Double),
+)
 
 accounts = _numbered(
     "accounts",

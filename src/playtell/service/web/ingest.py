@@ -11,13 +11,16 @@ from fastapi import APIRouter, Header, Path, Request, Response
 from pydantic import Field
 
 from playtell.errors import InputError
-from playtell.logs import TABLES, Labels, read_batch
+from playtell.logs import TABLES, Labels, Reading, Source, Table, read_batch
+from playtell.logs.batch import without_column
 from playtell.logs.schema import LABELS, every_table
 from playtell.prose import enumerated
+from playtell.sending.delivery import OUTCOMES
+from playtell.sending.identity import OCCURRENCE
 from playtell.service import access
 from playtell.service.errors import NotFound, Unauthorized
 from playtell.service.settings import DAY
-from playtell.service.store import inbox, listings
+from playtell.service.store import inbox, listings, marks
 from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
 from playtell.service.web import shapes
 from playtell.service.web.context import Bearer, Parts, Sender, Service
@@ -28,6 +31,7 @@ router = APIRouter(prefix="/v1", tags=["Events"])
 collector = APIRouter(tags=["Collector"])
 
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe for two days.")]
+TableName = Annotated[str, Path(description=f"One of {', '.join(every_table())}.")]
 
 _ROWS = {"type": "array", "items": {"type": "object"}}
 _BATCH_BODY = {
@@ -47,7 +51,7 @@ _LOGIN_BODY = {"application/json": {"schema": {"type": "object", "properties": _
     **replies(shapes.Receipt),
 )
 async def post_events(
-    table: Annotated[str, Path(description=f"One of {', '.join(every_table())}.")],
+    table: TableName,
     request: Request,
     service: Service,
     _: Sender,
@@ -59,13 +63,26 @@ async def post_events(
     was posted about the same accounts.
     """
     body = await request.body()
-    if table not in every_table():
-        raise NotFound(f"There is no table {table!r}: choose from {', '.join(every_table())}.")
-    if table in listings.LISTED:
+    if _table(table).name in listings.LISTED:
         return await service.ingesting.run(lambda: _list(service, table, key and f"{table} {key}", body))
     return await service.ingesting.run(
         lambda: _store(service, {table: inbox.Batch.of(read_batch(table, body))}, key and f"{table} {key}", body)
     )
+
+
+@router.post(
+    "/events/{table}/once",
+    openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}},
+    **replies(shapes.Outcomes),
+)
+async def post_events_once(table: TableName, request: Request, service: Service, _: Sender) -> dict[str, Any]:
+    """Store those rows of a batch that this route has not stored before. `playtell send` posts here.
+
+    Equal rows in one batch are separate events. To count them across batches, Parquet may have the column
+    `_occurrence`: how many earlier rows of the same logs say the same.
+    """
+    body, kind = await request.body(), _table(table)
+    return await service.ingesting.run(lambda: _store_once(service, kind, body))
 
 
 @router.post(
@@ -95,10 +112,33 @@ def _store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, b
     return {"accepted": sum(batch.rows.height for batch in posted.values()), "repeated": not is_new}
 
 
-def _list(service: Parts, table: str, key: str | None, body: bytes) -> dict[str, Any]:
-    rows = read_batch(table, body).frame.collect()
+def _store_once(service: Parts, table: Table, body: bytes) -> dict[str, Any]:
+    rows, numbers = without_column(body, OCCURRENCE)
+    # Rows that `send` has numbered were typed by it, and their unit is in no doubt.
+    batch = _checked(table.name, read_batch(table.name, rows, Reading(time_unit=None if numbers is None else "s")))
+    if numbers is not None and len(numbers) != batch.rows.height:
+        raise InputError(f"With {OCCURRENCE}, every row must be an event: leave out empty rows and messages.")
+    tally = marks.accept(service.db, table, batch, numbers, service.settings.retain)
+    if table.name in TABLES:
+        service.metrics.events.labels(table.name).inc(tally["added"])
+    return {outcome: tally[outcome] for outcome in OUTCOMES} | {"retain": service.settings.retain}
+
+
+def _table(name: str) -> Table:
+    if name not in every_table():
+        raise NotFound(f"There is no table {name!r}: choose from {', '.join(every_table())}.")
+    return every_table()[name]
+
+
+def _checked(table: str, source: Source) -> Batch:
+    batch = Batch.of(source)
     if table == LABELS.name:
-        Labels.of(rows)  # Whatever scoring would refuse is refused now.
+        Labels.of(batch.rows)  # Whatever scoring would refuse is refused now.
+    return batch
+
+
+def _list(service: Parts, table: str, key: str | None, body: bytes) -> dict[str, Any]:
+    rows = _checked(table, read_batch(table, body)).rows
     is_new = listings.replace(service.db, table, rows, inbox.Receipt(key, body) if key else None)
     return {"accepted": rows.height, "repeated": not is_new}
 

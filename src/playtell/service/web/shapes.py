@@ -120,6 +120,21 @@ class Receipt(Body):
     """The batch was stored before, under this Idempotency-Key."""
 
 
+class Outcomes(Body):
+    added: int
+    """The rows that were stored. Labels and owners replace what was said before."""
+    known: int
+    """Those that the service already had."""
+    expired: int
+    """Those that are older than `retain`."""
+    erased: int
+    """Those from before their account was erased."""
+    unfit: int
+    """Those whose account's ID is too long, or holds a NUL."""
+    retain: float | None
+    """The days for which events are kept."""
+
+
 class Token(Body):
     token: str
     """For the collector's `data-token`."""

@@ -1,0 +1,1 @@
+"""Logs into a running service. Nothing is kept between runs: the service knows what it has by the rows' contents."""

@@ -1,0 +1,56 @@
+"""One run of `send`."""
+
+import math
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from playtell import progress
+from playtell.errors import InputError
+from playtell.jobs import check_labels, with_labels
+from playtell.logs import Input, Logs, Reading, announce, read_labels
+from playtell.logs.read import read_any
+from playtell.runner import LocalRunner
+from playtell.sending.client import LOGGER, Client, StoppedError
+from playtell.sending.delivery import Delivery, sentences
+from playtell.sending.following import Follower
+from playtell.signals import Dataset
+
+KEY_VARIABLE = "PLAYTELL_KEY"
+
+
+def connect(url: str, wait: float | None, follow: bool, stop: threading.Event | None = None) -> Client:
+    return Client(url, math.inf if follow and wait is None else wait, stop or threading.Event())
+
+
+def send_logs(
+    inputs: Sequence[Input], labels: Input | None, reading: Reading, client: Client, key: str | None, follow: bool
+) -> dict[str, dict[str, int]]:
+    if not inputs and labels is None:
+        raise InputError("Give the logs to send, or --labels.")
+    if follow and any(isinstance(item, str) and item == "-" for item in inputs):
+        raise InputError("--follow needs files, and cannot follow standard input.")
+    if not (key := key or os.environ.get(KEY_VARIABLE)):
+        raise InputError(
+            f"Set {KEY_VARIABLE} to a key from `playtell keys create --role ingest`, or give the service's --db."
+        )
+    delivery = Delivery(client)
+    ends = (StoppedError, KeyboardInterrupt) if follow else (StoppedError,)
+    with closing(Follower(inputs, labels, reading, delivery)) as follower, suppress(*ends):
+        client.log_in(key)
+        given = None if labels is None else read_labels(labels, reading)
+        with progress.stage("Reading the logs"):
+            found = follower.read() if follow else read_any(inputs, reading) if inputs else Logs({})
+        logs = with_labels(found, given)
+        if given and logs.tables:
+            with LocalRunner() as runner:
+                check_labels(given, Dataset.of(logs, runner))
+        announce(logs.summary)
+        counts = delivery.everything(logs)
+        if follow:
+            follower.begin(found, logs.labels, counts)
+            del found, logs
+            LOGGER.info("%s", "\n".join([*sentences(delivery.totals), "Following. Ctrl+C stops."]))
+            follower.run(client.stop)
+    return delivery.totals
