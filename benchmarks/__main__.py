@@ -39,7 +39,9 @@ def cost_of(command: Command) -> Cost:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefixes", nargs="*", help="run only the cases whose names start so; also `http`, `pages`")
+    parser.add_argument(
+        "prefixes", nargs="*", help="run only the cases whose names start so; also `http`, `send`, `pages`"
+    )
     parser.add_argument("--baselines", type=Path, help="the folder of the plain versions of the published methods")
     parser.add_argument("--real-chat", type=Path, help="a folder with chat.parquet and labels.parquet of real messages")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "playtell-benchmarks")
@@ -67,7 +69,7 @@ def main() -> int:
         except RuntimeError as error:
             line, failed = f"failed: {error}", True
         print(f"| {case.name} | {case.rows:,} | {line} |", flush=True)
-    for name, module in (("http", "benchmarks.service"), ("pages", "benchmarks.pages")):
+    for name, module in (("http", "benchmarks.service"), ("send", "benchmarks.sending"), ("pages", "benchmarks.pages")):
         if name.startswith(prefixes) and not arguments.commands:
             subprocess.run([sys.executable, "-m", module], check=True)
     return int(failed)

@@ -1,4 +1,7 @@
-"""The manual's examples run, in order, in a folder that holds simulated `logs`. Blocks fenced as `text` are not run."""
+"""The manual's examples run, in order, in a folder that holds simulated `logs`. Blocks fenced as `text` are not run.
+
+Those fenced as `console` need a server, and are run by test_everyday.py.
+"""
 
 import re
 import runpy

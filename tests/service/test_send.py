@@ -100,6 +100,7 @@ class Steps(threading.Event):
         return next(self.steps, True)
 
 
+@on_sqlite
 def test_every_table_arrives_as_a_scan_reads_it_and_only_once(service, monkeypatch):
     monkeypatch.setattr(delivery, "BATCH_ROWS", 400)
     world = World(20, rows=600, sessions=2).logs() | {"features": pl.DataFrame({"account": ["007"], "gold": [1.5]})}
