@@ -1,6 +1,7 @@
 """python -m benchmarks [PREFIX...]: wall time and peak memory, a line a case, as a Markdown table."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -28,9 +29,10 @@ class Cost:
     gigabytes: float
 
 
-def cost_of(command: Command) -> Cost:
+def cost_of(command: Command, source: Path | None = None) -> Cost:
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     done = subprocess.run(
-        [sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True, check=False
+        [sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True, check=False, env=environment
     )
     if done.returncode:
         raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
@@ -43,7 +45,8 @@ def main() -> int:
         "prefixes", nargs="*", help="run only the cases whose names start so; also `http`, `send`, `pages`"
     )
     parser.add_argument("--baselines", type=Path, help="the folder of the plain versions of the published methods")
-    parser.add_argument("--real-chat", type=Path, help="a folder with chat.parquet and labels.parquet of real messages")
+    parser.add_argument("--real", type=Path, help="the folder of the real sets that docs/accuracy.md lists")
+    parser.add_argument("--release", type=Path, help="the src folder of another release, to time as the baseline")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "playtell-benchmarks")
     parser.add_argument("--commands", action="store_true", help="print each case's command, to profile it, and stop")
     arguments = parser.parse_args()
@@ -53,17 +56,23 @@ def main() -> int:
         "|---" * 8 + "|",
         sep="\n",
     )
-    for case in cases(Inputs(arguments.work, arguments.real_chat)):
+    for case in cases(Inputs(arguments.work, arguments.real)):
         if not case.name.startswith(prefixes):
             continue
         if arguments.commands:
             print(case.name, *case.command())
             continue
         try:
-            own, beside = cost_of(case.command()), "| |"
+            own, plain, beside = cost_of(case.command()), None, "| |"
             if case.baseline and arguments.baselines:
                 script, *words = case.baseline()
                 plain = cost_of([sys.executable, arguments.baselines / str(script), *words])
+            elif arguments.release:
+                # A release refuses a folder that holds a later one's files.
+                with tempfile.TemporaryDirectory() as out:
+                    words = [out if word == arguments.work / "out" else word for word in case.command()]
+                    plain = cost_of(words, arguments.release)
+            if plain:
                 beside = f"{plain.seconds:.1f} | {plain.gigabytes:.1f} | {plain.seconds / own.seconds:.1f}"
             line = f"{own.seconds:.1f} | {own.cpu_seconds:.1f} | {own.gigabytes:.2f} | {beside}"
         except RuntimeError as error:

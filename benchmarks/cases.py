@@ -16,6 +16,14 @@ PLAYTELL: Command = [sys.executable, "-m", "playtell"]
 EVENT_TABLES = ("chat", "pointer", "keys", "movement", "actions")
 MILLION = 1_000_000
 WEEK, WEEK_ACCOUNTS = 11_551_380, 14_228
+REAL_SETS = {
+    "minecraft_khet": "chat",
+    "irc": "chat",
+    "pointer_sapimouse": "pointer",
+    "keys_aalto": "keys",
+    "sc2-pro": "actions",
+    "cs2-league": "movement",
+}
 
 FROM_PYTHON = "import sys, polars, playtell; playtell.scan(polars.read_parquet(sys.argv[1]))"
 
@@ -30,7 +38,7 @@ class Case:
 
 
 def cases(inputs: Inputs) -> Iterator[Case]:
-    for group in (_start, _sizes, _questions, _cheats, _shapes, _methods, _beside_baselines, _rules, _scale):
+    for group in (_start, _real, _sizes, _questions, _cheats, _shapes, _methods, _beside_baselines, _rules, _scale):
         yield from group(inputs)
 
 
@@ -64,6 +72,14 @@ def _with_model(inputs: Inputs, table: str, rows: int, *options: object) -> Comm
 def _start(inputs: Inputs) -> Iterator[Case]:
     yield Case("start.help", 0, lambda: [*PLAYTELL, "--help"])
     yield Case("start.demo", 0, lambda: [*PLAYTELL, "demo", "--out", inputs.folder / "demo"])
+
+
+def _real(inputs: Inputs) -> Iterator[Case]:
+    """Plain scans, without labels."""
+    for name, table in REAL_SETS.items() if inputs.real else ():
+        path = inputs.real / name / f"{table}.parquet"
+        rows = pl.scan_parquet(path).select(pl.len()).collect().item()
+        yield Case(f"real.{name}", rows, partial(_scan, inputs, path))
 
 
 def _sizes(inputs: Inputs) -> Iterator[Case]:

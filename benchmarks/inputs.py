@@ -21,7 +21,12 @@ _AS_LETTERS = dict(zip("0123456789", "bcdfghkmnp", strict=True))
 @dataclass(frozen=True)
 class Inputs:
     folder: Path
-    real_chat: Path | None = None
+    real: Path | None = None
+    """A folder for each set of real logs."""
+
+    @property
+    def real_chat(self) -> Path | None:
+        return self.real and self.real / "irc"
 
     def made(self, name: str, write: Callable[[Path], object]) -> Path:
         folder = self.folder / name
