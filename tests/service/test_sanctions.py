@@ -148,3 +148,25 @@ def test_no_score_rule_refresh_or_watch_sends_anything(db, receiver, wait):
     assert [sanction(case) for case in studio.queue()] == [NONE] * 3
     assert (receiver.requests, exported(studio)) == ([], [])
     assert studio.client_for("ingest").post("/v1/cases/1/confirm", json=BAN).status_code == 403
+
+
+def test_an_account_that_may_play_on_gets_a_new_case_for_what_it_does_after_its_sanction(studio, receiver, wait):
+    cases = {case["account"]: case for case in suspected(studio, "abcde")}
+    wave = studio.client.post("/v1/waves", json={"due": iso(time.time() + 60)}).json()["id"]
+    chosen = [{"sanction": "warn"}, {"sanction": "ban", "duration": 5}, {"sanction": "ban"}, {}]
+    for account, remarks in zip("abcde", [*chosen, {"sanction": "mute", "wave": wave}], strict=True):
+        studio.act(cases[account], "confirm", **remarks)
+    rows = [{"account": account} for account in cases]
+    studio.find("bots", rows)
+    assert studio.queue() == []
+    assert ["Open a bots case" in studio.client.get(f"/account?id={each}").text for each in "ac"] == [True, False]
+    assert [studio.refusal("/v1/cases", account=account) for account in "cde"] == [409] * 3
+    since = time.time() + 1
+    wait(120)
+    studio.send()
+    studio.find("bots", rows, since=since)
+    assert sorted(case["account"] for case in studio.queue()) == ["a", "b"]
+    studio.act(next(case for case in studio.queue() if case["account"] == "a"), "confirm", sanction="ban")
+    studio.send()
+    assert [each["sanction"] for each in receiver.messages if each["account"] == "a"] == ["warn", "ban"]
+    assert known(studio)["a"] == ("bot", True)

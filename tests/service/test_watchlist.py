@@ -127,3 +127,20 @@ def test_erasure_and_retention_reach_watches(studio, wait):
     assert [(each["account"], each["note"]) for each in studio.get("/v1/watchlist")] == [("a", "Knows [erased]")]
     assert [word for word in (b"Hardly", b"Was rude", b"old-dm") if word in everything(studio.db)[0]] == []
     assert studio.queue() == []
+
+
+@on_sqlite
+@pytest.mark.parametrize(("action", "remarks"), [("clear", {}), ("confirm", {"sanction": "warn"})])
+def test_an_account_that_was_let_go_and_watched_comes_back_with_more_than_its_case_held(studio, action, remarks):
+    studio.post("chat", said("a"))
+    studio.find("bots", [MILD])
+    studio.act(studio.queue()[0], action, **remarks)
+    studio.watch("a")
+    studio.post("chat", said("a"))
+    studio.find("bots", [MILD | {"score": 0.55}])
+    assert (studio.queue(), studio.queue("watched")) == ([], [])
+    for _ in range(2):
+        studio.find("bots", [MILD | {"score": 0.8}])
+    [case] = studio.queue()
+    assert (case["id"], case["grew"]) == (2, "In bots, the score rose from 0.52 to 0.80")
+    assert studio.act(case, "confirm", sanction="ban")["state"] == "confirmed"

@@ -189,7 +189,13 @@ def _rival(connection: Connection, case: Case) -> Case | None:
     subject = [cases.c[name] == case[name] for name in ("account_id", "other_id", "question")]
     standing = cases.c.state.in_(["confirmed"] if case["state"] in PENDING else ["confirmed", *PENDING])
     others = listed(connection, CASES.where(*subject, standing, cases.c.id != case["id"]))
+    others = [other for other in others if not _leaves_room(other)]
     return next((other for other in others if not is_about_sessions(case) and not is_about_sessions(other)), None)
+
+
+def _leaves_room(case: Case) -> bool:
+    """A sanction that has left, and lets the account play on, may be followed by a harder one."""
+    return not case["waiting"] and sanctions.lets_play_on(case["sanction"], case["duration"])
 
 
 def _update(connection: Connection, case: Case, changes: dict[str, Any]) -> None:

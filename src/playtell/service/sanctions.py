@@ -33,6 +33,11 @@ def usually_sanctioned(case: Case) -> str:
     return next((side for side in ("account", "other") if case[side] in evaders), "both")
 
 
+def lets_play_on(sanction: str | None, duration: int | None) -> bool:
+    """Then the account can offend again, and have another case."""
+    return sanction is not None and (sanction != "ban" or duration is not None)
+
+
 def in_words(sanction: str | None, duration: int | None) -> str:
     if sanction is None:
         return "no sanction"

@@ -16,7 +16,7 @@ from playtell.prose import counted, enumerated
 from playtell.questions import QUESTIONS
 from playtell.service import audit
 from playtell.service.access import Actor
-from playtell.service.cases import CASES, PAGE, PENDING, Case, is_about, listed
+from playtell.service.cases import CASES, DECIDED, PAGE, PENDING, Case, is_about, is_about_sessions, listed
 from playtell.service.errors import Conflict, NotFound
 from playtell.service.keeping import Row
 from playtell.service.store.database import Connection, insert_one, storable
@@ -52,7 +52,11 @@ def watch(connection: Connection, actor: Actor, account_id: int, note: str = "",
     pending = _pending(connection, account_id)
     _check_can_watch(connection, actor, account_id, pending, seen)
     note_id = insert_one(connection, notes, account_id=account_id, text=storable(note)) if note.strip() else None
-    baseline = [mark for case in pending for mark in _marks(case, account_id)]
+    decided = CASES.where(cases.c.account_id == account_id, cases.c.other_id.is_(None), cases.c.state.in_(DECIDED))
+    latest = {case["question"]: case for case in listed(connection, decided.order_by(cases.c.decided))}
+    asked = {case["question"] for case in pending}
+    judged = [case for question, case in latest.items() if question not in asked and not is_about_sessions(case)]
+    baseline = [mark for case in (*pending, *judged) for mark in _marks(case, account_id)]
     values = {"key_id": actor.id, "since": time.time(), "note_id": note_id, "baseline": baseline}
     connection.execute(watches.insert().values(account_id=account_id, **values))
     taken = cases.update().where(is_about(account_id), cases.c.state.in_(PENDING))
@@ -87,6 +91,18 @@ def watched(connection: Connection, account_id: int | None = None, page: int = 0
     return list(found.values())
 
 
+def among(connection: Connection, account_ids: Collection[int]) -> dict[int, Any]:
+    found = connection.execute(sa.select(watches).where(watches.c.account_id.in_(account_ids)))
+    return {each.account_id: each for each in found}
+
+
+def has_outgrown(connection: Connection, watch: Any, question: str, rows: list[Row]) -> bool:
+    """Whether a case of these suspect rows, on the account alone, would bring it back."""
+    subject = {"question": question, "account": rows[0]["account"], "account_id": watch.account_id, "other_id": None}
+    found = {"suspects": rows, "verdict": rows[0]["verdict"], "provisional": False, "scored": time.time()}
+    return bool(_growth(connection, watch, question, [subject | found], {}))
+
+
 def reconsider(
     connection: Connection,
     question: str,
@@ -95,8 +111,10 @@ def reconsider(
     sessions: Mapping[str, list[str]],
 ) -> None:
     """After scoring, return the accounts whose evidence has grown. The others keep the cases that it has `opened`."""
-    involved = connection.execute(sa.select(watches).where(watches.c.account_id.in_(account_ids))).all()
-    growth = {each.account_id: _growth(connection, each, question, sessions) for each in involved}
+    growth = {
+        account_id: _growth(connection, each, question, _pending(connection, account_id), sessions)
+        for account_id, each in among(connection, account_ids).items()
+    }
     for account_id in growth:
         connection.execute(cases.update().where(is_about(account_id), cases.c.id.in_(opened)).values(state="watched"))
     for account_id, grew in growth.items():
@@ -152,13 +170,15 @@ def _other_in(case: Case, account_id: int) -> int:
     return case["other_id"] if case["account_id"] == account_id else case["account_id"]
 
 
-def _growth(connection: Connection, watch: Any, question: str, sessions: Mapping[str, list[str]]) -> list[str]:
+def _growth(
+    connection: Connection, watch: Any, question: str, pending: Sequence[Case], sessions: Mapping[str, list[str]]
+) -> list[str]:
     """What has grown, in words that name no player. Provisional evidence waits for the refresh."""
     before = defaultdict(list)
     for mark in (mark for mark in watch.baseline if mark["question"] == question):
         before[mark["partner"]].append(mark)
     grew, new_pairs = [], 0
-    for case in _pending(connection, watch.account_id):
+    for case in pending:
         if case["question"] != question or case["provisional"] or not (now := list(_marks(case, watch.account_id))):
             continue
         if not (then := before[now[0]["partner"]]):

@@ -14,11 +14,11 @@ import sqlalchemy as sa
 from playtell.cases.files import runs_in
 from playtell.cases.queue import NO_REPORTS, harm_of, harm_of_group, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
-from playtell.service import watchlist
+from playtell.service import sanctions, watchlist
 from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
-from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores
+from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores, waves
 from playtell.signals.sessions import successor
 
 PLACE = "_place"
@@ -38,6 +38,9 @@ _IN_USE = sa.select(models.c.version).where(models.c.promoted.is_not(None))
 _ROLLED_BACK = sa.select(models.c.version).where(models.c.version.not_in(_IN_USE))
 _IS_TENTATIVE = cases.c.provisional | cases.c.model.in_(_ROLLED_BACK)
 """Only such evidence gives way to later scoring: it was scored apart, or by a model that an admin has taken back."""
+_DEPARTED = sa.select(waves.c.departed).where(waves.c.id == cases.c.wave_id).scalar_subquery()
+_IN_FORCE = sa.case((cases.c.wave_id.is_(None), cases.c.decided), else_=_DEPARTED)
+"""Since when. Null while a confirmation waits for its wave."""
 
 
 @dataclass(frozen=True)
@@ -264,6 +267,8 @@ def _plan(
     """The unsettled leads, and the changes to those whose case must be written."""
     involved = {account_id for subject in leads for account_id in subject if account_id}
     columns = [*(column for column in cases.c if column.name != "evidence"), _IS_TENTATIVE.label("tentative")]
+    columns.append(_IN_FORCE.label("in_force"))
+    watches = {} if scored.provisional else watchlist.among(connection, involved)
     history, exempt = defaultdict(list), set()
     for case in connection.execute(sa.select(*columns).where(cases.c.account_id.in_(involved)).order_by(cases.c.id)):
         if case.state == "exempt":
@@ -273,6 +278,10 @@ def _plan(
     unsettled, changes = set(), {}
     for subject, rows in leads.items():
         decided = [case for case in history[subject] if case.state not in UNDECIDED]
+        if watch := watches.get(subject[0]):
+            passing = [case for case in decided if _is_passing(case) and case.decided < watch.since]
+            if passing and watchlist.has_outgrown(connection, watch, question, rows):
+                decided = [case for case in decided if case not in passing]
         rows = [row for row in rows if not any(_settles(case, row, scored.since, sessions) for case in decided)]
         if not rows or exempt.intersection(subject):
             continue
@@ -302,8 +311,15 @@ def _settles(case: Any, row: Row, since: float, sessions: dict[str, list[str]]) 
     if "session" in row:
         now = sessions[row["account"]]
         return any(row["session"] == successor(held["session"], now, case.decided) for held in case.suspects)
-    # An account that was cleared is raised again only once all the events behind that have left the window.
-    return case.other_id is not None or case.state not in INNOCENT or case.decided >= since
+    # The account is raised again only once all the events behind the decision have left the window.
+    return not _is_passing(case) or (case.decided if case.state in INNOCENT else case.in_force) >= since
+
+
+def _is_passing(case: Any) -> bool:
+    """A decision on a whole account that goes on playing: it was cleared, or its sanction was no ban for good."""
+    is_mild = case.in_force is not None and sanctions.lets_play_on(case.sanction, case.duration)
+    is_whole = case.other_id is None and not any("session" in row for row in case.suspects)
+    return is_whole and (case.state in INNOCENT or is_mild)
 
 
 def _is_outdated(case: Any, scored: Round, rows: list[Row], kept: set[str | None]) -> bool:

@@ -75,6 +75,7 @@ def _environment() -> Environment:
         "percent": "{:.0%}".format,
         "account_page": lambda account: f"/account?{urlencode({'id': account})}",
     }
+    console.tests = shared.tests | {"mild": lambda case: sanctions.lets_play_on(case["sanction"], case["duration"])}
     console.globals = shared.globals | {"longest_note": LONGEST_NOTE, "last_year": LAST_YEAR}
     console.globals |= {"questions": QUESTIONS, "taught": taught().name, "decisions": _decisions}
     return console

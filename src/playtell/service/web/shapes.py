@@ -191,7 +191,7 @@ class _Facts(Match):
     watched: float | None
     """The time since which it is on watch."""
     cases: list[dict[str, Any]]
-    """The `id`, `question`, `state`, `account`, `other` and `scored` of each case that it is in."""
+    """The `id`, `question`, `state`, `account`, `other`, `scored`, `sanction` and `duration` of its cases."""
 
 
 _answers: dict[str, Any] = {name: (Answer, Field(description="The answer to this question.")) for name in QUESTIONS}
