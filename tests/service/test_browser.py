@@ -337,3 +337,7 @@ def test_a_reviewer_watches_sanctions_and_sees_the_trends(page, console, at_firs
     expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["–"] * 9)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert violations(page) == []
+    page.set_viewport_size({"width": 718, "height": 1046})  # A4, inside its margins.
+    page.emulate_media(media="print", color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    assert page.locator(".scrolls").evaluate("(panel) => panel.scrollWidth <= panel.clientWidth")

@@ -36,7 +36,8 @@ def message_of(told: Mapping[str, Any], names: Mapping[str, str | None]) -> Mess
 
     question, sanction = told["question"], in_words(told["sanction"], told["duration"])
     if is_reversal := "reverses" in told:
-        title = f"Case {told['case']} {_WHY.get(told['why'], 'reversed')}: {sanction} is taken back"
+        title = f"Case {told['case']} {_WHY.get(told['why'], 'reversed')}"
+        title += f": {sanction} is taken back" if told["sanction"] else ""
     else:
         title = f"Case {told['case']} confirmed: {sanction}"
     parts = [

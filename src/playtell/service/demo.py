@@ -55,14 +55,14 @@ def invent_earlier_weeks(db: Database) -> None:
     """A team that started lately: it learns the share of bots once it has banned some, and brings it down."""
     rng = np.random.default_rng(0)
     with db.write() as connection:
-        for ago, share in zip(range(EARLIER_WEEKS, 0, -1), np.linspace(0.2, 0.1, EARLIER_WEEKS), strict=True):
+        for ago, share in zip(range(EARLIER_WEEKS, 0, -1), np.linspace(0.16, 0.06, EARLIER_WEEKS), strict=True):
             at, accounts = time.time() - ago * trends.WEEK, int(rng.normal(ACCOUNTS, 6))
             bots = int(rng.binomial(accounts, share))
-            counts = {"accounts": accounts, "flagged": bots + int(rng.poisson(12)), "review": int(rng.poisson(12))}
+            counts = {"accounts": accounts, "flagged": bots + int(rng.poisson(9)), "review": int(rng.poisson(8))}
             interval = dict(zip(("low", "high"), share_interval(bots, accounts), strict=True))
             estimate = {"estimate": bots / accounts} | interval if ago < EARLIER_WEEKS - 1 else None
             trends.note_refresh(connection, at, counts, estimate)
-            for state, usual in {"confirmed": bots, "cleared": 6, "exempt": 1, "overturned": 0.5}.items():
+            for state, usual in {"confirmed": bots, "cleared": 4, "exempt": 1, "overturned": 0.5}.items():
                 trends.tally(connection, at, state, int(rng.poisson(usual)))
 
 
