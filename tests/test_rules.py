@@ -55,6 +55,18 @@ def mixed():
         rule("most", "SELECT account FROM chat WHERE account < 'p20'", at_most=0.5),
         rule("texts", "SELECT text AS account FROM chat"),
         rule("file", "SELECT * FROM READ_CSV ('anything.csv')"),
+        rule(
+            "shouted",
+            "SELECT ACCOUNT, MAX(Text) AS Line, 'It''s SUM(' AS \"Odd\" -- who's (this\nFROM CHAT "
+            "WHERE UPPER(TEXT) LIKE '%GOLD%' GROUP BY ACCOUNT;",
+            "{ Line }, {Odd}",
+        ),
+        rule(
+            "balance",
+            "SELECT account, sum(text LIKE '%gold%') - SUM (length(text) = 6) AS lead, sum(DISTINCT length(text)) AS n "
+            "FROM chat GROUP BY account HAVING sum(text LIKE '%gold%') - sum(length(text) = 6) > 0",
+            "Leads by {lead} of {n}",
+        ),
         rule("quiet", only("p03"), verdict="shadow"),
         rule(
             "values",
@@ -96,12 +108,12 @@ def test_the_examples_give_the_counts_of_the_rows_beside_the_other_questions(tmp
 def test_each_broken_rule_is_named_with_its_cause_and_stops_no_other(mixed):
     problems = {each["name"]: each["problem"] for each in mixed.summary["questions"]["rules"]["rules"]}
     causes = {
-        "unparsed": "found: SELEC",
+        "unparsed": "found: selec",
         "no column": "nope",
         "no account": "no column named account",
         "no table": "these logs have no keys",
         "no value": "{much}",
-        "no verdict": "'ban'",
+        "no verdict": "its verdict is 'ban', and not shadow, review or flagged",
         "flags": "same name",
         "file": "only playtell's tables",
     }
@@ -126,6 +138,16 @@ def test_a_sentence_keeps_players_names_and_words_apart(mixed):
     row = mixed.answers["rules"].rows.filter(rule="values").row(0, named=True)
     assert row["reasons"] == ["To p03 at 2023-11-14 22:16:20 UTC (yes) said line 3, or LINE 3"]
     assert (row["grounds"][0]["accounts"], row["grounds"][0]["quote"]) == (["p03"], "line 3, or LINE 3")
+
+
+def test_case_counts_only_within_quotes(mixed):
+    assert mixed.answers["rules"].rows.filter(rule="shouted").select("account", "reasons").rows() == [
+        ("p07", ["buy cheap gold at shop.com, It's SUM("])
+    ]
+
+
+def test_a_difference_of_counted_conditions_can_be_negative(mixed):
+    assert mixed.rules.filter(rule="balance").select("account", "reasons").rows() == [("p07", "Leads by 20 of 32.")]
 
 
 def test_identifiers_can_be_compared_and_not_printed(mixed):

@@ -16,7 +16,12 @@ from playtell.files import PathLike
 MOST_RULES, MOST_BYTES = 1000, 2_000_000
 FEW = 5
 """Accounts that any rule may match, however small the community."""
-_SLOT = re.compile(r"\{([^{}]+)\}")
+_SLOT = re.compile(r"\{\s*([^{}]+?)\s*\}")
+_TOKEN = re.compile(
+    r"""(?P<verbatim>e'(\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(?P<tag>\$\w*\$).*?(?P=tag)|--[^\n]*|/\*.*?\*/)"""
+    r"|(?P<sum>sum\s*\((?!\s*distinct\b))|\w+|.",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,7 +36,23 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def pieces(self) -> list[str]:
         """Of its sentence: words, a column's name, words, and so on."""
-        return _SLOT.split(self.says.strip().removesuffix("."))
+        pieces = _SLOT.split(self.says.strip().removesuffix("."))
+        pieces[1::2] = [name if f'"{name}"' in self.query else name.lower() for name in pieces[1::2]]
+        return pieces
+
+    @property
+    def sql(self) -> str:
+        """So that Polars reads the query as a database would. It minds the case of names without quotes, and its sums
+        of conditions have no sign, so that one less two is four billion."""
+        parts, closings = [], []
+        for token in _TOKEN.finditer(self.query):
+            text = token["verbatim"] or token[0].lower()
+            if token["sum"] or text == "(":
+                closings.append(") * 1::bigint)" if token["sum"] else ")")
+            elif text == ")" and closings:
+                text = closings.pop()
+            parts.append("sum((" if token["sum"] else text)
+        return "".join(parts)
 
     def mentions(self, name: str) -> bool:
         return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self.query, re.IGNORECASE) is not None
@@ -66,7 +87,12 @@ class Rules:
                 rule = msgspec.convert(entry, Rule)
             except msgspec.ValidationError as error:
                 name = entry.get("name") if isinstance(entry, Mapping) else None
-                broken.append((str(name or f"number {number}")[:80], str(error).replace("`$.", "`")))
+                cause = re.sub(
+                    r"Invalid enum value (.*) - at .*",
+                    r"its verdict is \1, and not shadow, review or flagged",
+                    str(error),
+                )
+                broken.append((str(name or f"number {number}")[:80], cause.replace("`$.", "`")))
             else:
                 if usable.setdefault(rule.name, rule) is not rule:
                     broken.append((rule.name, "an earlier rule has the same name"))

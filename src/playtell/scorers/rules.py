@@ -124,7 +124,7 @@ def _run(rules: Sequence[Rule], data: Dataset) -> Iterator[Outcome]:
         with Sandbox(files, LIMITS) as sandbox:
             for rule in rules:
                 try:
-                    rows = sandbox.rows(rule.query)
+                    rows = sandbox.rows(rule.sql)
                     if missing := [name for name in rule.pieces[1::2] if name not in rows.columns]:
                         raise QueryError(f"its sentence has {{{missing[0]}}}, which its query does not return")
                 except QueryError as error:
