@@ -51,7 +51,30 @@ def test_marks_go_on_from_scan_to_scan_and_lifted_bans_do_not(tmp_path):
         assert found.queue.waiting["accounts"].to_list() == [["p2"]]
     scan(["p1"], tmp_path, labels={"p4": "human", "p9": "bot"}, previous=tmp_path)
     kept = labels_of(scan(["p1"], tmp_path, previous=tmp_path))
-    assert kept == marks | {"p4": ["human", None], "p9": ["bot", None]}
+    assert kept == marks | {"p4": ["human", "sells gold"], "p9": ["bot", None]}
+
+
+def test_a_note_outlasts_whatever_the_ban_list_comes_to_say(tmp_path):
+    def bans(**reasons):
+        return pl.DataFrame({"account": list(reasons), "reason": list(reasons.values())})
+
+    scan([], tmp_path, labels=bans(p1=None, p2="botting", p3="abuse", p4="botting", p6="macros"))
+    (tmp_path / "labels.csv").write_text(
+        "account,label,reason\np1,bot,bot: appealed\np2,bot,bot: botting since May\np3,banned,abuse\np3,,said sorry\n"
+        "p4,bot,bot: his brother?\np5,,ask his guild\np6,bot,macros\n"
+    )
+    for _ in range(2):
+        today = bans(p1=None, p2="botting", p3="abuse", p5="aimbot", p6="scripts")
+        scan([], tmp_path, labels=today, previous=tmp_path)
+        assert set(pl.read_csv(tmp_path / "labels_used.csv").select("account", "label", "reason").rows()) == {
+            ("p1", "bot", "bot: appealed"),
+            ("p2", "bot", "bot: botting since May"),
+            ("p3", "banned", "abuse"),
+            ("p3", None, "said sorry"),
+            ("p4", None, "his brother?"),
+            ("p5", "cheater", "aimbot; ask his guild"),
+            ("p6", "bot", "scripts"),
+        }
 
 
 def test_a_folder_that_holds_no_scan_is_refused(tmp_path):
