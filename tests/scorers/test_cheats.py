@@ -18,6 +18,7 @@ from playtell.questions.pipeline import ask, fit
 from playtell.runner import LocalRunner
 from playtell.scorers import Job
 from playtell.scorers.cheats import CheatScorer
+from playtell.scorers.cheats.pooling import pooled
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -168,6 +169,18 @@ def test_ids_units_the_clock_and_partitions_do_not_matter(cheating, answer):
         for rows in (answer.rows, found.with_columns(pl.col("account").str.reverse()))
     )
     assert_frame_equal(*(rows.filter(is_suspect()).sort("account", "session") for rows in both), abs_tol=0.02)
+
+
+def test_the_largest_in_a_reason_is_of_the_sessions_that_it_counts():
+    counts = {"count": [3, 3, 3, 0], "size": [20.0, 70.0, 90.0, None], "match": ["m", "m", None, None]}
+    rows = pl.DataFrame(counts | {"at": range(4), "account": "p"})
+
+    def sizes(judge):
+        return pooled(rows, ["count"], judge, pl.col("count") > 0).select("scope", "size").rows()[:3]
+
+    assert sizes(lambda summed: summed["count"].to_numpy()) == [("account", 90)] * 3
+    pairs = sizes(lambda summed: (summed["sessions"] == 2).to_numpy() * 1.0)
+    assert pairs == [("match", 70), ("match", 70), ("session", 90)]
 
 
 def test_rare_moments_add_up_and_clean_rounds_do_not_wash_them_out(model):

@@ -11,20 +11,20 @@ SCOPES = ("session", "match", "account")
 def pooled(
     rows: pl.DataFrame, totals: Sequence[str], judge: Callable[[pl.DataFrame], np.ndarray], shares: pl.Expr
 ) -> pl.DataFrame:
-    """Some sessions' rows with their `strength` in the best `scope`, and its `totals` over so many `sessions`.
+    """Some sessions' rows with their `strength` in the best `scope`, and its `totals` and greatest `size` over so many
+    `sessions`.
 
     `judge` gives the strength of summed `totals`. A session takes a wider scope's only if it `shares` in the guilt.
     """
     rows = rows.with_columns(sessions=pl.lit(1, pl.Int64), shares=shares)
     summed = pl.col(*totals, "sessions").sum()
-    match = (
-        pl.when(pl.col("match").is_null()).then(pl.col(*totals, "sessions")).otherwise(summed.over("account", "match"))
-    )
-    scopes = [rows, rows.with_columns(match), rows.with_columns(summed.over("account"))]
+    keys = ["account", "match", "_alone"], ["account"]
+    rows = rows.with_columns(_alone=pl.when(pl.col("match").is_null()).then("at"))
+    scopes = [rows, *(rows.with_columns(summed.over(key), pl.col("^size$").max().over(key)) for key in keys)]
     strengths = np.array([judge(each) for each in scopes])
     best = np.where(rows["shares"].to_numpy(), strengths.round(6).argmax(axis=0), 0)
     places = np.arange(rows.height)
-    chosen = pl.concat(scopes)[best * rows.height + places].drop("shares")
+    chosen = pl.concat(scopes)[best * rows.height + places].drop("shares", "_alone")
     return chosen.with_columns(strength=strengths[best, places], scope=pl.Series(SCOPES).gather(best))
 
 
