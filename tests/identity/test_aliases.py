@@ -131,6 +131,16 @@ def test_a_match_with_a_banned_account_is_called_evasion():
     assert first["reasons"].startswith("Likely ban evasion: 100 plays like 3")
 
 
+@pytest.mark.parametrize(
+    ("days", "evader", "ending"), [(10, None, "was gone before that one came"), (2, "100", "was last seen before it")]
+)
+def test_play_that_ended_before_the_banned_accounts_is_not_called_evasion(days, evader, ending):
+    rows = dated(plain(TWINS).with_columns(pl.col("time") + (pl.col("account") != "100") * (days + 0.5) * DAY))
+    first = aliases({"hands": rows}, labels=pl.DataFrame({"account": ["3"], "reason": ["abuse"]})).row(0, named=True)
+    assert first["evader"] == evader
+    assert first["reasons"].startswith(f"100 plays like 3, which is banned, but {ending}.")
+
+
 def test_an_exempt_account_is_neither_learned_from_nor_reported():
     labels = pl.DataFrame({"account": ["100"], "label": ["exempt"]})
     rows = plain(TWINS)

@@ -109,7 +109,11 @@ def test_two_who_answer_each_other_are_not_flagged_however_alike():
 
 def test_a_banned_players_earlier_account_is_not_said_to_be_back():
     (row,) = found(town(visits("a", range(9)), visits("b", range(9, 12))), {"b"}).values()
-    assert row["reasons"].startswith("a is linked to b, which is banned, but was last seen before it.")
+    assert row["reasons"].startswith("a is linked to b, which is banned, but was gone before that one came.")
+    assert row["evader"] is None
+    (row,) = found(town(visits("a", range(9)), visits("b", range(9, 12))), {"a"}).values()
+    assert (row["verdict"], row["evader"]) == ("review", "b")
+    assert row["reasons"].startswith("Possible ban evasion: b is linked to a")
 
 
 def test_the_pictures_show_every_visit_and_number_the_identifiers():

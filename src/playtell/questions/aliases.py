@@ -18,29 +18,48 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
     rows, (a, b) = answer.rows, map(pl.col, PAIR.key)
     if job.options.like is not None:
         rows = rows.filter(a == job.options.like).filter((pl.int_range(pl.len()) < NEAREST) | is_suspect())
-    if job.labels:
-        bans = job.labels.rows.filter("banned")["account"].implode()
-        evading = is_suspect() & (a.is_in(bans) != b.is_in(bans))
-        new, old = pl.when(a.is_in(bans)).then(b).otherwise(a), pl.when(a.is_in(bans)).then(a).otherwise(b)
-        link = "is linked to" if "logins" in answer.signals else "plays like"
-        said = stated(f"Likely ban evasion: {{account}} {link} {{account}}, which is banned", accounts=[new, old])
-        if "logins" in answer.signals:
-            gone = stated(
-                "{account} is linked to {account}, which is banned, but was last seen before it", accounts=[new, old]
-            )
-            said = pl.when(_last_seen(job, new) < _last_seen(job, old)).then(gone).otherwise(said)
-        grounds = pl.when(evading).then(
-            pl.concat_list(said, pl.col("grounds").list.head(1), pl.col("grounds").list.slice(1).list.tail(1))
-        )
-        rows = rows.with_columns(evader=pl.when(evading).then(new), grounds=grounds.otherwise("grounds"))
+    if not job.labels:
+        return replace(answer, rows=rows)
+    bans = job.labels.rows.filter("banned")["account"].implode()
+    beside_a_ban = is_suspect() & (a.is_in(bans) != b.is_in(bans))
+    new, old = pl.when(a.is_in(bans)).then(b).otherwise(a), pl.when(a.is_in(bans)).then(a).otherwise(b)
+    linked = pl.concat(rows.filter(beside_a_ban).select(PAIR.key).get_columns())
+    if linked.is_empty():
+        return replace(answer, rows=rows.with_columns(evader=pl.lit(None, pl.String)))
+    spans = _spans(job, linked)
+
+    def was_gone_before(moment: str) -> pl.Expr:
+        """By every table that has times for both."""
+        says = [_seen(each, new, "last") < _seen(each, old, moment) for each in spans]
+        return pl.concat_list(says).list.min().fill_null(False)
+
+    link = f"{{account}} {'is linked to' if 'logins' in answer.signals else 'plays like'} {{account}}, which is banned"
+    wordings = [
+        (was_gone_before("first"), f"{link}, but was gone before that one came"),
+        (was_gone_before("last"), f"{link}, but was last seen before it"),
+        (pl.col("verdict") == "flagged", f"Likely ban evasion: {link}"),
+        (pl.lit(True), f"Possible ban evasion: {link}"),
+    ]
+    said = pl.coalesce(pl.when(when).then(stated(wording, accounts=[new, old])) for when, wording in wordings)
+    grounds = pl.concat_list(said, pl.col("grounds").list.head(1), pl.col("grounds").list.slice(1).list.tail(1))
+    rows = rows.with_columns(
+        evader=pl.when(beside_a_ban & ~was_gone_before("first")).then(new),
+        grounds=pl.when(beside_a_ban).then(grounds).otherwise("grounds"),
+    )
     return replace(answer, rows=rows)
 
 
-def _last_seen(job: "Job", account: pl.Expr) -> pl.Expr:
+def _spans(job: "Job", accounts: pl.Series) -> list[pl.DataFrame]:
+    """When each `account` was `first` and `last` seen: at play, and in any logins."""
+    from playtell.questions.runs import sessions_played
     from playtell.signals.logins import logins_of
 
-    seen = logins_of(job.data).accounts
-    return account.replace_strict(seen["account"], seen["last"], default=None)
+    played = sessions_played(job.data, accounts).group_by("account").agg(first=pl.min("start"), last=pl.max("end"))
+    return [played, logins_of(job.data).accounts] if job.data.has("logins") else [played]
+
+
+def _seen(spans: pl.DataFrame, account: pl.Expr, moment: str) -> pl.Expr:
+    return account.replace_strict(spans["account"], spans[moment], default=None, return_dtype=pl.Float64)
 
 
 QUESTION = Question(
