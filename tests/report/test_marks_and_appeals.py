@@ -146,6 +146,18 @@ def test_a_group_spares_whoever_was_left_out_or_decided_alone_while_its_members_
     assert download("Download labels").read_text() == "account,label,reason\nr3,human,\nr1,bot,\n"
 
 
+@in_chromium
+def test_one_click_on_a_large_group_decides_only_the_flagged_until_all_are_ticked(page, show, download):
+    members = suspects([f"m{n}" for n in range(60)], ["flagged"] * 2 + ["review"] * 58, ring=[1] * 60)
+    show(findings(answer("bots", members)))
+    page.keyboard.press("b")
+    assert download("Download labels").read_text() == "account,label,reason\nm0,bot,\nm1,bot,\n"
+    page.get_by_role("button", name="Tick all", exact=True).click()
+    expect(page.locator(".marking")).to_contain_text("60 accounts")
+    page.reload()
+    expect(page.get_by_label("Include m59")).to_be_checked()
+
+
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     profile = [["Bio", Quote("The best, with @stranger and Ringo S.")], ["Followers", "1,094"], ["Seen by", "mate_77"]]
     shown = [

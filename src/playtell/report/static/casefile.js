@@ -1,7 +1,9 @@
 // The rows of the queue, a player's file and a group's, from cases/files.py. The report and the console each give these
 // a `page`: see `findingView`. Here it also has a heading `level`, `labelOf(account)`, `activity(account)`
 // and a `scope` in which its groups' keys mean something.
-const [NAMED_MEMBERS, LISTED_FINDINGS] = [2, 100];
+const [NAMED_MEMBERS, FEW_MEMBERS, LISTED_FINDINGS] = [2, 5, 100];
+// Nobody reads through a larger group, and chains of gifts or links draw bystanders into it.
+const MOST_TICKED = 50;
 
 const unique = (items) => [...new Set(items)];
 const membersOf = (findings) => unique(findings.flatMap(({ accounts }) => accounts));
@@ -157,16 +159,16 @@ function playerFile(file, page) {
 }
 
 /** The accounts that are unticked, and a function to change them. They stay so while the moderator looks at a member. */
-function leftOut(store) {
-  const out = new Set();
+function leftOut(store, atFirst) {
+  let out = new Set(atFirst);
   const remembering = (action) => {
     try {
       action();
     } catch {} // Without storage they last as long as the view.
   };
-  remembering(() => JSON.parse(sessionStorage.getItem(store) ?? "[]").forEach((account) => out.add(account)));
-  const change = (account, isOut) => {
-    out[isOut ? "add" : "delete"](account);
+  remembering(() => (out = new Set(JSON.parse(sessionStorage.getItem(store)) ?? out)));
+  const change = (accounts, isOut) => {
+    for (const account of accounts) out[isOut ? "add" : "delete"](account);
     remembering(() => sessionStorage.setItem(store, JSON.stringify([...out])));
   };
   return [out, change];
@@ -180,15 +182,18 @@ function groupFile({ group, findings }, page) {
   );
   const isWords = (name, value) =>
     typeof value === "string" && name !== "basis" && !questions[group.question]?.references.includes(name);
-  const [out, leaveOut] = leftOut(`playtell-left-out ${page.scope} ${group.key}`);
-  const rows = membersOf(findings).map((account) => {
+  const everybody = membersOf(findings);
+  const flagged = new Set(membersOf(findings.filter(({ verdict }) => verdict === "flagged")));
+  const doubtful = everybody.length > MOST_TICKED ? everybody.filter((account) => !flagged.has(account)) : [];
+  const [out, leaveOut] = leftOut(`playtell-left-out ${page.scope} ${group.key}`, doubtful);
+  const rows = everybody.map((account) => {
     const { verdict, reasons, facts = {}, settled } = leads.get(account);
     const box = make("input", {
       type: "checkbox",
       checked: !out.has(account) && "",
       "aria-label": `Include ${visible(people.name(account))}`,
     });
-    box.onchange = () => leaveOut(account, !box.checked);
+    box.onchange = () => leaveOut([account], !box.checked);
     const tags = [
       ...Object.entries(facts)
         .filter((fact) => isWords(...fact))
@@ -211,6 +216,17 @@ function groupFile({ group, findings }, page) {
     return Object.assign(row, { finding: leads.get(account) });
   });
   const members = make("ul.members", {}, rows);
+  const tick = (words, checked) => {
+    const onclick = () => {
+      leaveOut(everybody, !checked);
+      for (const box of members.querySelectorAll("input")) box.checked = checked;
+      members.dispatchEvent(new Event("change", { bubbles: true }));
+    };
+    return make("button", { type: "button", onclick }, words);
+  };
+  const advice = doubtful.length
+    ? "A group this large may hold bystanders, so those at review start unticked."
+    : "Untick an account to leave it out.";
   const [isOne, labelled] = [
     findings.length === 1,
     (account) => [people.link(account), " ", tag(page.labelOf(account))],
@@ -222,9 +238,9 @@ function groupFile({ group, findings }, page) {
       "div.identity",
       {},
       heading(page, 0, "who", isOne ? joined(findings[0].accounts.map(labelled), " and ") : groupTitle(group, page)),
-      !isOne &&
-        make("p.muted.small", {}, "One decision covers all that are ticked. Untick an account to leave it out."),
+      !isOne && make("p.muted.small", {}, `One decision covers all that are ticked. ${advice}`),
     ),
+    everybody.length > FEW_MEMBERS && make("p.buttons", {}, tick("Tick all", true), tick("Untick all", false)),
     !isOne && make("div.roll", {}, members),
     findingsOf(findings.slice(0, 1), null, { ...page, namesThem: isOne }),
     !isOne &&
