@@ -158,6 +158,27 @@ def test_one_click_on_a_large_group_decides_only_the_flagged_until_all_are_ticke
     expect(page.get_by_label("Include m59")).to_be_checked()
 
 
+@in_chromium
+def test_a_confirmed_network_or_evader_is_banned_until_that_is_taken_back(page, show, download):
+    links = answer("aliases", pairs([("gone", "back"), ("alt", "main")], evader=["back", None]))
+    farm = answer("networks", suspects(["mule", "banker"], network=[1, 1]))
+    show(findings(links, farm, labels={"account": ["gone"], "reason": ["abuse"]}))
+    page.keyboard.type("cjcjc")
+    labels = read_labels(download("Download labels"), Reading())
+    assert labels.settled.height == 4
+    assert dict(labels.rows.filter("banned").select("account", "reason").rows()) == {
+        "gone": "abuse",
+        "back": "confirmed under aliases",
+        "mule": "confirmed under networks",
+        "banker": "confirmed under networks",
+    }
+    show(replace(findings(links, farm), labels=labels))
+    page.get_by_role("searchbox").fill("mule")
+    page.get_by_role("button", name="Innocent").click()
+    banned = read_labels(download("Download labels"), Reading()).rows.filter("banned")["account"]
+    assert set(banned) == {"gone", "back", "banker"}
+
+
 def test_an_appeal_holds_the_evidence_and_no_other_player(page, show, download):
     profile = [["Bio", Quote("The best, with @stranger and Ringo S.")], ["Followers", "1,094"], ["Seen by", "mate_77"]]
     shown = [

@@ -4,6 +4,7 @@ const [STORE, EARLIER] = [storeOf(settings.identity), settings.earlier.map(store
 // The stores of the reports at this path whose marks are not downloaded yet, since a new scan overwrites the file.
 const PENDING = `playtell-pending-${location.pathname}`;
 const FORMULA = new RegExp(settings.formula);
+const BANS = ["banned", "bot", "cheater"];
 const SETTLING = ["question", "session", "other"];
 // Only a ban whose reason names automation teaches the next scan what a bot is.
 const BOT_REASON = "bot: ";
@@ -123,9 +124,31 @@ function csvCell(value) {
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+/** As in the service, a confirmed account or evader is banned, for as long as a confirmation names it. */
+function withBans(rows) {
+  const reasonOf = (question) => `confirmed under ${question}`;
+  const confirmed = rows.filter(({ label }) => label === "confirmed");
+  const standing = new Set(
+    confirmed.flatMap(({ account, other, question }) => [account, other].map((each) => reasonOf(question) + each)),
+  );
+  const reasons = new Set(Object.keys(questions).map(reasonOf));
+  const isLifted = ({ account, label, reason }) =>
+    label === "banned" && reasons.has(reason) && !standing.has(reason + account);
+  const kept = rows.filter((row) => !isLifted(row));
+  const banned = new Set(kept.filter(({ label }) => BANS.includes(label)).map(({ account }) => account));
+  for (const { account, other, question, session } of confirmed) {
+    const isIt = (finding) => finding.question === question && finding.accounts.includes(other);
+    const guilty = other ? findingsBy.get(account)?.find(isIt)?.facts?.evader : !session && account;
+    if (!guilty || banned.has(guilty)) continue;
+    banned.add(guilty);
+    kept.push({ account: guilty, label: "banned", reason: reasonOf(question) });
+  }
+  return kept;
+}
+
 function downloadLabels() {
   const groups = new Map(givenRows.filter(({ group }) => group).map(({ account, group }) => [account, group]));
-  const rows = givenRows.filter((row) => !marks.has(keyOfRow(row)));
+  let rows = givenRows.filter((row) => !marks.has(keyOfRow(row)));
   const guilty = new Map();
   for (const [key, { label, note }] of marks) {
     const [account, question, session, other] = JSON.parse(key);
@@ -134,6 +157,7 @@ function downloadLabels() {
     if (label === "confirmed" && questions[question]?.label) guilty.set(account, questions[question].label);
   }
   for (const [account, label] of guilty) rows.push({ account, label });
+  rows = withBans(rows);
   for (const row of rows) row.group = groups.get(row.account);
   const header = [
     "account",
