@@ -69,6 +69,12 @@ def test_reports_move_a_suspect_up_but_not_past_a_flag():
     assert replace(found, reported=reported).accounts["account"].to_list()[:3] == list("acb")
 
 
+def test_reports_move_a_whole_group_up_and_leave_its_worst_member_first():
+    found = findings(answer("networks", suspects(["alone", "banker", "farmer"], network=[None, 1, 1])))
+    reported = pl.DataFrame({"account": ["alone", "farmer"], "reports": [1, 9], "weight": [1.0, 9.0]})
+    assert replace(found, reported=reported).accounts["account"].to_list()[:3] == ["banker", "farmer", "alone"]
+
+
 def test_settled_findings_ban_and_teach_nobody_and_survive_a_round_trip(tmp_path):
     (path := tmp_path / "marks.csv").write_text("account,label,question,other\na,bot,,\nb,confirmed,aliases,'=c\n")
     labels = read_labels(path, Reading())

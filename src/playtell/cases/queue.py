@@ -52,6 +52,9 @@ def harm_of(question: Question, rows: pl.DataFrame, reported: pl.DataFrame) -> p
         pl.col(column).replace_strict(reported["account"], reported["weight"], default=0.0, return_dtype=pl.Float64)
         for column in subjects(question)
     )
+    # Reports are against the bots that players see, and must not bury a network's banker among them.
+    rows = rows.with_columns(_group=group_of(question, rows))
+    weight = pl.when(pl.col("_group").is_null()).then(weight).otherwise(weight.max().over("_group"))
     level = pl.coalesce(*(when.then(float(each.level)) for when, each in cases), 1.0)
     tag = pl.coalesce(*(when.then(pl.lit(each.tag or "")) for when, each in cases), pl.lit("")).replace("", None)
     return rows.with_columns(harm=level + weight / (1 + weight), tag=tag).select("harm", "tag")
