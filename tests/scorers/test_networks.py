@@ -114,13 +114,13 @@ def test_reasons_give_the_counts_of_the_logs(found, rows):
         f"Collected {collected} one-way gifts from {givers} accounts, 100% of all that it received",
         f"Passed on {amount} gold to a banker in {trades} trades, and got nothing back",
     ]
-    assert said("a banker")[0] == "Is where the gifts of 12 farmers end up"
+    assert said("a banker")[0] == "The gifts of 12 farmers end up with it"
 
 
 def test_the_picture_is_the_flow_with_the_amounts_of_the_logs(rows):
     with open_job([{"trades": table(rows)}], {}, labels=["b mule0 farmer0"]) as job:
         answer = api.answer(job).answers["networks"]
-        [[flow]] = answer.illustrate(answer.rows.filter(account="b mule0"))
+        [[flow, own]] = answer.illustrate(answer.rows.filter(account="b mule0"))
     sums = (
         table(rows)
         .filter(pl.col("account").str.starts_with("b "))
@@ -137,6 +137,13 @@ def test_the_picture_is_the_flow_with_the_amounts_of_the_logs(rows):
         "buyer": 3,
     }
     assert (flow.about, flow.nodes[flow.focus], flow.names_others) == ("gold", "b mule0", True)
+    listed = {(way, other, amount) for (way, _, amount), other in zip(own.rows, own.accounts, strict=True)}
+    assert listed == {
+        ("Gave to", receiver, amount) if giver == "b mule0" else ("Got from", giver, amount)
+        for giver, receiver, amount in drawn
+        if "b mule0" in (giver, receiver)
+    }
+    assert not own.names_others
 
 
 @pytest.fixture(scope="module")

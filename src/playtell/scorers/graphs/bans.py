@@ -130,7 +130,11 @@ def _explain(graph: Graph, beside_a_ban: np.ndarray, rows: pl.DataFrame) -> pl.S
         return stated(f"{how}; the nearest ban is {{account}}", *values, accounts=[graph.named(pl.col("nearest"))])
 
     grounds = (
-        pl.when(direct > 0)
+        pl.when((direct > 0) & (partners == 1))
+        .then(said("Gifts tie it to its only partner, which is banned"))
+        .when((through > 0) & (partners == 1))
+        .then(said("Gifts tie it to banned accounts through its only partner"))
+        .when(direct > 0)
         .then(said("Gifts tie it to {} banned accounts among its {} partners", direct, partners))
         .when(through > 0)
         .then(said("Gifts tie it to banned accounts through {} of its {} partners", through, partners))

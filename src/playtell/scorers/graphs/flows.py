@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Flow, Picture
+from playtell.pictures import Card, Flow, Picture, Quote, mention
 from playtell.prose import counted
 from playtell.scorers.graphs.graph import Graph
 from playtell.signals import Dataset
@@ -78,7 +78,7 @@ class Flows:
         }
         goods = self._goods({link[:2] for layout in layouts.values() for link in layout.links})
         flows = {node: self._flow(layout, goods, roles) for node, layout in layouts.items() if layout.links}
-        return [[flows[node]] if node in flows else [] for node in wanted]
+        return [[flows[node], _own_part(flows[node])] if node in flows else [] for node in wanted]
 
     @cached_property
     def _funnels(self) -> Index:
@@ -125,6 +125,23 @@ class Flows:
             focus=nodes.index(layout.focus),
             names_others=True,
         )
+
+
+def _own_part(flow: Flow) -> Card:
+    """What the account itself gave and got, which its appeal may show."""
+    own = [edge for edge in flow.edges if flow.focus in edge[:2]]
+    rows: list[list[str | Quote]] = [
+        ["Gave to" if giver == flow.focus else "Got from", mention(at), amount]
+        for at, (giver, _, amount, _) in enumerate(own)
+    ]
+    return Card(
+        title="Its own gifts of" if flow.about else "Its own gifts",
+        about=flow.about,
+        caption=f"At most {MOST_IN_A_STAGE} each way.",
+        header=["Way", "Account", "Amount"],
+        rows=rows,
+        accounts=[flow.nodes[receiver if giver == flow.focus else giver] for giver, receiver, _, _ in own],
+    )
 
 
 def _laid_out(focus: int, matters: np.ndarray, around: Callable[[int], list[Link]], steps: int) -> Layout:

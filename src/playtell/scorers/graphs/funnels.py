@@ -136,7 +136,7 @@ def _reasons(row: dict[str, Any]) -> list[Reason]:
     )
     if row["role"] == "mule":
         return [collected, _gave("Passed on", row)]
-    return [reason("Is where the gifts of {} end up", farmers), collected]
+    return [reason("The gifts of {} end up with it", farmers), collected]
 
 
 def _gave(verb: str, row: dict[str, Any]) -> Reason:

@@ -1,24 +1,25 @@
 // Who gives to whom: a column of accounts for each stage, and an arrow with its amount for each gift.
-const [FLOW_NAME, FLOW_GAP, FLOW_ROW, THICKEST] = [14, 84, 30, 5];
+const [FLOW_NAME, FLOW_SLOPE, FLOW_ROW, THICKEST] = [14, 42, 30, 5];
 
 DRAWERS.Flow = ({ nodes, stages, notes, edges, focus }, { people }) => {
   const names = nodes.map((node) => shortened(people.name(node), FLOW_NAME));
   const columns = Array.from({ length: span(stages)[1] + 1 }, (_, at) => [...nodes.keys()].filter((node) => stages[node] === at));
   const height = FLOW_ROW * span(columns.map((column) => column.length))[1];
-  const places = [];
+  const level = LETTER_WIDTH * (1 + span(edges.map(([, , amount]) => amount.length))[1]);
+  const [places, gap] = [[], level + FLOW_SLOPE];
   let left = 0;
   for (const column of columns) {
     const width = LETTER_WIDTH * span(column.map((node) => Math.max(1.3 * names[node].length, 0.8 * notes[node].length)))[1];
     column.forEach((node, at) => (places[node] = { left, right: left + width + MARGIN, y: (height * (at + 0.5)) / column.length }));
-    left += width + MARGIN + FLOW_GAP;
+    left += width + MARGIN + gap;
   }
-  const canvas = new Canvas(height, [], Math.max(WIDTH, left - FLOW_GAP));
+  const canvas = new Canvas(height, [], Math.max(WIDTH, left - gap));
   const count = (end, node) => edges.filter((edge) => edge[end] === node).length;
   for (const [from, to, amount, size] of edges) {
     const [start, end] = [[places[from].right, places[from].y], [places[to].left - 3, places[to].y]];
     // The amount stands on a level piece at the end where fewer arrows meet.
     const atStart = count(0, from) <= count(1, to);
-    const bend = atStart ? [start[0] + FLOW_GAP / 2, start[1]] : [end[0] - FLOW_GAP / 2 - 6, end[1]];
+    const bend = atStart ? [start[0] + level, start[1]] : [end[0] - level - 6, end[1]];
     const line = [start, ...(atStart ? [bend, [end[0] - 9, end[1]]] : [bend]), end];
     const head = [[end[0] - 4, end[1] - 4], end, [end[0] - 4, end[1] + 4]];
     const role = from === focus || to === focus ? "own" : "other";
