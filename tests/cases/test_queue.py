@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from report.samples import answer, findings, pairs, suspects
 
+import playtell
 from playtell.cases.activity import activity_of
 from playtell.errors import InputError
 from playtell.jobs import open_job
@@ -73,6 +74,11 @@ def test_reports_move_a_whole_group_up_and_leave_its_worst_member_first():
     found = findings(answer("networks", suspects(["alone", "banker", "farmer"], network=[None, 1, 1])))
     reported = pl.DataFrame({"account": ["alone", "farmer"], "reports": [1, 9], "weight": [1.0, 9.0]})
     assert replace(found, reported=reported).accounts["account"].to_list()[:3] == ["banker", "farmer", "alone"]
+
+
+def test_reports_alone_are_refused_with_what_to_add():
+    with pytest.raises(InputError, match="Reports only order the queue: scan them with other logs"):
+        playtell.scan({"reports": pl.DataFrame({"account": ["a"], "reporter": ["b"]})})
 
 
 def test_settled_findings_ban_and_teach_nobody_and_survive_a_round_trip(tmp_path):

@@ -90,6 +90,8 @@ def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[st
             raise InputError(f"The model answers {enumerated(offered)}, but not from these tables: {tables}.")
         if method != DEFAULT_METHOD:
             raise InputError(f"The method {method} cannot answer {unable[0]} from these tables: {tables}.")
+        if not names and [*job.data.logs.tables] == ["reports"]:
+            raise InputError("Reports only order the queue: scan them with other logs, such as chat, logins or trades.")
         raise InputError(f"These logs ({tables}) cannot answer {unable[0]}, which needs {QUESTIONS[unable[0]].needs}.")
     return [QUESTIONS[name] for name in wanted if name not in unable]
 
