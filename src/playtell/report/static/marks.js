@@ -136,7 +136,7 @@ function withBans(rows) {
     label === "banned" && reasons.has(reason) && !standing.has(reason + account);
   const kept = rows.filter((row) => !isLifted(row));
   const banned = new Set(kept.filter(({ label }) => BANS.includes(label)).map(({ account }) => account));
-  for (const { account, other, question, session } of confirmed) {
+  for (const { account, other, question, session } of confirmed.filter((row) => marks.has(keyOfRow(row)))) {
     const isIt = (finding) => finding.question === question && finding.accounts.includes(other);
     const guilty = other ? findingsBy.get(account)?.find(isIt)?.facts?.evader : !session && account;
     if (!guilty || banned.has(guilty)) continue;
