@@ -247,7 +247,7 @@ class Links:
         played = pairs_of_accounts(self.job.data, [gallery.embeddings for gallery in self.galleries], named)
         caption = f"For each habit, the other accounts that are as close to {mention(0)} as {mention(1)} is."
         for own, pair, accounts in zip(played, pairs, named, strict=True):
-            habits = habit_pictures(self._habits(*pair), "Habits that they share", "Others as close", caption)
+            habits = habit_pictures(self._habits(*pair), "How alike their habits are", "Others as close", caption)
             own[3:3] = [structs.replace(picture, accounts=accounts) for picture in habits]
         return played
 

@@ -29,18 +29,20 @@ def side_by_side(
     habits = telling(usual, rows, _with_tokens, alike)
     marks = [(pair, habit.text, rank) for pair, own in habits.items() for rank, habit in enumerate(own)]
     marked = pl.DataFrame(marks, {"pair": rows.schema["pair"], "trait": pl.String, "rank": pl.Int64}, orient="row")
-    rows = rows.with_row_index("line")
+    rows, same = rows.with_row_index("line"), pl.struct("pair", "side", "text")
+    lines = rows.with_columns(times=pl.len().over(same)).filter(same.is_first_distinct())
     # The habits take turns, so that each is seen.
-    uses = _with_tokens(rows).select("line", "pair", "side", "trait").explode("trait")
+    uses = _with_tokens(lines).select("line", "pair", "side", "trait").explode("trait")
     uses = uses.join(marked, on=["pair", "trait"], maintain_order="left")
     uses = uses.with_columns(turn=pl.row_index().over("pair", "side", "trait"))
     turns = uses.group_by("line").agg(pl.col("turn", "rank").min())
-    shown = rows.join(turns, on="line", how="left").sort("turn", "rank", "line", nulls_last=True)
+    shown = lines.join(turns, on="line", how="left").sort("turn", "rank", "line", nulls_last=True)
     shown = shown.group_by("pair", "side").head(SHOWN).sort(pl.col("^(time)$"), "line")
     time = pl.col("time") if "time" in shown.columns else pl.lit(None)
     quotes = defaultdict(list)
-    for pair, side, text, at in shown.select("pair", "side", shortened(shown["text"], CHARACTERS), time).iter_rows():
-        quotes[pair, side].append(Quote(text, when(at)))
+    shown = shown.select("pair", "side", shortened(shown["text"], CHARACTERS), time, "times")
+    for pair, side, text, at, times in shown.iter_rows():
+        quotes[pair, side].append(Quote(text, when(at), times))
 
     def picture(pair: int, own: Sequence[str]) -> Picture:
         order = (0, 1) if alike else (1, 0)
