@@ -35,6 +35,7 @@ def test_a_pair_shows_its_messages_with_the_rare_habits_that_they_share_and_its_
         [(messages, manners, strip)] = pairs_of_accounts(job.data, [Known(job.data, "chat")], [("ann", "bob")])
     assert messages.habits == [Habit(text, ["10 of 20", "10 of 20", "0 of 30"]) for text in ("teh", " ..")]
     assert [side.quotes[0].text for side in messages.sides] == ["teh boss is down ..", "teh map is up .."]
+    assert [(quote.text, quote.times) for quote in messages.sides[0].quotes] == [(text, 10) for text in ODD[:2]]
     assert (messages.accounts, messages.names_others) == (["ann", "bob"], True)
     assert ["contain a capital letter", "0 of 20", "0 of 20", "100%"] in manners.rows
     assert isinstance(strip, Strip)

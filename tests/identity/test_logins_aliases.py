@@ -62,6 +62,12 @@ def test_an_address_with_like_play_flags_and_its_reason_counts():
     )
 
 
+def test_a_shared_address_is_said_first_even_where_play_weighs_more():
+    logins = town(visits("new", range(6)), visits("old", range(6)))
+    row = found(logins, {"old"}, hands=hands(old=77, new=77))["new", "old"]
+    assert row["reasons"].split(". ")[1].startswith("Same address on 6 days")
+
+
 def test_identifiers_names_and_timing_alone_stop_at_review():
     same = {"device": "pc", "payment": "card", "email": "kim@example.org"}
     logins = town(

@@ -131,9 +131,15 @@ class _Fused:
         accounts = pl.concat(links.get_columns()).unique(maintain_order=True).alias("account")
         ends = zip(*(positions(end, accounts).tolist() for end in links), strict=True)
         person = linked_groups(ends, len(accounts), self._links.presence_of(accounts) if self._links else None)
+        pairs = list(zip(map(frozenset, rows.select(KEY).rows()), rows.iter_rows(named=True), strict=True))
+        logged = {pair: self._reasons(row) for pair, row in pairs if row["by_logins"]}
+        # A shared identifier is said first even where play weighs more, since a moderator can check it.
+        sharing = {pair: logged[pair][:1] for pair, row in pairs if row["by_logins"] and telling.shares(row)}
         grounds = [
-            self._reasons(row) if row["by_logins"] else cast(Links, self._links).reasons(row["a"], row["b"])
-            for row in rows.iter_rows(named=True)
+            logged[pair]
+            if row["by_logins"]
+            else sharing.get(pair, []) + cast(Links, self._links).reasons(row["a"], row["b"])
+            for pair, row in pairs
         ]
         numbers = (person[positions(rows[end], accounts)] for end in KEY)
         return rows.select(reason_lists(grounds), person=people(*numbers))

@@ -46,6 +46,10 @@ def reasons(row: Row, older: str, newer: str, signals: Sequence[str]) -> list[Re
     return said
 
 
+def shares(row: Row) -> bool:
+    return any(_shared(row, kind) for kind in IDENTIFIERS)
+
+
 def _shared(row: Row, kind: str) -> tuple[str, list[str]] | None:
     if (holders := row.get(f"{kind}_holders")) is None:
         return None
