@@ -132,6 +132,7 @@ def test_each_cheat_has_its_kind_and_a_reason_that_counts(answer, account):
     assert found["verdict"] == verdict
     assert any(said in reason for reason in answer.rows.filter(account=account)["reasons"].explode())
     assert 0 < found["end"] - found["start"] <= 3
+    assert found["reason"].startswith("Spins or swings") == (kind == "spin")
 
 
 def test_the_honest_are_left_alone_and_the_games_angles_are_learned(answer, model):

@@ -91,7 +91,7 @@ SIGNS = {
     "spin": Sign(
         "spin",
         "spin",
-        "Spins without a pause in {} of {} spells of 3 s on the move",
+        "Spins or swings wildly without a pause in {} of {} spells of 3 s on the move",
         0.003,
         0.4,
         "at up to {} turns a second",
