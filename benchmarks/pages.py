@@ -116,7 +116,7 @@ def time_console(folder: Path, accounts: int) -> None:
             for path in (
                 *("/", "/?question=bots&page=20", "/cases/next?after=500", "/cases/7", "/groups/bots-3"),
                 *(f"/account?id=id{accounts // 2}", f"/account/activity?id={talker}", f"/search?q=name{accounts // 3}"),
-                *("/waves", "/quality", "/search?q=me33333"),
+                *("/waves", "/quality", "/search?q=name333", "/search?q=me33333"),
             ):
                 ask(path)
                 show(path, [ask(path) for _ in range(REPEATS)])

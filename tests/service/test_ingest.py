@@ -124,3 +124,11 @@ def test_an_exact_past_name_comes_before_any_number_of_partial_matches(studio):
     studio.file()
     assert studio.get("/v1/accounts", q="ann")[0]["account"] == "wanted"
     assert "Only the closest 50" in studio.client.get("/search?q=ann&inside=true").text
+
+
+def test_the_start_of_a_name_finds_it_and_a_search_inside_finds_more(studio):
+    named = {"1": "Marigold", "2": "marius", "3": "Rosemarie", "4": "Mark"}
+    studio.post("chat", [{"account": account, "name": name, "text": "hi"} for account, name in named.items()])
+    studio.file()
+    for query, found in (("MARI", "12"), ("MARI&inside=true", "123"), ("ari", "123")):
+        assert "".join(sorted(re.findall(r"account\?id=(\d)", studio.client.get(f"/search?q={query}").text))) == found

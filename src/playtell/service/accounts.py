@@ -1,5 +1,6 @@
 """All that is known of one account, and finding it. None of this waits for Polars' threads, which scoring uses."""
 
+import operator
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from playtell.service.store.schema import accounts, cases, findings, names, watc
 from playtell.service.store.window import count_events
 
 MOST_MATCHES = 50
+_LAST_LETTER = "\uffff"
 UNKNOWN: dict[str, Any] = {
     "verdict": "unknown",
     "score": None,
@@ -84,13 +86,21 @@ def search(connection: Connection, text: str) -> list[dict[str, Any]]:
     return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
 
 
-def exact_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
-    """The accounts that have this ID or have had this name. Unlike `search`, it does not go through all of them."""
+def quick_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
+    """The accounts that have this ID or have had this name, or else one that starts so. Unlike `search`, it does not
+    go through all of them."""
     text = storable(text.strip())
-    named = sa.select(names.c.account_id).where(names.c.folded == text.casefold())
-    found = sa.select(accounts.c.account, accounts.c.name).limit(MOST_MATCHES).order_by(accounts.c.account)
-    queries = found.where(accounts.c.account == text), found.where(accounts.c.id.in_(named))
-    return list({row.account: row._asdict() for query in queries for row in connection.execute(query)}.values())
+    found = sa.select(accounts.c.account, accounts.c.name).limit(MOST_MATCHES)
+
+    def starts(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:
+        return column.between(start, start + _LAST_LETTER) & column.startswith(start, autoescape=True)
+
+    for fits in (operator.eq, starts) if text else ():
+        named = sa.select(names.c.account_id).where(fits(names.c.folded, text.casefold())).limit(MOST_MATCHES)
+        queries = found.where(fits(accounts.c.account, text)), found.where(accounts.c.id.in_(named))
+        if matches := {row.account: row._asdict() for query in queries for row in connection.execute(query)}:
+            return [matches[account] for account in sorted(matches)][:MOST_MATCHES]
+    return []
 
 
 def number_of(connection: Connection, account: str) -> int:

@@ -120,7 +120,7 @@ async def account_activity(account_id: AccountId, service: Service, _: Reviewer)
 @router.get("/search")
 def search_page(service: Service, actor: Reviewer, q: str = "", inside: bool = False) -> Response:
     with service.db.read() as connection:
-        exact = [] if inside else accounts.exact_matches(connection, q)
+        exact = [] if inside else accounts.quick_matches(connection, q)
         matches = exact or accounts.search(connection, q)
     if len(matches) == 1:
         found = {"id": matches[0]["account"]} | ({"q": q} if exact else {})
