@@ -32,7 +32,13 @@ def passing(client):
 def test_who_may_call_what(studio):
     public = {"GET /healthz", "GET /login", "POST /login", "GET /static/1", "GET /collector.js", "OPTIONS /v1/collect"}
     shared = {"GET /metrics", "GET /docs", "GET /openapi.json"}
-    sending = {"POST /v1/events/1", "POST /v1/events/1/once", "POST /v1/check", "POST /v1/tokens"}
+    sending = {
+        "POST /v1/events/1",
+        "POST /v1/events/1/once",
+        "POST /v1/events/labels/lists/1",
+        "POST /v1/check",
+        "POST /v1/tokens",
+    }
     admin = {"DELETE /v1/accounts/1", "POST /v1/waves", "POST /v1/refresh", "GET /v1/audit", "GET /audit"}
     admin |= {"POST /v1/models/retrain", "POST /v1/models/1/promote", "POST /v1/models/rollback"}
     admin |= {"POST /v1/rules", "POST /v1/rules/trial"}

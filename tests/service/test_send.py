@@ -172,6 +172,35 @@ def test_a_log_that_grows_and_is_rotated_adds_only_its_new_lines(service):
     assert_holds(service, service.logs)
 
 
+@on_sqlite
+def test_a_player_whose_uuid_comes_later_or_has_gone_is_not_sent_twice(service):
+    first, second = service.logs / "2024-03-01-1.log", service.logs / "2024-03-02-1.log"
+    append(first, logged("10:00:00", "<Ann> online already"))
+    assert added(service.take(first)) == {"chat": 1}
+    append(first, joins("11:00:00", "Ann", ANN))
+    append(second, logged("00:00:01", *["<Ann> past midnight"] * 2))
+    assert added(service.take(service.logs)) == {"chat": 2, "logins": 1}
+    service.file()
+    assert added(service.take(second)) == {"chat": 0}
+
+
+def test_a_pardon_lifts_a_ban_that_no_other_server_holds(service):
+    one, other, plain = (service.logs / name for name in ("banned-players.json", "2/banned-players.json", "bans.txt"))
+    other.parent.mkdir()
+    for path, banned, left in (
+        (one, "abc", "abc"),
+        (other, "b", "abc"),
+        (plain, "d", "abcd"),
+        (plain, "e", "abcde"),
+        (one, "c", "bcde"),
+        (one, "", "bde"),
+        (other, "", "de"),
+    ):
+        path.write_text(banned if path is plain else json.dumps([{"uuid": each} for each in banned]))
+        service.take(path) if path is other else service.take(labels=path)
+        assert "".join(sorted(labels_of(service))) == left
+
+
 def test_sending_again_does_not_bring_an_erased_account_back(service):
     then = time.time() // 1 - 100
     said = chat(("gone-1", then, "mine"), ("friend", then, "hi gone-1")).with_columns(
@@ -330,7 +359,7 @@ def test_following_a_minecraft_server(service, monkeypatch, caplog):
         yield
 
     totals = service.take(server, follow=True, stop=Steps(play()), time_zone="UTC")
-    assert (totals["chat"]["added"], labels_of(service)) == (56, {BOB: "unknown"})
+    assert (totals["chat"]["added"], labels_of(service)) == (56, {})
     assert_holds(service, server, time_zone="UTC")
     assert added(service.take(server, time_zone="UTC")) == {"chat": 0, "logins": 0}
     assert [
@@ -375,7 +404,7 @@ def test_following_a_table_through_quotes_rotation_and_truncation(service, monke
         "and longer",
     ]
     assert service.rows()["time"][5] == datetime(2024, 3, 1, 10, tzinfo=UTC).timestamp()
-    assert labels_of(service) == {"a": "unknown", "b": "bot"}
+    assert labels_of(service) == {"b": "bot"}
     assert "account has no value" in caplog.text
 
 

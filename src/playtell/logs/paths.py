@@ -18,7 +18,8 @@ from playtell.logs import limits
 from playtell.logs.settings import SETTINGS_FILE, FolderSettings, Reading
 from playtell.logs.sheets import OWN_FINDINGS, URL, File
 
-_OF_A_MINECRAFT_SERVER = ("logs", "banned-players.json")
+MINECRAFT_BANS = "banned-players.json"
+_OF_A_MINECRAFT_SERVER = ("logs", MINECRAFT_BANS)
 """The rest of its folder is worlds, plug-ins and lists that would pass for tables of accounts."""
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

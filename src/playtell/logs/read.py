@@ -102,7 +102,7 @@ def read_any(
 def find_files(inputs: Sequence[Input], reading: Reading, logs: Collection[str], troubles: set[str]) -> list[File]:
     """The local files and queries that a reading would open, if `logs` are those that hold logs."""
     finder, files = Finder(reading, [], ()), []
-    for item, table in _leaves(inputs, None):
+    for item, table in leaves(inputs, None):
         try:
             files += finder.files(os.fspath(item), table) if isinstance(item, str | os.PathLike) else []
             while deeper := finder.deeper(logs):
@@ -112,14 +112,14 @@ def find_files(inputs: Sequence[Input], reading: Reading, logs: Collection[str],
     return [file for file in files if not file.remote]
 
 
-def _leaves(item: Input, table: str | None) -> Iterator[tuple[Input, str | None]]:
+def leaves(item: Input, table: str | None) -> Iterator[tuple[Input, str | None]]:
     """Each single input, with the table that it is given as."""
     if isinstance(item, Mapping):
         for name, each in item.items():
-            yield from _leaves(each, table_named(name).name)
+            yield from leaves(each, table_named(name).name)
     elif isinstance(item, list | tuple):
         for each in item:
-            yield from _leaves(each, table)
+            yield from leaves(each, table)
     else:
         yield item, table
 
@@ -178,7 +178,7 @@ class _Reader:
         self._given: list[str] = []
         self._typed: list[Part] = []
         """Also those of which nothing could be used."""
-        found: Sequence[File | Piece] = [each for leaf in _leaves(inputs, None) for each in self._found(*leaf)]
+        found: Sequence[File | Piece] = [each for leaf in leaves(inputs, None) for each in self._found(*leaf)]
         while found or (found := self._finder.deeper(self._logs_found())):
             self._read(open_files([taken(f) if taken and isinstance(f, File) else f for f in found], self.skipped))
             found = []

@@ -57,8 +57,15 @@ class Client:
 
     def post(self, table: str, body: bytes) -> dict[str, Any]:
         """The service stores each row once, so a request whose reply was lost is simply made again."""
-        reply = self._call("POST", f"/v1/events/{table}/once", body)
-        if "added" not in reply:
+        return self._expect("added", f"/v1/events/{table}/once", body)
+
+    def post_ban_list(self, name: str, body: bytes) -> int:
+        """Return how many bans have been lifted."""
+        return self._expect("lifted", f"/v1/events/labels/lists/{name}", body)["lifted"]
+
+    def _expect(self, field: str, path: str, body: bytes) -> dict[str, Any]:
+        reply = self._call("POST", path, body)
+        if field not in reply:
             raise self._not_ours()
         return reply
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from playtell import progress
-from playtell.logs import TABLES, Logs, Source, Table, limits
+from playtell.logs import TABLES, Labels, Logs, Source, Table, limits
 from playtell.logs.convert import with_timestamps
 from playtell.logs.schema import LABELS, OWNERS
 from playtell.sending.client import LOGGER, Client, TooLargeError
@@ -27,10 +27,11 @@ Counts = Mapping[str, pl.DataFrame]
 
 
 class Delivery:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, origin: str) -> None:
+        """`origin` names these logs, on this machine, to the service."""
         self.tally: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By table: how many rows had each of the `OUTCOMES`."""
-        self._client = client
+        self._client, self._origin = client, origin
         self._most_rows = BATCH_ROWS
         self._told: set[str] = set()
 
@@ -46,6 +47,12 @@ class Delivery:
 
     def labels(self, rows: pl.DataFrame) -> None:
         self._listed(LABELS, rows.with_columns(pl.col("label").fill_null("unknown")))
+
+    def lift_others(self, labels: Labels | None) -> None:
+        """These are all the bans that the logs have now."""
+        banned = _parquet(labels.rows.filter("banned").select("account")) if labels else b"[]"
+        if lifted := self._client.post_ban_list(self._origin, banned):
+            LOGGER.info("Bans that have left their list are lifted: %s.", f"{lifted:,}")
 
     def tables(self, logs: Logs, before: Counts, continued: bool = False) -> Counts:
         """The logs hold the rows that were counted `before` over again, unless they are `continued` from those."""
@@ -83,10 +90,8 @@ class Delivery:
 
     def _post(self, table: Table, rows: pl.DataFrame) -> None:
         for part in self._parts(table, rows):
-            body = io.BytesIO()
-            part.write_parquet(body, compression_level=1)
             try:
-                reply = self._client.post(table.name, body.getvalue())
+                reply = self._client.post(table.name, _parquet(part))
             except TooLargeError:
                 if part.height == 1 or (table is LABELS and part["account"].n_unique() == 1):
                     raise
@@ -119,6 +124,12 @@ class Delivery:
         if sentence not in self._told:
             self._told.add(sentence)
             LOGGER.warning("%s", sentence)
+
+
+def _parquet(rows: pl.DataFrame) -> bytes:
+    body = io.BytesIO()
+    rows.write_parquet(body, compression_level=1)
+    return body.getvalue()
 
 
 def sentences(totals: Mapping[str, Mapping[str, int]]) -> list[str]:

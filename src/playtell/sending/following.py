@@ -168,9 +168,8 @@ class Follower:
 
     def _relabel(self, troubles: set[str]) -> None:
         """Labels are read together, and only their changes are sent. A ban that has left its list is lifted."""
-        given = [] if self._labels is None else [{LABELS.name: labels_as_input(self._labels)}]
         missing: set[str] = set()
-        files = [*self._lists.values(), *find_files(given, self._reading, (), missing)]
+        files = [*self._lists.values(), *find_files([as_labels(self._labels)], self._reading, (), missing)]
         troubles |= missing
         try:
             stamps = [
@@ -187,11 +186,13 @@ class Follower:
             return
         now, before = _rows_of(labels), self._listed
         changed = pl.concat([now.unique(), before.unique()]).unique(keep="none")["account"].implode()
-        is_ban = pl.col("label").is_in(["bot", "cheater", "banned"])
-        lifted = before.filter(is_ban).join(now.filter(pl.col("question").is_null()), on="account", how="anti")
-        rows = [now.filter(pl.col("account").is_in(changed)), lifted.select(pl.col("account").unique())]
-        self._delivery.labels(pl.concat(rows, how="diagonal"))
+        self._delivery.labels(now.filter(pl.col("account").is_in(changed)))
+        self._delivery.lift_others(labels)
         self._listed, self._list_stamps = now, stamps
+
+
+def as_labels(labels: Input | None) -> Input:
+    return {LABELS.name: [] if labels is None else labels_as_input(labels)}
 
 
 def _rows_of(labels: Labels | None) -> pl.DataFrame:

@@ -1,20 +1,26 @@
 """One run of `send`."""
 
+import hashlib
 import math
 import os
+import platform
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 
 from playtell import progress
 from playtell.errors import InputError
 from playtell.jobs import check_labels, with_labels
 from playtell.logs import Input, Logs, Reading, announce, read_labels
-from playtell.logs.read import read_any
+from playtell.logs.paths import MINECRAFT_BANS
+from playtell.logs.read import leaves, read_any
+from playtell.logs.schema import LABELS
+from playtell.logs.sheets import NO_ROWS
 from playtell.runner import LocalRunner
 from playtell.sending.client import LOGGER, Client, StoppedError
 from playtell.sending.delivery import Delivery, sentences
-from playtell.sending.following import Follower
+from playtell.sending.following import Follower, as_labels
 from playtell.signals import Dataset
 
 KEY_VARIABLE = "PLAYTELL_KEY"
@@ -35,7 +41,9 @@ def send_logs(
         raise InputError(
             f"Set {KEY_VARIABLE} to a key from `playtell keys create --role ingest`, or give the service's --db."
         )
-    delivery = Delivery(client)
+    lists = _paths(as_labels(labels))
+    origin = repr((platform.node(), _paths(inputs), lists))
+    delivery = Delivery(client, hashlib.sha256(origin.encode()).hexdigest())
     ends = (StoppedError, KeyboardInterrupt) if follow else (StoppedError,)
     with closing(Follower(inputs, labels, reading, delivery)) as follower, suppress(*ends):
         client.log_in(key)
@@ -48,9 +56,25 @@ def send_logs(
                 check_labels(given, Dataset.of(logs, runner))
         announce(logs.summary)
         counts = delivery.everything(logs)
+        if _bans_are_minecrafts(found, None if labels is None else lists):
+            delivery.lift_others(logs.labels)
         if follow:
             follower.begin(found, logs.labels, counts)
             del found, logs
             LOGGER.info("%s", "\n".join([*sentences(delivery.totals), "Following. Ctrl+C stops."]))
             follower.run(client.stop)
     return delivery.totals
+
+
+def _paths(item: Input) -> list[Path]:
+    return [Path(each).absolute() for each, _ in leaves(item, None) if isinstance(each, str | os.PathLike)]
+
+
+def _bans_are_minecrafts(logs: Logs, given: list[Path] | None) -> bool:
+    """That list holds every ban that stands. Any other may hold only the latest ones."""
+    lists = given
+    if lists is None:
+        lists = [Path(file["path"]) for file in logs.files if file["table"] == LABELS.name]
+        empty = (Path(file["path"]) for file in logs.skipped if file["why"] == NO_ROWS)
+        lists += [path for path in empty if path.name == MINECRAFT_BANS]
+    return bool(lists) and all(path.name == MINECRAFT_BANS and path.is_file() and path.stat().st_size for path in lists)

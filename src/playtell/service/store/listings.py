@@ -8,13 +8,15 @@ import sqlalchemy as sa
 
 from playtell.logs.schema import LABELS, OWNERS
 from playtell.service.store import inbox
-from playtell.service.store.database import Connection, Database, chunks, insert, storable
+from playtell.service.store.database import Connection, Database, chunks, insert, recall, remember, storable
 from playtell.service.store.filing import count_as_filed, enrolled
-from playtell.service.store.schema import accounts, cases, labels, owners
+from playtell.service.store.schema import accounts, cases, labels, owners, state
 
 LISTED = (LABELS.name, OWNERS.name)
 _SAYING = ("label", "reason", "group")
 """What a label says. Its other columns say what it is about."""
+_BANS = ("bot", "cheater", "banned")
+_BAN_LIST = "ban list "
 
 
 def replace(db: Database, table: str, rows: pl.DataFrame, receipt: inbox.Receipt | None = None) -> bool:
@@ -34,6 +36,25 @@ def store(connection: Connection, table: str, rows: pl.DataFrame) -> None:
         numbers = dict(enrolled(connection, named.to_list()).select("account", "account_id").iter_rows())
         (_replace_labels if table == LABELS.name else _replace_owners)(connection, rows, numbers)
         count_as_filed(connection, {table: rows.height})
+
+
+def lift_others(db: Database, ban_list: str, banned: list[str]) -> int:
+    """Lift the bans that this list had last time and that no list has now, and count them."""
+    name = _BAN_LIST + ban_list
+    with db.write() as connection:
+        lookups = (sa.select(accounts.c.id).where(accounts.c.account.in_(some)) for some in chunks(banned))
+        before = set(recall(connection, name, []))
+        remember(connection, name, [number for lookup in lookups for number in connection.scalars(lookup)])
+        gone = sorted(
+            before.difference(*connection.scalars(sa.select(state.c.value).where(state.c.name.startswith(_BAN_LIST))))
+        )
+        said = (connection.execute(sa.select(labels).where(labels.c.account_id.in_(some))) for some in chunks(gone))
+        lifted = [row.id for rows in said for row in rows if row.said.get("label") in _BANS]
+        for some in chunks(lifted):
+            connection.execute(labels.delete().where(labels.c.id.in_(some)))
+        if lifted:
+            count_as_filed(connection, {LABELS.name: len(lifted)})
+    return len(lifted)
 
 
 def _replace_owners(connection: Connection, rows: pl.DataFrame, numbers: dict[str, int]) -> None:

@@ -15,11 +15,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from playtell.logs import Table
-from playtell.sending.identity import content, occurrence
+from playtell.sending.identity import OCCURRENCE, content, occurrence
 from playtell.service.settings import DAY
 from playtell.service.store import identifiers, inbox, listings
 from playtell.service.store.database import Connection, Database, chunks, insert, recall, remember
-from playtell.service.store.schema import accounts, erasures, marks
+from playtell.service.store.schema import accounts, erasures, marks, names
 
 _KEY = "key of marks"
 _MARK, _OWNER, _TIME = "_mark", "_owner", "_time"
@@ -45,7 +45,11 @@ def accept(
     columns, is_listed = rows.columns, table.name in listings.LISTED
     timed = table.events and "time" in columns
     date = pl.col("time") if timed and batch.dated else pl.lit(None, pl.Float64)
-    rows = rows if is_listed else _marked(key, table, rows, batch.dated, numbers)
+    said = content(table, columns, batch.dated)
+    if not is_listed:
+        number = occurrence(said) if numbers is None else pl.lit(numbers)
+        number = pl.when(pl.col("event_id").is_null()).then(number).otherwise(0) if "event_id" in columns else number
+        rows = _marked(key, rows.with_columns(number.alias(OCCURRENCE)), said)
     others = [name for name in (_LISTED_ACCOUNTS if is_listed else table.references) if name in columns]
     needed = ["account", *(name for name in others if is_listed or name in table.required)]
     rows = without(rows, "unfit", pl.any_horizontal(inbox.is_unfit(pl.col(name)) for name in needed if name != "owner"))
@@ -70,6 +74,8 @@ def accept(
                 pl.col(_MARK).is_in(_known(connection, table, rows).implode()) | ~pl.col(_MARK).is_first_distinct()
             )
             rows = without(rows, "known", is_known)
+            if table.events and "name" in columns:
+                rows = without(rows, "known", _is_known_by_name(connection, key, table, rows, said))
             _add(connection, table, rows, date.fill_null(now).clip(0, now))
             inbox.append(connection, table.name, inbox.Batch(rows.select(columns), batch.dated))
     return tally + Counter(added=rows.height)
@@ -104,13 +110,30 @@ def _hashes(key: bytes, texts: Iterable[str]) -> pl.Series:
     return pl.Series(np.frombuffer(digests, "<i8"))
 
 
-def _marked(key: bytes, table: Table, rows: pl.DataFrame, dated: bool, numbers: pl.Series | None) -> pl.DataFrame:
-    said = rows.select(said=content(table, rows.columns, dated))
-    number = occurrence(pl.col("said")) if numbers is None else pl.lit(numbers)
-    if "event_id" in rows.columns:
-        number = pl.when(rows["event_id"].is_null()).then(number).otherwise(0)
-    texts = said.select(pl.concat_str(number, "said", separator=" ")).to_series()
+def _marked(key: bytes, rows: pl.DataFrame, said: pl.Expr) -> pl.DataFrame:
+    texts = rows.select(pl.concat_str(OCCURRENCE, said, separator=" ")).to_series()
     return rows.with_columns(_hashes(key, texts.to_list()).alias(_MARK))
+
+
+def _is_known_by_name(connection: Connection, key: bytes, table: Table, rows: pl.DataFrame, said: pl.Expr) -> pl.Expr:
+    """A player goes by his name where the logs lack the line with his ID, so a row may have come under the other."""
+    pairs, is_name = rows.select("account", other="name").drop_nulls().unique(), pl.col("account") == pl.col("other")
+    named = (
+        sa.select(names.c.name, accounts.c.account).join_from(names, accounts).where(names.c.name != accounts.c.account)
+    )
+    bare = pairs.filter(is_name)["account"].to_list()
+    lookups = (named.where(names.c.folded.in_([name.casefold() for name in some])) for some in chunks(bare))
+    ids = pl.DataFrame([tuple(row) for each in lookups for row in connection.execute(each)], pairs.schema, orient="row")
+    pairs = pl.concat([pairs.filter(~is_name), ids])
+    pairs = pairs.with_columns(_hashes(key, pairs["other"]).alias(_OWNER))
+    held = (sa.select(marks.c.owner).where(theirs).distinct() for theirs in _of_owners(table, pairs))
+    pairs = pairs.filter(pl.col(_OWNER).is_in([owner for each in held for owner in connection.scalars(each)]))
+    if pairs.is_empty():
+        return pl.lit(False)
+    twins = rows.drop(_OWNER).join(pairs, on="account").with_columns(account="other", _own=_MARK)
+    twins = _marked(key, twins, said)
+    known = twins.filter(pl.col(_MARK).is_in(_known(connection, table, twins).implode()))
+    return pl.col(_MARK).is_in(known["_own"].implode())
 
 
 def _erased(connection: Connection, owners: pl.DataFrame, unless_back: bool) -> dict[str, float]:

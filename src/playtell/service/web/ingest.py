@@ -86,6 +86,27 @@ async def post_events_once(table: TableName, request: Request, service: Service,
 
 
 @router.post(
+    "/events/labels/lists/{name}",
+    openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}},
+    **replies(shapes.Lifted),
+)
+async def post_ban_list(
+    name: Annotated[str, Path(pattern=r"^[\w.-]{1,64}$", description="The sender's name for the list.")],
+    request: Request,
+    service: Service,
+    _: Sender,
+) -> dict[str, Any]:
+    """Say which accounts a ban list holds now, once their labels are posted. The bans that it has lost are lifted."""
+    body = await request.body()
+
+    def work() -> dict[str, Any]:
+        banned = Batch.of(read_batch(LABELS.name, body)).rows["account"]
+        return {"lifted": listings.lift_others(service.db, name, banned.filter(~inbox.is_unfit(banned)).to_list())}
+
+    return await service.ingesting.run(work)
+
+
+@router.post(
     "/check", openapi_extra={"requestBody": {"required": True, "content": _LOGIN_BODY}}, **replies(shapes.Check)
 )
 async def check_login(request: Request, service: Service, _: Sender) -> dict[str, Any]:

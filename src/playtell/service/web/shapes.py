@@ -135,6 +135,11 @@ class Outcomes(Body):
     """The days for which events are kept."""
 
 
+class Lifted(Body):
+    lifted: int
+    """The bans that have left the list."""
+
+
 class Token(Body):
     token: str
     """For the collector's `data-token`."""
