@@ -43,7 +43,8 @@ def sent_to(db, tmp_path, **settings):
 
 
 @pytest.fixture
-def service(db, tmp_path):
+def service(db, tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "REST_FACTOR", 0)
     with sent_to(db, tmp_path) as studio:
         yield studio
 

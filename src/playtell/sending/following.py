@@ -41,8 +41,6 @@ class Follower:
         self._inputs, self._labels, self._reading, self._delivery = inputs, labels, reading, delivery
         self._context = Context()
         self._tails: dict[str, Tail] = {}
-        self._due: dict[str, float] = {}
-        """When a file or query may next be read whole."""
         self._holding_logs: set[str] = set()
         self._lists: dict[str, File] = {}
         """The files among the logs that hold labels."""
@@ -84,7 +82,7 @@ class Follower:
             self._tails[file.path] = self._tails.get(file.path) or Tail(file, self._context)
         # New files come first: a rotated log's last lines may say who speaks in the next.
         for tail in sorted(self._tails.values(), key=lambda tail: tail.stamp is not None):
-            if time.monotonic() >= self._due.get(tail.file.path, 0):
+            if time.monotonic() >= tail.due:
                 self._look_at(tail)
             troubles |= {tail.trouble} if tail.trouble else set()
         self._relabel(troubles)
@@ -99,7 +97,7 @@ class Follower:
             return file
         tail = self._tails[file.path] = Tail(file, self._context)
         if file.source:
-            self._due[file.path] = time.monotonic() + QUERY_SECONDS
+            tail.due = time.monotonic() + QUERY_SECONDS
             return file
         status = Path(file.path).stat()
         if status.st_mtime < time.time() - RECENT_SECONDS or (tail.has_rows and self._room < 0):
@@ -138,20 +136,21 @@ class Follower:
         return True
 
     def _send_whole(self, tail: Tail, taken: Callable[[], File]) -> None:
-        started, path = time.monotonic(), tail.file.path
+        started = time.monotonic()
         try:
             logs, tail.trouble = self._read(taken()), None
         except _FAULTS as error:
             logs, tail.trouble = Logs({}), str(error)
-        rest = REST_FACTOR * (time.monotonic() - started)
+        seconds, worked = time.monotonic() - started, time.process_time()
         self._learn(tail, logs)
-        if tail.file.source or rest > POLL_SECONDS:
-            self._due[path] = time.monotonic() + max(rest, QUERY_SECONDS if tail.file.source else 0)
         for sentence in skipped_sentences(each for each in logs.skipped if each["why"] not in NOTHING_YET):
             self._tell(f"Skipped {sentence}.")
         for example in logs.lines.examples:
             self._tell(f"Not understood: {example}")
         tail.counts = self._delivery.tables(logs, tail.counts)
+        if not tail.resumable:
+            rest = REST_FACTOR * (seconds + time.process_time() - worked)  # Waiting for the service is no work.
+            tail.due = time.monotonic() + max(rest, QUERY_SECONDS if tail.file.source else 0)
 
     def _read(self, *files: File) -> Logs:
         """A line that is not understood is told, and stops nothing."""

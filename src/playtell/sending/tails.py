@@ -36,10 +36,14 @@ class Tail:
         self.trouble: str | None = None
         """Why the file could not be read when it last changed."""
         self.stamp: Stamp | None = None
+        self.due = 0.0
+        """When it may next be looked at."""
+        self.resumable = False
+        """Its new lines can be read apart from the rest."""
         self._context = context
         self._offset, self._edges, self._header = 0, b"", b""
         self._table: str | None = None
-        self._resumable = self._was_read = False
+        self._was_read = False
         self._held: BinaryIO | None = None
 
     @property
@@ -72,7 +76,7 @@ class Tail:
 
     def added(self, stream: BinaryIO) -> File | None:
         """The new lines as a file, or None if they cannot be read apart from the rest."""
-        if not self._resumable or self._edges != self._edges_of(stream):
+        if not self.resumable or self._edges != self._edges_of(stream):
             return None
         return self._lines(stream, self._offset, BYTES_AT_ONCE)
 
@@ -81,7 +85,7 @@ class Tail:
         stream.seek(0)
         is_text = b"\0" not in stream.read(_SNIFFED_BYTES) and self.file.suffix != ".json"
         most = BYTES_AT_ONCE if self.has_rows and not self._was_read else None
-        self._offset, self._resumable, self._was_read = 0, False, True
+        self._offset, self.resumable, self._was_read = 0, False, True
         if not is_text or self.file.path.lower().endswith(PACKED_SUFFIXES):
             return self.in_place(os.fstat(stream.fileno()))
         return self._lines(stream, 0, most)
@@ -97,9 +101,9 @@ class Tail:
         if not (self._offset and own and all(name in TABLES and TABLES[name].events for name in tables)):
             return
         if formats == {minecraft.FORMAT.name}:
-            self._resumable, self._table = all(logs.tables[name].dated for name in tables & set(logs.tables)), None
+            self.resumable, self._table = all(logs.tables[name].dated for name in tables & set(logs.tables)), None
         elif formats == {OWN_PATTERN} or (formats == {None} and self.has_rows):
-            self._resumable, self._table = True, min(tables)
+            self.resumable, self._table = True, min(tables)
             self._header = self._header if formats == {None} else b""
 
     def _has_changed(self, status: os.stat_result) -> bool:
