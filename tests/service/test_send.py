@@ -242,6 +242,13 @@ def test_retention_is_told_and_takes_the_marks_along(db, tmp_path, caplog, wait)
 
 
 @on_sqlite
+def test_a_full_batch_of_named_rows_without_dates_is_taken(db, tmp_path):
+    rows = pl.select(event_id=pl.int_range(delivery.BATCH_ROWS)).with_columns(account=1, name=pl.lit("Ann"), text=0)
+    with sent_to(db, tmp_path, retain=30) as service:
+        assert added(service.take({"chat": rows}, wait=0)) == {"chat": rows.height}
+
+
+@on_sqlite
 def test_lost_replies_overload_and_small_limits_lose_and_add_nothing(service, monkeypatch):
     rows = chat(*[("a", 1.7e9 + number // 2, os.urandom(200).hex()) for number in range(40)])
     monkeypatch.setattr(envelope, "LARGEST_BATCH", 5000)

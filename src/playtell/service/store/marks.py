@@ -37,7 +37,8 @@ def accept(
     inbox.check_height(batch.rows)
 
     def without(rows: pl.DataFrame, outcome: str, which: pl.Expr) -> pl.DataFrame:
-        kept = rows.filter(~which.fill_null(False))
+        # Polars cannot filter a large frame by a constant expression, so it is made a column first.
+        kept = rows.filter(~rows.with_columns(_out=which)["_out"].fill_null(False))
         tally[outcome] += rows.height - kept.height
         return kept
 
