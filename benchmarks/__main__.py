@@ -31,6 +31,7 @@ class Cost:
 
 def cost_of(command: Command, source: Path | None = None) -> Cost:
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     done = subprocess.run(
         [sys.executable, "-c", METER, *map(str, command)], capture_output=True, text=True, check=False, env=environment
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -12,6 +11,7 @@ from playtell.cases.queue import Queue, reported_in
 from playtell.cases.verdicts import accounts_table, verdicts_of
 from playtell.logs import Labels
 from playtell.logs.values.times import EPOCH_SECONDS
+from playtell.memo import cached_property
 from playtell.options import DEFAULT_METHOD
 from playtell.previous import Previous
 from playtell.prose import sentences

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path, PurePath
 
 import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.settings import Query, Reading
+from playtell.memo import cached_property
 from playtell.scratch import ScratchFolder
 
 OURS = "__playtell_"

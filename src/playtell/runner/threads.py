@@ -1,8 +1,11 @@
 """Run independent pieces of work on this machine's cores."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -23,9 +26,16 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     work = list(items)
     if len(work) < 2 or thread_count() == 1:
         return [function(item) for item in work]
-    pool = ThreadPoolExecutor(thread_count())
+    with threads(thread_count()) as start:
+        return [each.result() for each in [start(partial(function, item)) for item in work]]
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Gives the function that starts a piece of work. What has not begun by the end is dropped."""
+    pool = ThreadPoolExecutor(count)
     try:
-        return list(pool.map(function, work))
+        yield lambda work: pool.submit(copy_context().run, work)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,14 +1,14 @@
 """Logs, joined to the runner that works on them and cut into sessions."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import partial
 
 import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs import TABLES, Logs, Source
+from playtell.memo import Memo, cached_property
 from playtell.runner import Runner
 from playtell.runner.base import Pass
 from playtell.signals.events import Events
@@ -21,8 +21,6 @@ SAMPLED_SECONDS = 300
 _GOLDEN_RATIO = 0.6180339887498949
 """Its multiples spread evenly between 0 and 1."""
 
-Value = TypeVar("Value")
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -31,7 +29,8 @@ class Dataset:
     exempt: pl.Series = field(default_factory=lambda: pl.Series("account", [], pl.String))
     """Accounts that no pass by account sees, so that nothing learns from them or judges them."""
     notes: list[str] = field(default_factory=list, init=False)
-    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+    once: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
+    """`once(key, compute)` is for work that several questions share."""
 
     @classmethod
     def of(cls, logs: Logs, runner: Runner) -> "Dataset":
@@ -44,12 +43,6 @@ class Dataset:
 
     def has(self, signal: str) -> bool:
         return signal_named(signal).table.name in self.logs.tables
-
-    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """Work that several questions share, done once."""
-        if key not in self._kept:
-            self._kept[key] = compute()
-        return self._kept[key]
 
     def events(self, signal: str) -> Events:
         return self.once(("events", signal), lambda: self._events(signal_named(signal)))

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 
 from playtell.logs import Source
 from playtell.logs.schema import referring_columns
+from playtell.memo import cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
 from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate
 
 import polars as pl
 
 from playtell.logs import TABLES, Logs
+from playtell.memo import cached_property
 from playtell.runner import Runner
 from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events

@@ -8,7 +8,6 @@ with `time` in seconds since 1970. `everyone` is the whole cast. A play whose `p
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from playtell import progress
 from playtell.errors import InputError
 from playtell.files import PathLike, staged_folder
 from playtell.logs import TABLES
+from playtell.memo import cached_property
 from playtell.simulation.cast import Shares, cast_accounts, cast_plays, traits
 from playtell.simulation.logins import evasion, with_evasion
 from playtell.simulation.shooting import armed

@@ -8,7 +8,6 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,6 +17,7 @@ from playtell.errors import InputError
 from playtell.logs import limits
 from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import PROBLEM, File
+from playtell.memo import cached_property
 from playtell.prose import listed
 
 Unpacker = Callable[[IO[bytes]], Any]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cached_property
 
 import polars as pl
 
@@ -14,6 +13,7 @@ from playtell.logs.values import scalars
 from playtell.logs.values.dates import day_in_name, day_in_path
 from playtell.logs.values.scalars import Cast
 from playtell.logs.values.times import CLOCK, TimeColumn, day_unit, holds_stamps, time_unit
+from playtell.memo import cached_property
 
 _IDS = ("account", "session", "match", "event_id", "owner", "group")
 _UUID_BYTES = 16

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,6 +11,7 @@ from playtell.errors import InputError
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import fold_numbers, group_numbers, thinned
 from playtell.learning.vectors import positions
+from playtell.memo import cached_property
 from playtell.scorers import Job
 from playtell.signals import Events, Feature, Learned, Measures, Meter
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from playtell.memo import cached_property
 from playtell.pictures import Card, Flow, Picture, Quote, mention
 from playtell.prose import counted
 from playtell.scorers.graphs.graph import Graph

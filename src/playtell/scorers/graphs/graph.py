@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from playtell.memo import cached_property
 from playtell.scorers.graphs.settings import Settings
 from playtell.signals import Dataset
 from playtell.signals.shared.segments import ranges

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ from msgspec import structs
 
 from playtell.learning.calibration import REVIEW, levels, score_of
 from playtell.learning.vectors import MOST_EXACT, positions
+from playtell.memo import cached_property
 from playtell.pictures import Network, Picture, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.scorers import Evidence, Job, calibrated

@@ -4,7 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from playtell.learning.projection import MOST_DIMENSIONS
 from playtell.learning.vectors import best_splits, pool, runs_of, total
+from playtell.memo import cached_property
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.scorers.identity.training import Layout, learn_projections
 from playtell.scorers.identity.trials import (

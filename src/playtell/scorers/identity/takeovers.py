@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import partial
 from itertools import starmap, zip_longest
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ import polars as pl
 
 from playtell.learning.calibration import REVIEW
 from playtell.learning.vectors import unit
+from playtell.memo import cached_property
 from playtell.pictures import Picture, Timeline
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads

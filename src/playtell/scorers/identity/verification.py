@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.learning.calibration import REVIEW, Calibrator
 from playtell.learning.vectors import best_splits, cosine, dots, likeness, pool, positions, runs_of, squares, total
+from playtell.memo import cached_property
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.trials import (
     FEWEST_ACCOUNTS,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.learning.vectors import positions
+from playtell.memo import cached_property
 from playtell.signals import Block, Events, Fingerprint, Learned
 from playtell.signals.events import SAMPLE_ROWS, run_offsets
 from playtell.signals.fingerprint import blocks_by_id

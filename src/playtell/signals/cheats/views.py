@@ -1,11 +1,11 @@
 """Where players look, row by row and around the moments at which they act."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from playtell.memo import cached_property
 from playtell.signals.events import Events
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.tracks import Tracks

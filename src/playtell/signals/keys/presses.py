@@ -1,12 +1,12 @@
 """Pairs key events into presses, leaves out those whose timing is not a hand's, and learns each key's norms."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.memo import cached_property
 from playtell.signals.events import Learned, run_offsets
 from playtell.signals.keys import layout
 from playtell.signals.shared import segments

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.memo import cached_property
 from playtell.signals.events import run_offsets
 
 LEGITIMATE_EVENTS = ("spawn", "teleport")

@@ -1,12 +1,12 @@
 """Cuts pointer events into strokes, alike at any event rate above about 60 Hz."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
+from playtell.memo import cached_property
 from playtell.signals.events import run_offsets
 from playtell.signals.shared import segments
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -10,6 +9,7 @@ import polars as pl
 
 from playtell.learning.calibration import REVIEW
 from playtell.learning.vectors import positions
+from playtell.memo import cached_property
 from playtell.pictures import Picture, Strip
 from playtell.prose import Reason, reason_lists
 from playtell.scorers import Evidence, Job
