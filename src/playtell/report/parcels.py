@@ -8,6 +8,7 @@ import base64
 import gzip
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -22,6 +23,7 @@ from playtell.pictures import Picture
 from playtell.questions import QUESTIONS, OpenAnswer
 from playtell.report.appeals import redactions
 from playtell.report.markup import as_json
+from playtell.runner import in_threads, together
 
 _MB = 1_000_000
 _ALL_BYTES, _LABEL_BYTES, _QUEUE_BYTES = 9.5 * _MB, 3 * _MB, 1.5 * _MB
@@ -56,10 +58,12 @@ def parcels(findings: Findings, asked: Sequence[str]) -> dict[str, str]:
     packed["accounts"], count_of_accounts = _accounts(findings, everyone, _room(packed) - _RESERVED_BYTES)
 
     active = everyone.head(min(count_of_accounts, _MOST_ACTIVE + len(asked)))
-    activity = _activity(findings, active, is_asked)
+    activity, drawn = together(
+        partial(_activity, findings, active, is_asked), partial(_pictures, findings, entries[:count], asked)
+    )
+    order, pictures = drawn
     # Evidence comes before the activity of all but the first accounts.
     packed |= _numbered("activity", activity[:1], _room(packed))
-    order, pictures = _pictures(findings, entries[:count], asked)
     packed |= _numbered("pictures", pictures, _room(packed))
     packed |= _numbered("activity", activity[1:], _room(packed), first=1)
     return packed | {"index": _packed({"pictured": order, "size": _A_PARCEL})}
@@ -144,15 +148,16 @@ def _illustrated(findings: Findings, chosen: list[tuple[Finding, int]]) -> Itera
     places = defaultdict(list)
     for finding, place in chosen:
         places[finding.question].append(place)
-    pictures: dict[tuple[str, int], list[Picture]] = {}
-    for question, own in places.items():
-        answer = findings.answers[question]
+
+    def of_question(question: str) -> dict[int, list[Picture]]:
+        answer, own, drawn = findings.answers[question], places[question], dict[int, list[Picture]]()
         assert isinstance(answer, OpenAnswer), "pictures are drawn while the runner is open"
         for some in (own[start : start + _PICTURED_AT_ONCE] for start in range(0, len(own), _PICTURED_AT_ONCE)):
-            pictures |= {
-                (question, at): each for at, each in zip(some, answer.illustrate(answer.rows[some]), strict=True)
-            }
-    return (pictures[finding.question, place] for finding, place in chosen)
+            drawn.update(zip(some, answer.illustrate(answer.rows[some]), strict=True))
+        return drawn
+
+    pictures = dict(zip(places, in_threads(of_question, places), strict=True))
+    return (pictures[finding.question][place] for finding, place in chosen)
 
 
 def _labels(labels: Labels | None) -> str:

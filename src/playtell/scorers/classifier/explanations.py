@@ -50,9 +50,12 @@ def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.Da
         ordinary = ordinary.filter(~ordinary.is_in(job.labels.accounts("bot").implode()))
     count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
     typical = ordinary.gather(evenly(np.arange(len(ordinary)), count)).to_list()
-    suspects = rows["account"].to_list()
-    pictures = examples.meter.illustrate(job.data.events(examples.signal), examples.learned, suspects, typical)
-    return [pictures.get(account, []) for account in suspects]
+    # Several scorers show the same pictures of an account, and drawing takes passes over all the rows.
+    drawn: dict[str, list[Picture]] = job.data.once(("pictures", examples.meter), dict)
+    if new := [account for account in rows["account"] if account not in drawn]:
+        pictures = examples.meter.illustrate(job.data.events(examples.signal), examples.learned, new, typical)
+        drawn |= {account: pictures.get(account, []) for account in new}
+    return [drawn[account] for account in rows["account"]]
 
 
 def worded(

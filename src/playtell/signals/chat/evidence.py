@@ -11,6 +11,7 @@ import polars as pl
 
 from playtell.pictures import Bars, Picture, Quote, Quotes, mention
 from playtell.signals.chat import network, timing
+from playtell.signals.chat.groups import MOST_MESSAGES, spread
 from playtell.signals.chat.text import copy_keys, shortened
 from playtell.signals.events import Events, rows_of, run_offsets
 from playtell.signals.meter import number
@@ -34,7 +35,7 @@ class _Digest:
     repeated: list[Line]
     in_a_row: list[Line]
     keys: np.ndarray
-    """Of its messages, by which copies are found."""
+    """Of the messages that are compared with others', by which copies are found."""
     hours: np.ndarray
     pauses: np.ndarray
 
@@ -78,7 +79,8 @@ def _digests(accounts: pl.Series, rows: pl.DataFrame) -> dict[str, _Digest]:
         timing.hour_of_day(np.nan_to_num(times)), offsets, timing.HOURS, only(times, times >= timing.FIRST_DATE)
     )[0]
     bins = tally(np.digitize(pauses, PAUSE_EDGES), offsets, len(PAUSE_LABELS), pauses)[0]
-    keys = np.split(copy_keys(rows["text"]), offsets[1:-1])
+    compared, runs = spread(offsets, MOST_MESSAGES)
+    keys = np.split(copy_keys(rows["text"].gather(compared)), runs[1:-1])
     return {
         account: _Digest(int(sizes[owner]), repeated[owner], in_a_row[owner], keys[owner], hours[owner], bins[owner])
         for owner, account in enumerate(rows["account"].gather(offsets[:-1]))
@@ -90,17 +92,19 @@ def _copies(events: Events, columns: list[str], digests: dict[str, _Digest]) -> 
     wanted = pl.Series(np.unique(np.concatenate([digest.keys for digest in digests.values()])))
     sent = events.by_account.gather(partial(_first_uses, wanted.filter(wanted != 0)), columns)
     sent = sent.with_columns(senders=pl.len().over("key")).filter(pl.col("senders") > 1)
+    at_least = "At least " * (events.sizes["rows"] > MOST_MESSAGES).any()
     own = sent.filter(pl.col("account").is_in(list(digests)))
     widest = own.sort("senders", "text", descending=True).unique("account", keep="first")
     fellows = sent.filter(pl.col("key").is_in(widest["key"].implode())).sort("time", "account")
     firsts = fellows.group_by("key").head(MOST_COPIERS + 1).rows_by_key("key", named=True)
-    shared, pictures = sent["key"].unique().to_numpy(), dict[str, list[Picture]]()
+    shared, pictures = np.sort(sent["key"].to_numpy()), dict[str, list[Picture]]()
     for line in widest.iter_rows(named=True):
-        if np.isin(digests[line["account"]].keys, shared).mean() >= OFTEN_COPIED:
+        keys = digests[line["account"]].keys
+        if (shared.take(shared.searchsorted(keys), mode="clip") == keys).mean() >= OFTEN_COPIED:
             others = [each for each in firsts[line["key"]] if each["account"] != line["account"]][:MOST_COPIERS]
             quotes = [Quote(line["text"], when(line["time"]))]
             quotes += [Quote(each["text"], f"{when(each['time'])} by {mention(at)}") for at, each in enumerate(others)]
-            caption = f"Its own comes first. {number(line['senders'])} accounts sent this text or a near copy."
+            caption = f"Its own comes first. {at_least}{line['senders']:,} accounts sent this text or a near copy."
             accounts = [each["account"] for each in others]
             pictures[line["account"]] = [
                 Quotes(
@@ -115,6 +119,7 @@ def _copies(events: Events, columns: list[str], digests: dict[str, _Digest]) -> 
 
 
 def _first_uses(keys: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows[spread(run_offsets(rows, "account"), MOST_MESSAGES)[0]]
     rows = rows.with_columns(key=copy_keys(rows["text"])).filter(pl.col("key").is_in(keys.implode()))
     rows = rows.unique(["account", "key"], keep="first")
     time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ WORTH_SAYING = 1.0
 _SPAM = ("flood", "burst", "rooms")
 
 Row = dict[str, Any]
+Case = tuple[Row, list[tuple[str, list[Row]]]]
+"""An account's counts, and its strongest signs with some lines of each."""
 Said = tuple[Any, ...]
 """A reason's template, then its values."""
 
@@ -44,21 +46,25 @@ class Suspects:
     weighed: pl.DataFrame
     """From `automation.weigh`, with `account`."""
     settings: Settings
+    _cases: dict[str, Case] = field(default_factory=dict)
+    _lines: dict[int, Line] = field(default_factory=dict)
+    """By their rows. Reasons and pictures rest on the same lines, which are fetched once."""
 
     def reasons(self, accounts: pl.Series) -> pl.Series:
-        cases, lines = self._cases(accounts, 2, QUOTE_CHARACTERS)
+        cases, lines = self._cases_of(accounts), self._lines
 
         def said(counted: Row, sign: str, shown: list[Row]) -> Reason:
             template, *values = _SIGNS[sign].say(counted | shown[0], self.settings)
             others = [lines[each["row"]].account for each in shown if lines[each["row"]].account != counted["account"]]
             quote = lines[counted["flood_row"] if sign == "flood" else shown[0]["row"]].text
+            quote = quote[:QUOTE_CHARACTERS] + "…" * (len(quote) > QUOTE_CHARACTERS)
             values = [f"{value:,.0f}" if isinstance(value, int | float) else value for value in values]
             return reason(template, *values, accounts=others[:1], quote=quote if _SIGNS[sign].quoted else None)
 
         return reason_lists([said(counted, *each) for each in signs] for counted, signs in cases)
 
     def pictures(self, accounts: pl.Series) -> list[list[Picture]]:
-        cases, lines = self._cases(accounts, MOST_SHOWN, QUOTED_CHARACTERS)
+        cases, lines = self._cases_of(accounts), self._lines
 
         def picture(account: str, sign: str, shown: list[Row]) -> Quotes:
             quotes: list[Quote] = []
@@ -76,77 +82,96 @@ class Suspects:
 
         return [[picture(counted["account"], *each) for each in signs] for counted, signs in cases]
 
-    def _cases(
-        self, accounts: pl.Series, most: int, characters: int
-    ) -> tuple[list[tuple[Row, list[tuple[str, list[Row]]]]], dict[int, Line]]:
-        """Each account's counts with its strongest signs and some lines of each; and those lines by their row."""
-        s, wanted = self.settings, accounts.to_frame("account")
-        suspects = wanted.join(self.weighed, on="account", maintain_order="left")
-        own = self.marked.gather(partial(_shown, s, suspects.unique("who"), most))
+    def _cases_of(self, accounts: pl.Series) -> list[Case]:
+        if new := [account for account in accounts.unique() if account not in self._cases]:
+            self._fetch(self.weighed.filter(pl.col("account").is_in(new)))
+        return [self._cases[account] for account in accounts if account in self._cases]
+
+    def _fetch(self, suspects: pl.DataFrame) -> None:
+        s = self.settings
+        nats = {sign: pl.sum_horizontal(f"{part}_nats" for part in (sign, *_SIGNS[sign].also)) for sign in _SIGNS}
+        nats |= {sign: nats[sign] * pl.col("spams") for sign in _SPAM}
+        chosen = suspects.select("who", "part_time", "series", "is_exact", **{f"{k}_tells": v for k, v in nats.items()})
+        own = self.marked.rekey(partial(_lines_of, chosen["who"]), "who").gather(partial(_shown, s, chosen))
         copied = self.marked.rekey(partial(_copies_of, s, suspects["key"].drop_nulls()), "key")
-        floods = copied.gather(partial(_fellows, s, suspects["flood_row"].drop_nulls(), most))
+        floods = copied.gather(partial(_fellows, s, suspects["flood_row"].drop_nulls()))
         every = pl.concat([own, floods], how="diagonal_relaxed")
         shown = defaultdict(list)
         for each in every.iter_rows(named=True):
             shown[each["who"], each["sign"]].append(each)
-
-        def signs(counted: Row) -> list[tuple[str, list[Row]]]:
-            nats = {sign: sum(counted[f"{part}_nats"] for part in (sign, *_SIGNS[sign].also)) for sign in _SIGNS}
-            telling = (sign for sign in nats if shown[counted["who"], sign] and (counted["spams"] or sign not in _SPAM))
-            ranked = sorted(telling, key=lambda sign: -nats[sign])
-            chosen = [sign for sign in ranked if nats[sign] >= (WORTH_SAYING if sign != ranked[0] else 1e-9)]
-            return [(sign, shown[counted["who"], sign]) for sign in chosen[:MOST_REASONS]]
+        for counted, weights in zip(
+            suspects.iter_rows(named=True), suspects.select(**nats).iter_rows(named=True), strict=True
+        ):
+            telling = (sign for sign, weight in weights.items() if weight and shown[counted["who"], sign])
+            ranked = sorted(telling, key=lambda sign: -weights[sign])
+            signs = [sign for sign in ranked if weights[sign] >= (WORTH_SAYING if sign != ranked[0] else 1e-9)]
+            self._cases[counted["account"]] = (
+                counted,
+                [(sign, shown[counted["who"], sign]) for sign in signs[:MOST_REASONS]],
+            )
 
         rows = pl.concat([every["row"], every["cue"], suspects["flood_row"]]).drop_nulls()
         columns = [column for column in ("account", "text", "time") if column in self.events.columns]
-        found = self.events.by_account.gather(partial(_lines, rows, characters), [*columns, "row"])
-        lines = {row: Line(*line) for row, *line in found.iter_rows()}
-        return [(counted, signs(counted)) for counted in suspects.iter_rows(named=True)], lines
+        found = self.events.by_account.gather(partial(_texts, rows), [*columns, "row"])
+        self._lines.update({row: Line(*line) for row, *line in found.iter_rows()})
 
 
-def _lines(wanted: pl.Series, characters: int, rows: pl.DataFrame) -> pl.DataFrame:
+def _lines_of(who: pl.Series, lines: pl.DataFrame) -> pl.DataFrame:
+    return lines.filter(pl.col("who").is_in(who.implode()))
+
+
+def _texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.filter(pl.col("row").is_in(wanted.implode()))
     time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
-    return rows.select("row", "account", shortened(rows["text"], characters), time.alias("time"))
+    return rows.select("row", "account", shortened(rows["text"], QUOTED_CHARACTERS), time.alias("time"))
 
 
-def _shown(s: Settings, suspects: pl.DataFrame, most: int, lines: pl.DataFrame) -> pl.DataFrame:
-    """For each suspect and `sign`, up to `most` of the lines that were counted, each with its `cue` or `gap`."""
-    chosen = suspects.select("who", "part_time", "series", "is_exact")
-    lines = counts.in_order(s, lines.filter(pl.col("who").is_in(chosen["who"].implode())))
-    lines = lines.join(chosen, on="who", maintain_order="left")
+def _shown(s: Settings, chosen: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
+    """For each suspect and `sign` that tells against it, some of the lines that were counted, with `cue` or `gap`."""
+    lines = counts.in_order(s, lines).join(chosen, on="who", maintain_order="left")
     lines = lines.with_columns(**counts.rates(s, lines), place=pl.int_range(pl.len()))
-    scope = lines.filter(pl.col("on_duty") | ~pl.col("part_time"))
 
-    def up_to_peak(rate: str, seconds: pl.Expr | float, *same: str) -> pl.DataFrame:
+    def of(sign: str) -> pl.DataFrame:
+        return lines.filter(pl.col(f"{sign}_tells") > 0)
+
+    def on_duty(sign: str) -> pl.DataFrame:
+        return of(sign).filter(pl.col("on_duty") | ~pl.col("part_time"))
+
+    def up_to_peak(sign: str, rate: str, seconds: pl.Expr | float, *same: str) -> pl.DataFrame:
         """The lines of so many seconds before the one with the highest rate."""
-        peak = lines.filter(pl.col(rate) == pl.col(rate).max().over("who")).unique("who", keep="first")
+        peak = of(sign).filter(pl.col(rate) == pl.col(rate).max().over("who")).unique("who", keep="first")
         peak = peak.select("who", *same, peak="place", since=pl.col("clock") - seconds)
         before = lines.join(peak, on=["who", *same], maintain_order="left")
         return before.filter(pl.col("place") <= pl.col("peak"), pl.col("clock") >= pl.col("since"))
 
     def evenly(rows: pl.DataFrame) -> pl.DataFrame:
-        step = pl.int_range(pl.len()) * (most - 1) // (pl.len() - 1).clip(1)
+        step = pl.int_range(pl.len()) * (MOST_SHOWN - 1) // (pl.len() - 1).clip(1)
         return rows.filter(step.is_first_distinct().over("who"))
 
     # The templates take turns, two uses at a time, so that both the repeats and a rotation show.
-    used = scope.filter("own").with_columns(
-        turn=pl.int_range(pl.len()).over("who", "template") // 2,
-        often=pl.len().over("who", "template").cast(pl.Int64),
-        first=pl.col("place").min().over("who", "template"),
+    used = (
+        on_duty("templates")
+        .filter("own")
+        .with_columns(
+            turn=pl.int_range(pl.len()).over("who", "template") // 2,
+            often=pl.len().over("who", "template").cast(pl.Int64),
+            first=pl.col("place").min().over("who", "template"),
+        )
     )
     parts = {
         "templates": used.sort("turn", -pl.col("often"), "first", "place"),
-        "commands": scope.drop_nulls("command").rename({"command": "cue"}),
-        "calls": scope.filter("own").drop_nulls("called").rename({"called": "cue"}),
-        "timer": _timed(s, lines, chosen),
-        "burst": up_to_peak("burst", MINUTE - FINEST_TICK / 2, "wording"),
-        "rooms": up_to_peak("rooms", s.hopping, "wording").unique(["who", "room"], keep="last", maintain_order=True),
-        "pace": evenly(up_to_peak("fast_for", pl.col("fast_for")).filter("substantial")),
-        "awake": evenly(up_to_peak("awake_for", pl.col("awake_for"))),
+        "commands": on_duty("commands").drop_nulls("command").rename({"command": "cue"}),
+        "calls": on_duty("calls").filter("own").drop_nulls("called").rename({"called": "cue"}),
+        "timer": _timed(s, of("timer"), chosen),
+        "burst": up_to_peak("burst", "burst", MINUTE - FINEST_TICK / 2, "wording"),
+        "rooms": up_to_peak("rooms", "rooms", s.hopping, "wording").unique(
+            ["who", "room"], keep="last", maintain_order=True
+        ),
+        "pace": evenly(up_to_peak("pace", "fast_for", pl.col("fast_for")).filter("substantial")),
+        "awake": evenly(up_to_peak("awake", "awake_for", pl.col("awake_for"))),
     }
     kept = pl.selectors.by_name("who", "row", "cue", "gap", "timed", "gaps", "period", "slip", require_all=False)
-    first = pl.int_range(pl.len()).over("who") < most
+    first = pl.int_range(pl.len()).over("who") < MOST_SHOWN
     return pl.concat(
         [rows.filter(first).select(kept, sign=pl.lit(sign)) for sign, rows in parts.items()], how="diagonal_relaxed"
     )
@@ -169,10 +194,10 @@ def _copies_of(s: Settings, keys: pl.Series, lines: pl.DataFrame) -> pl.DataFram
     return counts.copies(s, lines.filter(pl.col("key").is_in(keys.implode())))
 
 
-def _fellows(s: Settings, flood_rows: pl.Series, most: int, copied: pl.DataFrame) -> pl.DataFrame:
+def _fellows(s: Settings, flood_rows: pl.Series, copied: pl.DataFrame) -> pl.DataFrame:
     """For each suspect in a flood, the first line of each of its wave's first accounts."""
     waves = counts.in_waves(s, copied)
-    first = waves.unique(["wave", "who"], keep="first", maintain_order=True).group_by("wave").head(most)
+    first = waves.unique(["wave", "who"], keep="first", maintain_order=True).group_by("wave").head(MOST_SHOWN)
     suspects = waves.filter(pl.col("row").is_in(flood_rows.implode())).select("wave", "who")
     fellows = suspects.join(first.select("wave", "row"), on="wave", maintain_order="left_right")
     return fellows.select("who", "row", sign=pl.lit("flood"))
