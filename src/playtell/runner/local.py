@@ -17,8 +17,10 @@ from playtell.runner.threads import in_threads, thread_count
 from playtell.scratch import ScratchFolder
 
 ROWS_PER_PART = 400_000
-ROWS_IN_MEMORY = 3_000_000
+ROWS_IN_MEMORY, BYTES_IN_MEMORY = 8_000_000, 450_000_000
+"""Of one table."""
 ROWS_WORTH_A_THREAD = 50_000
+_ROWS_SIZED, _BYTES_A_STRING = 1_000, 16
 _ROWS_AWAITING_A_WRITE = 1_000_000
 """Over all the parts."""
 
@@ -34,6 +36,17 @@ def split(rows: pl.DataFrame, key: str, parts: int) -> dict[int, pl.DataFrame]:
         return {0: rows}
     numbered = rows.with_columns(part_number(key, parts)).partition_by("_part", as_dict=True, include_key=False)
     return {number: part for (number,), part in sorted(numbered.items(), key=lambda item: item[0])}
+
+
+def _cut(rows: pl.DataFrame, key: str, parts: int) -> list[pl.DataFrame]:
+    """Rows that already lie together by their key, as in most exports and all forgeries, need no copy."""
+    if parts > 1 and rows.height:
+        lasts = rows.select(pl.col(key).ne_missing(pl.col(key).shift()).shift(-1).fill_null(True).arg_true())[key]
+        if len(lasts) < rows.height / 2 and rows[key].gather(lasts).n_unique() == len(lasts):
+            ends = lasts.to_numpy() + 1
+            edges = np.unique(np.r_[0, ends[ends.searchsorted(np.arange(1, parts + 1) * rows.height // parts)]])
+            return [rows[first:end] for first, end in itertools.pairwise(edges.tolist())]
+    return list(split(rows, key, parts).values())
 
 
 def _apply(function: Callable[[pl.DataFrame], Result], part: Part, columns: list[str] | None = None) -> Result:
@@ -96,8 +109,8 @@ class LocalRunner(Runner):
 
     def partition(self, rows: pl.LazyFrame, height: int, key: str, prepare: Pass | None = None) -> Partitions:
         count = max(math.ceil(height / self.part_size(height)), 1)
-        if height <= self.rows_in_memory:
-            parts = list(split(rows.collect(), key, count).values())
+        if self._fits(rows, height):
+            parts = _cut(rows.collect(), key, count)
             return LocalPartitions(self, list(in_threads(prepare, parts) if prepare else parts))
         spilled = self._sink(rows, key, count)
         if prepare is None:
@@ -109,6 +122,13 @@ class LocalRunner(Runner):
             return [Slice(path)]
 
         return LocalPartitions(self, in_threads(prepared, spilled))
+
+    def _fits(self, rows: pl.LazyFrame, height: int) -> bool:
+        if height > self.rows_in_memory or height <= ROWS_PER_PART:
+            return height <= self.rows_in_memory
+        some = rows.head(_ROWS_SIZED).collect()
+        width = some.estimated_size() / max(some.height, 1) + _BYTES_A_STRING * some.dtypes.count(pl.String())
+        return height * width <= BYTES_IN_MEMORY
 
     def part_size(self, height: int) -> int:
         """The rows of a part, such that each thread gets as many parts."""

@@ -143,11 +143,13 @@ def _prepare(add_sessions: Pass | None, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     """Stably, by `keys` and then by time. Grouping the rows and sorting the groups is several times faster."""
-    rows = rows.rechunk()
-    places = rows.select(*keys, _place=pl.int_range(pl.len(), dtype=pl.UInt32))
-    groups = places.group_by(keys).agg("_place").sort(keys)
-    order = groups["_place"].explode(empty_as_null=False).to_numpy()
-    group = owners(offsets_of(groups["_place"].list.len().to_numpy()))
+    runs = run_offsets(rows, *keys)
+    heads = rows.select(keys)[runs[:-1]].with_row_index("_run")
+    groups = heads.group_by(keys).agg("_run").sort(keys)
+    run = groups["_run"].explode(empty_as_null=False).to_numpy()
+    lengths = np.diff(runs)[run]
+    order = ranges(runs[run], lengths)
+    group = np.repeat(owners(offsets_of(groups["_run"].list.len().to_numpy())), lengths)
     if "time" in rows.columns and rows.schema["time"].is_numeric():
         times = rows["time"].cast(pl.Float64).fill_null(-np.inf).to_numpy()[order]
         if ((times[1:] < times[:-1]) & (group[1:] == group[:-1])).any():
@@ -155,7 +157,7 @@ def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             order = timed.sort("group", "time", "order")["order"].to_numpy()
     # Each key's text is held once, so that a result which names accounts holds on to little of the part.
     named = pl.DataFrame([_copied(groups[key]) for key in keys])[group]
-    return rows.drop(keys)[order].hstack(named)[rows.columns]
+    return rows.drop(keys).rechunk()[order].hstack(named)[rows.columns]
 
 
 def _copied(values: pl.Series) -> pl.Series:
