@@ -1,11 +1,15 @@
 """Asking questions: which scorers run, in which order, and what a model keeps of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
+from concurrent.futures import Future
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from playtell import progress
 from playtell.errors import InputError
@@ -14,11 +18,16 @@ from playtell.prose import enumerated
 from playtell.questions import ACCOUNT, PAIR, QUESTIONS, OpenAnswer, Question, register_installed
 from playtell.questions.answering import answer_from
 from playtell.questions.decision import Decision
+from playtell.runner import threads
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.signals import registry
 
+Result = TypeVar("Result")
 Failed = Callable[[str, Exception], object]
 """Told of a question that could not be answered, after which the others go on."""
+MOST_ROWS_SIDE_BY_SIDE = 6_000_000
+"""In small logs much of the time is learning, which leaves cores idle, so the questions and their scorers run at once.
+In larger ones the passes fill the cores, and one at a time needs less memory."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +108,7 @@ def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[st
 def fit(question: Question, job: Job) -> QuestionModel:
     job = _with_method(job, job.options.method or DEFAULT_METHOD)
     if not question.label or not (question.subject == ACCOUNT or job.labelled(question.label)):
-        records = {scorer.name: scorer.fit(job) for scorer in _able(question, job)}
+        records = _by_each(_able(question, job), job, lambda scorer, own: scorer.fit(own))
         return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision(question.fusion))
     model, evidence = _cross_fit(question, job)
     if job.options.only and job.notes and not any(_can_clear(each) for each in evidence):
@@ -113,15 +122,17 @@ def ask(question: Question, job: Job, model: QuestionModel | None = None) -> Ope
     if model is None:
         model, evidence = _cross_fit(question, job)
     else:
-        scorers = [scorer for scorer in _able(question, job) if scorer.name in model.scorers]
-        evidence = [each for s in scorers for each in (s.score if job.partial else s.adapt)(model.scorers[s.name], job)]
+        records = model.scorers
+        scorers = [scorer for scorer in _able(question, job) if scorer.name in records]
+        found = _by_each(scorers, job, lambda s, own: (s.score if job.partial else s.adapt)(records[s.name], own))
+        evidence = [each for own in found.values() for each in own]
     return answer_from(question, model.decision, evidence, job)
 
 
 def fit_all(job: Job, failed: Failed | None = None) -> dict[str, QuestionModel]:
     job.options.require_method()
     learning = [question for question in chosen(job) if not question.declared]
-    return dict(_each(learning, "Learning", lambda question: fit(question, job), failed))
+    return dict(_each(learning, job, "Learning", fit, failed))
 
 
 def ask_all(
@@ -130,32 +141,53 @@ def ask_all(
     """Each answer as soon as it is there."""
     if model is None:
         job.options.require_method()
-    found: dict[str, pl.DataFrame] = {}
 
-    def answer(question: Question) -> OpenAnswer:
-        earlier = {name: found[name] for name in question.after if name in found}
+    def answer(question: Question, job: Job) -> OpenAnswer:
         if question.declared:
-            return ask(question, replace(_with_method(job, DEFAULT_METHOD), earlier=earlier))
-        return ask(question, replace(job, earlier=earlier), model[question.name] if model else None)
+            return ask(question, _with_method(job, DEFAULT_METHOD))
+        return ask(question, job, model[question.name] if model else None)
 
-    for name, answered in _each(chosen(job, model), "Looking for", answer, failed):
-        found[name] = answered.rows
-        yield answered
+    return (answered for _, answered in _each(chosen(job, model), job, "Looking for", answer, failed))
 
 
 def _each(
-    questions: list[Question], doing: str, work: Callable[[Question], Any], failed: Failed | None
-) -> Iterator[tuple[str, Any]]:
-    for question in questions:
-        try:
-            with progress.stage(f"{doing} {question.name}"):
-                result = work(question)
-        except Exception as error:
-            if not failed:
-                raise
-            failed(question.name, error)
-        else:
-            yield question.name, result
+    questions: list[Question], job: Job, doing: str, work: Callable[[Question, Job], Result], failed: Failed | None
+) -> Iterator[tuple[str, Result]]:
+    def run(question: Question, before: dict[str, Future[Any]]) -> Result:
+        def earlier(name: str) -> pl.DataFrame | None:
+            answer = before[name].result() if name in before and not before[name].exception() else None
+            return answer.rows if isinstance(answer, OpenAnswer) else None
+
+        with progress.stage(f"{doing} {question.name}"):
+            return work(question, replace(job, earlier=earlier))
+
+    started: dict[str, Future[Any]] = {}
+    count = _at_once(job, questions)
+    with threadpool_limits(1, "blas") if count > 1 else nullcontext(), threads(count) as start:
+        for question in questions:
+            before = {name: started[name] for name in question.after if name in started}
+            started[question.name] = start(partial(run, question, before))
+        for name, running in started.items():
+            error = running.exception()
+            if failed and isinstance(error, Exception):
+                failed(name, error)
+            else:
+                yield name, running.result()
+
+
+def _by_each(scorers: list[Scorer[Any]], job: Job, work: Callable[[Scorer[Any], Job], Result]) -> dict[str, Result]:
+    """By name. Their notes are added in their order, whichever is done first."""
+    jobs = [replace(job, notes=[]) for _ in scorers]
+    with threads(_at_once(job, scorers)) as start:
+        started = {scorer.name: start(partial(work, scorer, own)) for scorer, own in zip(scorers, jobs, strict=True)}
+        results = {name: running.result() for name, running in started.items()}
+    job.notes.extend(note for own in jobs for note in own.notes)
+    return results
+
+
+def _at_once(job: Job, pieces: Sized) -> int:
+    rows = sum(source.height for source in job.data.logs.tables.values())
+    return max(len(pieces), 1) if rows <= MOST_ROWS_SIDE_BY_SIDE else 1
 
 
 def _with_method(job: Job, method: str) -> Job:
@@ -168,10 +200,9 @@ def _able(question: Question, job: Job) -> list[Scorer[Any]]:
 
 
 def _cross_fit(question: Question, job: Job) -> tuple[QuestionModel, list[Evidence]]:
-    records, evidence = {}, []
-    for scorer in _able(question, job):
-        records[scorer.name], own = scorer.cross_fit(job)
-        evidence += own
+    found = _by_each(_able(question, job), job, lambda scorer, own: scorer.cross_fit(own))
+    records = {name: record for name, (record, _) in found.items()}
+    evidence = [each for _, own in found.values() for each in own]
     return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision.fit(question, evidence, job)), evidence
 
 

@@ -1,10 +1,11 @@
 """Run independent pieces of work on this machine's cores."""
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
+from threading import Event
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 8
 """Each thread holds a partition, so this bounds memory on large machines."""
+
+_ends: ContextVar[tuple[Event, ...]] = ContextVar("ends", default=())
 
 
 def thread_count() -> int:
@@ -32,12 +35,21 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 @contextmanager
 def threads(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
-    """Gives the function that starts a piece of work. What has not begun by the end is dropped."""
-    pool = ThreadPoolExecutor(count)
+    """Gives the function that starts a piece of work. At the end, as after an error or Ctrl+C, what has not begun is
+    dropped, and so is all that the running pieces go on to start."""
+    pool, ends = ThreadPoolExecutor(count), (*_ends.get(), Event())
+
+    def run(work: Callable[[], Result]) -> Result:
+        if any(end.is_set() for end in ends):
+            raise CancelledError
+        _ends.set(ends)
+        return work()
+
     try:
-        yield lambda work: pool.submit(copy_context().run, work)
+        yield lambda work: pool.submit(copy_context().run, run, work)
     finally:
-        pool.shutdown(cancel_futures=True)
+        ends[-1].set()
+        pool.shutdown()
 
 
 def in_batches(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray, size: int = 20_000) -> np.ndarray:

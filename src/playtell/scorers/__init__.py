@@ -39,8 +39,8 @@ class Job:
     """The logs hold only some accounts of a population, so nothing may depend on who else is in them."""
     cap: str | None = None
     """Why nothing in this job may be flagged."""
-    earlier: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    """The findings of the questions that this one comes `after`."""
+    earlier: Callable[[str], pl.DataFrame | None] = lambda _: None
+    """The findings of a question that this one comes `after`, if it is answered. It waits for them, so ask late."""
     notes: list[str] = field(default_factory=list)
     """Scorers add whole sentences for the question's summary."""
 

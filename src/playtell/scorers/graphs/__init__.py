@@ -44,7 +44,7 @@ class Graphs(Scorer[Settings]):
         return Settings()
 
     def score(self, fitted: Settings, job: Job) -> list[Evidence]:
-        bans, earlier = telling_bans(job), job.earlier.get("bots")
+        bans, earlier = telling_bans(job), job.earlier("bots")
         bots = bans if earlier is None else pl.concat([bans, _like_programs(earlier)])
         evidence = _from_trades(job, bans, bots, fitted) if job.data.has("trades") else []
         if job.data.has("logins"):

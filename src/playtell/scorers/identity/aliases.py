@@ -166,7 +166,7 @@ class Links:
 
     def share_a_program(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         bots = np.zeros(len(self.accounts), bool)
-        for findings in self.job.earlier.values():
+        if (findings := self.job.earlier("bots")) is not None:
             bots |= (
                 positions(self.accounts, findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]) >= 0
             )
