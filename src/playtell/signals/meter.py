@@ -172,9 +172,11 @@ class Meter(ABC):
         """
         return None
 
-    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
-        """Measured forgeries of `accounts`. Its `accounts` also have `source` (the one imitated) and `forgery`."""
-        rows = events.of_accounts(accounts, FORGED_ROWS // max(len(accounts), 1))
+    def forgeries(
+        self, events: Events, learned: Learned, accounts: pl.Series, most: int = FORGED_ROWS
+    ) -> Measures | None:
+        """Measured forgeries of up to `most` rows of `accounts`, with `source` (the one imitated) and `forgery`."""
+        rows = events.of_accounts(accounts, most // max(len(accounts), 1))
         forged = self.forge(learned, rows, np.random.default_rng(0))
         if forged is None:
             return None

@@ -143,7 +143,7 @@ def _train(
         job.notes.append(f"Too few labelled accounts have {examples.signal} data to learn from, so it went without.")
     # Forgeries widen the bots where a model must carry over: to other generators of strokes, or to other sources.
     widened = examples.meter.windowed or classes.by_folder
-    shared = Forged.of(job, examples, classes.negative) if widened else None
+    shared = Forged.of(job, examples, classes.negative, supervised and classes.innocents_known) if widened else None
 
     def from_forgeries() -> list[Trained]:
         if supervised and classes.innocents_known:

@@ -14,6 +14,7 @@ from playtell.learning.vectors import positions
 from playtell.memo import cached_property
 from playtell.scorers import Job
 from playtell.signals import Events, Feature, Learned, Measures, Meter
+from playtell.signals.meter import FORGED_ROWS
 
 FEWEST_ACCOUNTS = 6
 FEWEST_BOTS = 4
@@ -22,6 +23,8 @@ ENOUGH_INNOCENTS = 300
 FEWEST_SOURCES_AS_FOLDS = 3
 FEWEST_IN_A_COHORT = 10
 MOST_FORGED = 400
+LIGHTLY_FORGED = 0.375
+"""Of those accounts and their rows, where each gives many windows and no level is measured against known innocents."""
 MOST_IN_A_REFERENCE = 20_000
 _COPY_AGREEMENT = 0.99
 
@@ -196,15 +199,16 @@ class Forged:
     """The place, among the real accounts, of the one that each imitates."""
 
     @classmethod
-    def of(cls, job: Job, real: Examples, ordinary: np.ndarray) -> "Forged | None":
+    def of(cls, job: Job, real: Examples, ordinary: np.ndarray, measured: bool = False) -> "Forged | None":
         if ordinary.sum() < FEWEST_ACCOUNTS or not real.features:
             return None
-        chosen = real.accounts.filter(thinned(ordinary, MOST_FORGED))
+        share = LIGHTLY_FORGED if real.meter.windowed and not measured else 1
+        chosen = real.accounts.filter(thinned(ordinary, int(share * MOST_FORGED)))
         parts = [
             part
             for number, events in _folders(job, real.signal)
             if len(own := chosen.filter(folder=number)["account"])
-            and (part := real.meter.forgeries(events, real.learned, own)) is not None
+            and (part := real.meter.forgeries(events, real.learned, own, int(share * FORGED_ROWS))) is not None
         ]
         if not parts or (measures := Measures.concat(parts)).accounts["source"].n_unique() < FEWEST_ACCOUNTS:
             return None

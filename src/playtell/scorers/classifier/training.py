@@ -26,6 +26,8 @@ from playtell.scorers.classifier.estimator import ClassifierSettings, Estimator,
 from playtell.scorers.classifier.examples import Classes, Examples, Forged
 
 MOST_WINDOWS = 20_000
+ENOUGH_WINDOWS = 6_000
+"""Of each class, against forgeries or a few bots. An account's score is a mean over many, so more add little."""
 MOST_CELLS = 2_000_000
 FEW, MANY = 300, 1_000
 ABUNDANT = 10_000
@@ -164,6 +166,8 @@ class _Trainer:
     ) -> Trees:
         examples, classes = self.examples, self.classes
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
+        if examples.meter.windowed and not classes.innocents_known:
+            most = min(most, max(ENOUGH_WINDOWS, 2 * np.count_nonzero(bots[examples.owner])))
         weights = balanced_weights(classes.folder, classes.bot, classes.negative)
         # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
         share = min(max(bots.sum() / max(others.sum(), 1), FEW / max(bots.sum(), 1)), 1) if not classes.by_folder else 1
@@ -239,11 +243,11 @@ def train_on_forgeries(
     ) -> np.ndarray:
         return account_scores(examples, _held_out(models, fold, examples), settings, pooling)
 
-    def fit(left_out: np.ndarray, trees: int, **shape: int) -> list[Trees]:
+    def fit(left_out: np.ndarray, trees: int, most: int, **shape: int) -> list[Trees]:
         def without(number: int) -> Trees:
             samples = [
-                _sample(studied, ~left_out & (fold[sample] != number), MOST_WINDOWS, False),
-                _sample(forged.examples, forged_fold != number, MOST_WINDOWS, True),
+                _sample(studied, ~left_out & (fold[sample] != number), most, False),
+                _sample(forged.examples, forged_fold != number, most, True),
             ]
             shared = {"learning_rate": 0.15, "feature_fraction": 0.25, "max_bin": 31}
             return _boost(samples, columns, directions, trees, **shared, **shape)
@@ -252,14 +256,16 @@ def train_on_forgeries(
 
     def doubts(left_out: np.ndarray) -> np.ndarray:
         if not left_out.any():  # Trees of one split are too coarse to learn a farm of similar bots by heart.
-            stumps = fit(left_out, 40, num_leaves=2, min_data_in_leaf=min(200, len(studied.x) // 8 + 1))
+            stumps = fit(
+                left_out, 40, ENOUGH_WINDOWS // 2, num_leaves=2, min_data_in_leaf=min(200, len(studied.x) // 8 + 1)
+            )
             scores, _ = _pooled(studied, _held_out(stumps, fold[sample], studied), ~left_out, settings)
             return scores > np.quantile(scores, 1 - settings.trimmed_share)
-        models = fit(left_out, 100)
+        models = fit(left_out, 100, ENOUGH_WINDOWS // 2)
         scores, pooling = _pooled(studied, _held_out(models, fold[sample], studied), ~left_out, settings)
         return left_out & (scores >= _between(scores, held_out(models, forged_fold, forged.examples, pooling), 0.4))
 
-    models = fit(trimmed(len(studied), doubts, rounds=2), 200)
+    models = fit(trimmed(len(studied), doubts, rounds=2), 200, ENOUGH_WINDOWS)
     scores, pooling = _pooled(real, _held_out(models, fold, real), sample, settings)
     fakes, weight = held_out(models, forged_fold, forged.examples, pooling), 0.0
     if directions.any():

@@ -25,7 +25,7 @@ from playtell.signals.chat import (
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, sameness, spread
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Counted, Feature, Measures, Meter, percent
+from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, Meter, percent
 from playtell.signals.shared.segments import means, owners
 
 THIN_BYTES = 200
@@ -134,8 +134,10 @@ class ChatMeter(Meter):
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(rows, rng)
 
-    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
-        forged = super().forgeries(events, learned, accounts)
+    def forgeries(
+        self, events: Events, learned: Learned, accounts: pl.Series, most: int = FORGED_ROWS
+    ) -> Measures | None:
+        forged = super().forgeries(events, learned, accounts, most)
         if forged is None:
             return None
         kept = forged.accounts["forgery"] != forgeries.CALLER

@@ -123,10 +123,12 @@ class PointerMeter(StrokePictures):
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(rows, rng)
 
-    def forgeries(self, events: Events, learned: Learned, accounts: pl.Series) -> Measures | None:
+    def forgeries(
+        self, events: Events, learned: Learned, accounts: pl.Series, most: int = FORGED_ROWS
+    ) -> Measures | None:
         # Thinned first: at 1,000 Hz an account's share of the forged rows would hold a stroke or two.
-        rows = events.by_account.gather(partial(_first_thinned, accounts, FORGED_ROWS // max(len(accounts), 1)))
-        return super().forgeries(Events.of(rows, events.source.dated), learned, accounts)
+        rows = events.by_account.gather(partial(_first_thinned, accounts, most // max(len(accounts), 1)))
+        return super().forgeries(Events.of(rows, events.source.dated), learned, accounts, most)
 
 
 def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> pl.DataFrame:
