@@ -146,7 +146,8 @@ def _train(
     shared = Forged.of(job, examples, classes.negative, supervised and classes.innocents_known) if widened else None
 
     def from_forgeries() -> list[Trained]:
-        if supervised and classes.innocents_known:
+        # Known generators of strokes say little of the next one, so there labels only add to what forgeries teach.
+        if supervised and classes.innocents_known and not examples.meter.windowed:
             return []
         forged = shared if widened else Forged.of(job, examples, classes.negative)
         return [train_on_forgeries(examples, forged, reference, classes, settings)] if forged else []
@@ -216,7 +217,9 @@ def _evidence(
         why = "it needs labels" if len(examples) >= FEWEST_ACCOUNTS else "too few accounts have enough"
         job.notes.append(f"Nothing could be learned from the {examples.signal} data: {why}.")
         return [Evidence([examples.signal], examples.accounts.select("account", blind=pl.lit(job.notes[-1][:-1])))]
-    shares = [1 - settings.synthetic_share if each.supervised else settings.synthetic_share for each, _ in scored]
+    # Known innocents check the fused score, so beside them forgeries count as a tell does, and take no share.
+    synthetic = 0 if any(each.calibrator.innocents for each, _ in scored) else settings.synthetic_share
+    shares = [1 - synthetic if each.supervised else synthetic for each, _ in scored]
     unfamiliar = pl.when(pl.col("raw").is_nan()).then(pl.lit("Too few others have the same equipment to compare with"))
     evidence = []
     for (estimator, raw), share in zip(scored, shares, strict=True):

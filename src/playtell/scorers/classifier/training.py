@@ -279,6 +279,8 @@ def train_on_forgeries(
     calibrator = _by_yardstick(ordinary, fakes, settings) if real.meter.windowed else _by_mixture(ordinary, fakes)
     if real.meter.counts and not real.meter.windowed:
         calibrator = calibrator.below(RANKING_ONLY)
+    if classes.learnable and classes.innocents_known:
+        calibrator = calibrator.checked(scores[classes.human & ~np.isnan(scores)])
     cap = "there are too few accounts to know what is ordinary" if len(studied) < settings.fewest_to_flag else None
     return Estimator(Trees.sum(models, 1 / len(models)), calibrator, offsets, False, None, weight, cap, pooling), scores
 
