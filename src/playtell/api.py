@@ -28,9 +28,7 @@ from playtell.questions import pipeline
 from playtell.report import check_evaluation_folder, check_scan_folder, write_evaluation, write_findings
 from playtell.report.overview import what_was_read
 from playtell.scorers import Job
-from playtell.sending.run import connect, send_logs
 from playtell.signals import Dataset
-from playtell.simulation import World, write_world
 
 __all__ = ["Findings", "Model", "convert", "demo", "evaluate", "features", "scan", "send", "simulate", "train"]
 
@@ -130,6 +128,8 @@ def send(
     `key` is PLAYTELL_KEY unless it is given. With `follow`, go on until `stop` is set or the program is interrupted.
     `wait` is the seconds for which a service that does not answer is waited for.
     """
+    from playtell.sending.run import connect, send_logs
+
     check_option_names(settings, [each.name for each in fields(Reading)], ["url", "labels", "key", "follow", "wait"])
     reading = Reading(**{name: value for name, value in settings.items() if value is not None})
     pipeline.register_plugins()
@@ -139,6 +139,8 @@ def send(
 
 def simulate(out: PathLike, **world: Any) -> dict[str, int]:
     """Write simulated logs and their truth. Options: `accounts`, `tables`, `rows`, `sessions`, `days`, `seed`."""
+    from playtell.simulation import World, write_world
+
     check_option_names(world, [each.name for each in fields(World)])
     if isinstance(world.get("tables"), str):
         world["tables"] = tuple(world["tables"].split(","))

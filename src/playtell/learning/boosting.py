@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from importlib.abc import MetaPathFinder
 from types import ModuleType
 from typing import Any
 
@@ -63,16 +64,27 @@ def boost(samples: Sequence[ClassSample], trees: int, **parameters: Any) -> Tree
 
 @cache
 def _lightgbm() -> ModuleType:
-    """Its wrappers for scikit-learn, which are optional, take over a second to import. This copy goes without them,
+    """Its optional wrappers for scikit-learn and pandas take over a second to import. This copy goes without them,
     and is forgotten, so that a program which imports LightGBM itself gets the whole of it."""
-    if {"sklearn", "lightgbm"} & sys.modules.keys():
-        return import_module("lightgbm")
-    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    if "lightgbm" in sys.modules:
+        return sys.modules["lightgbm"]
+    sys.meta_path.insert(0, finder := _WithoutOptionals())
     try:
         return import_module("lightgbm")
     finally:
-        for name in [name for name in list(sys.modules) if name.partition(".")[0] in ("sklearn", "lightgbm")]:
+        # A new list, as another thread may be going through the old one.
+        sys.meta_path = [each for each in sys.meta_path if each is not finder]
+        for name in [name for name in list(sys.modules) if name.partition(".")[0] == "lightgbm"]:
             del sys.modules[name]
+
+
+class _WithoutOptionals(MetaPathFinder):
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> None:
+        if name in ("sklearn", "pandas") and threading.get_ident() == self._thread:
+            raise ModuleNotFoundError(name)
 
 
 def _without_rare_gaps(x: np.ndarray) -> np.ndarray:
