@@ -291,7 +291,7 @@ def test_a_service_that_is_down_is_waited_for(db, tmp_path):
     stop.steps.close()
 
 
-def test_the_key_is_never_shown_and_follows_no_redirect(tmp_path):
+def test_the_key_is_never_shown_and_follows_no_redirect(tmp_path, monkeypatch):
     class Answering(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
@@ -318,7 +318,10 @@ def test_the_key_is_never_shown_and_follows_no_redirect(tmp_path):
             assert (result.exit_code, cause in result.output) == (status, True), result.output
             assert "pt_secret" not in result.output
             assert "\x1b" not in result.output
-    assert server.asked == [f"/{status}/v1/events/chat/once" for status in (307, 401, 200, 503)]
+        monkeypatch.setattr(client, "FIRST_WAIT", 0)
+        with pytest.raises(PlaytellError, match=r"Gave up .* after 0 s"):
+            playtell.send(tmp_path, url=f"{server.url}/500", key="pt_secret")
+    assert server.asked == [f"/{status}/v1/events/chat/once" for status in (307, 401, 200, 503, 500)]
     assert client._seconds(formatdate(time.time() + 3600, usegmt=True)) > 3000
 
 

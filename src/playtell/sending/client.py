@@ -19,7 +19,7 @@ from playtell.errors import InputError, PlaytellError
 LOGGER = logging.getLogger("playtell.sending")
 
 FIRST_WAIT, LATER_WAIT = 20.0, 600.0
-"""Seconds. An address that has never answered is more likely wrong than restarting."""
+"""Seconds. An address that has never answered is more likely wrong than restarting, and a 500 seldom passes."""
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.1, 5.0
 REPLY_SECONDS = 120
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -89,7 +89,8 @@ class Client:
                 why = self._said(reply) or f"status {status}"
                 if status not in _PASSING:
                     raise self._refusal(status, why)
-            wait = self._wait if self._wait is not None else LATER_WAIT if self._has_answered else FIRST_WAIT
+            usual = LATER_WAIT if self._has_answered and status != 500 else FIRST_WAIT
+            wait = usual if self._wait is None else self._wait
             left = started + wait - time.monotonic()
             if left <= 0:
                 raise PlaytellError(f"Gave up on {self.url} after {wait:g} s ({why}): send again to carry on.")

@@ -23,7 +23,7 @@ _BATCH_BYTES = limits.FREELY_UNPACKED_BYTES // 4
 _COUNT = "_count"
 
 Counts = Mapping[str, pl.DataFrame]
-"""By table: how often each `KEY` has occurred, among the latest rows that were sent."""
+"""By table: the `KEY` of each of the latest rows, and how often it had occurred by then."""
 
 
 class Delivery:
@@ -76,10 +76,11 @@ class Delivery:
             before = pl.DataFrame(schema={KEY: pl.UInt64, _COUNT: pl.UInt32})
         latest, number, earlier = before, pl.col(OCCURRENCE), pl.col(_COUNT).fill_null(0)
         for batch in numbered(table, source, BATCH_ROWS):
-            rows = batch.join(before, on=KEY, how="left", maintain_order="left")
+            seen = before.filter(pl.col(KEY).is_in(batch[KEY].implode())) if before.height else before
+            rows = batch.join(seen.unique(KEY, keep="last"), on=KEY, how="left", maintain_order="left")
             rows = rows.with_columns(number + earlier) if continued else rows
             counted = rows.select(KEY, (number + 1).alias(_COUNT))
-            latest = pl.concat([latest, counted]).unique(KEY, keep="last", maintain_order=True).tail(REMEMBERED_ROWS)
+            latest = pl.concat([latest, counted]).tail(REMEMBERED_ROWS).rechunk()
             rows = rows.filter(number >= earlier).drop(KEY, _COUNT)
             self._post(table, with_timestamps(table.name, Source(rows.lazy(), rows.height, source.dated)).collect())
             advance()
@@ -128,7 +129,7 @@ class Delivery:
 
 def _parquet(rows: pl.DataFrame) -> bytes:
     body = io.BytesIO()
-    rows.write_parquet(body, compression_level=1)
+    rows.write_parquet(body, compression_level=1, statistics=False)
     return body.getvalue()
 
 
