@@ -4,12 +4,15 @@ import gc
 import getpass
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import tempfile
+import threading
 import traceback
 from contextlib import closing, suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -161,6 +164,27 @@ def test_mariadb_timestamps_are_moments_whatever_the_zones(folder, url, mariadb,
     assert folder.rows("logins", since="2024-03-02").rows() == [("18446744073709551615", at("2024-03-01 23:30"))]
     monkeypatch.setenv("DB_PASSWORD", "not it")
     assert "Access denied" in folder.refusal()
+
+
+@pytest.mark.parametrize("url", ["sqlite", "mariadb"], indirect=True)
+def test_an_endless_query_is_killed_by_ctrl_c(folder, url, monkeypatch, request):
+    counting = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n) SELECT max(x) FROM n"
+    source(folder, url, counting if url.startswith("sqlite") else "SELECT sleep(9999)")
+    # SIGINT may be ignored where tests run, so another signal is set up as Polars leaves that one.
+    request.addfinalizer(partial(signal.signal, signal.SIGUSR1, signal.getsignal(signal.SIGUSR1)))
+    signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    signal.siginterrupt(signal.SIGUSR1, False)
+    timer = threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGUSR1])
+    monkeypatch.setattr(databases, "_parameters", lambda *_: timer.start() or {})
+    with pytest.raises(KeyboardInterrupt):
+        folder.read()
+
+
+@pytest.mark.parametrize("url", ["mariadb"], indirect=True)
+def test_a_fault_does_not_wait_for_the_rest_of_the_rows(folder, url, caplog):
+    source(folder, url, "SELECT seq AS twice, seq AS twice FROM seq_1_to_9999999999")
+    assert "two columns called 'twice'" in folder.refusal()
+    assert caplog.text == ""
 
 
 def test_no_output_holds_the_password(folder, url, tmp_path, caplog):

@@ -18,6 +18,12 @@ from playtell.scratch import ScratchFolder
 
 ROWS_AT_ONCE = 50_000
 CONNECT_SECONDS = 10
+_TIMEOUTS = {
+    "postgresql": {"connect_timeout": CONNECT_SECONDS},
+    # Once Polars is imported, Ctrl+C does not reach a socket that waits without a limit.
+    "mysql": {"connect_timeout": CONNECT_SECONDS, "read_timeout": 86_400},
+}
+_SQLITE_STEPS = 1_000_000
 _DRIVERS = {
     **dict.fromkeys(["postgresql", "postgres"], "postgresql+psycopg"),
     **dict.fromkeys(["mysql", "mariadb"], "mysql+pymysql"),
@@ -56,6 +62,8 @@ def open_query(file: File, query: Query) -> Piece:
         raise
     except Exception as error:  # Drivers raise all kinds, and any may quote the address.
         cause = getattr(error, "orig", None) or error
+        if getattr(cause, "sqlite_errorname", None) == "SQLITE_INTERRUPT":
+            raise KeyboardInterrupt from None
         why = str(cause.args[-1] if len(cause.args) > 1 else cause)
     for secret in sorted(secrets, key=len, reverse=True):
         why = why.replace(secret, "…")
@@ -100,20 +108,28 @@ def _chunks(url: sa.URL, query: Query, reading: Reading) -> Iterator[pl.DataFram
     if not _SELECTS.match(query.text):
         raise ValueError("its query must start with SELECT or WITH")
     backend = url.get_backend_name()
-    arguments = {} if backend == "sqlite" or "connect_timeout" in url.query else {"connect_timeout": CONNECT_SECONDS}
+    arguments = {name: seconds for name, seconds in _TIMEOUTS.get(backend, {}).items() if name not in url.query}
     statement = sa.text(_COLON.sub(lambda found: f"(:{found[1]})" if found[1] else r"\:", query.text))
     with sa.create_engine(
         url, poolclass=sa.NullPool, hide_parameters=True, connect_args=arguments
     ).connect() as session:
+        driver: Any = session.connection.dbapi_connection
         if backend == "postgresql":
             session.exec_driver_sql("SET TRANSACTION READ ONLY")
             session.execute(sa.select(sa.func.set_config("TimeZone", reading.time_zone or "UTC", True)))
         elif backend == "mysql":
             session.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
             session.exec_driver_sql("SET time_zone = '+00:00'")
+        else:
+            driver.set_progress_handler(lambda: None, _SQLITE_STEPS)  # Ctrl+C is noticed only in Python's code.
         streaming = session.execution_options(yield_per=ROWS_AT_ONCE)
         with streaming.execute(statement, _parameters(backend, reading)) as result:
-            yield from _frames(result, backend)
+            try:
+                yield from _frames(result, backend)
+            finally:
+                if backend == "mysql":  # To close a cursor, PyMySQL would first fetch all its remaining rows.
+                    driver._result.unbuffered_active = False
+                    session.invalidate()
 
 
 def _frames(result: sa.CursorResult[Any], backend: str) -> Iterator[pl.DataFrame]:
