@@ -16,12 +16,13 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
+import psutil
 import psycopg
 import pymysql
 import pytest
 from click.testing import CliRunner
 from polars.testing import assert_frame_equal
-from service.harness import eventually, free_port
+from service.harness import PLAYTELL, eventually, free_port
 
 import playtell
 from playtell.cli import main
@@ -178,6 +179,16 @@ def test_an_endless_query_is_killed_by_ctrl_c(folder, url, monkeypatch, request)
     monkeypatch.setattr(databases, "_parameters", lambda *_: timer.start() or {})
     with pytest.raises(KeyboardInterrupt):
         folder.read()
+
+
+def test_a_wait_for_standard_input_is_killed_by_ctrl_c(tmp_path):
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*PLAYTELL, "convert", "-", "--out", tmp_path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=heeding) as reader:
+        reader.stdin.write(b" " * 200_000)  # More than a pipe holds, so the reading has begun.
+        eventually(lambda: psutil.Process(reader.pid).status() == psutil.STATUS_SLEEPING)
+        reader.send_signal(signal.SIGINT)
+        assert reader.wait(30) == 1
 
 
 @pytest.mark.parametrize("url", ["mariadb"], indirect=True)

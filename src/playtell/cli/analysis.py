@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 import sys
 import webbrowser
 from pathlib import Path
@@ -33,7 +34,10 @@ def run_verb(verb: str, *arguments: Any, **settings: Any) -> Any:
     logger.addFilter(shows_reading)
     context.call_on_close(lambda: logger.removeFilter(shows_reading))
     with progress_bar():
-        return getattr(playtell, verb)(*arguments, **given)
+        run = getattr(playtell, verb)
+        if sys.platform != "win32":  # Polars, on import, has made a wait for standard input deaf to Ctrl+C.
+            signal.siginterrupt(signal.SIGINT, True)
+        return run(*arguments, **given)
 
 
 def show(result: dict[str, Any], sentence: str, as_json: bool) -> None:
