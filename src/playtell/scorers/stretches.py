@@ -30,12 +30,16 @@ SIGNAL = "movement"
 FOLDS = 2
 
 _GLANCE_ROWS = 100_000
-_FORGED_ROWS, _MOST_FORGINGS = 400_000, 4
-_GLITCHED_ROWS, _GLITCHED_EVERY = 1_000, 4
+_LEARNED_STEPS, _ROWS_TOGETHER = 400_000, 1_000
+_FORGED_ROWS, _MOST_FORGINGS = 300_000, 4
+_GLITCHED_SHARE = 0.25
 _FEWEST_POINTS = 300
 _LEVELS = 1024
-_CLASSES = ((False, 1.0, 50_000), (False, 0.1, 5_000), (True, 0.5, 35_000))
-"""The real, glitched and forged points: whether they are anomalies, their weight, and the most that are used."""
+_CLASSES = ((False, 1.0, 0.55), (False, 0.1, 0.06), (True, 0.5, 0.39))
+"""The real, glitched and forged points: whether they are anomalies, their weight, and their most share of a fit."""
+_ROUGH, _FINAL = (12_000, 20, 8), (32_000, 64, 28)
+"""The points, trees and leaves of a fit: one that finds what to trim, and the model."""
+_BOOSTING = {"learning_rate": 0.25, "extra_trees": False, "bin_construct_sample_cnt": 2_000}
 _TRIMMED_ODDS, _LASTING_ODDS, _LASTING_POINTS = 2.0, -0.5, 11
 _TRIMMED_SPELL, _TRIMMED_SESSION = 0.2, 0.05
 
@@ -232,43 +236,49 @@ def _learn(data: Dataset, clean: bool) -> StretchRecord:
     events, (sample, scale) = data.events(SIGNAL), norms.sample_of(data)
     rng, settings, folds = np.random.default_rng(0), StretchSettings(), _folds(events)
     learned = norms.learn(events, sample, scale)
-    rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
-    forged = Points.joined([forged_points(scale, sample, rng) for _ in range(rounds)])
-    glitched = glitched_points(
-        scale, sample.filter(pl.int_range(pl.len()) // _GLITCHED_ROWS % _GLITCHED_EVERY == 0), rng
+    sample = _part_of(sample, _LEARNED_STEPS * scale.period / scale.interval / max(sample.height, 1))
+    real, glitched = (
+        points_of(scale.tracks(sample), scale),
+        glitched_points(scale, _part_of(sample, _GLITCHED_SHARE), rng),
     )
-    real = points_of(scale.tracks(sample), scale)
-    # Rounded, since the last digits depend on the log's unit, and would decide where trees may split.
-    classes = [
-        (np.rint(points.values * _LEVELS + 0.3) / _LEVELS, _fold_of(points, folds))
-        for points in (real, glitched, forged)
-    ]
+    forged = forged_points(scale, sample, int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS)), rng)
+    classes = [(points.values, _fold_of(points, folds)) for points in (real, glitched, forged)]
     if min(np.bincount(fold, minlength=FOLDS).min() for _, fold in classes[::2]) < _FEWEST_POINTS:
         return StretchRecord(learned, None, settings)
 
-    def fit(left_out: np.ndarray, trees: int, leaves: int) -> list[Trees]:
+    def fit(left_out: np.ndarray, points: int, trees: int, leaves: int) -> list[Trees]:
         usable = ~left_out, _in_clean_sessions(glitched, real, left_out), True
 
         def without(number: int) -> Trees:
             samples = [
-                ClassSample(values[thinned((fold != number) & kept, most)], positive, share)
-                for (values, fold), kept, (positive, share, most) in zip(classes, usable, _CLASSES, strict=True)
+                ClassSample(_rounded(values[thinned((fold != number) & kept, round(most * points))]), positive, weight)
+                for (values, fold), kept, (positive, weight, most) in zip(classes, usable, _CLASSES, strict=True)
             ]
-            return boost(samples, trees, num_leaves=leaves, learning_rate=0.25, extra_trees=False)
+            return boost(samples, trees, num_leaves=leaves, **_BOOSTING)
 
         return in_threads(without, range(FOLDS))
 
     def doubts(left_out: np.ndarray) -> np.ndarray:
         """Cheats among the real points lower their own scores, so a long even chance counts as well as a high one."""
-        scores, window = _scores(fit(left_out, 20, 8), real, folds), np.ones(_LASTING_POINTS) / _LASTING_POINTS
+        scores, window = _scores(fit(left_out, *_ROUGH), real, folds), np.ones(_LASTING_POINTS) / _LASTING_POINTS
         lasting = np.convolve(scores, window, "same") > _LASTING_ODDS
         return (scores > _TRIMMED_ODDS) | (np.convolve(lasting, window, "same") > 0)
 
     left_out = trimmed(len(real.session), doubts, rounds=0 if clean else 4, settled=0.005)
-    trees = fit(left_out, 64, 28)
+    trees = fit(left_out, *_FINAL)
     return StretchRecord(
         learned, PointModel(FEATURES, trees, *_tail(_scores(trees, real, folds), left_out, settings)), settings
     )
+
+
+def _part_of(rows: pl.DataFrame, share: float) -> pl.DataFrame:
+    """Evenly spread runs of rows."""
+    return rows.filter(pl.int_range(pl.len()) // _ROWS_TOGETHER * share % 1 < share) if 0 < share < 1 else rows
+
+
+def _rounded(values: np.ndarray) -> np.ndarray:
+    """The last digits depend on the log's unit, and would decide where trees may split."""
+    return np.rint(values * _LEVELS + 0.3) / _LEVELS
 
 
 def _in_clean_sessions(points: Points, real: Points, left_out: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How a player moves around every fourth step, in units of the game's brisk pace."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,20 +59,6 @@ class Points:
     """Where each unbroken run of points starts, then the number of points."""
     values: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> "Points":
-        """The points that a mask picks, each as a run of its own."""
-        return Points(
-            self.sessions, self.session[chosen], self.step[chosen], np.arange(chosen.sum() + 1), self.values[chosen]
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["Points"]) -> "Points":
-        """Points of the same sessions, each as a run of its own."""
-        session, step, values = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("session", "step", "values")
-        )
-        return cls(parts[0].sessions, session, step, np.arange(len(session) + 1), values)
-
 
 def points_of(tracks: Tracks, scale: Scale) -> Points:
     """Pieces logged much more slowly than usual give none."""
@@ -93,14 +79,13 @@ def points_of(tracks: Tracks, scale: Scale) -> Points:
     return Points(tracks.sessions, session, at, offsets_of(counts), values)
 
 
-def forged_points(scale: Scale, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
-    """Those that lie in anomalies of many kinds, injected into these rows."""
+def forged_points(scale: Scale, rows: pl.DataFrame, rounds: int, rng: np.random.Generator) -> Points:
+    """Those that lie in anomalies of many kinds, injected into these rows so many times over."""
 
     def draw() -> tuple[Script, tuple[int, int]]:
         return any_script("scripted" if rng.random() < _SCRIPTED_SHARE else "erratic", scale, rng), _FORGED_STEPS
 
-    points, before, after = _injected(scale, rows, draw, rng)
-    return points.only(before & after)
+    return _injected(scale, rows, draw, np.logical_and, rounds, rng)
 
 
 def glitched_points(scale: Scale, rows: pl.DataFrame, rng: np.random.Generator) -> Points:
@@ -109,29 +94,39 @@ def glitched_points(scale: Scale, rows: pl.DataFrame, rng: np.random.Generator) 
     def draw() -> tuple[Script, tuple[int, int]]:
         return (fidget, _FORGED_STEPS) if rng.random() < _FIDGET_SHARE else (glitch, _GLITCH_STEPS)
 
-    points, before, after = _injected(scale, rows, draw, rng)
-    return points.only(before | after)
+    return _injected(scale, rows, draw, np.logical_or, 1, rng)
 
 
 def _injected(
-    scale: Scale, rows: pl.DataFrame, draw: Callable[[], tuple[Script, tuple[int, int]]], rng: np.random.Generator
-) -> tuple[Points, np.ndarray, np.ndarray]:
-    """The points of rows in which real and altered stretches take turns, and whether the steps some way before and
-    after each point are altered. `draw` gives a script and the range of its steps."""
+    scale: Scale,
+    rows: pl.DataFrame,
+    draw: Callable[[], tuple[Script, tuple[int, int]]],
+    wanted: np.ufunc,
+    rounds: int,
+    rng: np.random.Generator,
+) -> Points:
+    """Points of rows in which real and altered stretches take turns, each as a run of its own.
+
+    `draw` gives a script and the range of its steps. Points are `wanted` by whether the steps some way before and after
+    them are altered.
+    """
     steps = scale.tracks(rows).steps
     on_a_step = np.zeros(rows.height, np.bool_)
     on_a_step[steps.first] = on_a_step[steps.last] = True
     scale = replace(scale, interval=scale.period)
-    tracks = scale.tracks(rows.filter(on_a_step))
-    spans, stop = [], 0
-    while (first := stop + int(rng.integers(*_REAL_STEPS))) + _FORGED_STEPS[1] <= tracks.rows.height:
-        script, sizes = draw()
-        stop = first + int(rng.integers(*sizes))
-        spans.append((first, stop, script))
-    forged = scale.tracks(inject(tracks, scale, spans, rng))
-    points = points_of(forged, scale)
-    altered = forged.rows["injected"].to_numpy()[forged.steps.last]
-    return points, altered[points.step + 1 - BLOCK], altered[points.step + BLOCK - 2]
+    tracks, parts = scale.tracks(rows.filter(on_a_step)), []
+    for _ in range(rounds):
+        spans, stop = [], 0
+        while (first := stop + int(rng.integers(*_REAL_STEPS))) + _FORGED_STEPS[1] <= tracks.rows.height:
+            script, sizes = draw()
+            stop = first + int(rng.integers(*sizes))
+            spans.append((first, stop, script))
+        forged = scale.tracks(inject(tracks, scale, spans, rng))
+        points, altered = points_of(forged, scale), forged.rows["injected"].to_numpy()[forged.steps.last]
+        chosen = wanted(altered[points.step + 1 - BLOCK], altered[points.step + BLOCK - 2])
+        parts.append((points.session[chosen], points.step[chosen], points.values[chosen]))
+    session, step, values = map(np.concatenate, zip(*parts, strict=True))
+    return Points(tracks.sessions, session, step, np.arange(len(session) + 1), values)
 
 
 @kernel
