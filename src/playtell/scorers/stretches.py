@@ -237,11 +237,9 @@ def _learn(data: Dataset, clean: bool) -> StretchRecord:
     rng, settings, folds = np.random.default_rng(0), StretchSettings(), _folds(events)
     learned = norms.learn(events, sample, scale)
     sample = _part_of(sample, _LEARNED_STEPS * scale.period / scale.interval / max(sample.height, 1))
-    real, glitched = (
-        points_of(scale.tracks(sample), scale),
-        glitched_points(scale, _part_of(sample, _GLITCHED_SHARE), rng),
-    )
-    forged = forged_points(scale, sample, int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS)), rng)
+    rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
+    real, forged = points_of(scale.tracks(sample), scale), forged_points(scale, sample, rounds, rng)
+    glitched = glitched_points(scale, _part_of(sample, _GLITCHED_SHARE), rng)
     classes = [(points.values, _fold_of(points, folds)) for points in (real, glitched, forged)]
     if min(np.bincount(fold, minlength=FOLDS).min() for _, fold in classes[::2]) < _FEWEST_POINTS:
         return StretchRecord(learned, None, settings)

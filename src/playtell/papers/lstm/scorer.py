@@ -200,7 +200,7 @@ def _examine_part(fitted: FittedLstm, rows: pl.DataFrame) -> tuple[pl.DataFrame,
     # No run crosses into the next piece, whose first steps have no score.
     raised, stop = runs_of(deviations >= -NormalDist().inv_cdf(10**-REVIEW)).T
     first, peaks = raised - SMOOTHING + 1, _highest_between(deviations, raised, stop)
-    jumps = _highest_between(np.abs(tracks.steps.velocity), first, stop) > _JUMP_SPEED * scale.top
+    jumps = _highest_between(tracks.steps.speed, first, stop) > _JUMP_SPEED * scale.top
     stretches = described(tracks, scale, first, stop)
     reasons = [
         [reason("The network scores {} of movement {} deviations above normal play", duration(seconds), f"{peak:.1f}")]

@@ -131,7 +131,7 @@ def _replay(
             wrapped(np.angle(theirs - position, deg=True) - facing),
         )
     elif suspect["kind"] in ("flying", "hopping"):
-        axis, values = "height", views.tracks.column("z")[shown]
+        axis, values = "height", views.tracks.height[shown]
     elif suspect["kind"] == "speed" and len(shown) > 1:
         axis, values = "units a second", np.abs(np.gradient(position)) / np.gradient(time).clip(scale.interval / 2)
     else:

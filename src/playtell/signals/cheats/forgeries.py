@@ -73,9 +73,8 @@ def _turned(views: Views, changes: np.ndarray) -> pl.DataFrame:
     for name, change in ("yaw", changes.real), ("pitch", changes.imag):
         if name in views.tracks.rows.columns:
             angles, change = views.tracks.column(name), change / views.game.degrees
-            columns[name] = pl.Series(angles + (change.round() if np.nansum(angles % 1) == 0 else change)).fill_nan(
-                None
-            )
+            whole = not (np.abs(angles - np.rint(angles)) > 0).any()
+            columns[name] = pl.Series(angles + (change.round() if whole else change), nan_to_null=True)
     return views.tracks.rows.with_columns(**columns)
 
 

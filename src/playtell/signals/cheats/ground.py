@@ -27,7 +27,7 @@ class Ground:
 
     @classmethod
     def measure(cls, tracks: Tracks, top: float, interval: float) -> "Ground":
-        width, height = _CELL_SECONDS * top, tracks.column("z")
+        width, height = _CELL_SECONDS * top, tracks.height
         rows = np.flatnonzero(np.isfinite(height))[:: max(round(_EVERY_SECONDS / interval), 1)]
         visits = _cells(tracks, rows, width).with_columns(tracks.rows["account"].gather(rows), height=height[rows])
         visits = visits.group_by(*_CELL, "account").max()

@@ -118,8 +118,8 @@ def _sessions(views: Views, strays: np.ndarray) -> pl.DataFrame:
         for name in ("match", "team")
     )
     sessions = tracks.rows[offsets[:-1]].select(*SESSION, *named, start="time")
-    speeds, of_steps = np.abs(steps.velocity) / views.scale.top, np.searchsorted(steps.last, offsets)
-    height, turned = tracks.column("z"), np.abs(views.turns)
+    speeds, of_steps = steps.speed / views.scale.top, np.searchsorted(steps.last, offsets)
+    height, turned = tracks.height, np.abs(views.turns)
     climbs = np.abs(height[steps.last] - height[steps.first]) / (steps.seconds * views.scale.top)
     with np.errstate(invalid="ignore", divide="ignore"):
         traits = {

@@ -60,7 +60,7 @@ def _spins(views: Views, blocks: np.ndarray) -> np.ndarray:
 
 def _speeds(views: Views, blocks: np.ndarray, limit: float) -> np.ndarray:
     steps = views.tracks.steps
-    speeds, offsets = np.abs(steps.velocity), np.searchsorted(steps.last, blocks)
+    speeds, offsets = steps.speed, np.searchsorted(steps.last, blocks)
     fast = speeds > _TOO_FAST * limit
     hurried, moving = sums(steps.seconds * fast, offsets), sums(steps.seconds * (speeds > MOVING * limit), offsets)
     pace = sums(steps.seconds * speeds * fast, offsets) / hurried.clip(views.scale.interval)
@@ -70,7 +70,7 @@ def _speeds(views: Views, blocks: np.ndarray, limit: float) -> np.ndarray:
 def _heights(views: Views, blocks: np.ndarray, ground: Ground) -> np.ndarray:
     """How high a spell stays above the ground, at its start, middle and end. Falling and gliding do not count."""
     first, last, tracks = blocks[:-1], blocks[1:] - 1, views.tracks
-    height = tracks.column("z")
+    height = tracks.height
     above = np.array([height[rows] - ground.under(tracks, rows) for rows in (first, (first + last) // 2, last)])
     least, travelled = np.fmin.reduce(above), np.abs(tracks.position[last] - tracks.position[first])
     level = height[last] - height[first] >= -_GLIDING * (travelled + views.scale.top)
@@ -84,7 +84,7 @@ def by_the_jump(views: Views, actions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     if views.scale.interval > SLOWEST_FOR_JUMPS or not views.scale.trusted:
         return signs
     unit, tracks = views.scale.top * views.scale.interval, views.tracks
-    climb = np.where(tracks.broken, 0, np.diff(tracks.column("z"), prepend=0) / unit)
+    climb = np.where(tracks.broken, 0, np.diff(tracks.height, prepend=0) / unit)
     falling, rising = climb < _FALLING, climb > _RISING
     landings = np.flatnonzero(falling[:-1] & ~falling[1:] & ~tracks.broken[1:])
     landings = landings[np.abs(tracks.position[landings] - tracks.position[landings - 1]) > _ON_THE_MOVE * unit]

@@ -11,14 +11,14 @@ import polars as pl
 
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS
 from playtell.signals.cheats.views import Game, Views, lags_of, wrapped
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of
 
 HABITS = {"centred": "how near the crosshair stays to the opponent", "tracking": "how closely the view follows them"}
 
 _MOST_IN_A_MATCH = 64
 _NEAR = 20.0
 """Degrees. Somebody further from the crosshair was not being aimed at."""
-_FEWEST_HITS, _AGREEMENT = 20, 0.7
+_FEWEST_HITS, _MOST_HITS, _AGREEMENT = 20, 5_000, 0.7
 _BODY = 0.75
 """This quantile of the hits' distances from the line of sight is taken for half a body's width."""
 _MOVES, _FIXED = 1.5, 0.2
@@ -56,9 +56,13 @@ def sight_of(events: Events, game: Game, bursts: Bursts, otherwise: Sight) -> Si
     hits = bursts.rows.with_row_index("burst").filter("at_once")
     if hits.height < _FEWEST_HITS:
         return otherwise
-    found, places = _whereabouts(events, game, hits.select("burst", "session", "time", account="target"), np.zeros(1))
+    asked = hits.select("burst", "session", "time", account="target").join(events.sizes, on="account")
+    # Whole accounts, so that the others' rows need not be read.
+    asked = asked.filter(pl.col("draw").rank("min") <= _MOST_HITS).sort("burst")
+    parts = events.by_account.map(partial(_places, game, asked), game.columns(events))
+    found, places = pl.concat(found for found, _ in parts), np.concatenate([places for _, places in parts])
     middle = bursts.yaw.shape[1] // 2
-    way, yaw = places[:, 0] - bursts.position[found["burst"], middle], bursts.yaw[found["burst"], middle]
+    way, yaw = places - bursts.position[found["burst"], middle], bursts.yaw[found["burst"], middle]
     way, yaw = way[np.isfinite(way)], yaw[np.isfinite(way)]
     for sense in (1.0, -1.0) if len(way) >= _FEWEST_HITS else ():
         off = np.exp(1j * (np.angle(way) - np.radians(sense * yaw)))
@@ -88,15 +92,11 @@ def opponents_of(events: Events, game: Game, sight: Sight, bursts: Bursts, sessi
     return found.with_columns(wide_hit=pl.when("at_once").then("wide_hit")).drop("burst", "at_once").fill_nan(None)
 
 
-def _whereabouts(events: Events, game: Game, asked: pl.DataFrame, lags: np.ndarray) -> tuple[pl.DataFrame, np.ndarray]:
-    found, places = zip(*events.by_account.map(partial(_places, game, asked, lags), game.columns(events)), strict=True)
-    return pl.concat(found), np.concatenate(places)
-
-
-def _places(game: Game, asked: pl.DataFrame, lags: np.ndarray, rows: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
-    views = Views.of(rows, game)
+def _places(game: Game, asked: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
+    views = Views.of(rows_of(asked["account"], None, rows), game)
     found = views.located(asked)
-    return found, views.around(views.tracks.position, found["row"].to_numpy(), lags, found["clock"].to_numpy())
+    places = views.around(views.tracks.position, found["row"].to_numpy(), np.zeros(1), found["clock"].to_numpy())
+    return found, places[:, 0]
 
 
 def _measured(

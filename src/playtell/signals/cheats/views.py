@@ -62,9 +62,9 @@ class Views:
     def scale(self) -> Scale:
         return self.game.scale
 
-    @cached_property
+    @property
     def time(self) -> np.ndarray:
-        return self.tracks.column("time")
+        return self.tracks.time
 
     @cached_property
     def yaw(self) -> np.ndarray:
@@ -80,10 +80,11 @@ class Views:
     def turns(self) -> np.ndarray:
         """To each row, in degrees. Complex: yaw is the real part, and pitch counts only where most rows have it."""
         turns, pitch = np.zeros(len(self.time), np.complex128), self.tracks.column("pitch")
-        turns.real[1:] = np.nan_to_num(wrapped(np.diff(self.yaw)))
+        turns.real[1:] = wrapped(np.diff(self.yaw))
         if np.isfinite(pitch).sum() > _MOSTLY * len(pitch):
-            turns.imag[1:] = np.nan_to_num(wrapped(np.diff(pitch) * self.game.degrees))
-        turns[self.cut] = 0
+            turns.imag[1:] = wrapped(np.diff(pitch) * self.game.degrees)
+        parts = turns.view(np.float64)
+        parts[np.isnan(parts)] = turns[self.cut] = 0
         return turns
 
     @cached_property

@@ -24,7 +24,7 @@ _DIGITS = 1e-3
 
 def usual_speeds(tracks: Tracks, scale: Scale) -> list[float]:
     """The range of speeds on the move that a replay is drawn against."""
-    speeds = np.abs(tracks.steps.velocity)
+    speeds = tracks.steps.speed
     moving = speeds[speeds > MOVING * scale.speed]
     return np.quantile(moving, _USUAL_SHARES).tolist() if len(moving) else [0.0, 0.0]
 
@@ -80,7 +80,7 @@ def _lines(tracks: Tracks, scale: Scale, area: str) -> list[list[Point]]:
 
 
 def _speed_shares(tracks: Tracks, scale: Scale) -> list[float]:
-    counts, _ = np.histogram((np.abs(tracks.steps.velocity) / scale.speed).clip(max=_SPEED_BINS[-1]), _SPEED_BINS)
+    counts, _ = np.histogram((tracks.steps.speed / scale.speed).clip(max=_SPEED_BINS[-1]), _SPEED_BINS)
     return (counts / max(counts.sum(), 1)).round(4).tolist()
 
 

@@ -26,7 +26,7 @@ _BRIEF_STEPS = 40
 
 def physics_of(tracks: Tracks, scale: Scale, first: np.ndarray, last: np.ndarray) -> pl.Series:
     """For each range of rows, what could have carried an honest player that fast, or null."""
-    height, lives = np.nan_to_num(tracks.column("z")), np.append(np.flatnonzero(tracks.fresh), len(tracks.fresh))
+    height, lives = np.nan_to_num(tracks.height), np.append(np.flatnonzero(tracks.fresh), len(tracks.fresh))
     stride = max(round(scale.period / scale.interval), 1)
     life = np.searchsorted(lives, first, side="right")
     lead = np.minimum((first - lives[life - 1]) // stride, _LEAD_STEPS)

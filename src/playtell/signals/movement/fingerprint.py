@@ -50,9 +50,9 @@ class Axis:
         shares = np.arange(1, self.bins) / self.bins
         if self.cut == "level":
             return np.unique(np.quantile(values, np.r_[0.01, shares, 0.99]) + _NOTHING).tolist()
-        sizes = np.abs(values[values != 0])
+        sizes = np.sort(np.abs(values))[np.count_nonzero(values == 0) :]
         # Just above each quantile, so that rounding cannot move a value that many steps share across an edge.
-        edges = np.unique(np.append(0, np.quantile(sizes, shares, method="lower")) * 1.001 + _NOTHING)
+        edges = np.unique(np.append(0, sizes[(shares * (len(sizes) - 1)).astype(int)]) * 1.001 + _NOTHING)
         return (np.r_[-edges[::-1], edges] if self.cut == "signed" else edges).tolist()
 
 
@@ -185,10 +185,10 @@ def _histograms(
         padding = _MOST_AXES - len(axes)
         strides = [math.prod(widths[place + 1 :]) for place in range(len(axes))] + [0] * padding
         padded = [*axes, *axes[:1] * padding]
-        counts = np.zeros((window.max(initial=-1) + 1, math.prod(widths)), np.float32)
+        counts = np.zeros((window.max(initial=-1) + 1, math.prod(widths)), np.int32)
         columns = tuple(bins[axis.name] for axis in padded)
         _count(columns, tuple(axis.back for axis in padded), tuple(strides), window, counts)
-        yield habit, counts
+        yield habit, counts.astype(np.float32)
 
 
 def _binned(axis: Axis, edges: list[float], gait: dict[str, np.ndarray]) -> np.ndarray:

@@ -166,7 +166,7 @@ def runs_of(chosen: np.ndarray) -> np.ndarray:
 def inject(tracks: Tracks, scale: Scale, spans: Sequence[Span], rng: np.random.Generator) -> pl.DataFrame:
     """The rows, with `injected` true on the altered ones."""
     unit = scale.speed * scale.period
-    steps = _walked(tracks) / unit
+    steps = _walked(tracks) * (1 / unit)
     periods = np.where(tracks.broken, scale.interval, np.diff(tracks.clock, prepend=0)) / scale.period + _INSTANT
     altered, injected = steps.copy(), np.zeros(len(steps), bool)
     for first, stop, script in spans:
@@ -209,11 +209,11 @@ def _displaced(tracks: Tracks, scale: Scale, changes: np.ndarray) -> pl.DataFram
 
     The player carries on from wherever a change leaves them, so that no jump gives it away, until the next break.
     """
-    drift = np.cumsum(changes)
-    position = tracks.position + drift - drift[tracks.broken][np.cumsum(tracks.broken) - 1]
+    drift, breaks = np.cumsum(changes), np.flatnonzero(tracks.broken)
+    position = (tracks.position + drift - np.repeat(drift[breaks], np.diff(breaks, append=len(drift)))).view(float)
     if scale.grain:  # A little off the halves, on which scripts often land.
-        position = (position / scale.grain + (1e-3 + 1e-3j)).round() * scale.grain
-    return tracks.rows.with_columns(x=position.real, y=position.imag)
+        position = np.rint(position / scale.grain + 1e-3) * scale.grain
+    return tracks.rows.with_columns(x=position[::2], y=position[1::2])
 
 
 _SPAN_STEPS = 400

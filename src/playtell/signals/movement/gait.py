@@ -10,7 +10,7 @@ from playtell.signals.movement.tracks import SLOWEST_RATE, Tracks
 from playtell.signals.shared.segments import cut, owners, ranges
 
 _FULL_TURNS = (360.0, 2 * np.pi, 65536.0, 256.0, 1.0)
-_FEWEST_STEPS = 50
+_FEWEST_STEPS, _MOST_STEPS = 50, 100_000
 _CLEARLY_BETTER = 1.5
 
 
@@ -25,13 +25,14 @@ class Compass:
     def measure(cls, tracks: Tracks) -> "Compass":
         """People mostly walk the way that they look, so the right reading of yaw agrees best with their heading."""
         yaw, velocity = tracks.column("yaw")[tracks.steps.last], tracks.steps.velocity
-        known = np.isfinite(yaw) & (velocity != 0)
-        best, agreement = cls(np.radians(1), 0.0), 2 / np.sqrt(max(known.sum(), 1))
-        if known.sum() < _FEWEST_STEPS:
+        known = np.flatnonzero(np.isfinite(yaw) & (velocity != 0))
+        known = known[:: len(known) // _MOST_STEPS + 1]
+        best, agreement = cls(np.radians(1), 0.0), 2 / np.sqrt(max(len(known), 1))
+        if len(known) < _FEWEST_STEPS:
             return best
-        heading = np.angle(velocity[known]).astype(np.float32)
+        yaw, heading = yaw[known], np.angle(velocity[known]).astype(np.float32)
         for radians in (sense * 2 * np.pi / turn for turn in _FULL_TURNS for sense in (1, -1)):
-            off = heading - (yaw[known] * radians).astype(np.float32)
+            off = heading - (yaw * radians).astype(np.float32)
             mean = complex(np.cos(off).mean(), np.sin(off).mean())
             if abs(mean) > _CLEARLY_BETTER * agreement:
                 best, agreement = cls(radians, float(np.angle(mean))), abs(mean)
@@ -110,9 +111,9 @@ def gait_of(tracks: Tracks, scale: Scale, compass: Compass) -> dict[str, np.ndar
     before[:, steps.pieces[:-1]] = 0
     speed = _size(velocity)
     moving = speed > MOVING
-    height = tracks.column("z")
+    height = tracks.height
     rise = ((height[steps.last] - height[steps.first]) / (steps.seconds * scale.speed)).astype(np.float32)
-    move_length, stop_length = _run_totals(moving, steps.pieces, moving, ~moving)
+    lengths = _run_totals(moving, steps.pieces)
     gait = {
         "speed": speed,
         "change": _change(speed),
@@ -120,8 +121,8 @@ def gait_of(tracks: Tracks, scale: Scale, compass: Compass) -> dict[str, np.ndar
         "turn": _angle(_seen_from(before, velocity)) * (moving & np.roll(moving, 1)),
         "rise": rise,
         "lift": _change(rise),
-        "move_length": move_length,
-        "stop_length": stop_length,
+        "move_length": lengths * moving,
+        "stop_length": lengths * ~moving,
         **_pitch(tracks),
     }
     return gait | _own_frame(tracks, compass, velocity, before)
@@ -136,17 +137,17 @@ def _own_frame(tracks: Tracks, compass: Compass, velocity: np.ndarray, before: n
     velocity, before = _seen_from(ahead, velocity), _seen_from(ahead, before)
     keys = _direction(velocity - _COASTING * before)
     sense, unseen = np.sign(look), look * 0
-    sweep_length, sweep, gaze_length = _run_totals(sense, steps.pieces, sense != 0, look, sense == 0) + unseen
+    lengths = _run_totals(sense, steps.pieces) + unseen
     return {
         "look": look,
         "look_change": _change(look),
         "direction": _direction(velocity),
         "keys": keys,
         "sideways": velocity[1] - before[1],
-        "keys_length": _run_totals(keys, steps.pieces, keys > 0)[0] + unseen,
-        "sweep_length": sweep_length,
-        "sweep": sweep,
-        "gaze_length": gaze_length,
+        "keys_length": _run_totals(keys, steps.pieces) * (keys > 0) + unseen,
+        "sweep_length": lengths * (sense != 0),
+        "sweep": _run_totals(sense, steps.pieces, look) + unseen,
+        "gaze_length": lengths * (sense == 0),
     }
 
 
@@ -179,16 +180,17 @@ def _seen_from(ahead: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 def _direction(vectors: np.ndarray) -> np.ndarray:
     """0 for none, then 1 for ahead and on round to the left."""
-    leaning = (np.abs(vectors) > _SECTOR_EDGE * np.abs(vectors[::-1])) & (_size(vectors) > MOVING)
+    sizes = np.abs(vectors)
+    leaning = (sizes > _SECTOR_EDGE * sizes[::-1]) & (_size(vectors) > MOVING)
     ahead, left = leaning * (1 - 2 * np.signbit(vectors).view(np.int8))
     return _SECTORS.take(3 * ahead + left + 4)
 
 
-def _run_totals(states: np.ndarray, pieces: np.ndarray, *amounts: np.ndarray) -> np.ndarray:
-    """A row for each of `amounts`: its total over each run of one state, at the run's last step; 0 elsewhere."""
-    opens = states != np.roll(states, 1)
-    opens[pieces[:-1]] = True
-    starts = np.flatnonzero(opens)
-    totals = np.zeros((len(amounts), len(states)), np.float32)
-    totals[:, np.append(starts, len(states))[1:] - 1] = np.add.reduceat(np.array(amounts, np.float32), starts, axis=1)
+def _run_totals(states: np.ndarray, pieces: np.ndarray, amounts: np.ndarray | None = None) -> np.ndarray:
+    """At the last step of each run of one state: its length, or its total of `amounts`. Elsewhere 0."""
+    closes = states != np.roll(states, -1)
+    closes[pieces[1:] - 1] = True
+    ends, totals = np.flatnonzero(closes), np.zeros(len(states), np.float32)
+    lengths = np.diff(ends, prepend=-1)
+    totals[ends] = lengths if amounts is None else np.add.reduceat(amounts, ends + 1 - lengths)
     return totals

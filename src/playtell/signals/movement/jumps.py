@@ -50,7 +50,7 @@ def jumps_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
 
 
 def _distances(tracks: Tracks, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    height = tracks.column("z")
+    height = tracks.height
     return np.hypot(np.abs(tracks.position[last] - tracks.position[first]), np.nan_to_num(height[last] - height[first]))
 
 

@@ -138,7 +138,7 @@ def shared_speed(sample: pl.DataFrame, scale: Scale) -> float:
 
 def _wobble(tracks: Tracks, scale: Scale) -> float:
     """The usual change of speed in a step at a run. It shows how exactly the log gives times and places."""
-    speeds = np.abs(tracks.steps.velocity) / scale.speed
+    speeds = tracks.steps.speed / scale.speed
     changes = np.abs(np.diff(speeds))[speeds[1:] > _RUNNING]
     return float(np.median(changes)) if len(changes) else 0.0
 

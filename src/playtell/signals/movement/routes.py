@@ -39,13 +39,13 @@ def repeats_of(tracks: Tracks, scale: Scale, accounts: np.ndarray) -> pl.DataFra
     opens[steps.pieces[:-1]] = True
     areas = tracks.areas(steps.last[steps.pieces[:-1]]).rank("dense").to_numpy().astype(np.int64)
     area = np.repeat(areas, np.diff(steps.pieces))
-    stride = scale.speed * scale.period
-    start, moved = tracks.position[steps.first] / stride, steps.velocity * (steps.seconds / stride)
+    unit = 1 / (scale.speed * scale.period)
+    start, moved = tracks.position[steps.first] * unit, steps.velocity * (steps.seconds * unit)
     counts = np.zeros((len(offsets) - 1, 4), np.int64)
     trail = np.empty(_MOST_POINTS, _POINT), np.empty(_BUCKETS, np.int64)
     _laps(start, moved, steps.seconds / scale.period, area, opens, offsets, *trail, counts)
     probes, retraced, paused, replayed = counts.T
-    pauses, usual = _pauses(np.abs(moved) > MOVING, steps.pieces, offsets)
+    pauses, usual = _pauses(steps.speed * steps.seconds * unit > MOVING, steps.pieces, offsets)
     return pl.DataFrame(
         {
             "retraced": np.where(probes >= _FEWEST_PROBES, retraced / probes.clip(1), np.nan),

@@ -53,7 +53,7 @@ class Scale:
         interval = _interval(rows)
         period = interval * max(round(FINEST_PERIOD / interval), 1)
         steps = Tracks.of(rows, interval, period, top=0.0).steps
-        speeds = np.abs(steps.velocity)
+        speeds = steps.speed
         moving = speeds > 0
         if not moving.any():
             return cls(interval, period, 1.0, 1.0, 0.0, 0)
@@ -79,7 +79,7 @@ class Scale:
 
 def kept_up(rows: pl.DataFrame, steps: Steps, count: int, quantile: float) -> pl.Series:
     """For each account, a quantile of the speeds that it keeps up for `count` steps. So no jump counts as a speed."""
-    paces = pl.DataFrame({"account": rows["account"].gather(steps.last), "speed": np.abs(steps.velocity)})
+    paces = pl.DataFrame({"account": rows["account"].gather(steps.last), "speed": steps.speed})
     paces = paces.with_columns(pl.col("speed").rolling_min(count)).filter(pl.col("speed") > 0)
     return paces.group_by("account").agg(pl.col("speed").quantile(quantile))["speed"]
 

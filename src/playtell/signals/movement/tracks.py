@@ -49,12 +49,17 @@ class Steps:
     pieces: np.ndarray
     """Where each piece starts, then the number of steps."""
 
+    @cached_property
+    def speed(self) -> np.ndarray:
+        return np.abs(self.velocity)
+
 
 @dataclass(frozen=True)
 class Tracks:
     rows: pl.DataFrame
     offsets: np.ndarray
     """Of the sessions."""
+    time: np.ndarray
     clock: np.ndarray
     """Each row's time, with the bunching and the jitter of lag taken out."""
     position: np.ndarray
@@ -85,20 +90,20 @@ class Tracks:
         # The kernels fill arrays that are made here: making one in a kernel is slow to compile.
         clock, broken, excess = time.copy(), fresh.copy(), np.zeros(rows.height, np.float32)
         _unbunch(time, position, fresh, interval, top, clock)
-        _steady(clock, clock.copy(), position, fresh, interval, period)
+        _steady(clock, np.empty_like(clock), position, fresh, interval, period)
         _mark_breaks(time, clock, position, fresh, period, top, broken, excess)
-        tracks = cls(rows, offsets, clock, position, fresh, broken, excess, period)
+        tracks = cls(rows, offsets, time, clock, position, fresh, broken, excess, period)
         if top and "z" in rows.columns:
-            tracks._mark_ascents(time, top)
+            tracks._mark_ascents(top)
         return tracks
 
-    def _mark_ascents(self, time: np.ndarray, top: float) -> None:
+    def _mark_ascents(self, top: float) -> None:
         """Jumps straight up. Anything may fall, so there are none down."""
-        rises, slack = np.diff(self.rows["z"].to_numpy()) / _LEAP, _CLOCK_SLACK * self.period
-        rows = np.flatnonzero((rises > slack * top) & ~self.broken[1:]) + 1
-        elapsed = np.maximum(time[rows] - time[rows - 1], self.clock[rows] - self.clock[rows - 1])
+        rises, slack = np.diff(self.height), _CLOCK_SLACK * self.period
+        rows = np.flatnonzero((rises > _LEAP * slack * top) & ~self.broken[1:]) + 1
+        elapsed = np.maximum(self.time[rows] - self.time[rows - 1], self.clock[rows] - self.clock[rows - 1])
         frozen = (self.position[rows - 1] == self.position[rows - 2]) | self.fresh[rows - 1]
-        excess = rises[rows - 1] / (top * (_SPEED_SLACK * (elapsed + frozen * _USUAL_LAG) + slack))
+        excess = rises[rows - 1] / (_LEAP * top * (_SPEED_SLACK * (elapsed + frozen * _USUAL_LAG) + slack))
         self.broken[rows[excess > 1]], self.excess[rows[excess > 1]] = True, excess[excess > 1]
 
     @cached_property
@@ -114,6 +119,10 @@ class Tracks:
     def sessions(self) -> pl.DataFrame:
         return self.rows.select("account", "session")[self.offsets[:-1]]
 
+    @cached_property
+    def height(self) -> np.ndarray:
+        return self.column("z")
+
     def session_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.offsets, rows, side="right") - 1
 
@@ -121,7 +130,7 @@ class Tracks:
         """An optional column, NaN where the log lacks it."""
         if name not in self.rows.columns:
             return np.full(self.rows.height, np.nan)
-        return np.require(self.rows[name].to_numpy(), np.float64, "W")
+        return self.rows[name].to_numpy().astype(np.float64, copy=False)
 
     def areas(self, rows: np.ndarray) -> pl.Series:
         """The map at some rows; empty where none is named."""
@@ -168,29 +177,26 @@ def _steady(
             last += 1
             uneven = uneven or abs(clock[last] - clock[last - 1] - interval) > _EVEN * interval
         if uneven:
-            for row in range(first + 1, last):
+            gain, stamped, evened = 0.0, 0.0, 0.0
+            for row in range(first, last + 1):
                 reach, total = min(row - first, last - row, _EVENED_ROWS), 0.0
                 for other in range(row - reach, row + reach + 1):
                     total += clock[other] - clock[row]
-                even[row] += total / (2 * reach + 1)
-            stop = last + 1
-            way = position[first:stop]
-            if _wobble(even[first:stop], way, interval) < _wobble(clock[first:stop], way, interval):
-                for row in range(first, last):
-                    clock[row] = even[row]
+                even[row] = clock[row] + total / (2 * reach + 1)
+                if row > first:
+                    moved, stamped_before, evened_before = length(position[row] - position[row - 1]), stamped, evened
+                    stamped = moved / max(clock[row] - clock[row - 1], _EVEN * interval)
+                    evened = moved / max(even[row] - even[row - 1], _EVEN * interval)
+                    gain += _change(stamped, stamped_before) - _change(evened, evened_before)
+            for row in range(first, last if gain > 0 else first):
+                clock[row] = even[row]
         first = last + 1
 
 
 @kernel
-def _wobble(clock: np.ndarray, position: np.ndarray, interval: float) -> float:
-    """The sum of the relative changes of speed, so that no single jump decides."""
-    total, before = 0.0, 0.0
-    for row in range(1, len(clock)):
-        speed = length(position[row] - position[row - 1]) / max(clock[row] - clock[row - 1], _EVEN * interval)
-        if speed + before > 0:
-            total += abs(speed - before) / (speed + before)
-        before = speed
-    return total
+def _change(speed: float, before: float) -> float:
+    """Relative, so that no single jump decides."""
+    return abs(speed - before) / (speed + before) if speed + before > 0 else 0.0
 
 
 @kernel
@@ -207,13 +213,14 @@ def _mark_breaks(
     for row in range(1, len(time)):
         if fresh[row]:
             continue
-        step = length(position[row] - position[row - 1])
-        elapsed = max(time[row] - time[row - 1], clock[row] - clock[row - 1])
+        move, before = position[row] - position[row - 1], position[row - 1] - position[row - 2]
+        step, elapsed = length(move), max(time[row] - time[row - 1], clock[row] - clock[row - 1])
         broken[row] = clock[row] - clock[row - 1] > GAP_PERIODS * period
         if top == 0 or step <= _UNDER_WAY * top * elapsed:
             continue
         reach = _reach(elapsed, period, top)
-        if step <= reach and _pulled_back(row, position, fresh):
+        # Few moves reverse, and handing arrays to another kernel costs more than all the rest.
+        if (move * before.conjugate()).real < 0 and step <= reach and _pulled_back(row, position, fresh):
             broken[row] = True
         if step <= _CATCHING_UP * top * elapsed:
             continue
