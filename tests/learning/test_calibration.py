@@ -80,6 +80,10 @@ def test_logistic_regression_agrees_with_scikit_learn():
     expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x, y, weights).coef_[0]
     assert linear.logistic(x, y, weights, np.eye(3)) == pytest.approx(expected, abs=1e-4)
 
+    others = LogisticRegression(fit_intercept=False, tol=1e-8).fit(x[:, ::2], y, weights).coef_[0]
+    bounded = linear.logistic(x, y, weights, np.eye(3), least=np.array([0.1, 0, -np.inf]))
+    assert bounded == pytest.approx([others[0], 0, others[1]], abs=1e-4)
+
 
 def test_ngrams_count_characters_not_bytes():
     rows = linear.ngrams(pl.Series(["金币便宜", "", None, "ABCD", "abcd"]), np.ones(linear.BUCKETS, np.float32))

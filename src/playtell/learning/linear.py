@@ -1,4 +1,4 @@
-"""Linear models: logistic regression, and ridge regression on hashed character n-ngrams."""
+"""Linear models: logistic regression, and ridge regression on hashed character n-grams."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,24 +15,37 @@ _NO_GRAM = np.uint64(1 << 47)
 LONGEST_GRAM = 4
 _RIDGE = 0.5
 _STEPS = 20
+_MOST_NEWTON_STEPS, _SETTLED = 50, 1e-12
 _BYTES_A_BATCH = 1 << 17
 
 
-def logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: np.ndarray, bounds: Any = None) -> np.ndarray:
-    """The coefficients `b` of a logistic regression whose loss gains `b @ penalty @ b / 2`, within SciPy's `bounds`."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
+def logistic(
+    x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: np.ndarray, least: np.ndarray | float = -np.inf
+) -> np.ndarray:
+    """The coefficients `b` of a logistic regression whose loss gains `b @ penalty @ b / 2`, none below its `least`.
 
-    def loss(b: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = x @ b
-        misfit = weights @ (np.logaddexp(0, odds) - y * odds)
-        return misfit + b @ penalty @ b / 2, (weights * (expit(odds) - y)) @ x + penalty @ b
+    By projected Newton steps. Importing SciPy's optimisers takes longer than all of a scan's fits.
+    """
+    signed = np.ascontiguousarray(x.T) * (1 - 2.0 * y)
 
-    def curvature(b: np.ndarray) -> np.ndarray:
-        return (x.T * (weights * expit(x @ b) * expit(-x @ b))) @ x + penalty
+    def loss(b: np.ndarray) -> float:
+        odds = b @ signed
+        return float(weights @ (odds.clip(0) + np.log1p(np.exp(-np.abs(odds)))) + b @ penalty @ b / 2)
 
-    solver = {"bounds": bounds} if bounds else {"method": "trust-exact", "hess": curvature, "tol": 1e-7}
-    return minimize(loss, np.zeros(x.shape[1]), jac=True, **solver).x
+    b = np.maximum(np.zeros(len(signed)), least)
+    lowest = loss(b)
+    for _ in range(_MOST_NEWTON_STEPS):
+        wrong = (1 + np.tanh(b @ signed / 2)) / 2
+        slope, step = signed @ (weights * wrong) + penalty @ b, np.zeros(len(b))
+        free = (b > least) | (slope < 0)
+        curvature = (signed * (weights * wrong * (1 - wrong))) @ signed.T + penalty
+        step[free] = np.linalg.lstsq(curvature[free][:, free], slope[free])[0]
+        while slope @ step > _SETTLED * lowest and (lower := loss(np.maximum(b - step, least))) >= lowest:
+            step /= 2
+        if not slope @ step > _SETTLED * lowest:
+            break
+        b, lowest = np.maximum(b - step, least), lower
+    return b
 
 
 @dataclass(frozen=True)

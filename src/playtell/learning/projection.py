@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import qr
+from scipy.linalg import cholesky, eigh, qr, solve_triangular
 
-from playtell.learning.vectors import averages, total
-from playtell.runner.threads import in_threads
+from playtell.learning.vectors import averages, pool, product, total
+from playtell.runner import in_threads
 
-MOST_DIMENSIONS = 800
+MOST_DIMENSIONS = {50: 800, 200: 416}
+"""By the number of accounts. Many show where people differ; after a few, a stranger may differ anywhere."""
 FEWEST_DIMENSIONS = 30
 DIMENSIONS_A_WINDOW = 0.3
 LEAST_SHRINKAGE = 0.1
@@ -16,7 +17,9 @@ WINDOWS_FOR_HALF_WEIGHT = 3
 SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
-_PARTS = 4
+_MOST_ROWS, _WIDEST_EXACT, _POWER_STEPS = 8000, 700, 2
+_ROWS_A_BLOCK = 1024
+_TIE_BREAK = 0.02
 _TINY = 1e-9
 
 
@@ -37,53 +40,65 @@ def standardise(values: np.ndarray, weights: np.ndarray, widths: Sequence[int]) 
 
 
 def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
-    """An orthonormal basis for about the `count` directions of most variance."""
+    """An orthonormal basis for about the `count` directions of most variance, or for all where there are fewer."""
     rows, width = values.shape
     if width <= count:
         return np.eye(width, dtype=np.float32)
-    spread = values.T
-    if rows > width:
-        spread = np.sum(in_threads(lambda part: part.T @ part, np.array_split(values, _PARTS)), axis=0)
-    # Halko's randomised range finder with one power step. Importing scikit-learn for it would take over a second.
-    probes = np.random.RandomState(0).normal(size=(spread.shape[1], count)).astype(spread.dtype)
-    return qr(spread @ (spread.T @ (spread @ probes)), mode="economic")[0]
+    some = values[:: 1 + rows // _MOST_ROWS]
+    spread = np.add(*in_threads(lambda half: half.T @ half, np.array_split(some, 2)))
+    if width <= _WIDEST_EXACT:
+        return eigh(spread, driver="evd", check_finite=False)[1][:, : -count - 1 : -1]
+    # Halko's range finder, from sums of the rows. Importing scikit-learn for it would take over a second.
+    basis = pool(values, np.arange(rows) % count, count)
+    for _ in range(_POWER_STEPS):
+        basis = product(basis, spread)
+    return qr(basis.T, mode="economic", check_finite=False)[0]
 
 
-def dimensions_for(windows: int, most: int) -> int:
+def dimensions_for(windows: int, accounts: int, most: int) -> int:
     """An account's only window counts too: it shows how people differ, and shrinkage allows for the rest."""
-    return int(np.clip(DIMENSIONS_A_WINDOW * windows, FEWEST_DIMENSIONS, min(most, MOST_DIMENSIONS)))
+    useful = np.interp(accounts, list(MOST_DIMENSIONS), list(MOST_DIMENSIONS.values()))
+    return int(np.clip(DIMENSIONS_A_WINDOW * windows, FEWEST_DIMENSIONS, min(most, useful)))
 
 
 def scatter_of(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weighted = points * np.sqrt(weights, dtype=np.float32)[:, None]
-    return (weighted.T @ weighted).astype(float)
+    rows, scatter = np.flatnonzero(weights), np.zeros((points.shape[1],) * 2, np.float32)
+    for some in np.array_split(rows, 1 + len(rows) // _ROWS_A_BLOCK):
+        block = points[some]
+        block *= np.sqrt(weights[some], dtype=np.float32)[:, None]
+        scatter += block.T @ block
+    return scatter
 
 
-def within_whitener(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> np.ndarray:
-    """A matrix that makes the variation within accounts the same in every direction.
+class Accounts:
+    """How accounts vary within and between. Points of weight 0 are left out; `scatter` is `scatter_of` the others."""
 
-    Points of weight 0 are left out. `scatter` is `scatter_of` the others.
-    """
-    size, (means, amounts) = points.shape[1], _means(points, accounts, weights)
-    freedom = np.count_nonzero(weights) - len(amounts)
-    within = (scatter - scatter_of(means, amounts)) / max(freedom, 1)
-    # Where accounts do not vary at all, as with one window each, the whole variance sets the scale.
-    sphere = max(np.trace(within), 1e-3 * np.trace(scatter) / weights.sum(), _TINY) / size
-    shrinkage = max(LEAST_SHRINKAGE, size / (size + freedom))
-    return _whitener((1 - shrinkage) * within + shrinkage * sphere * np.eye(size)).astype(np.float32)
+    def __init__(self, points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray) -> None:
+        size, count = points.shape[1], int(accounts.max()) + 1
+        amounts = total(weights, accounts, count)
+        self._means, self._amounts = averages(points, accounts, count, weights)[amounts > 0], amounts[amounts > 0]
+        freedom = int(np.count_nonzero(weights)) - len(self._amounts)
+        within = (scatter - scatter_of(self._means, self._amounts)) / max(freedom, 1)
+        # Where accounts do not vary at all, as with one window each, the whole variance sets the scale.
+        sphere = max(np.trace(within), 1e-3 * np.trace(scatter) / weights.sum(), _TINY) / size
+        shrinkage, identity = max(LEAST_SHRINKAGE, size / (size + freedom)), np.eye(size, dtype=np.float32)
+        self._floor = float(shrinkage * sphere)
+        root = cholesky((1 - shrinkage) * within + self._floor * identity, check_finite=False)
+        self.whitener = solve_triangular(root, identity, check_finite=False)
+        """Makes the variation within accounts the same in every direction."""
 
-
-def discriminants(
-    points: np.ndarray, accounts: np.ndarray, weights: np.ndarray, scatter: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`within_whitener`, then a stretch of what varies between accounts, with each column's stretch. Best first."""
-    whitener, (means, amounts) = within_whitener(points, accounts, weights, scatter), _means(points, accounts, weights)
-    shares = amounts / (amounts + WINDOWS_FOR_HALF_WEIGHT)
-    shares /= shares.sum()
-    spread, directions = np.linalg.eigh(scatter_of(means @ whitener, shares).astype(np.float32))
-    between = np.maximum(spread - 2 * shares @ (1 / amounts), 0) + SPREAD_OF_ANY_DIRECTION
-    stretch = np.sqrt(between / (between + 1)) / (1 + between) ** 0.25
-    return whitener @ (directions * stretch)[:, ::-1].astype(np.float32), stretch[::-1]
+    def discriminants(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The whitener, then a stretch of what varies between accounts, with each column's stretch. Best first."""
+        whitener, amounts = self.whitener, self._amounts
+        shares = amounts / (amounts + WINDOWS_FOR_HALF_WEIGHT)
+        shares /= shares.sum()
+        # Few accounts differ in few directions. Of the others, those in which the windows vary at all come first.
+        unused = whitener.T @ whitener * (_TIE_BREAK * self._floor)
+        between = scatter_of(self._means @ whitener, shares) - unused
+        spread, directions = (each[..., : -count - 1 : -1] for each in eigh(between, driver="evd", check_finite=False))
+        spread = np.maximum(spread - 2 * shares @ (1 / amounts), 0) + SPREAD_OF_ANY_DIRECTION
+        stretch = np.sqrt(spread / (spread + 1)) / (1 + spread) ** 0.25
+        return whitener @ (directions * stretch.astype(np.float32)), stretch
 
 
 def sketch_directions(means: np.ndarray) -> np.ndarray:
@@ -92,14 +107,3 @@ def sketch_directions(means: np.ndarray) -> np.ndarray:
     basis = principal_directions(means, SKETCH_WIDTH)
     directions[:, : basis.shape[1]] = basis
     return directions
-
-
-def _means(points: np.ndarray, accounts: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of the accounts that have any weight, and that weight."""
-    count = int(accounts.max()) + 1
-    amounts = total(weights, accounts, count)
-    return averages(points, accounts, count, weights)[amounts > 0], amounts[amounts > 0]
-
-
-def _whitener(covariance: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(np.linalg.cholesky(covariance)).T

@@ -11,13 +11,22 @@ from playtell.runner import in_threads
 
 _TINY = 1e-12
 _CLOSEST = 0.999
+_ROWS_A_BLOCK = 480
+_VALUES_A_BATCH = 1 << 17
 
 
-def pool(vectors: np.ndarray, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
-    """The weighted sum of each group's vectors. Group -1 is left out."""
-    weights = np.ones(len(groups)) if weights is None else weights
+def pool(
+    vectors: np.ndarray,
+    groups: np.ndarray,
+    count: int,
+    weights: np.ndarray | None = None,
+    rows: np.ndarray | None = None,
+) -> np.ndarray:
+    """The weighted sum of each group's vectors. `groups` are those of all vectors, or of some `rows`; -1 is none."""
+    weights = np.ones(len(vectors)) if weights is None else weights
+    rows = np.arange(len(groups)) if rows is None else rows
     sums = np.zeros((count, vectors.shape[1]), np.float32)
-    _pool(np.ascontiguousarray(vectors), groups.astype(np.int64), weights.astype(np.float32), sums)
+    _pool(_floats(vectors), rows, groups.astype(np.int64), weights.astype(np.float32), sums)
     return sums
 
 
@@ -31,17 +40,37 @@ def total(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(groups + 1, values, count + 1)[1:].astype(float)
 
 
+def product(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`vectors @ matrix` on every core, in the matrix's precision, as float32."""
+    products = np.empty((len(vectors), matrix.shape[1]), np.float32)
+
+    def multiply(first: int) -> None:
+        rows = slice(first, first + _ROWS_A_BLOCK)
+        np.matmul(vectors[rows], matrix, out=products[rows])
+
+    in_threads(multiply, range(0, len(vectors), _ROWS_A_BLOCK))
+    return products
+
+
 def dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
     """The dot product of each pair of rows. Row -1 is a vector of zeros."""
-    return _dots(left, left_rows.astype(np.int64), right, right_rows.astype(np.int64))
+    products, pairs = np.zeros(len(left_rows)), np.flatnonzero((left_rows >= 0) & (right_rows >= 0))
+    for some in np.array_split(pairs, 1 + len(pairs) * left.shape[1] // _VALUES_A_BATCH):
+        products[some] = np.einsum("ij,ij->i", left.take(left_rows[some], 0), right.take(right_rows[some], 0))
+    return products
 
 
 def squares(vectors: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", vectors, vectors)
 
 
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Never 0."""
+    return np.sqrt(squares(vectors) + _TINY)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.sqrt(squares(vectors) + _TINY)[:, None]
+    return vectors / lengths(vectors)[:, None]
 
 
 def cosine(dot: np.ndarray, left_square: np.ndarray, right_square: np.ndarray) -> np.ndarray:
@@ -66,49 +95,54 @@ def positions(wanted: pl.Series, among: pl.Series) -> np.ndarray:
 
 def best_splits(sums: np.ndarray, weights: np.ndarray, offsets: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """For each run of rows, the `allowed` row from which on they differ most from those before, or -1."""
-    return _best_splits(np.ascontiguousarray(sums), weights.astype(np.float64), offsets, allowed.copy())
+    splits, runs = np.full(len(offsets) - 1, -1), np.unique(np.searchsorted(offsets, np.flatnonzero(allowed), "right"))
+    head, whole = np.empty((2, sums.shape[1]))
+    _best_splits(_floats(sums), weights.astype(float), offsets.copy(), allowed.copy(), runs - 1, head, whole, splits)
+    return splits
+
+
+def _floats(vectors: np.ndarray) -> np.ndarray:
+    """One layout, so that each kernel is compiled once."""
+    return np.require(vectors, np.float32, ["C", "W"])
 
 
 @kernel
-def _pool(vectors: np.ndarray, groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(groups)):
-        if groups[row] >= 0:
-            target, vector, weight = sums[groups[row]], vectors[row], weights[row]
-            for column in range(len(vector)):
-                target[column] += weight * vector[column]
+def _pool(vectors: np.ndarray, rows: np.ndarray, groups: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    for place in range(len(rows)):
+        row, group, weight = rows[place], groups[place], weights[rows[place]]
+        if group >= 0 and weight:
+            for column in range(sums.shape[1]):
+                sums[group, column] += weight * vectors[row, column]
 
 
 @kernel
-def _dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
-    products = np.zeros(len(left_rows))
-    for pair in range(len(left_rows)):
-        if left_rows[pair] >= 0 and right_rows[pair] >= 0:
-            a, b, product = left[left_rows[pair]], right[right_rows[pair]], 0.0
-            for column in range(len(a)):
-                product += a[column] * b[column]
-            products[pair] = product
-    return products
-
-
-@kernel
-def _best_splits(sums: np.ndarray, weights: np.ndarray, offsets: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    splits = np.full(len(offsets) - 1, -1)
-    width = sums.shape[1]
-    for run in range(len(splits)):
-        head, whole, head_weight, weight, best = np.zeros(width), np.zeros(width), 0.0, 0.0, 0.0
+def _best_splits(
+    sums: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    allowed: np.ndarray,
+    runs: np.ndarray,
+    head: np.ndarray,
+    whole: np.ndarray,
+    splits: np.ndarray,
+) -> None:
+    for run in runs:
+        head_weight = weight = best = 0.0
+        for column in range(len(whole)):
+            head[column] = whole[column] = 0
         for row in range(offsets[run], offsets[run + 1]):
             weight += weights[row]
-            for column in range(width):
+            for column in range(len(whole)):
                 whole[column] += sums[row, column]
         for row in range(offsets[run] + 1, offsets[run + 1]):
             head_weight += weights[row - 1]
             share, distance = head_weight / weight, 0.0
-            for column in range(width):
+            for column in range(len(whole)):
                 head[column] += sums[row - 1, column]
-                distance += (head[column] - share * whole[column]) ** 2
+                apart = head[column] - share * whole[column]
+                distance += apart * apart
             if allowed[row] and distance > best * share * (1 - share):
                 splits[run], best = row, distance / (share * (1 - share))
-    return splits
 
 
 NEIGHBOURS = 40

@@ -226,8 +226,8 @@ def _blend(first: np.ndarray, second: np.ndarray, classes: Classes) -> float:
     weights = balanced_weights(classes.folder[some], is_bot) * 2 * min(is_bot.mean(), 1 - is_bot.mean())
     par = np.array([1, -1.5, 0])
     terms = np.c_[(both - both.mean(axis=0)) / spreads, np.ones(len(both))]
-    bounds = [(0.1, None), (0, None), (None, None)]
-    of_first, of_second, _ = linear.logistic(terms, is_bot, weights, np.outer(par, par) + 0.02 * np.eye(3), bounds)
+    least = np.array([0.1, 0, -np.inf])
+    of_first, of_second, _ = linear.logistic(terms, is_bot, weights, np.outer(par, par) + 0.02 * np.eye(3), least)
     return float(of_second / spreads[1] / (of_first / spreads[0]))
 
 

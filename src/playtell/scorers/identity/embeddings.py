@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from playtell.learning.projection import MOST_DIMENSIONS
-from playtell.learning.vectors import best_splits, pool, runs_of, total
+from playtell.learning.vectors import best_splits, pool, product, runs_of, total
 from playtell.memo import cached_property
+from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.scorers.identity.training import Layout, learn_projections
 from playtell.scorers.identity.trials import (
@@ -20,15 +20,14 @@ from playtell.scorers.identity.trials import (
     IdentitySettings,
     Projection,
     SignalIdentity,
-    normalised,
+    window_factors,
 )
-from playtell.scorers.identity.windows import Chunk, Windower, scattered, sessions_of, sittings, sorted_sessions
+from playtell.scorers.identity.windows import Chunk, Windower, joined, scattered, sessions_of, sittings, sorted_sessions
 from playtell.signals import Block, Dataset, Events
 from playtell.signals.registry import fingerprint_of
 from playtell.signals.shared.segments import each, owners
 
 FEWEST_WINDOWS_A_PART = 2
-_ROWS_A_BLOCK = 512
 _PLAYED = pl.col("weight") > 0
 
 
@@ -84,14 +83,21 @@ Embedded = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
 """The sessions and the three arrays of `Embeddings`, as they leave a pass."""
 
 
-def _embedded(projection: Projection, dimensions: int, settings: IdentitySettings, chunk: Chunk) -> Embedded:
+def _embedded(model: SignalIdentity, dimensions: int, settings: IdentitySettings, chunk: Chunk) -> list[Embedded]:
+    """For each projection."""
+    # In double precision, since a float32 product depends on its row's place in the batch, and so on partitions.
+    matrices = [part for each in model.projections for part in (each.sketch, each.matrix[:, :dimensions])]
+    matrix = np.hstack(matrices, dtype=float)
+    projected = product(chunk.values, matrix)
+    projected -= (model.projections[0].centre @ matrix).astype(np.float32)
+    parts = np.hsplit(projected, np.cumsum([each.shape[1] for each in matrices])[:-1])
+    return [_pooled(chunk, *both, settings) for both in zip(parts[::2], parts[1::2], strict=True)]
+
+
+def _pooled(chunk: Chunk, sketches: np.ndarray, points: np.ndarray, settings: IdentitySettings) -> Embedded:
     of, weights = chunk.windows["of"].to_numpy(), chunk.windows["weight"].to_numpy()
     count = chunk.sessions.height
-    projected = _projected(
-        chunk.values, projection.centre, np.hstack([projection.sketch, projection.matrix[:, :dimensions]])
-    )
-    sketches, points = np.hsplit(projected, [projection.sketch.shape[1]])
-    points = normalised(points, weights, settings) * weights.astype(np.float32)[:, None]
+    points = points * (weights * window_factors(points, weights, settings)).astype(np.float32)[:, None]
 
     offsets = runs_of(of)
     first, end = each(offsets[:-1], offsets), each(offsets[1:], offsets)
@@ -110,22 +116,18 @@ def _embedded(projection: Projection, dimensions: int, settings: IdentitySetting
     return sessions, sums, late_sums, pool(sketches, session, played, weights)
 
 
-def _projected(values: np.ndarray, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """In double precision, since a float32 product depends on its row's place in the batch, and so on partitions."""
-    matrix = matrix.astype(float)
-    offset, blocks = centre @ matrix, np.array_split(values, 1 + len(values) // _ROWS_A_BLOCK)
-    return np.vstack([(block @ matrix - offset).astype(np.float32) for block in blocks])
-
-
-def _assembled(signal: str, model: SignalIdentity, projection: Projection, parts: Sequence[Embedded]) -> Embeddings:
+def _assembled(signal: str, model: SignalIdentity, chunks: Sequence[list[Embedded]]) -> list[Embeddings]:
     """Sorted by account and session, whatever the partitions were."""
-    frames, sums, late_sums, sketches = zip(*parts, strict=True)
-    sessions, position = sorted_sessions(frames)
-    kept = pl.concat(frames).select(_PLAYED, pl.col("late_weight").is_not_null())
-    played, late = (position[column.to_numpy()].argsort().argsort() for column in kept)
-    arrays = scattered(sums, played), scattered(late_sums, late), scattered(sketches, played)
-    blocks = _windower(signal, model).blocks
-    return Embeddings(signal, projection, [blocks[name] for name in projection.habits], sessions, *arrays)
+    blocks, embeddings = _windower(signal, model).blocks, []
+    for projection, parts in zip(model.projections, zip(*chunks, strict=True), strict=True):
+        frames, sums, late_sums, sketches = zip(*parts, strict=True)
+        sessions, position = sorted_sessions(frames)
+        kept = pl.concat(frames).select(_PLAYED, pl.col("late_weight").is_not_null())
+        played, late = (position[column.to_numpy()].argsort().argsort() for column in kept)
+        arrays = scattered(sums, played), scattered(late_sums, late), scattered(sketches, played)
+        habits = [blocks[name] for name in projection.habits]
+        embeddings.append(Embeddings(signal, projection, habits, sessions, *arrays))
+    return embeddings
 
 
 class IdentityScorer(Scorer[IdentityRecord], ABC):
@@ -179,8 +181,7 @@ def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Datase
 
     def embed() -> list[Embeddings]:
         parts = data.events(name).by_account.map(partial(_embed_part, name, model, dimensions, record.settings))
-        embedded = zip(*(chunk for part in parts for chunk in part), strict=True)
-        return [_assembled(name, model, *each) for each in zip(model.projections, embedded, strict=True)]
+        return _assembled(name, model, [chunk for part in parts for chunk in part])
 
     return data.once(_key(name, model, dimensions), embed)
 
@@ -209,7 +210,7 @@ def _key(name: str, model: SignalIdentity, dimensions: int) -> tuple[object, ...
 
 def _dimensions(events: Events, rows_a_window: float, settings: IdentitySettings) -> int:
     windows = max(events.source.height / rows_a_window, 1)
-    return int(np.clip(settings.values_for_all_windows / windows, settings.dimensions_at_any_size, MOST_DIMENSIONS))
+    return max(int(settings.values_for_all_windows / windows), settings.dimensions_at_any_size)
 
 
 def _windower(name: str, model: SignalIdentity) -> Windower:
@@ -219,10 +220,7 @@ def _windower(name: str, model: SignalIdentity) -> Windower:
 def _embed_part(
     name: str, model: SignalIdentity, dimensions: int, settings: IdentitySettings, rows: pl.DataFrame
 ) -> list[list[Embedded]]:
-    chunks = _windower(name, model).chunks(rows)
-    return [
-        [_embedded(projection, dimensions, settings, chunk) for projection in model.projections] for chunk in chunks
-    ]
+    return [_embedded(model, dimensions, settings, chunk) for chunk in _windower(name, model).chunks(rows)]
 
 
 def _learn(
@@ -230,20 +228,15 @@ def _learn(
 ) -> SignalIdentity:
     events, folders = data.events(name), [source.events(name) for source in sources if source.has(name)]
     windower = Windower.of(fingerprint_of(name), events, folders)
-    sample, complete = windower.sample(events, folders)
+    chunks, complete = windower.sample(events, folders)
     model = SignalIdentity(windower.learned, windower.inputs, windower.rows_a_window, [])
-    if sample.windows.is_empty():
+    if not any(chunk.windows.height for chunk in chunks):
         return model
-    drawn = sample.in_order_of(events.drawn["account"])
-    dimensions, layout = (
-        _dimensions(events, model.rows_a_window, settings),
-        Layout.of(drawn, events.source.dated, clean),
-    )
+    sample, dimensions = joined(chunks, events.drawn["account"]), _dimensions(events, model.rows_a_window, settings)
+    layout = Layout.of(sample, events.source.dated, clean)
     with _one_blas_thread():
-        model.projections.extend(learn_projections(drawn, layout, windower.blocks, dimensions, settings))
-    if complete:  # the windows are at hand, which spares a second pass
-        embeddings = [
-            _assembled(name, model, each, [_embedded(each, dimensions, settings, sample)]) for each in model.projections
-        ]
-        data.once(_key(name, model, dimensions), lambda: embeddings)
+        model.projections.extend(learn_projections(sample.values, layout, windower.blocks, dimensions, settings))
+        if complete:  # the windows are at hand, which spares a second pass
+            embedded = in_threads(partial(_embedded, model, dimensions, settings), chunks)
+            data.once(_key(name, model, dimensions), partial(_assembled, name, model, embedded))
     return model

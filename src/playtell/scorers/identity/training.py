@@ -1,4 +1,4 @@
-"""Learning a signal's projections from a sample of its windows, with results trials that cost no labels.
+"""Learning a signal's projections from a sample of its windows, with trials that cost no labels.
 
 Held-out play is an owner's against its own account, and a stranger's against another.
 """
@@ -13,16 +13,27 @@ import polars as pl
 
 from playtell.learning.projection import (
     SKETCH_WIDTH,
+    Accounts,
     dimensions_for,
-    discriminants,
     principal_directions,
     scatter_of,
     sketch_directions,
     standardise,
-    within_whitener,
 )
 from playtell.learning.sampling import trimmed
-from playtell.learning.vectors import averages, best_splits, dots, likeness, pool, runs_of, squares, total, unit
+from playtell.learning.vectors import (
+    averages,
+    best_splits,
+    dots,
+    lengths,
+    likeness,
+    pool,
+    product,
+    runs_of,
+    squares,
+    total,
+    unit,
+)
 from playtell.runner import in_threads
 from playtell.scorers.identity.trials import (
     FEWEST_ACCOUNTS,
@@ -33,12 +44,13 @@ from playtell.scorers.identity.trials import (
     Projection,
     TrialResults,
     Trials,
-    normalised,
+    window_factors,
 )
 from playtell.scorers.identity.windows import Chunk, sittings, when_played
 from playtell.signals import Block
 from playtell.signals.shared.segments import each, ranges
 
+MOST_KEPT = 320
 CHOICE_OF_DIMENSIONS = 4
 """The dimensions that are kept are chosen from at most this many times as many."""
 DIMENSIONS_OF_HABITS_ALONE = 80
@@ -46,18 +58,19 @@ DIMENSIONS_OF_HABITS_ALONE = 80
 
 
 def learn_projections(
-    sample: Chunk, layout: "Layout", by_id: Mapping[str, Block], dimensions: int, settings: IdentitySettings
+    values: np.ndarray, layout: "Layout", by_id: Mapping[str, Block], dimensions: int, settings: IdentitySettings
 ) -> list[Projection]:
-    """The sample's values are overwritten."""
+    """The sample's `values` are overwritten."""
     blocks = list(by_id.values())
     widths = [block.width for block in blocks]
-    values = sample.values
     centre, scale = standardise(values, layout.weight, widths)
 
     def projection(columns: np.ndarray, kept: int, habits: list[str], sketch: np.ndarray) -> Projection:
-        chosen = values if columns.all() else values.compress(columns, axis=1)
-        basis = principal_directions(chosen, dimensions_for(len(chosen), CHOICE_OF_DIMENSIONS * kept))
-        directions, levelling, trials = _learn(chosen @ basis, layout, kept, settings)
+        points = values if columns.all() else values.compress(columns, axis=1)
+        basis = principal_directions(points, dimensions_for(len(points), layout.accounts, CHOICE_OF_DIMENSIONS * kept))
+        if basis.shape[1] < points.shape[1]:
+            points = product(points, basis)
+        directions, levelling, trials = _learn(points, layout, kept, settings)
         matrix = np.zeros((len(columns), directions.shape[1]), np.float32)
         matrix[columns] = basis @ directions
         return Projection(centre, matrix * scale[:, None], levelling, habits, sketch * scale[:, None], *trials)
@@ -66,7 +79,7 @@ def learn_projections(
     firsts, habit_of = np.unique([wordings.index(wording) for wording in wordings], return_inverse=True)
     habits, sketch = [list(by_id)[first] for first in firsts], _sketch(values, layout, np.repeat(habit_of, widths))
     personal = np.repeat([not block.device for block in blocks], widths)
-    projections = [projection(np.ones_like(personal), dimensions, habits, sketch)]
+    projections = [projection(np.ones_like(personal), min(dimensions, MOST_KEPT), habits, sketch)]
     if personal.any() and not personal.all():
         projections.append(projection(personal, DIMENSIONS_OF_HABITS_ALONE, [], sketch[:, :0]))
     return projections
@@ -133,7 +146,7 @@ class Layout:
         return int(self.account.max()) + 1
 
 
-def after_handovers(points: np.ndarray, layout: Layout) -> np.ndarray:
+def after_handovers(points: np.ndarray, layout: Layout, scatter: np.ndarray) -> np.ndarray:
     """The windows from the point on where an account became somebody else's.
 
     Learning from both players would teach that their differences do not matter, and so hide the change.
@@ -146,8 +159,8 @@ def after_handovers(points: np.ndarray, layout: Layout) -> np.ndarray:
     allowed = np.minimum(place, each(np.diff(offsets), offsets) - place) >= _FEWEST_SITTINGS_A_SIDE
     if not allowed.any():
         return np.zeros(len(points), bool)
-    whitener = within_whitener(points, layout.account, layout.weight, scatter_of(points, layout.weight))
-    sums = pool(points, layout.turn, count, layout.weight) @ whitener
+    whitener = Accounts(points, layout.account, layout.weight, scatter).whitener
+    sums = product(pool(points, layout.turn, count, layout.weight), whitener)
     splits = best_splits(sums, weights, offsets, allowed)
     late = np.arange(count) >= each(np.where(splits < 0, count, splits), offsets)
     amounts = total(weights, 2 * owner + late, 2 * layout.accounts).clip(1e-9)
@@ -184,11 +197,15 @@ def _learn(
     points: np.ndarray, layout: Layout, dimensions: int, settings: IdentitySettings
 ) -> tuple[np.ndarray, np.ndarray, tuple[TrialResults, TrialResults] | tuple[None, None]]:
     """Learn the discriminants and their results, apart from sessions that look like a stranger's."""
-    if not layout.clean and (handed_over := after_handovers(points, layout)).any():
+
+    def by_fold(weights: np.ndarray) -> np.ndarray:
+        return np.array(in_threads(lambda fold: scatter_of(points, weights * (layout.fold == fold)), range(FOLDS)))
+
+    scatters = by_fold(layout.weight)
+    if not layout.clean and (handed_over := after_handovers(points, layout, scatters.sum(axis=0))).any():
+        scatters -= by_fold(layout.weight * handed_over)
         points, layout = points[~handed_over], layout.where(~handed_over)
-    folds = [layout.fold == fold for fold in range(FOLDS)]
-    scatters = [scatter_of(points[held], layout.weight[held]) for held in folds]
-    scatter = np.sum(scatters, axis=0)
+    scatter = scatters.sum(axis=0)
     found = in_threads(
         lambda n: _fold_trials(points, layout, n, scatter - scatters[n], dimensions, settings), range(FOLDS)
     )
@@ -197,7 +214,7 @@ def _learn(
         return *_directions(points, layout, layout.weight, scatter, dimensions), (None, None)
     results, left_out = _calibrate(folds_tried, layout, settings)
     left_out &= not layout.clean
-    scatter -= scatter_of(points[left_out], layout.weight[left_out])
+    scatter -= scatter_of(points, layout.weight * left_out)
     return *_directions(points, layout, layout.weight * ~left_out, scatter, dimensions), results
 
 
@@ -211,7 +228,7 @@ def _directions(
         sittings = averages(points, layout.turn, len(firsts), weights)
         accounts = averages(points, layout.account, layout.accounts, weights)[layout.account[firsts]]
         scatter = scatter + SITTING_EMPHASIS * scatter_of(sittings - accounts, (amounts - _WINDOWS_OF_CHANCE).clip(0))
-    matrix, stretch = (each[..., :dimensions] for each in discriminants(points, layout.account, weights, scatter))
+    matrix, stretch = Accounts(points, layout.account, weights, scatter).discriminants(dimensions)
     leak = 0 if layout.clean else points.shape[1] / (points.shape[1] + layout.accounts)
     levelling = stretch**-leak
     return matrix, (levelling / np.sqrt(np.average(levelling**2, weights=stretch**2))).astype(np.float32)
@@ -253,43 +270,46 @@ def _fold_trials(
     if np.count_nonzero(known) < FEWEST_ACCOUNTS or not len(held):
         return None
     matrix, levelling = _directions(points, layout, weights, scatter, dimensions)
-    vectors = normalised(points @ matrix, layout.weight, settings) * levelling
+    vectors = points @ matrix
+    factors = window_factors(vectors, layout.weight, settings)
+    vectors *= levelling
     rng = np.random.default_rng(fold)
     first, end = _probes(layout.session[held], layout.account[held], rng)
-    sums = np.vstack([np.zeros_like(vectors[:1]), vectors[held] * layout.weight[held, None].astype(np.float32)])
-    sums, sizes = sums.cumsum(axis=0), np.append(0, layout.weight[held].cumsum())
-    probes, size, own = unit(sums[end] - sums[first]), sizes[end] - sizes[first], layout.account[held[first]]
-    enrolment = pool(vectors, layout.account, layout.accounts, weights)
-    baseline = Impostors(enrolment, known > 0, settings).baseline(probes, own)
+    sizes, own = np.append(0, layout.weight[held].cumsum()), layout.account[held[first]]
+    rows = held[ranges(first, end - first)]
+    probes = unit(
+        pool(vectors, np.repeat(np.arange(len(first)), end - first), len(first), layout.weight * factors, rows)
+    )
+    third = layout.weight * (layout.fold == (fold + 2) % FOLDS)
+    well, thinly = (
+        (pool(vectors, layout.account, layout.accounts, by * factors), total(by, layout.account, layout.accounts))
+        for by in (weights, third)
+    )
+    baseline = Impostors(well[0], known > 0, settings).baseline(probes, own)
 
-    def against(known_by: np.ndarray, accounts: np.ndarray) -> Trials:
-        enrolment = pool(vectors, layout.account, layout.accounts, known_by)
-        length, known = (
-            np.sqrt(squares(enrolment))[accounts],
-            total(known_by, layout.account, layout.accounts)[accounts],
-        )
-        margin = likeness(dots(probes, np.arange(len(probes)), enrolment, accounts) / length.clip(1e-9)) - baseline
-        return Trials(margin, baseline, size, known, length / known.clip(1e-9))
+    def against(sums: np.ndarray, known: np.ndarray, accounts: np.ndarray) -> Trials:
+        length, known = lengths(sums)[accounts], known[accounts]
+        margin = likeness(dots(probes, np.arange(len(probes)), sums, accounts) / length) - baseline
+        return Trials(margin, baseline, sizes[end] - sizes[first], known, length / known.clip(1e-9))
 
     def victims() -> np.ndarray:
         present = np.flatnonzero(known)
         return present[(np.searchsorted(present, own) + rng.integers(1, len(present), len(own))) % len(present)]
 
-    third = layout.weight * (layout.fold == (fold + 2) % FOLDS)
-    thin = against(third, victims())
-    strangers = against(weights, victims()) + thin[thin.known > 0]
+    thin = against(*thinly, victims())
+    strangers = against(*well, victims()) + thin[thin.known > 0]
     session = layout.session[held[first]]
     single = session == layout.session[held[end - 1]]
     whole = single & (end - first == np.bincount(layout.session)[session])
-    return _FoldTrials(against(weights, own), against(third, own), strangers, np.where(single, session, -1), whole)
+    return _FoldTrials(against(*well, own), against(*thinly, own), strangers, np.where(single, session, -1), whole)
 
 
 def _probes(session: np.ndarray, account: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Ranges of windows: whole sessions, whole accounts, and a sample of runs of 1, 2, 4... within sessions."""
     sessions = runs_of(session)
     place = ranges(0, np.diff(sessions))
-    lengths = 2 ** np.arange(int(place.max()).bit_length())
-    cuts = [sessions, runs_of(account), *(np.append(np.flatnonzero(place % n == 0), len(place)) for n in lengths)]
+    runs = 2 ** np.arange(int(place.max()).bit_length())
+    cuts = [sessions, runs_of(account), *(np.append(np.flatnonzero(place % n == 0), len(place)) for n in runs)]
     spans = [np.column_stack([cut[:-1], cut[1:]]) for cut in cuts]
     spans[1:] = [rng.permutation(each)[: MOST_PROBES // len(spans)] for each in spans[1:]]
     first, end = np.unique(np.vstack(spans), axis=0).T

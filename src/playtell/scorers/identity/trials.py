@@ -8,7 +8,7 @@ from playtell.learning import linear
 from playtell.learning.calibration import Calibrator
 from playtell.learning.fusion import STOUFFER, Fusion
 from playtell.learning.sampling import evenly
-from playtell.learning.vectors import likeness, unit
+from playtell.learning.vectors import lengths, likeness, unit
 from playtell.runner import in_batches
 from playtell.signals import Learned
 
@@ -107,9 +107,9 @@ class IdentitySettings:
     """Both together change a cosine's distance from 1 by at most this factor, so the closest pairs keep their order."""
 
 
-def normalised(windows: np.ndarray, weights: np.ndarray, settings: IdentitySettings) -> np.ndarray:
+def window_factors(windows: np.ndarray, weights: np.ndarray, settings: IdentitySettings) -> np.ndarray:
     """A full window gets unit length. A small one is mostly chance, and at that length would hardly count."""
-    return unit(windows) * (weights**-settings.lengthening).astype(np.float32)[:, None]
+    return weights**-settings.lengthening / lengths(windows)
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class Trials:
         return replace(self, margin=self.margin + self.baseline, baseline=np.zeros_like(self.baseline))
 
     def log_sizes(self) -> np.ndarray:
-        return np.log(np.stack([self.size, self.known], axis=1).clip(1e-9))
+        return np.log(np.stack([self.size, self.known]).clip(1e-9))
 
 
 class Impostors:
@@ -156,17 +156,13 @@ class Impostors:
             return np.zeros(len(probes))
 
         def of_batch(rows: np.ndarray) -> np.ndarray:
-            cosines = self.cosines(probes[rows], own[rows])
-            cosines.partition(-self._nearest, axis=1)
-            return likeness(cosines[:, -self._nearest :]).mean(axis=1)
+            products, column = probes[rows] @ self._vectors.T, self._column[own[rows]]
+            products[column >= 0, column[column >= 0]] = -np.inf
+            products.partition(-self._nearest, axis=1)
+            return likeness(products[:, -self._nearest :] / length[rows, None]).mean(axis=1)
 
-        return in_batches(of_batch, np.arange(len(probes)), 1024)
-
-    def cosines(self, probes: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """A row a probe and a column a member, with -inf for its `own` account."""
-        cosines, column = unit(probes) @ self._vectors.T, self._column[own]
-        cosines[column >= 0, column[column >= 0]] = -np.inf
-        return cosines
+        length = lengths(probes)
+        return in_batches(of_batch, np.arange(len(probes)), 512)
 
 
 @dataclass(frozen=True)
@@ -179,8 +175,9 @@ class Odds:
 
     @classmethod
     def learn(cls, owners: Trials, strangers: Trials) -> "Odds":
-        smallest, largest = np.quantile((owners + strangers).log_sizes(), [0.01, 0.99], axis=0)
-        terms = cls(smallest, largest, np.zeros(0))._terms(owners + strangers)
+        both = owners + strangers
+        smallest, largest = np.quantile(both.log_sizes(), [0.01, 0.99], axis=1)
+        terms = cls(smallest, largest, np.zeros(0))._terms(both)
         counts = np.array([len(owners.margin), len(strangers.margin)])
         ridge = _RIDGE * np.diag(np.mean(terms**2, axis=0) + 1e-3)
         return cls(
@@ -193,9 +190,9 @@ class Odds:
         return (self._terms(trials) @ self.coefficients).clip(-most, most)
 
     def _terms(self, trials: Trials) -> np.ndarray:
-        sizes = trials.log_sizes().clip(self.smallest - _SMALLER_THAN_SEEN, self.largest) - self.largest
-        factors = np.column_stack([np.ones(len(sizes)), sizes])
-        return np.hstack([factors, factors * trials.margin[:, None], factors * trials.steadiness[:, None]])
+        sizes = trials.log_sizes().T.clip(self.smallest - _SMALLER_THAN_SEEN, self.largest) - self.largest
+        factors = np.vstack([np.ones(len(sizes)), sizes.T])
+        return np.vstack([factors, factors * trials.margin, factors * trials.steadiness]).T
 
 
 @dataclass(frozen=True)

@@ -42,11 +42,6 @@ class Chunk:
     """`of` (a row of `sessions`, ascending), `start` and `weight`."""
     values: np.ndarray
 
-    def in_order_of(self, accounts: pl.Series) -> "Chunk":
-        """A copy whose windows follow the accounts, so that `of` no longer ascends."""
-        order = np.argsort(positions(self.sessions["account"], accounts)[self.windows["of"]], kind="stable")
-        return Chunk(self.sessions, self.windows[order], self.values[order])
-
 
 @dataclass(frozen=True)
 class Windower:
@@ -101,7 +96,7 @@ class Windower:
             typed = typed.with_columns(pl.col("weight").clip(_LEAST_WEIGHT))
             yield Chunk(sessions, typed, windows.values[:, self._columns])
 
-    def sample(self, events: Events, folders: Sequence[Events] = ()) -> tuple[Chunk, bool]:
+    def sample(self, events: Events, folders: Sequence[Events] = ()) -> tuple[list[Chunk], bool]:
         """Windows to learn from, and whether they are all that there are. Each of the `folders` gives as many."""
         sizes = [each.drawn for each in folders or [events]]
         rows = [int(each["rows"].sum()) for each in sizes]
@@ -110,7 +105,7 @@ class Windower:
         budget = min(budget, max(min(rows), LEAST_FROM_A_FOLDER * self.rows_a_window))
         quotas = pl.concat([self._quotas(each, budget) for each in sizes]).group_by("account").sum()
         parts = events.by_account.map(partial(self._sample_part, quotas))
-        return joined([chunk for part in parts for chunk in part]), max(rows) <= budget
+        return [chunk for part in parts for chunk in part], max(rows) <= budget
 
     def _quotas(self, sizes: pl.DataFrame, budget: float) -> pl.DataFrame:
         """The accounts to learn from, with the `most` rows of each."""
@@ -140,12 +135,12 @@ def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.Dat
     return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
 
 
-def joined(chunks: Sequence[Chunk]) -> Chunk:
-    """Sorted by account and session, whatever the partitions were."""
+def joined(chunks: Sequence[Chunk], accounts: pl.Series) -> Chunk:
+    """A copy whose windows follow the `accounts`, whatever the partitions were. So its `of` does not ascend."""
     sessions, position = sorted_sessions([chunk.sessions for chunk in chunks])
     firsts = np.cumsum([0] + [chunk.sessions.height for chunk in chunks])
     of = np.concatenate([position[s.windows["of"].to_numpy() + n] for s, n in zip(chunks, firsts, strict=False)])
-    order = np.argsort(of, kind="stable")
+    order = np.lexsort([of, positions(sessions["account"], accounts)[of]])
     windows = pl.concat([chunk.windows for chunk in chunks]).with_columns(of=of)[order]
     return Chunk(sessions, windows, scattered([chunk.values for chunk in chunks], np.argsort(order)))
 
