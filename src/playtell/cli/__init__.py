@@ -58,6 +58,7 @@ def main() -> None:
     # Most objects here are modules' own and live to the end, so collecting them is time lost, at exit above all.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # playtell has threads of its own.
     # Polars' allocator reads this on import. Each pass then reuses the pages of the one before it.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:3000,oversize_threshold:0")
 

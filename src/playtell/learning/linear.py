@@ -14,7 +14,7 @@ BUCKETS = 1 << _BUCKET_BITS
 _NO_GRAM = np.uint64(1 << 47)
 LONGEST_GRAM = 4
 _RIDGE = 0.5
-_STEPS = 20
+_STEPS, _RESIDUAL = 30, 0.01
 _MOST_NEWTON_STEPS, _SETTLED = 50, 1e-12
 _BYTES_A_BATCH = 1 << 17
 
@@ -82,20 +82,22 @@ def ngrams(documents: pl.Series, idf: np.ndarray) -> Any:
 
 def ridge(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Ridge regression on the rows' differences from their mean, so that a score's level carries no meaning."""
-    from scipy.sparse.linalg import LinearOperator, lsqr
+    from scipy.sparse.linalg import LinearOperator, cg
 
     root = np.sqrt(weights).astype(np.float32)
     mean = (weights.astype(np.float32) @ rows) / np.float32(weights.sum())
 
-    def forward(vector: np.ndarray) -> np.ndarray:
-        return root * (rows @ vector.astype(np.float32) - mean @ vector)
+    def coefficients(dual: np.ndarray) -> np.ndarray:
+        return (root * dual) @ rows - mean * (root @ dual)
 
-    def backward(vector: np.ndarray) -> np.ndarray:
-        return (root * vector).astype(np.float32) @ rows - mean * (root @ vector)
+    def gram(dual: np.ndarray) -> np.ndarray:
+        own = coefficients(dual)
+        return root * (rows @ own - mean @ own) + _RIDGE**2 * dual
 
-    centred = LinearOperator(rows.shape, forward, backward, dtype=np.float32)
-    target = root * (is_bot - np.average(is_bot, weights=weights))
-    return lsqr(centred, target, damp=_RIDGE, iter_lim=_STEPS)[0].astype(np.float32)
+    # In the dual, as there are far fewer documents than buckets.
+    target = (root * (is_bot - np.average(is_bot, weights=weights))).astype(np.float32)
+    system = LinearOperator((len(target), len(target)), gram, dtype=np.float32)
+    return coefficients(cg(system, target, rtol=_RESIDUAL, maxiter=_STEPS)[0])
 
 
 @kernel

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sized
 from concurrent.futures import Future
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 import polars as pl
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from playtell import progress
 from playtell.errors import InputError
@@ -162,8 +161,8 @@ def _each(
             return work(question, replace(job, earlier=earlier))
 
     started: dict[str, Future[Any]] = {}
-    count = _at_once(job, questions)
-    with threadpool_limits(1, "blas") if count > 1 else nullcontext(), threads(count) as start:
+    # The work is spread over threads already, and idle BLAS threads spin.
+    with _blas().limit(limits=1), threads(_at_once(job, questions)) as start:
         for question in questions:
             before = {name: started[name] for name in question.after if name in started}
             started[question.name] = start(partial(run, question, before))
@@ -183,6 +182,11 @@ def _by_each(scorers: list[Scorer[Any]], job: Job, work: Callable[[Scorer[Any], 
         results = {name: running.result() for name, running in started.items()}
     job.notes.extend(note for own in jobs for note in own.notes)
     return results
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _at_once(job: Job, pieces: Sized) -> int:
