@@ -16,7 +16,7 @@ from playtell.signals.movement.gait import FEWEST_ACTIVE, WINDOW_STEPS, Compass,
 from playtell.signals.movement.routes import repeats_of
 from playtell.signals.movement.scale import MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks, length
-from playtell.signals.shared.segments import ranges, spread
+from playtell.signals.shared.segments import spread
 from playtell.signals.shared.tells import STAMINA, stamina
 
 MANNER = (
@@ -158,7 +158,6 @@ _SPARSE_PERIOD = 1.0
 """Seconds. Rows so far apart show little of a gait, so it takes as many to clear as to flag."""
 _USUAL_SHARE = 0.75
 _SAMPLE_ACCOUNTS = 100
-_FORGED_STEPS = 200_000
 
 # The sentence, the least that is taken as usual, how far above it a program lies, and whether people do it too.
 _REPEATS = {
@@ -229,10 +228,7 @@ class MovementMeter(Meter):
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame | None:
         scale = Scale.of(learned)
-        offsets = run_offsets(rows, "account")
-        most = round(_FORGED_STEPS * scale.period / scale.interval / max(len(offsets) - 1, 1))
-        tracks = scale.tracks(rows[ranges(offsets[:-1], np.diff(offsets).clip(max=most))])
-        return forgeries_of(tracks, scale, Compass(**learned["compass"]), rng)
+        return forgeries_of(scale.tracks(rows), scale, Compass(**learned["compass"]), rng)
 
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]

@@ -4,12 +4,11 @@ As in audio fingerprinting, the path is described around landmarks that it picks
 finds the landmarks that are alike, and a copy is many of them at one lag.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from playtell.compiled import kernel
@@ -19,6 +18,7 @@ from playtell.runner.threads import thread_count
 from playtell.signals.events import Events
 from playtell.signals.meter import duration
 from playtell.signals.pointer.strokes import OTHER, PAUSE, Trace
+from playtell.signals.shared.components import components
 from playtell.signals.shared.odds import Kind, Row, Sightings, Sign
 
 WHOSE = "either may be the original, and one person may steer both"
@@ -43,6 +43,8 @@ class Copies:
     likeness: float = 0.04
     """Of the shape's size. People who play one song in a rhythm game differ by more than twice that."""
     neighbours: int = 6
+    haste: float = 1.0
+    """The search may miss a neighbour unless it is nearer than `likeness` by this much. A copy's are far nearer."""
     slip: float = 0.1
     """Seconds by which the lags of one copy may differ."""
     fewest: int = 8
@@ -59,9 +61,7 @@ class Copies:
         # Pauses are cut short, so that an idle hour costs nothing. So are the steps between sessions.
         ticks = np.diff(time, prepend=time[:1]).clip(0, PAUSE) / _TICK
         clock = (ticks * _EXACT).round().cumsum() / _EXACT
-        bells, half = (_bell(self.smoothing[0]), _bell(self.smoothing[1])), round(self.span / 2 / _TICK)
-        place, shortest = trace.place[row].astype(complex), self.fewest * half
-        session, at, legs = _peaks(clock, place, sessions, *bells, half, shortest, self.slowest * _TICK)
+        session, at, legs = self._peaks(clock, trace.place[row], sessions)
         # Mirrored so that it passes the landmark toward the upper right.
         through = legs[:, _LEGS // 2 - 1 : _LEGS // 2 + 1].sum(axis=1, keepdims=True)
         shape = np.hstack([legs.real * np.copysign(1, through.real), legs.imag * np.copysign(1, through.imag)])
@@ -71,6 +71,17 @@ class Copies:
             time=np.interp(at, clock, time) if len(at) else at, shape=shape.astype(np.float32)
         )
         return marks.filter(telling)
+
+    def _peaks(self, clock: np.ndarray, place: np.ndarray, sessions: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each peak of speed: its session, its moment in ticks, and the legs of the path around it."""
+        bells, half = (_bell(self.smoothing[0]), _bell(self.smoothing[1])), round(self.span / 2 / _TICK)
+        ticks = int(clock.max(initial=0))
+        most = ticks * 2 // half + len(sessions)
+        found = np.empty(most, np.int64), np.empty(most), np.empty((most, _LEGS + 1), complex)
+        place, shortest, room = place.astype(complex), self.fewest * half, np.empty((5, ticks))
+        count = _find_peaks(clock, place, sessions, *bells, half, shortest, self.slowest * _TICK, room, *found)
+        session, moment, corners = (each[:count] for each in found)
+        return session, moment, np.diff(corners)
 
     def sightings(self, events: Events, landmarks: pl.DataFrame) -> Sightings:
         marks = landmarks.join(events.sizes.select("account", "draw"), on="account").sort(
@@ -101,17 +112,16 @@ class Copies:
         """Pairs of landmarks, each way round, as two rows."""
         # Along their principal axes, the tree tells shapes apart ten times sooner.
         shapes = shapes @ np.linalg.eigh(shapes.T.astype(float) @ shapes)[1]
-        tree, near = KDTree(shapes), np.empty((len(shapes), self.neighbours + 1), np.int64)
+        tree = KDTree(shapes, leafsize=32, balanced_tree=False)
+        near = np.empty((len(shapes), self.neighbours + 1), np.int64)
         # In the tree's own order, each query finds the last one's nodes in the cache.
-        near[tree.indices] = tree.query(
-            shapes[tree.indices], self.neighbours + 1, distance_upper_bound=self.likeness, workers=thread_count()
-        )[1]
+        _, near[tree.indices] = tree.query(
+            shapes[tree.indices], near.shape[1], self.haste, distance_upper_bound=self.likeness, workers=thread_count()
+        )
         own, column = np.nonzero(near < len(shapes))
         other = near[own, column]
         # In a large farm each landmark's nearest lie in other accounts, but all of them lead to one first.
-        groups = connected_components(coo_array((np.ones(len(own)), (own, other)), (len(shapes),) * 2), directed=False)[
-            1
-        ]
+        groups = components(len(shapes), own, other)
         first = np.unique(groups, return_index=True)[1][groups]
         pairs = np.array([np.r_[own, np.arange(len(shapes))], np.r_[other, first]])
         pairs = pairs[:, pairs[0] != pairs[1]]
@@ -126,20 +136,18 @@ def _bell(seconds: float) -> np.ndarray:
 
 
 @kernel
-def _smoothed(values: np.ndarray, bell: np.ndarray) -> np.ndarray:
+def _smooth(values: np.ndarray, size: int, bell: np.ndarray, smooth: np.ndarray) -> None:
     """The ends, which no landmark comes near, stay as they are."""
-    smooth, reach = values.copy(), len(bell) // 2
-    inner = smooth[reach : len(values) - reach]
-    inner[:] = 0
-    for step, weight in enumerate(bell):
-        shifted = values[step:]
-        for at in range(len(inner)):
-            inner[at] += weight * shifted[at]
-    return smooth
+    reach = len(bell) // 2
+    for at in range(size):
+        smooth[at] = 0 if reach <= at < size - reach else values[at]
+    for step in range(len(bell)):
+        for at in range(size - 2 * reach):
+            smooth[np.uint64(at + reach)] += bell[step] * values[np.uint64(at + step)]
 
 
 @kernel
-def _peaks(
+def _find_peaks(
     clock: np.ndarray,
     place: np.ndarray,
     sessions: np.ndarray,
@@ -148,43 +156,48 @@ def _peaks(
     half: int,
     shortest: int,
     slowest: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each peak of speed: its session, its moment, and the legs of the path for `half` ticks on either side."""
-    most, count = int(clock[-1] * 2 / half) + len(sessions) if len(clock) else 0, 0
-    session, moment, legs = np.empty(most, np.int64), np.empty(most), np.zeros((most, _LEGS), np.complex128)
+    room: np.ndarray,
+    session: np.ndarray,
+    moment: np.ndarray,
+    corners: np.ndarray,
+) -> int:
+    """Fills the last three, where `corners` lie on the path for `half` ticks on either side, and returns how far."""
+    raw, raw_y, x, y, speed, count = room[0], room[1], room[2], room[3], room[4], 0
     for number in range(len(sessions) - 1):
         row, end = sessions[number], sessions[number + 1]
         if end == row or clock[end - 1] - clock[row] <= shortest:
             continue
-        start, ticks = clock[row], int(clock[end - 1] - clock[row])
-        x, y, speed = np.empty(ticks), np.empty(ticks), np.zeros(ticks)
+        start, ticks, last = clock[row], int(clock[end - 1] - clock[row]), -half
         for tick in range(ticks):
             while clock[row + 1] <= start + tick:
                 row += 1
             share = (start + tick - clock[row]) / (clock[row + 1] - clock[row])
             point = place[row] + share * (place[row + 1] - place[row])
-            x[tick], y[tick] = point.real, point.imag
-        x, y = _smoothed(x, path_bell), _smoothed(y, path_bell)
+            raw[tick], raw_y[tick] = point.real, point.imag
+        _smooth(raw, ticks, path_bell, x)
+        _smooth(raw_y, ticks, path_bell, y)
+        raw[0] = raw[ticks - 1] = 0
         for tick in range(1, ticks - 1):
-            speed[tick] = np.sqrt((x[tick + 1] - x[tick - 1]) ** 2 + (y[tick + 1] - y[tick - 1]) ** 2) / 2
-        speed, last = _smoothed(speed, speed_bell), -half
+            across, up = x[tick + 1] - x[tick - 1], y[tick + 1] - y[tick - 1]
+            raw[tick] = math.sqrt(across * across + up * up) / 2
+        _smooth(raw, ticks, speed_bell, speed)
         for tick in range(half + 1, ticks - half - 1):
             before, top, after = speed[tick - 1], speed[tick], speed[tick + 1]
             if top <= max(before, slowest) or top < after or tick - last <= half // 2:
                 continue
-            if top < speed[tick - half // 2 : tick + half // 2 + 1].max():
+            other = tick - half // 2
+            while other <= tick + half // 2 and speed[other] <= top:
+                other += 1
+            if other <= tick + half // 2:
                 continue
             at, last = tick + (before - after) / (2 * (before + after - 2 * top)), tick
             for leg in range(_LEGS + 1):
                 corner = at - half + 2 * half * leg / _LEGS
-                low, share = int(corner), corner % 1
-                point = complex(x[low] + share * (x[low + 1] - x[low]), y[low] + share * (y[low + 1] - y[low]))
-                if leg:
-                    legs[count, leg - 1] += point
-                if leg < _LEGS:
-                    legs[count, leg] -= point
+                low, share = int(corner), corner - int(corner)
+                across, up = x[low] + share * (x[low + 1] - x[low]), y[low] + share * (y[low + 1] - y[low])
+                corners[count, leg] = complex(across, up)
             session[count], moment[count], count = number, start + at, count + 1
-    return session[:count], moment[:count], legs[:count]
+    return count
 
 
 def _say(row: Row) -> Reason:

@@ -93,8 +93,8 @@ class PointerFingerprint(HabitFingerprint):
         tasks, effects = _tasks(trace, strokes), {}
         for name, values in shapes.items():
             known = ~np.isnan(values)
-            normal = tasks[known].T @ tasks[known] + np.eye(tasks.shape[1])
-            effects[name] = np.linalg.solve(normal, tasks[known].T @ _ranks(values[known], edges[name]))
+            asked = tasks.T * known
+            effects[name] = np.linalg.solve(asked @ tasks + np.eye(len(asked)), asked @ _ranks(values, edges[name]))
         return {"swipes": mostly_swipes, "edges": edges, "effects": effects}
 
     def contrast(

@@ -26,6 +26,11 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     return rng.standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0]
 
 
+def _blend(weights: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """A matrix product, too thin to be worth waking BLAS's threads for."""
+    return np.einsum("nk,kp->np", weights, curves)
+
+
 def line(count: int, rng: np.random.Generator) -> np.ndarray:
     return np.tile(_ALONG.astype(complex), (count, 1))
 
@@ -34,7 +39,7 @@ def bezier(count: int, rng: np.random.Generator) -> np.ndarray:
     handles = rng.uniform(0, 1, (count, 2))
     handles = np.where(rng.random((count, 1)) < 0.6, np.sort(handles), handles)
     handles = handles + _log_uniform(0.03, 0.6, count, rng) * _noise((count, 2), rng)
-    return handles @ np.stack([3 * (1 - _ALONG) ** 2 * _ALONG, 3 * (1 - _ALONG) * _ALONG**2]) + _ALONG**3
+    return _blend(handles, np.stack([3 * (1 - _ALONG) ** 2 * _ALONG, 3 * (1 - _ALONG) * _ALONG**2])) + _ALONG**3
 
 
 def particle(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -57,7 +62,7 @@ def waypoints(count: int, rng: np.random.Generator) -> np.ndarray:
     legs = np.maximum(1 - np.abs(_ALONG * 5 - knots), 0)
     waves = np.sin(np.pi * knots * _ALONG) / knots
     aside = _log_uniform(0.01, 0.15, count, rng) * _noise((count, len(knots)), rng)
-    return _ALONG + np.where(rng.random((count, 1)) < 0.5, aside @ legs, aside @ waves)
+    return _ALONG + np.where(rng.random((count, 1)) < 0.5, _blend(aside, legs), _blend(aside, waves))
 
 
 def miss_and_correct(count: int, rng: np.random.Generator) -> np.ndarray:

@@ -43,19 +43,25 @@ class Jitter:
         reach = np.abs(strokes.place[starts + self.points - 1] - strokes.place[starts])
         starts = starts[reach >= self.shortest_step * self.points]
         starts = starts[segments.spread(np.searchsorted(strokes.row[starts], accounts), self.most_pieces)]
-        points = starts[:, None] + np.arange(self.points)
+        points = starts + np.arange(self.points)[:, None]
         noisy = self._is_noisy(strokes.row[points], strokes.place[points].astype(complex))
         pieces = pl.DataFrame({"account": trace.rows["account"].gather(strokes.row[starts]), "noisy": noisy})
         return pieces.group_by("account").agg(pl.col("noisy").sum(), examined=pl.len())
 
     def _is_noisy(self, event: np.ndarray, place: np.ndarray) -> np.ndarray:
-        along = 2 * (event - event[:, :1]) / (event[:, -1:] - event[:, :1]) - 1
-        basis = np.linalg.qr(np.polynomial.legendre.legvander(along, self.degree))[0]
-        curve = np.einsum("nij,nj->ni", basis, np.einsum("nij,ni->nj", basis, place))
-        off, freedom = place - curve, self.points - self.degree - 1
-        squares, changes = (np.square(np.abs(each)).sum(axis=1) for each in (off, np.diff(off)))
-        aside = (off * np.exp(-1j * np.angle(np.gradient(curve, axis=1)))).imag
-        noise, sideways = np.sqrt(squares / freedom / 2), np.sqrt(np.square(aside).sum(axis=1) / freedom)
+        """A column is a piece."""
+        along = 2 * (event - event[0]) / (event[-1] - event[0]) - 1
+        # Least squares by polynomials that are orthogonal on each piece's own events (Forsythe's recurrence).
+        off, term, earlier = place - place[0], np.ones_like(along), np.zeros_like(along)
+        for _ in range(self.degree + 1):
+            term /= np.sqrt((term * term).sum(0))
+            off -= term * (term * off).sum(0)
+            raised = along * term
+            earlier, term = term, raised - term * (raised * term).sum(0) - earlier * (raised * earlier).sum(0)
+        way, freedom = np.gradient(place - off, axis=0), self.points - self.degree - 1
+        squares, changes = (np.square(np.abs(each)).sum(0) for each in (off, np.diff(off, axis=0)))
+        aside = (off * way.conj()).imag / np.abs(way).clip(1e-9)
+        noise, sideways = np.sqrt(squares / freedom / 2), np.sqrt(np.square(aside).sum(0) / freedom)
         large = sideways > np.maximum(self.noise[0], self.sideways * noise)
         return large & (noise < self.noise[1]) & (changes > self.white * squares)
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Paths, Picture, Point
-from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.events import Events, Learned, rows_of, run_offsets
 from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, Meter
 from playtell.signals.pointer import forgeries, shape
 from playtell.signals.pointer.copies import Copies
@@ -132,9 +132,7 @@ class PointerMeter(StrokePictures):
 
 
 def _first_thinned(accounts: pl.Series, most_rows: int, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = forgeries.thinned(rows.filter(pl.col("account").is_in(accounts.implode())))
-    offsets = run_offsets(rows, "account")
-    return rows[segments.ranges(offsets[:-1], np.diff(offsets).clip(max=most_rows))]
+    return rows_of(accounts, most_rows, forgeries.thinned(rows_of(accounts, None, rows)))
 
 
 def _aimed(learned: Learned, trace: Trace, accounts: np.ndarray) -> Strokes:

@@ -72,6 +72,11 @@ class Strokes:
         return np.abs(self.step)
 
     @cached_property
+    def walked(self) -> np.ndarray:
+        """The path so far in its stroke."""
+        return segments.running_sums(np.fmax(self.length, 0), self.offsets)
+
+    @cached_property
     def interval(self) -> np.ndarray:
         return np.maximum(differences(self.time, self.offsets), SHORTEST_STEP).astype(np.float32)
 
@@ -91,7 +96,7 @@ class Strokes:
 
     @cached_property
     def path(self) -> np.ndarray:
-        return segments.sums(np.nan_to_num(self.length), self.offsets)
+        return self.walked[self.last]
 
     @cached_property
     def elapsed(self) -> np.ndarray:
@@ -101,7 +106,7 @@ class Strokes:
     @cached_property
     def covered(self) -> np.ndarray:
         """The share of its stroke's path at each point."""
-        return segments.shares_so_far(np.nan_to_num(self.length), self.offsets)
+        return self.walked / self.each(self.path)
 
     @cached_property
     def aligned(self) -> np.ndarray:
@@ -161,7 +166,9 @@ class Trace:
     @cached_property
     def points(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The row of each move that is left after thinning, whether it opens a stroke, and the events behind it."""
-        return _thin(self.time, self.place, self.kind, self.sessions)
+        row, opens, events = (np.zeros(len(self.time), dtype) for dtype in (np.int64, np.bool_, np.float32))
+        count = _thin(self.time, self.place, self.kind, self.sessions, row, opens, events)
+        return row[:count], opens[:count], events[:count]
 
     @cached_property
     def strokes(self) -> Strokes:
@@ -209,9 +216,14 @@ def _with_loops_split(place: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @kernel
 def _thin(
-    time: np.ndarray, place: np.ndarray, kind: np.ndarray, sessions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    row, opens, events = np.empty(len(time), np.int64), np.empty(len(time), np.bool_), np.zeros(len(time), np.float32)
+    time: np.ndarray,
+    place: np.ndarray,
+    kind: np.ndarray,
+    sessions: np.ndarray,
+    row: np.ndarray,
+    opens: np.ndarray,
+    events: np.ndarray,
+) -> int:
     last, began = -1, 0.0
     for session in range(len(sessions) - 1):
         ended = True
@@ -236,4 +248,4 @@ def _thin(
                 began, ended = time[i], False
             row[last] = i
             events[last] += 1
-    return row[: last + 1], opens[: last + 1], events[: last + 1]
+    return last + 1

@@ -50,7 +50,9 @@ def _marks(strokes: Strokes, account_rows: np.ndarray) -> pl.Series:
     steps = pl.Series(whole_pixels).hash().to_numpy()
     positions = segments.ranges(0, np.diff(strokes.offsets)).astype(np.uint64)
     hashes = np.add.reduceat(steps * (2 * positions + 1), strokes.first)
-    return pl.Series(pa.LargeListArray.from_arrays(strokes.within(account_rows), hashes))
+    # Given NumPy's arrays, Arrow would import pandas.
+    offsets, values = (pl.Series(each).to_arrow() for each in (strokes.within(account_rows), hashes))
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, values))
 
 
 FURTHEST, SHORTEST = 1.5, 100

@@ -100,7 +100,8 @@ def quantiles(values: np.ndarray, offsets: np.ndarray, shares: Sequence[float]) 
 
 def root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Square roots of each segment's shares in the bins between `edges`: a row a segment, all 0 for an empty one."""
-    return _root_shares(_floats(values), offsets, _floats(edges))
+    values = _floats(values)
+    return root_shares_of_codes(bins_of(values, _floats(edges)), offsets, len(edges) + 1, values)
 
 
 def tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,8 +117,11 @@ def root_shares_of_codes(codes: np.ndarray, offsets: np.ndarray, width: int, pre
 
 def edges_of(values: np.ndarray, bins: int) -> np.ndarray:
     """Edges that share a population's values equally among the bins."""
-    known = values[np.isfinite(values)]
-    return np.quantile(known if len(known) else [0], np.arange(1, bins) / bins).astype(np.float32)
+    # Several times faster than np.quantile.
+    known = np.sort(values[np.isfinite(values)])
+    if not len(known):
+        return np.zeros(bins - 1, np.float32)
+    return np.interp(np.arange(1, bins) / bins * (len(known) - 1), np.arange(len(known)), known).astype(np.float32)
 
 
 def bins_of(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -188,23 +192,6 @@ def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarr
             out[segment] = 0
         else:
             out[segment] = (n * sum_ab - sum_a * sum_b) / np.sqrt(spread_a * spread_b)
-    return out
-
-
-@kernel
-def _root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    out = np.zeros((len(offsets) - 1, len(edges) + 1), np.float32)
-    for segment in range(len(offsets) - 1):
-        count = 0
-        for value in values[offsets[segment] : offsets[segment + 1]]:
-            if value == value:
-                column = 0
-                for edge in edges:
-                    column += value > edge
-                out[segment, column] += 1
-                count += 1
-        for column in range(len(edges) + 1):
-            out[segment, column] = np.sqrt(out[segment, column] / max(count, 1))
     return out
 
 
