@@ -330,6 +330,8 @@ def test_the_wrong_ban_list_is_refused_before_anything_is_sent(service):
     rows = chat(*[(f"p{number}", 1.7e9, "hi") for number in range(20)])
     with pytest.raises(InputError, match="ban 20 of"):
         service.take(rows, labels=rows.select("account"))
+    with pytest.raises(InputError, match="such as p0 for Ann"):
+        service.take(rows[:1].with_columns(name=pl.lit("Ann")), labels=["Ann"])
     assert (labels_of(service), service.held().height) == ({}, 0)
 
 

@@ -19,13 +19,12 @@ from playtell.logs.importers import line_formats
 from playtell.logs.importers.lines import read_lines
 from playtell.logs.importers.recordings import Recording, open_recordings, recording_of
 from playtell.logs.settings import SETTINGS_FILE
-from playtell.logs.sheets import EMPTY, OWN_PATTERN, File, NoTableError, Piece
+from playtell.logs.sheets import DELIMITED_SUFFIXES, EMPTY, OWN_PATTERN, File, NoTableError, Piece
 
-_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _JSON = (".json", ".jsonl", ".ndjson")
-_KNOWN = (*_DELIMITED, *_PARQUET, *_WORKBOOKS, *_JSON, ".sc2replay", ".dem")
+_KNOWN = (*DELIMITED_SUFFIXES, *_PARQUET, *_WORKBOOKS, *_JSON, ".sc2replay", ".dem")
 _TEXT = ("", ".txt", ".log", ".weechatlog")
 _NEVER_LOGS = (".md", ".html", ".toml", ".playtell", ".pdf", ".png", ".py")
 _OPENS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
@@ -73,7 +72,7 @@ def _open(file: File) -> list[Piece] | Recording | Contents:
     if file.source:
         return [import_extra("playtell.logs.formats.databases", "databases").open_query(file, file.source)]
     if file.remote:
-        return [open_remote_delimited(file) if suffix in _DELIMITED else open_remote_parquet(file)]
+        return [open_remote_delimited(file) if suffix in DELIMITED_SUFFIXES else open_remote_parquet(file)]
     if suffix in _NEVER_LOGS or (file.in_folder and suffix not in _KNOWN and not _is_plain_text(file)):
         contents = _if_wanted(file)
     elif recording := recording_of(file):
@@ -116,14 +115,14 @@ def _open_text(contents: Contents, line_format: str | None) -> list[Piece]:
     is_json = file.suffix in _JSON or _OPENS_JSON.match(contents.head_text)
     # A pattern for a whole folder is not meant for the ban list in it.
     if file.reading.pattern and (
-        _fits_pattern(contents) or not (is_json or file.suffix in _DELIMITED or is_table(contents))
+        _fits_pattern(contents) or not (is_json or file.suffix in DELIMITED_SUFFIXES or is_table(contents))
     ):
         return [read_lines(contents, OWN_PATTERN)]
     if is_json:
         return open_json(contents)
     if line_format:
         return [read_lines(contents, line_format)]
-    return [open_delimited(contents, surely=file.suffix in _DELIMITED or file.table is not None)]
+    return [open_delimited(contents, surely=file.suffix in DELIMITED_SUFFIXES or file.table is not None)]
 
 
 def _line_formats(files: Sequence[File]) -> dict[str, str | None]:

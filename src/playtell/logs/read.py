@@ -94,7 +94,7 @@ def read_any(
     """
     reader = _Reader(inputs, reading, taken=taken, whole=whole)
     is_idle = reader.skipped and all(each["why"] in NOTHING_YET for each in reader.skipped)
-    if not (reader.parts or taken or is_idle):
+    if whole and not (reader.parts or taken or is_idle):
         raise reader.nothing_read()
     return _joined(reader, reading)
 

@@ -26,6 +26,7 @@ EXCUSED = f"{OURS}excused"
 """True in a row with a `PROBLEM` that no correction or option could mend. It is counted, and never stops the run."""
 
 SAMPLE_ROWS = 1_000
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 PACKED_SUFFIXES = (".gz", ".zst", ".zstd", ".xz", ".bz2")
 URL = re.compile(r"[a-z][a-z0-9]+://")
 _QUERY = re.compile(r"\?\S*=\S*")

@@ -109,12 +109,12 @@ class Follower:
 
     def _look_at(self, tail: Tail) -> None:
         if tail.file.source:
-            self._send_whole(tail, lambda: tail.file)
+            self._send_whole(tail, None)
             return
         try:
             for stream in tail.changes():
                 if not self._send_added(tail, stream):
-                    self._send_whole(tail, lambda stream=stream: tail.whole(stream))  # type: ignore[misc]
+                    self._send_whole(tail, stream)
         except (OSError, pl.exceptions.PolarsError) as error:
             tail.trouble = f"Cannot read {tail.file.path}: {getattr(error, 'strerror', None) or 'it is damaged'}."
 
@@ -135,10 +135,10 @@ class Follower:
         tail.counts, tail.trouble = self._delivery.tables(logs, tail.counts, continued=True), None
         return True
 
-    def _send_whole(self, tail: Tail, taken: Callable[[], File]) -> None:
+    def _send_whole(self, tail: Tail, stream: BinaryIO | None) -> None:
         started = time.monotonic()
         try:
-            logs, tail.trouble = self._read(taken()), None
+            logs, tail.trouble = self._read(tail.whole(stream) if stream else tail.file), None
         except _FAULTS as error:
             logs, tail.trouble = Logs({}), str(error)
         seconds, worked = time.monotonic() - started, time.process_time()
@@ -152,10 +152,9 @@ class Follower:
             rest = REST_FACTOR * (seconds + time.process_time() - worked)  # Waiting for the service is no work.
             tail.due = time.monotonic() + max(rest, QUERY_SECONDS if tail.file.source else 0)
 
-    def _read(self, *files: File) -> Logs:
+    def _read(self, file: File) -> Logs:
         """A line that is not understood is told, and stops nothing."""
-        lenient = [replace(file, reading=replace(file.reading, lenient=True)) for file in files]
-        return read_any(lenient, self._reading, lambda file: file, whole=False)
+        return read_any([replace(file, reading=replace(file.reading, lenient=True))], self._reading, whole=False)
 
     def _learn(self, tail: Tail, logs: Logs) -> None:
         tail.learn(logs)
@@ -178,7 +177,7 @@ class Follower:
             # A list that is missing or has no bytes is being replaced.
             if missing or stamps == self._list_stamps or any(isinstance(s, tuple) and not s[1] for s in stamps):
                 return
-            own = read_any(list(self._lists.values()), self._reading, lambda file: file, whole=False)
+            own = read_any(list(self._lists.values()), self._reading, whole=False)
             labels = with_labels(own, None if self._labels is None else read_labels(self._labels, self._reading)).labels
         except _FAULTS as error:
             troubles.add(f"The labels stay as they were: {error}")

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+import polars as pl
+
 from playtell import progress
 from playtell.errors import InputError
 from playtell.jobs import check_labels, with_labels
-from playtell.logs import Input, Logs, Reading, announce, read_labels
+from playtell.logs import TABLES, Input, Logs, Reading, Source, announce, read_labels
 from playtell.logs.paths import MINECRAFT_BANS
 from playtell.logs.read import leaves, read_any
 from playtell.logs.schema import LABELS
@@ -53,7 +55,7 @@ def send_logs(
         logs = with_labels(found, given)
         if given and logs.tables:
             with LocalRunner() as runner:
-                check_labels(given, Dataset.of(logs, runner))
+                check_labels(given, Dataset(_accounts_of(logs), runner))
         announce(logs.summary)
         counts = delivery.everything(logs)
         if _bans_are_minecrafts(found, None if labels is None else lists):
@@ -64,6 +66,17 @@ def send_logs(
             LOGGER.info("%s", "\n".join([*sentences(delivery.totals), "Following. Ctrl+C stops."]))
             follower.run(client.stop)
     return delivery.totals
+
+
+def _accounts_of(logs: Logs) -> Logs:
+    """A profile for each, so that the events need not be sorted to learn who is there."""
+    seen = []
+    for table, source in logs.tables.items():
+        columns = source.frame.collect_schema()
+        seen.append(source.frame.select("account", *({"name"} & set(columns))).unique())
+        seen += [source.frame.select(account=other).unique() for other in TABLES[table].references if other in columns]
+    rows = pl.concat(seen, how="diagonal").drop_nulls("account").group_by("account").max().collect()
+    return Logs({"profiles": Source(rows.lazy(), rows.height)})
 
 
 def _paths(item: Input) -> list[Path]:

@@ -9,12 +9,11 @@ from typing import BinaryIO
 
 from playtell.logs import TABLES, Logs, limits
 from playtell.logs.importers import minecraft
-from playtell.logs.sheets import OWN_PATTERN, PACKED_SUFFIXES, Context, File, Snapshot
+from playtell.logs.sheets import DELIMITED_SUFFIXES, OWN_PATTERN, PACKED_SUFFIXES, Context, File, Snapshot
 from playtell.sending.delivery import Counts
 
 BYTES_AT_ONCE = 32 * limits.MEGABYTE
-_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
-_OF_ROWS = (*_DELIMITED, ".jsonl", ".ndjson")
+_OF_ROWS = (*DELIMITED_SUFFIXES, ".jsonl", ".ndjson")
 _EDGE = 256
 """So many bytes at the start and before the offset show that a file still holds what was read."""
 _SNIFFED_BYTES = 4096
@@ -122,11 +121,11 @@ class Tail:
         limits.check_whole(self.file.path, 0 if most else left)
         stream.seek(start)
         data = stream.read(min(left, most or left))
-        data = data[: _end_of_rows(data) if self.file.suffix in _DELIMITED else data.rfind(b"\n") + 1]
+        data = data[: _end_of_rows(data) if self.file.suffix in DELIMITED_SUFFIXES else data.rfind(b"\n") + 1]
         if most and left > most and data:
             self.stamp = None
         if not start:
-            self._header = data[: data.find(b"\n") + 1] if self.file.suffix in _DELIMITED else b""
+            self._header = data[: data.find(b"\n") + 1] if self.file.suffix in DELIMITED_SUFFIXES else b""
         self._offset = start + len(data)
         self._edges = self._edges_of(stream)
         snapshot = Snapshot(status.st_mtime, self._context, continued=start > 0)
