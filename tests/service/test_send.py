@@ -343,7 +343,7 @@ def test_following_a_minecraft_server(service, monkeypatch, caplog):
     latest, bans = server / "logs" / "latest.log", server / "banned-players.json"
     bans.write_text("[]")
     append(server / "logs" / "2024-02-01-1.log", logged("09:00:00", "Bob issued server command: /nick Bobby"))
-    monkeypatch.setattr(following, "RECENT_SECONDS", float("inf"))
+    monkeypatch.setattr(tails, "RECENT_SECONDS", float("inf"))
     append(latest, joins("23:00:00", "Ann", ANN) + logged("23:00:05", *["<Ann> hi"] * 50), "2024-03-01 23:00:05")
     read, lines = [], tails.Tail._lines
     monkeypatch.setattr(tails.Tail, "_lines", lambda *given: read.append(file := lines(*given)) or file)
@@ -419,6 +419,26 @@ def test_following_a_table_through_quotes_rotation_and_truncation(service, monke
     assert service.rows()["time"][5] == datetime(2024, 3, 1, 10, tzinfo=UTC).timestamp()
     assert labels_of(service) == {"b": "bot"}
     assert "account has no value" in caplog.text
+
+
+@on_sqlite
+def test_following_a_folder_from_which_files_go(service, tmp_path):
+    log, old, new = (service.logs / name for name in ("chat.csv", "2024 labels.csv", "2025 labels.csv"))
+    log.write_text("account,time,text\na,1700000000,first\n")
+    old.write_text("account,label\na,bot\n")
+
+    def play():
+        yield
+        append(log, "a,1700000001,just before the rotation\n")
+        log.rename(tmp_path / "elsewhere")
+        old.unlink()
+        yield
+        assert labels_of(service) == {"a": "bot"}
+        new.write_text("account,label\nb,bot\n")
+        yield
+
+    assert added(service.take(service.logs, follow=True, stop=Steps(play())))["chat"] == 2
+    assert labels_of(service) == {"b": "bot"}
 
 
 @on_sqlite

@@ -6,7 +6,7 @@ The first round reads everything together, as a scan does. After that each file 
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -24,14 +24,13 @@ from playtell.logs.schema import LABELS
 from playtell.logs.sheets import NOTHING_YET, Context, File
 from playtell.sending.client import LOGGER
 from playtell.sending.delivery import Counts, Delivery
-from playtell.sending.tails import Stamp, Tail, stamp_of
+from playtell.sending.tails import Stamp, Tail, is_finished, stamp_of
 
 POLL_SECONDS = 1.0
 QUERY_SECONDS = 60.0
 REST_FACTOR = 5
 """Reading a whole file or query is followed by a rest this many times as long."""
-RECENT_SECONDS = 3600
-"""A file that has not changed for longer is taken to end in a whole line."""
+_MOST_OPEN_FILES = 100
 _REMEMBERED_NOTICES = 1000
 _FAULTS = (InputError, OSError, pl.exceptions.PolarsError)
 
@@ -41,6 +40,9 @@ class Follower:
         self._inputs, self._labels, self._reading, self._delivery = inputs, labels, reading, delivery
         self._context = Context()
         self._tails: dict[str, Tail] = {}
+        self._open: set[Tail] = set()
+        self._gone: set[str] = set()
+        """The paths that the last round no longer found."""
         self._holding_logs: set[str] = set()
         self._lists: dict[str, File] = {}
         """The files among the logs that hold labels."""
@@ -72,12 +74,15 @@ class Follower:
             self.poll()
 
     def poll(self) -> None:
-        """A fault is told once it has lasted two rounds, since a file may be caught while it is being replaced."""
+        """A fault or an absence must last two rounds, since a file may be caught while it is being replaced."""
         troubles: set[str] = set()
         found = find_files(self._inputs, self._reading, self._holding_logs, troubles)
-        for path in self._tails.keys() - {file.path for file in found} if not troubles else ():
+        gone = set() if troubles else self._tails.keys() - {file.path for file in found}
+        for path in gone & self._gone:
+            self._lists.pop(path, None)
             if not self._tails[path].is_open:
                 del self._tails[path]
+        self._gone = gone
         for file in found:
             self._tails[file.path] = self._tails.get(file.path) or Tail(file, self._context)
         # New files come first: a rotated log's last lines may say who speaks in the next.
@@ -100,19 +105,23 @@ class Follower:
             tail.due = time.monotonic() + QUERY_SECONDS
             return file
         status = Path(file.path).stat()
-        if status.st_mtime < time.time() - RECENT_SECONDS or (tail.has_rows and self._room < 0):
+        if is_finished(status) or (tail.has_rows and self._room < 0):
             return tail.in_place(status)
-        for stream in tail.changes():
+        for stream in self._changes(tail):
             file = tail.whole(stream)
         self._room -= len(file.data or b"")
         return file
+
+    def _changes(self, tail: Tail) -> Iterator[BinaryIO]:
+        yield from tail.changes(keep_open=tail in self._open or len(self._open) < _MOST_OPEN_FILES)
+        (self._open.add if tail.is_open else self._open.discard)(tail)
 
     def _look_at(self, tail: Tail) -> None:
         if tail.file.source:
             self._send_whole(tail, None)
             return
         try:
-            for stream in tail.changes():
+            for stream in self._changes(tail):
                 if not self._send_added(tail, stream):
                     self._send_whole(tail, stream)
         except (OSError, pl.exceptions.PolarsError) as error:
@@ -148,9 +157,8 @@ class Follower:
         for example in logs.lines.examples:
             self._tell(f"Not understood: {example}")
         tail.counts = self._delivery.tables(logs, tail.counts)
-        if not tail.resumable:
-            rest = REST_FACTOR * (seconds + time.process_time() - worked)  # Waiting for the service is no work.
-            tail.due = time.monotonic() + max(rest, QUERY_SECONDS if tail.file.source else 0)
+        rest = REST_FACTOR * (seconds + time.process_time() - worked)  # Waiting for the service is no work.
+        tail.due = time.monotonic() + max(rest, QUERY_SECONDS if tail.file.source else 0)
 
     def _read(self, file: File) -> Logs:
         """A line that is not understood is told, and stops nothing."""

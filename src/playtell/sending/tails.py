@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from playtell.logs.sheets import DELIMITED_SUFFIXES, OWN_PATTERN, PACKED_SUFFIXE
 from playtell.sending.delivery import Counts
 
 BYTES_AT_ONCE = 32 * limits.MEGABYTE
+RECENT_SECONDS = 3600
+"""A file that has not changed for longer is taken to be finished, and to end in a whole line."""
 _OF_ROWS = (*DELIMITED_SUFFIXES, ".jsonl", ".ndjson")
 _EDGE = 256
 """So many bytes at the start and before the offset show that a file still holds what was read."""
@@ -28,6 +31,10 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def is_finished(status: os.stat_result) -> bool:
+    return status.st_mtime < time.time() - RECENT_SECONDS
+
+
 class Tail:
     def __init__(self, file: File, context: Context) -> None:
         self.file = file
@@ -37,12 +44,10 @@ class Tail:
         self.stamp: Stamp | None = None
         self.due = 0.0
         """When it may next be looked at."""
-        self.resumable = False
-        """Its new lines can be read apart from the rest."""
         self._context = context
         self._offset, self._edges, self._header = 0, b"", b""
         self._table: str | None = None
-        self._was_read = False
+        self._resumable = self._was_read = False
         self._held: BinaryIO | None = None
 
     @property
@@ -59,23 +64,25 @@ class Tail:
             self._held.close()
         self._held = None
 
-    def changes(self) -> Iterator[BinaryIO]:
-        """The file, if it has changed. Before it comes the one that had its name, if that was written to the last."""
-        if self._held and self._has_changed(os.fstat(self._held.fileno())):
-            yield self._held
+    def changes(self, keep_open: bool) -> Iterator[BinaryIO]:
+        """The file, if it has changed. Before it come the last lines of one that was kept open and has been rotated."""
+        if self._held:
+            if self._has_changed(status := os.fstat(self._held.fileno())):
+                yield self._held
+            elif self.file.in_folder and is_finished(status):
+                self.close()
         path = Path(self.file.path)
         if not path.exists() or not self._has_changed(path.stat()):
             return
         self.close()
         with path.open("rb") as stream:
             yield stream
-            # In a folder, a rotated file is found under its new name. Windows does not rename an open file.
-            if self._offset and not self.file.in_folder and os.name == "posix":
+            if self._offset and keep_open and os.name == "posix":  # Windows does not rename an open file.
                 self._held = os.fdopen(os.dup(stream.fileno()), "rb")
 
     def added(self, stream: BinaryIO) -> File | None:
         """The new lines as a file, or None if they cannot be read apart from the rest."""
-        if not self.resumable or self._edges != self._edges_of(stream):
+        if not self._resumable or self._edges != self._edges_of(stream):
             return None
         return self._lines(stream, self._offset, BYTES_AT_ONCE)
 
@@ -84,7 +91,7 @@ class Tail:
         stream.seek(0)
         is_text = b"\0" not in stream.read(_SNIFFED_BYTES) and self.file.suffix != ".json"
         most = BYTES_AT_ONCE if self.has_rows and not self._was_read else None
-        self._offset, self.resumable, self._was_read = 0, False, True
+        self._offset, self._resumable, self._was_read = 0, False, True
         if not is_text or self.file.path.lower().endswith(PACKED_SUFFIXES):
             return self.in_place(os.fstat(stream.fileno()))
         return self._lines(stream, 0, most)
@@ -100,9 +107,9 @@ class Tail:
         if not (self._offset and own and all(name in TABLES and TABLES[name].events for name in tables)):
             return
         if formats == {minecraft.FORMAT.name}:
-            self.resumable, self._table = all(logs.tables[name].dated for name in tables & set(logs.tables)), None
+            self._resumable, self._table = all(logs.tables[name].dated for name in tables & set(logs.tables)), None
         elif formats == {OWN_PATTERN} or (formats == {None} and self.has_rows):
-            self.resumable, self._table = True, min(tables)
+            self._resumable, self._table = True, min(tables)
             self._header = self._header if formats == {None} else b""
 
     def _has_changed(self, status: os.stat_result) -> bool:
