@@ -12,6 +12,7 @@ ENDS = ["giver", "receiver"]
 
 _SALE = r"auction|market|shop|store|vendor|exchange|purchase|sale|sell|sold|buy|bought"
 """Kinds of trade in which the game takes the payment, so that the logs may show only one side."""
+_NODES = 2**31
 
 
 def has_amounts(data: Dataset) -> bool:
@@ -30,16 +31,19 @@ def links_of(data: Dataset) -> pl.DataFrame:
     accounts, item, amount = data.accounts_in("trades"), pl.col("item"), pl.col("amount")
     rows = _rows(data).with_columns(item.hash())
     usual = data.runner.collect(rows.group_by(item).agg(usual=amount.log().mean().exp()))
-    rows = rows.with_columns(pl.col(ENDS).cast(pl.Enum(accounts), strict=False).to_physical().cast(pl.Int32))
+    # By 64-bit hashes, which are looked up five times faster than text.
+    nodes = pl.LazyFrame({"hash": accounts.hash()}).with_row_index("node")
+    for end in ENDS:
+        rows = rows.with_columns(hash=pl.col(end).hash()).join(nodes, on="hash")
+        rows = rows.with_columns(pl.col("node").cast(pl.Int64).alias(end)).drop("node")
+    value = (amount / item.replace_strict(usual["item"], usual["usual"], return_dtype=pl.Float64)).fill_null(1)
     rows = rows.filter(pl.col("giver") != pl.col("receiver")).select(
-        low=pl.min_horizontal(ENDS),
-        high=pl.max_horizontal(ENDS),
+        pair=pl.min_horizontal(ENDS) * _NODES + pl.max_horizontal(ENDS),
         up=pl.col("giver") < pl.col("receiver"),
         item=item.cast(pl.UInt32, wrap_numerical=True),
-        value=(amount / item.replace_strict(usual["item"], usual["usual"], return_dtype=pl.Float64)).fill_null(1),
+        value=value.clip(1e-20, 1e20).cast(pl.Float32),
         sold="sold",
     )
-    rows = rows.with_columns(pl.col("value").clip(1e-20, 1e20).cast(pl.Float32), pair=pl.col("low") ^ pl.col("high"))
     return data.runner.partition(rows, data.logs.tables["trades"].height, "pair").gather(_summed).rechunk()
 
 
@@ -71,15 +75,16 @@ def _summed(rows: pl.DataFrame) -> pl.DataFrame:
     item, up = pl.col("item"), pl.col("up")
     value = pl.col("value").cast(pl.Float64)
     rows = rows.with_columns(value_up=value * up, value_down=value * ~up, trades_up=up, trades_down=~up)
-    pairs = rows.group_by("low", "high").agg(
+    pairs = rows.group_by("pair").agg(
         pl.col("^(value|trades)_.*$").sum(), sold=pl.col("sold").mean() > 0.5, mixed=item.min() != item.max()
     )
+    pairs = pairs.with_columns(low=pl.col("pair") // _NODES, high=pl.col("pair") % _NODES)
 
     def one_way(giver: str, receiver: str, there: str, back: str) -> pl.DataFrame:
         value, trades = (pl.col(f"{name}_{back}") / pl.col(f"{name}_{there}") for name in ("value", "trades"))
         return pairs.filter(pl.col(f"trades_{there}") > 0).select(
-            giver=giver,
-            receiver=receiver,
+            giver=pl.col(giver).cast(pl.Int32),
+            receiver=pl.col(receiver).cast(pl.Int32),
             trades=f"trades_{there}",
             value=pl.col(f"value_{there}").cast(pl.Float32),
             returned=value.cast(pl.Float32),

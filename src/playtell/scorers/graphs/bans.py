@@ -104,7 +104,11 @@ def _walk(graph: Graph) -> tuple[csr_array, np.ndarray]:
     starts, width = graph.neighbours.indptr[:-1][some], np.ones(len(graph), np.float32)
     shares = value / np.repeat(np.add.reduceat(np.abs(value), starts), graph.partners[some])
     width[some] = 1 / np.add.reduceat(shares**2, starts)
-    return csr_array((shares.clip(0), graph.neighbours.indices, graph.neighbours.indptr), graph.neighbours.shape), width
+    steps = csr_array(
+        (shares.clip(0), graph.neighbours.indices.copy(), graph.neighbours.indptr.copy()), (len(graph),) * 2
+    )
+    steps.eliminate_zeros()
+    return steps, width
 
 
 def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: Settings) -> csr_array:

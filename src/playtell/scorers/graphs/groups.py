@@ -30,8 +30,8 @@ def find_closed_groups(graph: Graph, settings: Settings) -> Found:
         members = np.flatnonzero((size >= _SMALLEST) & (size <= largest))
         node, other, _ = graph.around(members)
         outward = group[node] != group[other]
-        outsiders = np.unique(group[node[outward]].astype(np.int64) * count + other[outward]) // count
-        outsiders = np.bincount(outsiders, minlength=count)[group[members]]
+        met = np.sort(group[node[outward]].astype(np.int64) * count + other[outward])
+        outsiders = np.bincount(met[np.diff(met, prepend=-1) > 0] // count, minlength=count)[group[members]]
         score = (size[members] - 1) / (outsiders + settings.prior_outsiders) / settings.closed
         closed = score >= 1
         score *= np.sqrt(np.bincount(node[~outward], minlength=count)[members] / partners[members])
