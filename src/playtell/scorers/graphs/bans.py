@@ -104,11 +104,9 @@ def _walk(graph: Graph) -> tuple[csr_array, np.ndarray]:
     starts, width = graph.neighbours.indptr[:-1][some], np.ones(len(graph), np.float32)
     shares = value / np.repeat(np.add.reduceat(np.abs(value), starts), graph.partners[some])
     width[some] = 1 / np.add.reduceat(shares**2, starts)
-    steps = csr_array(
-        (shares.clip(0), graph.neighbours.indices.copy(), graph.neighbours.indptr.copy()), (len(graph),) * 2
-    )
-    steps.eliminate_zeros()
-    return steps, width
+    tied = np.flatnonzero(shares > 0)
+    offsets = np.searchsorted(tied, graph.neighbours.indptr).astype(graph.neighbours.indptr.dtype)
+    return csr_array((shares[tied], graph.neighbours.indices[tied], offsets), graph.neighbours.shape), width
 
 
 def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: Settings) -> csr_array:
