@@ -17,7 +17,8 @@ WINDOWS_FOR_HALF_WEIGHT = 3
 SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
-_MOST_ROWS, _WIDEST_EXACT, _POWER_STEPS = 8000, 700, 2
+_ROWS_A_DIRECTION, _FEWEST_ROWS = 10, 4000
+_WIDEST_EXACT, _POWER_STEPS = 700, 2
 _ROWS_A_BLOCK = 1024
 _TIE_BREAK = 0.02
 _TINY = 1e-9
@@ -44,7 +45,7 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     rows, width = values.shape
     if width <= count:
         return np.eye(width, dtype=np.float32)
-    some = values[:: 1 + rows // _MOST_ROWS]
+    some = values[:: 1 + rows // max(_ROWS_A_DIRECTION * count, _FEWEST_ROWS)]
     spread = np.add(*in_threads(lambda half: half.T @ half, np.array_split(some, 2)))
     if width <= _WIDEST_EXACT:
         return eigh(spread, driver="evd", check_finite=False)[1][:, : -count - 1 : -1]

@@ -12,6 +12,7 @@ from playtell.runner import in_threads
 _TINY = 1e-12
 _CLOSEST = 0.999
 _ROWS_A_BLOCK = 480
+_SLAB = 256
 _VALUES_A_BATCH = 1 << 17
 
 
@@ -41,7 +42,7 @@ def total(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
 
 
 def product(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """`vectors @ matrix` on every core, in the matrix's precision, as float32."""
+    """`vectors @ matrix` on every core."""
     products = np.empty((len(vectors), matrix.shape[1]), np.float32)
 
     def multiply(first: int) -> None:
@@ -50,6 +51,16 @@ def product(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
     in_threads(multiply, range(0, len(vectors), _ROWS_A_BLOCK))
     return products
+
+
+def projected(vectors: np.ndarray, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`(vectors - centre) @ matrix` for vectors with many zeros.
+
+    BLAS would round a row by its place in the batch, which follows the partitions.
+    """
+    points = np.tile(-(centre @ matrix.astype(float)).astype(np.float32), (len(vectors), 1))
+    _project(_floats(vectors), _floats(matrix), np.empty(_SLAB + 4, np.uint64), points)
+    return points
 
 
 def dots(left: np.ndarray, left_rows: np.ndarray, right: np.ndarray, right_rows: np.ndarray) -> np.ndarray:
@@ -113,6 +124,27 @@ def _pool(vectors: np.ndarray, rows: np.ndarray, groups: np.ndarray, weights: np
         if group >= 0 and weight:
             for column in range(sums.shape[1]):
                 sums[group, column] += weight * vectors[row, column]
+
+
+@kernel
+def _project(vectors: np.ndarray, matrix: np.ndarray, found: np.ndarray, points: np.ndarray) -> None:
+    """A slab of the matrix stays in the cache, and four of its rows are added at a time."""
+    for first in range(0, len(matrix), _SLAB):
+        for row in range(len(vectors)):
+            vector, point, count = vectors[row], points[row], 0
+            for place in range(first, min(first + _SLAB, len(matrix))):
+                found[count] = place
+                count += vector[place] != 0
+            for at in range(0, count - 3, 4):
+                i, j, k, m = found[at], found[at + 1], found[at + 2], found[at + 3]
+                a, b, c, d = vector[i], vector[j], vector[k], vector[m]
+                for n in range(len(point)):
+                    point[n] += (a * matrix[i, n] + b * matrix[j, n]) + (c * matrix[k, n] + d * matrix[m, n])
+            for at in range(count - count % 4, count):
+                i = found[at]
+                a = vector[i]
+                for n in range(len(point)):
+                    point[n] += a * matrix[i, n]
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from playtell.learning.vectors import best_splits, pool, product, runs_of, total
+from playtell.learning.vectors import best_splits, pool, projected, runs_of, total
 from playtell.memo import cached_property
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, Scorer
@@ -85,12 +85,9 @@ Embedded = tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]
 
 def _embedded(model: SignalIdentity, dimensions: int, settings: IdentitySettings, chunk: Chunk) -> list[Embedded]:
     """For each projection."""
-    # In double precision, since a float32 product depends on its row's place in the batch, and so on partitions.
     matrices = [part for each in model.projections for part in (each.sketch, each.matrix[:, :dimensions])]
-    matrix = np.hstack(matrices, dtype=float)
-    projected = product(chunk.values, matrix)
-    projected -= (model.projections[0].centre @ matrix).astype(np.float32)
-    parts = np.hsplit(projected, np.cumsum([each.shape[1] for each in matrices])[:-1])
+    points = projected(chunk.values, model.projections[0].centre, np.hstack(matrices))
+    parts = np.hsplit(points, np.cumsum([each.shape[1] for each in matrices])[:-1])
     return [_pooled(chunk, *both, settings) for both in zip(parts[::2], parts[1::2], strict=True)]
 
 
