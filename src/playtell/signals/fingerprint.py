@@ -102,5 +102,5 @@ class HabitFingerprint(Fingerprint):
         index = rows.select("account", "session", start="time")[habits.first]
         index = index.with_columns(end=rows["time"].gather(habits.last), weight=habits.weight)
         values = np.hstack([part[:, None] if part.ndim == 1 else part for part in habits.columns], dtype=np.float32)
-        values[~np.isfinite(values)] = 0
+        np.putmask(values, ~np.isfinite(values), 0)
         return Windows(index, values)

@@ -1,17 +1,17 @@
 """A player's habits in the order and the rhythm of their actions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from playtell.compiled import kernel
 from playtell.pictures import Picture
 from playtell.signals.actions.contrast import side_by_side
 from playtell.signals.actions.vocabulary import SLOTS, Actions, earlier, encode, learn_vocabulary, token_count
-from playtell.signals.events import Events, Learned, run_offsets
+from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.shared.segments import bins_of
+from playtell.signals.shared.segments import bins_of, each
 
 WINDOW_SECONDS = 180.0
 WINDOW_ACTIONS = 60
@@ -27,23 +27,8 @@ _FEWEST_OCCURRENCES = 3
 _OFF_THE_TICK = 1.1  # a quantile of a game clock's gaps lies on a tick, where rounding would choose the bin
 
 
-@dataclass(frozen=True)
-class _Patterns:
-    """For each event: the code of the pattern that it ends, out of `size` possible, or -1."""
-
-    events: np.ndarray
-    codes: np.ndarray
-    size: int
-
-    def commonest(self, count: int) -> np.ndarray:
-        codes, counts = np.unique(self.codes[self.codes >= 0], return_counts=True)
-        order = np.argsort(-counts, kind="stable")[:count]
-        return codes[order[counts[order] >= _FEWEST_OCCURRENCES]]
-
-    def columns(self, vocabulary: np.ndarray) -> np.ndarray:
-        table = np.zeros(self.size + 1, np.int16)
-        table[vocabulary] = np.arange(1, len(vocabulary) + 1)
-        return table[self.codes].astype(np.int32) - 1
+_PATTERNS = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
+"""With how many of the commonest are counted."""
 
 
 class ActionsFingerprint(Fingerprint):
@@ -53,14 +38,14 @@ class ActionsFingerprint(Fingerprint):
         rows = events.sample()
         learned = learn_vocabulary(rows)
         actions = encode(learned, rows)
-        gaps = actions.gaps()[actions.follows(1)]
+        gaps = np.diff(actions.time)[np.diff(actions.session) == 0]
         gaps = gaps if len(gaps) else np.zeros(1)
         learned["gap_edges"] = np.quantile(gaps, np.arange(1, GAP_BINS) / GAP_BINS) * _OFF_THE_TICK
         usual_gap = float(gaps.clip(max=np.quantile(gaps, 0.95)).mean())
         learned["seconds"] = max(WINDOW_SECONDS, WINDOW_ACTIONS * usual_gap)
-        learned["phases"] = _phases(rows, actions, learned["seconds"])
-        most = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
-        return learned | {name: found.commonest(most[name]) for name, found in _patterns(learned, actions).items()}
+        learned["phases"] = _phases(actions, learned["seconds"])
+        patterns = zip(_PATTERNS.items(), _patterns(learned, actions), strict=False)
+        return learned | {name: _commonest(codes, most) for (name, most), codes in patterns}
 
     def contrast(
         self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
@@ -80,34 +65,32 @@ class ActionsFingerprint(Fingerprint):
 
     def windows(self, learned: Learned, rows: pl.DataFrame) -> Windows:
         actions = encode(learned, rows)
-        index, window = _cut(rows, actions, learned["seconds"])
-        patterns = _patterns(learned, actions)
+        first, sizes, window, elapsed = _cut(actions, learned["seconds"])
+        index = rows.select("account", "session", start="time")[first]
+        index = index.with_columns(end=actions.time[first + sizes - 1], weight=np.minimum(sizes / WINDOW_ACTIONS, 1.0))
 
-        def tally(columns: np.ndarray, width: int, events: np.ndarray | slice = slice(None)) -> np.ndarray:
-            counts = np.zeros(index.height * width, np.float32)
-            of_window = window[events]
-            np.add.at(counts, (of_window * width + columns)[(columns >= 0) & (of_window >= 0)], np.float32(1))
-            return counts.reshape(index.height, width)
+        *patterns, pace = _patterns(learned, actions)
+        tokens, kinds = token_count(learned), len(learned["slotted"])
+        possible = tokens**3, tokens**2 * GAP_BINS, kinds**2
+        triple, paced, pair = map(_places, patterns, (learned[name] for name in _PATTERNS), possible)
+        mix = bins_of(elapsed, learned["phases"]).astype(np.int32) * tokens + actions.token
+        pause = pair * GAP_BINS + pace
+        starts = np.cumsum([0, *(block.width for block in self.blocks(learned))])
+        values = np.zeros((len(first), starts[-1]), np.float32)
+        for columns, start in zip((mix, triple, paced, pause, actions.slot), starts[[0, 1, 2, 3, 5]], strict=True):
+            _count(window, columns.astype(np.int32, copy=False), start, values)
 
-        def counted(name: str) -> np.ndarray:
-            return np.log1p(tally(patterns[name].columns(learned[name]), len(learned[name]), patterns[name].events))
-
-        tokens, pairs, phases = token_count(learned), len(learned["pairs"]), learned["phases"]
-        elapsed = (actions.time - np.append(index["start"].to_numpy(), 0)[window]) / learned["seconds"]
-        periods = tally(bins_of(elapsed, phases).astype(np.int32) * tokens + actions.token, (len(phases) + 1) * tokens)
-        paces = patterns["pairs"].columns(learned["pairs"]) * GAP_BINS + bins_of(actions.gaps(), learned["gap_edges"])
-        pauses = _shares(tally(paces, pairs * GAP_BINS).reshape(index.height, pairs, GAP_BINS))
-        slots = np.sort(_shares(tally(actions.slot, SLOTS)))
-        histograms = [part.reshape(index.height, pairs * GAP_BINS) for part in (np.sqrt(pauses), pauses.cumsum(2))]
-        values = [np.log1p(periods), counted("triples"), counted("paced_pairs"), *histograms, np.sqrt(slots)]
-        return Windows(index, np.hstack(values))
+        _finish(values, starts[3], starts[4], np.log1p(np.arange(sizes.max(initial=0) + 1, dtype=np.float32)))
+        slots = values[:, -SLOTS:]
+        slots[:] = np.sqrt(np.sort(slots / (slots.sum(axis=1, keepdims=True) + 1)))
+        return Windows(index, values)
 
 
-def _phases(rows: pl.DataFrame, actions: Actions, seconds: float) -> np.ndarray:
+def _phases(actions: Actions, seconds: float) -> np.ndarray:
     """Where windows are cut into phases, as shares of their length. That is only in games whose mix of actions depends
     on the phase, as it does where windows are openings that follow a plan."""
-    index, window = _cut(rows, actions, seconds)
-    phase = bins_of((actions.time - np.append(index["start"].to_numpy(), 0)[window]) / seconds, PHASES)
+    *_, window, elapsed = _cut(actions, seconds)
+    phase = bins_of(elapsed, PHASES)
     counts = np.full((len(PHASES) + 1, actions.kind.max(initial=0) + 1), 1.0)
     np.add.at(counts, (phase[window >= 0], actions.kind[window >= 0]), 1)
     shares = counts / counts.sum()
@@ -115,39 +98,90 @@ def _phases(rows: pl.DataFrame, actions: Actions, seconds: float) -> np.ndarray:
     return PHASES if information >= _LEAST_INFORMATION + counts.size / counts.sum() else PHASES[:0]
 
 
-def _shares(counts: np.ndarray) -> np.ndarray:
-    return counts / (counts.sum(-1, keepdims=True) + 1)
+def _commonest(codes: np.ndarray, most: int) -> np.ndarray:
+    codes, counts = np.unique(codes[codes >= 0], return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:most]
+    return codes[order[counts[order] >= _FEWEST_OCCURRENCES]]
 
 
-def _patterns(learned: Learned, actions: Actions) -> dict[str, _Patterns]:
-    tokens, kinds = token_count(learned), len(learned["slotted"])
-    kind_pair = np.where(actions.follows(1), earlier(actions.kind, 1) * kinds + actions.kind, -1)
-    deliberate = np.flatnonzero(~learned["streams"][actions.kind])
-    orders = actions.where(deliberate)
-    pair = earlier(orders.token, 1) * tokens + orders.token
-    triple = earlier(orders.token, 2) * tokens**2 + pair
-    paced = pair * GAP_BINS + bins_of(orders.gaps(), learned["gap_edges"])
-    return {
-        "triples": _Patterns(deliberate, np.where(orders.follows(2), triple, -1), tokens**3),
-        "paced_pairs": _Patterns(deliberate, np.where(orders.follows(1), paced, -1), tokens**2 * GAP_BINS),
-        "pairs": _Patterns(np.arange(len(kind_pair)), kind_pair, kinds**2),
-    }
+def _places(codes: np.ndarray, vocabulary: np.ndarray, possible: int) -> np.ndarray:
+    """In the vocabulary, or -1."""
+    table = np.zeros(possible + 1, np.int16)
+    table[vocabulary] = np.arange(1, len(vocabulary) + 1)
+    return table.take(codes) - 1
 
 
-def _cut(rows: pl.DataFrame, actions: Actions, seconds: float) -> tuple[pl.DataFrame, np.ndarray]:
-    """Cut each session into windows of equal length. Return them, and each event's window or -1."""
-    sessions = run_offsets(rows, "account", "session")
+def _cut(actions: Actions, seconds: float) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Cut each session into windows of equal length. Return their first events and sizes, then each event's window or
+    -1, and how far into that it lies."""
+    sessions = actions.sessions
     opening = actions.time[sessions[:-1]]
     lasting = np.maximum(actions.time[sessions[1:] - 1] - opening, 1e-9)
     parts = np.maximum(np.round(lasting / seconds), 1)
-    of = actions.session
-    part = np.minimum(np.floor((actions.time - opening[of]) * (parts / lasting)[of]), parts[of] - 1)
-    firsts = np.flatnonzero(~actions.follows(1) | (part != earlier(part, 1)))
-    sizes = np.diff(firsts, append=len(part))
+    part = np.floor((actions.time - each(opening, sessions)) * each(parts / lasting, sessions))
+    np.minimum(part, each(parts - 1, sessions), out=part)
+    cuts = np.union1d(sessions, np.flatnonzero(part != earlier(part, 1)))
+    first, sizes = cuts[:-1], np.diff(cuts)
     usable = sizes >= FEWEST_ACTIONS
-    window = np.repeat(np.where(usable, np.cumsum(usable) - 1, -1), sizes)
-    firsts, sizes = firsts[usable], sizes[usable]
-    index = rows.select("account", "session", start="time")[firsts].with_columns(
-        end=actions.time[firsts + sizes - 1], weight=np.minimum(sizes / WINDOW_ACTIONS, 1.0)
-    )
-    return index, window
+    window = each(np.where(usable, np.cumsum(usable) - 1, -1), cuts)
+    return first[usable], sizes[usable], window, (actions.time - each(actions.time[first], cuts)) / seconds
+
+
+def _patterns(learned: Learned, actions: Actions) -> np.ndarray:
+    """For each event, the code of each of `_PATTERNS` that it ends, or -1. Then the bin of the pause before it."""
+    codes, edges = np.full((len(_PATTERNS) + 1, len(actions.time)), -1, np.int32), np.array(learned["gap_edges"])
+    events = np.require(actions.time, requirements="W"), actions.kind, actions.token, actions.sessions
+    _find_patterns(*events, np.array(learned["streams"]), token_count(learned), edges, codes)
+    return codes
+
+
+@kernel
+def _find_patterns(
+    time: np.ndarray,
+    kind: np.ndarray,
+    token: np.ndarray,
+    sessions: np.ndarray,
+    streams: np.ndarray,
+    tokens: int,
+    edges: np.ndarray,
+    codes: np.ndarray,
+) -> None:
+    """Triples and paced pairs are of deliberate actions, which `streams` are not."""
+    for session in range(len(sessions) - 1):
+        first, last, second_last = sessions[session], -1, -1
+        for event in range(first, sessions[session + 1]):
+            gap, since, pause, pace = time[event] - time[max(event - 1, 0)], time[event] - time[last], 0, 0
+            for edge in range(GAP_BINS - 1):
+                pause += gap > edges[edge]
+                pace += since > edges[edge]
+            codes[3, event] = pause
+            if event > first:
+                codes[2, event] = kind[event - 1] * len(streams) + kind[event]
+            if not streams[kind[event]]:
+                pair = token[last] * tokens + token[event]
+                codes[0, event] = token[second_last] * tokens * tokens + pair if second_last >= 0 else -1
+                codes[1, event] = pair * GAP_BINS + pace if last >= 0 else -1
+                last, second_last = event, last
+
+
+@kernel
+def _count(window: np.ndarray, columns: np.ndarray, start: int, values: np.ndarray) -> None:
+    for event in range(len(window)):
+        if window[event] >= 0:
+            values[window[event], start + max(columns[event], 0)] += columns[event] >= 0
+
+
+@kernel
+def _finish(values: np.ndarray, pauses: int, cumulative: int, logarithms: np.ndarray) -> None:
+    """Counts become logarithms. Those of pauses become shares: their roots, and their running sums."""
+    for row in range(len(values)):
+        for column in range(pauses):
+            values[row, column] = logarithms[np.uint32(values[row, column])]
+        for first in range(pauses, cumulative, GAP_BINS):
+            total, so_far = np.float32(1), np.float32(0)
+            for column in range(first, first + GAP_BINS):
+                total += values[row, column]
+            for column in range(first, first + GAP_BINS if total > 1 else first):
+                share = values[row, column] / total
+                so_far += share
+                values[row, column], values[row, column - pauses + cumulative] = np.sqrt(share), so_far

@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.actions.vocabulary import earlier
-from playtell.signals.events import run_offsets, stable_hash
+from playtell.signals.events import numbered, run_offsets, stable_hash
 from playtell.signals.shared.segments import cut, each, offsets_of, only, ranges, spread
 
 WINDOW_ACTIONS = 120
@@ -59,8 +59,8 @@ class Stretches:
     def of(cls, rows: pl.DataFrame, tick: float) -> "Stretches":
         rows, windows = _chosen(rows)
         accounts, place = run_offsets(rows, "account"), ranges(0, np.diff(windows))
-        names = rows["action"].unique()
-        action = stable_hash(names)[rows["action"].cast(pl.Enum(names)).to_physical().to_numpy()] + np.uint64(1)
+        name, names = numbered(rows["action"])
+        action = stable_hash(names)[name] + np.uint64(1)
         pause = only(np.diff(rows["time"].to_numpy(), prepend=0), place > 0)
         pair = _joined(action, 1)
         sequence = _joined(_joined(_joined(pair, 2), 4), LOOP_ACTIONS // 2)
@@ -98,15 +98,17 @@ def _joined(hashes: np.ndarray, length: int) -> np.ndarray:
 def _previous(hashes: np.ndarray, accounts: np.ndarray) -> np.ndarray:
     """The account's last place with the same hash, or -1. Its first actions hash those of the account before it."""
     slots = ((hashes * _MIX) >> np.uint64(64 - _TABLE_BITS)).astype(np.int64)
-    return _last_places(hashes, slots, each(accounts[:-1], accounts) + LOOP_ACTIONS)
+    table, previous = np.full(1 << _TABLE_BITS, -1), np.full(len(hashes), -1)
+    _last_places(hashes, slots, each(accounts[:-1], accounts) + LOOP_ACTIONS, table, previous)
+    return previous
 
 
 @kernel
-def _last_places(hashes: np.ndarray, slots: np.ndarray, earliest: np.ndarray) -> np.ndarray:
-    table, previous = np.full(1 << _TABLE_BITS, -1), np.full(len(hashes), -1)
+def _last_places(
+    hashes: np.ndarray, slots: np.ndarray, earliest: np.ndarray, table: np.ndarray, previous: np.ndarray
+) -> None:
     for place in range(len(hashes)):
         last = table[slots[place]]
         if last >= earliest[place] and hashes[last] == hashes[place]:
             previous[place] = last
         table[slots[place]] = place
-    return previous

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from playtell.signals.events import Learned, run_offsets
+from playtell.signals.events import Learned, numbered, run_offsets
+from playtell.signals.shared.segments import each
 
 MOST_KINDS = 63
 SLOTS = 13
@@ -22,8 +23,8 @@ _STREAM_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Actions:
-    """One entry an event."""
-
+    sessions: np.ndarray
+    """Offsets. The others have an entry an event."""
     session: np.ndarray
     time: np.ndarray
     kind: np.ndarray
@@ -31,16 +32,6 @@ class Actions:
     """-1 where the action has none."""
     token: np.ndarray
     """The kind and, for a slot, its relation to the slots before it."""
-
-    def where(self, kept: np.ndarray) -> "Actions":
-        return Actions(self.session[kept], self.time[kept], self.kind[kept], self.slot[kept], self.token[kept])
-
-    def gaps(self) -> np.ndarray:
-        return np.diff(self.time, prepend=self.time[:1])
-
-    def follows(self, steps: int) -> np.ndarray:
-        """Whether the session has so many events before this one."""
-        return earlier(self.session, steps, -1) == self.session
 
 
 def earlier(values: np.ndarray, steps: int, missing: int = 0) -> np.ndarray:
@@ -70,24 +61,23 @@ def token_count(learned: Learned) -> int:
 
 def encode(learned: Learned, rows: pl.DataFrame) -> Actions:
     """Rare and unknown actions share the last kind."""
-    names = _parsed(rows.select(pl.col("action").unique()))
+    name, names = numbered(rows["action"])
     known = {kind: number for number, kind in enumerate(learned["kinds"])}
-    templates = [kind for kind, number in known.items() if learned["slotted"][number]]
-    slotted = pl.col("template").is_in(templates) & (pl.col("slot") < SLOTS)
-    names = names.select(
-        "action",
-        kind=pl.when(slotted).then("template").otherwise("action").replace_strict(known, default=len(known)),
-        slot=pl.when(slotted).then("slot").otherwise(-1),
-    )
-    name = rows["action"].cast(pl.Enum(names["action"])).to_physical().to_numpy()
-    kind, slot = (names[column].to_numpy().astype(np.int32)[name] for column in ("kind", "slot"))
-    sizes = np.diff(run_offsets(rows, "account", "session"))
-    session = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+    def kind_and_slot(action: str, template: str, slot: int | None) -> tuple[int, int]:
+        if template in known and learned["slotted"][known[template]] and slot is not None and slot < SLOTS:
+            return known[template], slot
+        return known.get(action, len(known)), -1
+
+    table = np.array([kind_and_slot(*row) for row in _parsed(names.to_frame()).rows()], np.int32).reshape(-1, 2)
+    kind, slot = (column.take(name) for column in table.T)
+    sessions = run_offsets(rows, "account", "session")
+    session = each(np.arange(len(sessions) - 1, dtype=np.int32), sessions)
     widths = _tokens_a_kind(learned)
-    token = (np.cumsum(widths, dtype=np.int32) - widths)[kind]
+    token = (np.cumsum(widths, dtype=np.int32) - widths).take(kind)
     has_slot = np.flatnonzero(slot >= 0)
     token[has_slot] += _relations(session[has_slot].astype(np.int64) * SLOTS + slot[has_slot])
-    return Actions(session, rows["time"].to_numpy(), kind, slot, token)
+    return Actions(sessions, session, rows["time"].to_numpy(), kind, slot, token)
 
 
 def _parsed(names: pl.DataFrame) -> pl.DataFrame:

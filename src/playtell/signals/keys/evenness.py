@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from playtell.prose import Reason, reason
 from playtell.signals.keys.presses import Presses
@@ -65,8 +65,11 @@ class Evenness:
         width = (high - low) / (1 - 2 * _DECILE)
         low = low - _DECILE * width
         scaled = (times - segments.each(low, offsets)) / segments.each(np.maximum(width, narrowest), offsets)
-        counts = segments.tally(np.searchsorted(_EDGES, scaled), offsets, len(_EDGES) + 1, times)[0]
-        even, human = (logsumexp(counts @ each.T, axis=1) - np.log(len(each)) for each in self._log_shares(spreads))
+        bins = np.fmin(np.ceil((scaled - _EDGES[0]) / (_EDGES[1] - _EDGES[0])), len(_EDGES)).clip(0)
+        counts = segments.tally(bins, offsets, len(_EDGES) + 1, times)[0]
+        even, human = (
+            np.logaddexp.reduce(counts @ each.T, axis=1) - np.log(len(each)) for each in self._log_shares(spreads)
+        )
         bounds = (1000 * (low + width * np.linspace(0, 1, 4)[:, None])).round()
         under = [segments.sums(np.round(1000 * times) < segments.each(bound, offsets), offsets) for bound in bounds]
         thirds = np.diff(under, axis=0).T

@@ -10,7 +10,7 @@ from playtell.pictures import Picture
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.keys import layout
-from playtell.signals.keys.meter import presses_beside
+from playtell.signals.keys.meter import presses_beside, timings, with_timings
 from playtell.signals.keys.presses import (
     GRAINS,
     LOG_OFFSET,
@@ -58,7 +58,8 @@ class KeysFingerprint(HabitFingerprint):
     def contrast(
         self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
     ) -> list[list[Picture]]:
-        return contrasted(rows, names, alike, lambda own: typed_presses(own).without_modifiers(), presses_beside)
+        sides = rows.with_columns(account=2 * pl.col("pair") + pl.col("side"))
+        return contrasted(with_timings(sides), names, alike, timings, presses_beside)
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
         every = typed_presses(rows)
@@ -114,7 +115,8 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
 
     def by(codes: np.ndarray, width: int, values: np.ndarray) -> np.ndarray:
         counts, totals = segments.tally(codes, windows, width, values)
-        return totals / (counts + 1)
+        counts += 1
+        return np.divide(totals, counts, out=totals)
 
     if keys := min(KEYS, len(learned["keys"])):
         habits.add("key_holds", "how long particular keys are held", by(contexts.key, keys, hold))
@@ -132,8 +134,8 @@ def _add_contexts(habits: Habits, presses: Presses, windows: np.ndarray, learned
             "the timing between fingers",
             by(np.roll(finger, 1) * layout.FINGERS + finger, layout.FINGERS**2, gap),
         )
-        timings = gap, overlap, only(hold, ~presses.opens), last_hold
-        habits.add("hands", "the timing between hands", *(by(hands, layout.HANDS**2, values) for values in timings))
+        times = gap, overlap, only(hold, ~presses.opens), last_hold
+        habits.add("hands", "the timing between hands", *(by(hands, layout.HANDS**2, values) for values in times))
 
 
 def _add_special_keys(habits: Habits, every: Presses) -> None:
@@ -156,5 +158,5 @@ def _add_special_keys(habits: Habits, every: Presses) -> None:
     lead, lag = around(0.18, every.gap, shifted), only(np.tanh(10 * (every.flight + every.hold)), shifted)
     habits.add("shift", "the use of shift and caps lock", *habit([modifier & ~lock, lock], [lead, lag]))
     again = correction & np.roll(correction, 1) & ~every.opens
-    timings = [around(0.4, every.gap, correction & ~again), around(0.16, every.gap, again)]
-    habits.add("corrections", "how mistakes are corrected", *habit([correction & ~again, again], timings))
+    times = [around(0.4, every.gap, correction & ~again), around(0.16, every.gap, again)]
+    habits.add("corrections", "how mistakes are corrected", *habit([correction & ~again, again], times))

@@ -51,28 +51,37 @@ class TypingPictures(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        return compared(
-            events, suspects, typical, MOST_ROWS, lambda rows: typed_presses(rows).without_modifiers(), presses_beside
-        )
+        return compared(events, suspects, typical, MOST_ROWS, timings, presses_beside, with_timings)
 
 
-def presses_beside(own: Presses, other: Presses) -> list[Picture]:
+def with_timings(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of presses gain their `gap` and `hold` in milliseconds."""
+    presses, times = typed_presses(rows).without_modifiers(), np.full((2, rows.height), np.nan, np.float32)
+    times[:, presses.row] = 1000 * presses.gap, 1000 * presses.hold
+    return rows.with_columns(gap=times[0], hold=times[1])
+
+
+def timings(rows: pl.DataFrame) -> np.ndarray:
+    """A row a press."""
+    times = np.column_stack([rows["gap"].to_numpy(), rows["hold"].to_numpy()])
+    return times[~np.isnan(times[:, 1])]
+
+
+def presses_beside(own: np.ndarray, other: np.ndarray) -> list[Picture]:
     if not len(own):
         return []
     groups = {name: dots for name, dots in (("this account", _dots(own)), ("typical player", _dots(other))) if dots}
     axes = ("ms since the key before", "ms held")
     return [
         Scatter(title="Typing rhythm", caption="A dot is one key press.", groups=groups, axes=axes),
-        distribution("How long keys are held", "ms", HOLDS, 1000 * own.hold, 1000 * other.hold),
-        distribution("Gaps between keys", "ms", GAPS, 1000 * own.gap, 1000 * other.gap),
+        distribution("How long keys are held", "ms", HOLDS, own[:, 1], other[:, 1]),
+        distribution("Gaps between keys", "ms", GAPS, own[:, 0], other[:, 0]),
     ]
 
 
-def _dots(presses: Presses) -> list[Point]:
+def _dots(times: np.ndarray) -> list[Point]:
     """Sorted, because timings in their order can give away what was typed."""
-    dots = np.column_stack([presses.gap, presses.hold]) * 1000
-    dots = dots[(dots < GAPS.stop).all(axis=1)][:DOTS].round()
-    return sorted((gap, hold) for gap, hold in dots.tolist())
+    return sorted(map(tuple, times[(times < GAPS.stop).all(axis=1)][:DOTS].round().tolist()))
 
 
 BLOCK = 300

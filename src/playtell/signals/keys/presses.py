@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.memo import cached_property
-from playtell.signals.events import Learned, run_offsets
+from playtell.signals.events import Learned, numbered, run_offsets
 from playtell.signals.keys import layout
 from playtell.signals.shared import segments
 
@@ -136,11 +136,12 @@ def soft_log(seconds: np.ndarray) -> np.ndarray:
 def presses_of(rows: pl.DataFrame) -> Presses:
     """Every press of whole sessions that is released."""
     keys = rows["key"] if "key" in rows.columns else pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-    named = keys.drop_nulls().unique().sort()
-    key = (keys.cast(pl.Enum(named)).to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy(writable=True)
+    key, named = numbered(keys)
+    key, named = key + (not named.null_count()), named.drop_nulls()
     time, sessions = rows["time"].to_numpy(writable=True), run_offsets(rows, "account", "session")
     down, up = (rows["event"].eq_missing(event).to_numpy() & np.isfinite(time) for event in ("down", "up"))
-    release = _releases(time, key, down, up, sessions, len(named) + 1)
+    (release, link), (head, tail) = np.full((2, len(time)), -1), np.full((2, len(named) + 1), -1)
+    _pair(time, key, down, up, sessions, release, link, head, tail, np.zeros(len(time), bool))
     row = np.flatnonzero(release >= 0)
     opens = np.diff(time[row], prepend=-np.inf) > LONGEST_GAP
     first = np.searchsorted(row, sessions)
@@ -170,12 +171,20 @@ def typed_presses(rows: pl.DataFrame) -> Presses:
 
 
 @kernel
-def _releases(
-    time: np.ndarray, key: np.ndarray, down: np.ndarray, up: np.ndarray, sessions: np.ndarray, keys: int
-) -> np.ndarray:
-    """The row that releases each press, or -1. One code may stand for many keys, so several can be down at once."""
-    release, link = np.full(len(time), -1), np.full(len(time), -1)
-    head, tail, paired = np.full(keys, -1), np.full(keys, -1), np.zeros(len(time), np.bool_)
+def _pair(
+    time: np.ndarray,
+    key: np.ndarray,
+    down: np.ndarray,
+    up: np.ndarray,
+    sessions: np.ndarray,
+    release: np.ndarray,
+    link: np.ndarray,
+    head: np.ndarray,
+    tail: np.ndarray,
+    paired: np.ndarray,
+) -> None:
+    """Finds the row that releases each press. One code may stand for many keys, so several can be down at once: they
+    `link` up from the key's `head` to its `tail`."""
     for session in range(len(sessions) - 1):
         start, end = sessions[session], sessions[session + 1]
         # Backwards, matching like brackets, so that a lost event does not shift the pairs after it.
@@ -203,7 +212,6 @@ def _releases(
             elif paired[i]:
                 release[head[key[i]]] = i
                 head[key[i]] = link[head[key[i]]]
-    return release
 
 
 MOST_KEYS = 64
@@ -262,4 +270,6 @@ def centred(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def _shared(context: np.ndarray, account: np.ndarray, size: int) -> np.ndarray:
-    return np.bincount(np.unique(account * size + context) % size, minlength=size) >= FEWEST_ACCOUNTS
+    return (
+        np.bincount(pl.Series(account * size + context).unique().to_numpy() % size, minlength=size) >= FEWEST_ACCOUNTS
+    )

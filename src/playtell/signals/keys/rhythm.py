@@ -176,14 +176,17 @@ def _sequence(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.nd
 def _by_key(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.ndarray, learned: Learned) -> Columns:
     contexts, overlap = Contexts.of(presses, learned["keys"]), overlaps(presses)
     usual_hold, usual_gap = learned["hold"][contexts.key], learned["gap"][contexts.pair]
-    key = _renumbered(presses.key, blocks, len(presses.names))
+    key = np.empty(len(presses), np.int64)
+    _renumber(presses.key, blocks, np.full((2, len(presses.names)), -1), key)
     last_key = np.roll(key, 1)
     pair = np.where(presses.opens, 0, last_key * KEYS_A_BLOCK + key)
     joined_hold, last_hold = only(hold, ~presses.opens), only(before(hold), ~presses.opens)
+    table, others = np.zeros((KEYS_A_BLOCK**2, 2)), np.empty(len(key), np.float32)
 
     def agreement(values: np.ndarray, context: np.ndarray) -> np.ndarray:
         values = only(values, presses.key > 0)
-        return correlations(values, _mean_of_others(values, context, blocks), blocks)
+        _mean_of_others(values, context.view(np.uint64), blocks, table, others)
+        return correlations(values, others, blocks)
 
     return {
         "usual_holds": correlations(hold, usual_hold, blocks),
@@ -221,9 +224,9 @@ def _by_role(presses: Presses, hold: np.ndarray, gap: np.ndarray, blocks: np.nda
 
 
 @kernel
-def _renumbered(key: np.ndarray, blocks: np.ndarray, keys: int) -> np.ndarray:
+def _renumber(key: np.ndarray, blocks: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     """Keys numbered within each block, as they first appear."""
-    out, number, seen_in = np.empty(len(key), np.int64), np.zeros(keys, np.int64), np.full(keys, -1)
+    seen_in, number = table[0], table[1]
     for block in range(len(blocks) - 1):
         count = 0
         for i in range(blocks[block], blocks[block + 1]):
@@ -231,22 +234,22 @@ def _renumbered(key: np.ndarray, blocks: np.ndarray, keys: int) -> np.ndarray:
                 seen_in[key[i]], number[key[i]] = block, min(count, KEYS_A_BLOCK - 1)
                 count += 1
             out[i] = number[key[i]]
-    return out
 
 
 @kernel
-def _mean_of_others(values: np.ndarray, context: np.ndarray, blocks: np.ndarray) -> np.ndarray:
-    """The mean of the block's other values in the same context, or NaN."""
-    out = np.empty(len(values), np.float32)
-    total, count = np.zeros(KEYS_A_BLOCK**2), np.zeros(KEYS_A_BLOCK**2)
+def _mean_of_others(
+    values: np.ndarray, context: np.ndarray, blocks: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    """The mean of the block's other values in the same context, or NaN. `table` holds totals and counts."""
     for block in range(len(blocks) - 1):
-        for i in range(blocks[block], blocks[block + 1]):
-            if values[i] == values[i]:
-                total[context[i]] += values[i]
-                count[context[i]] += 1
-        for i in range(blocks[block], blocks[block + 1]):
+        presses = range(np.uint64(blocks[block]), np.uint64(blocks[block + 1]))
+        for i in presses:
+            known = values[i] == values[i]
+            table[context[i], 0] += values[i] if known else 0
+            table[context[i], 1] += known
+        for i in presses:
             # One imagined value of 0 pulls the means of rare contexts toward the block's.
-            out[i] = (total[context[i]] - values[i]) / count[context[i]] if count[context[i]] > 1 else np.nan
-        for i in range(blocks[block], blocks[block + 1]):
-            total[context[i]] = count[context[i]] = 0
-    return out
+            mean = (table[context[i], 0] - values[i]) / table[context[i], 1]
+            out[i] = mean if table[context[i], 1] > 1 else np.nan
+        for i in presses:
+            table[context[i], 0] = table[context[i], 1] = 0

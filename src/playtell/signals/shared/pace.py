@@ -6,13 +6,14 @@ a burst counts for little however fast it is, and the evidence is the most that 
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from playtell.compiled import kernel
 from playtell.prose import Reason, reason
-from playtell.signals.events import run_offsets
+from playtell.signals.events import numbered, run_offsets
 from playtell.signals.meter import duration, number
 from playtell.signals.shared.odds import Row, Sightings, Tail
-from playtell.signals.shared.segments import owners
 
 HELD_DOWN = "a key that repeats, or an aid for people who cannot click fast, does the same"
 
@@ -25,20 +26,15 @@ class Pace:
 
     def fastest(self, presses: pl.DataFrame) -> pl.DataFrame:
         """From sorted rows with an `action`: each account's stretch of one action that spent most, if any counts."""
-        session, reserve = owners(run_offsets(presses, "account", "session")), int(self.reserve.usual)
-        streams = presses.select("action", "time", stream=session, row=pl.int_range(pl.len())).drop_nulls("time")
-        time = pl.col("time")
-        fast = (time.diff(reserve) < reserve / self.critical_rate).any()
-        streams = streams.group_by("stream", "action").agg("time", "row", fast=fast).filter("fast")
-        streams = streams.with_columns(stream=pl.int_range(pl.len())).explode("time", "row", empty_as_null=False)
-        streams = streams.unique(["stream", "time"], maintain_order=True)  # Rows that were logged twice are one press.
-        ahead = pl.col("count") - self.critical_rate * (time - time.first())
-        streams = streams.with_columns(count=pl.int_range(pl.len()).over("stream"))
-        streams = streams.with_columns(spent=(ahead - ahead.cum_min()).over("stream"))
-        rested = pl.when(pl.col("spent") == 0).then(pl.col("count", "time")).forward_fill()
-        streams = streams.with_columns(pl.col("count", "time") - rested).filter(pl.col("spent") > reserve)
-        streams = streams.select(presses["account"].gather(streams["row"]), "action", "count", "time", "spent")
-        return streams.sort("spent", "action").unique("account", keep="last")
+        (action, names), time = numbered(presses["action"]), presses["time"].to_numpy(writable=True)
+        spent, count, since = columns = np.zeros((3, presses.height))
+        sessions = run_offsets(presses, "account", "session")
+        _spend(time, action, sessions, float(self.critical_rate), np.full(len(names), -1), columns)
+        over = np.flatnonzero(spent > self.reserve.usual)
+        stretches = presses.select("account", "action")[over].with_columns(
+            count=count[over].astype(np.int64), time=time[over] - since[over], spent=spent[over]
+        )
+        return stretches.sort("spent", "action", maintain_order=True).unique("account", keep="last")
 
     def sightings(self, fastest: pl.DataFrame, did: str, usual: float = 0.0) -> Sightings:
         """`did` has a slot for the count. Where the game itself repeats an action, `usual` is what that spends."""
@@ -50,3 +46,21 @@ class Pace:
 
         spent = fastest["spent"].to_numpy() / max(usual / self.reserve.usual, 1)
         return Sightings(fastest.with_columns(nats=self.reserve.nats(spent)), say, HELD_DOWN)
+
+
+@kernel
+def _spend(
+    time: np.ndarray, action: np.ndarray, sessions: np.ndarray, rate: float, latest: np.ndarray, columns: np.ndarray
+) -> None:
+    """For each press: what its action has spent, and in how many presses since which time, when it was last rested."""
+    spent, count, since = columns[0], columns[1], columns[2]
+    for session in range(len(sessions) - 1):
+        for press in range(sessions[session], sessions[session + 1]):
+            last, since[press] = latest[action[press]], time[press]
+            follows = last >= sessions[session]
+            if time[press] != time[press] or (follows and time[press] == time[last]):  # logged twice, it is one press
+                continue
+            latest[action[press]] = press
+            ahead = count[last] + 1 - rate * (time[press] - since[last])
+            if follows and ahead > 0:
+                spent[press], count[press], since[press] = ahead, count[last] + 1, since[last]

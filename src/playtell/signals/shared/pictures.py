@@ -8,6 +8,7 @@ import polars as pl
 from msgspec import structs
 
 from playtell.pictures import OWN, Bars, Paths, Picture, Scatter
+from playtell.runner.base import Pass
 from playtell.signals.events import Events
 from playtell.signals.meter import number
 
@@ -23,10 +24,14 @@ def compared(
     most_rows: int,
     read: Callable[[pl.DataFrame], Play],
     draw: Callable[[Play, Play], list[Picture]],
+    prepare: Pass = lambda rows: rows,
 ) -> dict[str, list[Picture]]:
-    """What `draw` makes of each suspect's first rows and of the typical accounts', as `read` gives them."""
+    """What `draw` makes of each suspect's first rows and of the typical accounts', as `read` gives them.
+
+    `prepare` does to everyone's rows at once what would be slow one by one.
+    """
     typical = list(typical[:MOST_TYPICAL])
-    rows = events.of_accounts([*suspects, *typical], most_rows)
+    rows = prepare(events.of_accounts([*suspects, *typical], most_rows))
     usual = rows.filter(pl.col("account").is_in(typical)).group_by("account", maintain_order=True)
     others = read(usual.head(most_rows // 2))
     own = rows.partition_by("account", as_dict=True)

@@ -176,15 +176,15 @@ def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarr
     out = np.empty(len(offsets) - 1, np.float32)
     for segment in range(len(offsets) - 1):
         n = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
-        for i in range(offsets[segment], offsets[segment + 1]):
-            x, y = np.float64(a[i]), np.float64(b[i])
-            if x * y == x * y:
-                n += 1
-                sum_a += x
-                sum_b += y
-                sum_aa += x * x
-                sum_bb += y * y
-                sum_ab += x * y
+        for i in range(np.uint64(offsets[segment]), np.uint64(offsets[segment + 1])):
+            known = a[i] * b[i] == a[i] * b[i]
+            x, y = np.float64(a[i]) if known else 0.0, np.float64(b[i]) if known else 0.0
+            n += known
+            sum_a += x
+            sum_b += y
+            sum_aa += x * x
+            sum_bb += y * y
+            sum_ab += x * y
         spread_a, spread_b = n * sum_aa - sum_a**2, n * sum_bb - sum_b**2
         if n < 3:
             out[segment] = np.nan

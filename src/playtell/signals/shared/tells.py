@@ -64,6 +64,7 @@ def stamina(time: np.ndarray, offsets: np.ndarray, active: np.ndarray | None = N
 REACH = 2000
 """How many pieces on either side are searched."""
 FEWEST_PIECES = 8
+_GLANCE = 8
 
 
 class Twins(NamedTuple):
@@ -87,7 +88,7 @@ def find_twins(
 ) -> Twins:
     """Looks for a twin of up to `probes` of each account's pieces.
 
-    A piece is an even `width` of the `values` from its entry in `starts`, and `accounts` are offsets of pieces.
+    A piece is `width` (a multiple of 8) `values` from its entry in `starts`, and `accounts` are offsets of pieces.
     A twin lies within the piece's tolerance (Euclidean), does not overlap it, and has another time, because rows that
     were logged twice are no replay.
     """
@@ -119,9 +120,10 @@ def _has_twin(
         for other in range(first[probe], last[probe]):
             distance, place, start = 0.0, 0, starts[other]
             while place < width and distance < limits[probe]:
-                distance += (values[own + place] - values[start + place]) ** 2
-                distance += (values[own + place + 1] - values[start + place + 1]) ** 2
-                place += 2
+                for step in range(_GLANCE):
+                    apart = values[np.uint64(own + place + step)] - values[np.uint64(start + place + step)]
+                    distance += apart * apart
+                place += _GLANCE
             if distance < limits[probe] and abs(start - own) >= width and times[other] != times[piece]:
                 found[probe] = True
                 break
