@@ -1,17 +1,20 @@
+import asyncio
 import io
 import json
 import re
 import time
 
+import httpx2
 import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy as sa
 from polars.testing import assert_frame_equal
-from service.harness import said
+from service.harness import bearer, new_key, said
 
+from playtell.logs import read_batch
 from playtell.service.store import filing, inbox, schema, window
-from playtell.service.web import context, envelope
+from playtell.service.web import context, envelope, grouping
 
 
 def count_of(studio, table):
@@ -61,6 +64,33 @@ def test_a_bad_batch_is_refused_whole_with_its_row(studio):
     assert studio.client.get("/v1/accounts/a").status_code == 404
 
 
+def test_posts_that_come_at_once_share_commits_and_each_gets_its_own_answer(studio, tmp_path):
+    def post(rows, key=None, secret=None):
+        return {"json": rows, "headers": bearer(secret or sender) | ({"Idempotency-Key": key} if key else {})}
+
+    async def at_once(posts):
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(studio.app), base_url="http://test") as client:
+            return await asyncio.gather(*(client.post("/v1/events/chat", **each) for each in posts))
+
+    sender = new_key(studio.db, "ingest")
+    kinds = [{"time": 1.8e9}, {"time": 1.8e12}, {"time": "2026-01-05T19:00:00Z"}, {"match": "m"}, {"session": "s"}]
+    good = [said(f"p{number}", **kinds[number % 5]) for number in range(100)]
+    odd = {
+        422: post(said("a" * 256, time=1.8e9)),
+        409: post(said("other", time=1.8e9), "0"),
+        401: post(said("stranger", time=1.8e9), secret="pt_unknown"),
+        403: post(said("reviewer", time=1.8e9), secret=new_key(studio.db, "reviewer")),
+        200: post(good[5], "5"),
+    }
+    replies = asyncio.run(at_once([*(post(rows, str(number)) for number, rows in enumerate(good)), *odd.values()]))
+    assert [reply.json() for reply in replies[:100]] == [{"accepted": 1, "repeated": False}] * 100
+    assert [reply.status_code for reply in replies[100:]] == list(odd)
+    assert replies[-1].json() == {"accepted": 1, "repeated": True}
+    assert count_of(studio, schema.batches) < 20
+    alone = pl.concat([read_batch("chat", pl.DataFrame(rows)).frame.collect() for rows in good], how="diagonal")
+    assert_frame_equal(studio.window(tmp_path)["chat"], alone, check_row_order=False, check_column_order=False)
+
+
 def test_too_large_and_too_much(studio, monkeypatch):
     monkeypatch.setattr(envelope, "LARGEST_BATCH", 1000)
     body = json.dumps(said("a", 100)).encode()
@@ -75,6 +105,7 @@ def test_too_large_and_too_much(studio, monkeypatch):
     studio.file()
     assert studio.client.post(**request).json() == {"accepted": 1, "repeated": False}
     monkeypatch.setattr(context, "MOST_WAITING", -4)
+    monkeypatch.setattr(grouping, "MOST_POSTS", 0)
     assert studio.client.post(**request).status_code == 429
 
 

@@ -2,8 +2,11 @@
 
 import io
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -120,23 +123,54 @@ def _check_size(values: int, size: int) -> None:
 
 def read_usual(table: Table, body: bytes) -> Source | None:
     """The same rows as the general way gives, or None on any doubt."""
-    if not table.events or table.open:
-        return None
-    try:
-        of_array, of_lines = _decoders(table.name)
-        records = of_array.decode(body) if body.lstrip().startswith(b"[") else of_lines.decode_lines(body)
-        columns = zip(table.columns, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True)
-        rows = pl.DataFrame(
-            [_series(table, name, values) for name, values in columns if values.count(None) < len(values)]
-        )
-    except (msgspec.MsgspecError, ValueError, TypeError, RecursionError):
-        return None
-    times = [name for name in rows.columns if table.columns[name] == "time"]
-    plan = _plan(table.name, tuple(rows.columns), tuple((name, _shape(rows[name][0])) for name in times))
-    if plan is None:
-        return None
-    typed = rows.lazy().select(plan).collect(engine="in-memory")
-    return None if typed.drop_in_place(_DOUBT).any() else Source(typed.lazy(), len(typed), "time" in times)
+    usual = Usual.of(table, body)
+    return Usual.typed([usual]) if usual else None
+
+
+@dataclass(frozen=True)
+class Usual:
+    """JSON rows in playtell's own columns, decoded but not yet checked."""
+
+    table: str
+    columns: dict[str, tuple[Any, ...]]
+    times: tuple[tuple[str, Any], ...]
+    """The `_shape` of each column of times."""
+
+    @classmethod
+    def of(cls, table: Table, body: bytes) -> "Usual | None":
+        if not table.events or table.open:
+            return None
+        try:
+            of_array, of_lines = _decoders(table.name)
+            records = of_array.decode(body) if body.lstrip().startswith(b"[") else of_lines.decode_lines(body)
+            every = zip(table.columns, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True)
+            columns = {name: values for name, values in every if values.count(None) < len(values)}
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            return None
+        kinds = table.columns
+        return cls(table.name, columns, tuple((n, _shape(v[0])) for n, v in columns.items() if kinds[n] == "time"))
+
+    @property
+    def height(self) -> int:
+        return len(self.columns["account"])
+
+    @property
+    def layout(self) -> tuple[str, tuple[str, ...], tuple[tuple[str, Any], ...]]:
+        return self.table, tuple(self.columns), self.times
+
+    @staticmethod
+    def typed(alike: Sequence["Usual"]) -> Source | None:
+        """Batches of one `layout`, each read as it would be alone. None on any doubt about any."""
+        first = alike[0]
+        if (plan := _plan(*first.layout)) is None:
+            return None
+        joined = {name: tuple(chain.from_iterable(each.columns[name] for each in alike)) for name in first.columns}
+        try:
+            rows = pl.DataFrame([_series(TABLES[first.table], name, values) for name, values in joined.items()])
+        except (ValueError, TypeError):
+            return None
+        typed = rows.lazy().select(plan).collect(engine="in-memory")
+        return None if typed.drop_in_place(_DOUBT).any() else Source(typed.lazy(), len(typed), "time" in first.columns)
 
 
 def _series(table: Table, name: str, values: tuple[Any, ...]) -> pl.Series:

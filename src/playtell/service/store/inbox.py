@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -24,6 +24,7 @@ LONGEST_ACCOUNT = 255
 
 _Texts = TypeVar("_Texts", pl.Series, pl.Expr)
 
+_ADD_BATCH = batches.insert()
 _WAITING_ROWS = sa.select(sa.func.sum(batches.c.height))
 _TALLIES = sa.select(batches.c.table_name, batches.c.tally, sa.case((batches.c.identified, batches.c.data)))
 _HOLDING_ENTRY = {
@@ -51,31 +52,36 @@ class Receipt:
     key: str
     body: bytes
 
+    @classmethod
+    def of(cls, scope: str, key: str | None, body: bytes) -> list["Receipt"]:
+        """One, or none without a key."""
+        return [cls(f"{scope} {key}", body)] if key else []
 
-def accept(db: Database, posted: Mapping[str, Batch], receipt: Receipt | None = None) -> bool:
-    """Store a batch of each table, all or none. False means that this request was stored before."""
+
+def accept(db: Database, posted: Mapping[str, Batch], given: Sequence[Receipt] = ()) -> bool:
+    """Store a batch of each table, all or none. False means that one of the requests was stored before."""
     now = time.time()
     filled = {table: check_height(batch.rows) for table, batch in posted.items() if batch.rows.height}
     encoded = [
         _encoded(table, Batch(identifiers.hashed(db, TABLES[table], rows), posted[table].dated), now)
         for table, rows in filled.items()
     ]
-    if receipt and any(set(TABLES[table].personal) & set(batch.rows.columns) for table, batch in posted.items()):
+    if given and any(set(TABLES[table].personal) & set(batch.rows.columns) for table, batch in posted.items()):
         # The plain digest of a short batch would confirm a guess at its address.
-        receipt = Receipt(receipt.key, identifiers.digest(identifiers.key_of(db), receipt.body))
+        given = [Receipt(each.key, identifiers.digest(identifiers.key_of(db), each.body)) for each in given]
     with db.write(appending=True) as connection:
-        if receipt and not is_new(connection, receipt):
+        if not are_new(connection, given):
             return False
         check_room(connection)
         if encoded:
-            connection.execute(batches.insert(), encoded)
+            connection.execute(_ADD_BATCH, encoded)
     return True
 
 
 def append(connection: Connection, table: str, batch: Batch) -> None:
     """Rows whose personal columns are already hashed."""
     if batch.rows.height:
-        connection.execute(batches.insert(), _encoded(table, batch, time.time()))
+        connection.execute(_ADD_BATCH, _encoded(table, batch, time.time()))
 
 
 def check_room(connection: Connection) -> None:
@@ -135,12 +141,15 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 
-def is_new(connection: Connection, receipt: Receipt) -> bool:
-    """Whether this request has not been stored before. From now on it has."""
-    key, body = _digest(receipt.key.encode()), _digest(receipt.body)
+def are_new(connection: Connection, given: Sequence[Receipt]) -> bool:
+    """Whether none of these requests has been stored before. If one has, the transaction is rolled back."""
+    digests, now = sorted((_digest(each.key.encode()), _digest(each.body)) for each in given), time.time()
+    rows = [{"key_digest": key, "body_digest": body, "received": now} for key, body in digests]
     record = insert(connection, receipts).on_conflict_do_nothing().returning(receipts.c.received)
-    if connection.execute(record, {"key_digest": key, "body_digest": body, "received": time.time()}).first():
+    if not rows or len(connection.execute(record, rows).all()) == len(rows):
         return True
-    if connection.scalar(sa.select(receipts.c.body_digest).where(receipts.c.key_digest == key)) != body:
+    stored = sa.select(*receipts.c["key_digest", "body_digest"]).where(receipts.c.key_digest.in_(dict(digests)))
+    if set(digests) != set(map(tuple, connection.execute(stored))):
         raise Conflict("This Idempotency-Key was used for a different batch.")
+    connection.rollback()
     return False

@@ -19,12 +19,12 @@ _BANS = ("bot", "cheater", "banned")
 _BAN_LIST = "ban list "
 
 
-def replace(db: Database, table: str, rows: pl.DataFrame, receipt: inbox.Receipt | None = None) -> bool:
+def replace(db: Database, table: str, rows: pl.DataFrame, receipts: Sequence[inbox.Receipt] = ()) -> bool:
     """False means that this request was stored before."""
     for column in {"account", "other"} & set(rows.columns):
         inbox.check_accounts(rows[column])
     with db.write() as connection:
-        if receipt and not inbox.is_new(connection, receipt):
+        if not inbox.are_new(connection, receipts):
             return False
         store(connection, table, rows)
     return True

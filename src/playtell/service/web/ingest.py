@@ -21,7 +21,7 @@ from playtell.service import access
 from playtell.service.errors import NotFound, Unauthorized
 from playtell.service.settings import DAY
 from playtell.service.store import inbox, listings, marks
-from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch
+from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch, Receipt
 from playtell.service.web import shapes
 from playtell.service.web.context import Bearer, Parts, Sender, Service
 from playtell.service.web.envelope import COLLECT_PATH
@@ -63,11 +63,10 @@ async def post_events(
     was posted about the same accounts.
     """
     body = await request.body()
+    receipts = Receipt.of(table, key, body)
     if _table(table).name in listings.LISTED:
-        return await service.ingesting.run(lambda: _list(service, table, key and f"{table} {key}", body))
-    return await service.ingesting.run(
-        lambda: _store(service, {table: inbox.Batch.of(read_batch(table, body))}, key and f"{table} {key}", body)
-    )
+        return await service.ingesting.run(lambda: _list(service, table, body, receipts))
+    return await service.ingesting.run(lambda: _store(service, {table: Batch.of(read_batch(table, body))}, receipts))
 
 
 @router.post(
@@ -126,8 +125,8 @@ _Place = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
 _KEY = r"^(k\d\d?|space|backspace|delete|enter|tab|shift|control|alt|meta|capslock)\Z"
 
 
-def _store(service: Parts, posted: Mapping[str, inbox.Batch], key: str | None, body: bytes) -> dict[str, Any]:
-    is_new = inbox.accept(service.db, posted, inbox.Receipt(key, body) if key else None)
+def _store(service: Parts, posted: Mapping[str, Batch], receipts: list[Receipt]) -> dict[str, Any]:
+    is_new = inbox.accept(service.db, posted, receipts)
     for table, batch in posted.items():
         service.metrics.events.labels(table).inc(batch.rows.height if is_new else 0)
     return {"accepted": sum(batch.rows.height for batch in posted.values()), "repeated": not is_new}
@@ -158,9 +157,9 @@ def _checked(table: str, source: Source) -> Batch:
     return batch
 
 
-def _list(service: Parts, table: str, key: str | None, body: bytes) -> dict[str, Any]:
+def _list(service: Parts, table: str, body: bytes, receipts: list[Receipt]) -> dict[str, Any]:
     rows = _checked(table, read_batch(table, body)).rows
-    is_new = listings.replace(service.db, table, rows, inbox.Receipt(key, body) if key else None)
+    is_new = listings.replace(service.db, table, rows, receipts)
     return {"accepted": rows.height, "repeated": not is_new}
 
 
@@ -252,7 +251,7 @@ async def collect(request: Request, service: Service, bearer: Bearer, key: Idemp
         posted = {
             table: _batch(events, visitor) for table, events in msgspec.structs.asdict(collected).items() if events
         }
-        return _store(service, posted, key and f"visitor {visitor.account} {key}", body)
+        return _store(service, posted, Receipt.of(f"visitor {visitor.account}", key, body))
 
     return await service.ingesting.run(work)
 

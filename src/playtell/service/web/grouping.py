@@ -1,0 +1,133 @@
+"""Small posts that come at once are typed together and share one commit. Each is answered when that is on disk.
+
+This is only a short cut to success. A post that it has any doubt about goes on to the route, which says what is wrong.
+"""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+from anyio import to_thread
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from playtell.errors import InputError
+from playtell.logs import TABLES
+from playtell.logs.batch import Usual
+from playtell.service import access
+from playtell.service.errors import Overloaded, Unauthorized, Unavailable
+from playtell.service.store import inbox
+from playtell.service.web.context import Parts
+
+LARGEST_POST = 32_000
+"""In bytes. Such a body is read before its key is checked."""
+MOST_POSTS = 1_000
+GATHERING_SECONDS = 0.01
+"""The wait for more posts after a commit that several shared. A lone sender never waits."""
+
+_PATH = re.compile(r"/v1/events/(\w+)")
+_ROUTE = SimpleNamespace(path="/v1/events/{table}")
+
+
+@dataclass
+class _Post:
+    secret: str
+    usual: Usual
+    receipts: list[inbox.Receipt]
+    outcome: bool | Exception = False
+    """Whether it is stored, or why it must be sent again."""
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass
+class Grouping:
+    app: ASGIApp
+    parts: Parts
+    refuse: Callable[[Request, Exception], Response]
+    _waiting: list[_Post] = field(default_factory=list)
+    _writer: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        address = scope.get("method") == "POST" and _PATH.fullmatch(scope["path"])
+        if not address or address[1] not in TABLES or len(self._waiting) >= MOST_POSTS:
+            return await self.app(scope, receive, send)
+        request = Request(scope, receive)
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme != "Bearer" or not 0 < int(request.headers.get("content-length", 0)) <= LARGEST_POST:
+            return await self.app(scope, receive, send)
+        try:
+            body = await request.body()
+        except (ClientDisconnect, HTTPException) as error:
+            return await self.refuse(request, error)(scope, receive, send)
+        if usual := Usual.of(TABLES[address[1]], body):
+            key = request.headers.get("idempotency-key")
+            post = _Post(secret, usual, inbox.Receipt.of(address[1], key, body))
+            await self._in_turn(post)
+            if post.outcome:
+                scope["route"] = _ROUTE
+                stored = JSONResponse({"accepted": usual.height, "repeated": False})
+                reply = self.refuse(request, post.outcome) if isinstance(post.outcome, Exception) else stored
+                return await reply(scope, receive, send)
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": body}
+
+        return await self.app(scope, receive_again, send)
+
+    async def _in_turn(self, post: _Post) -> None:
+        self._waiting.append(post)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write())
+        await post.done.wait()
+
+    async def _write(self) -> None:
+        while posts := self._waiting:
+            self._waiting = []
+            try:
+                await to_thread.run_sync(_store, self.parts, posts)
+            except Unavailable:
+                pass  # Nothing was written, and the route will say why.
+            finally:
+                for post in posts:
+                    post.done.set()
+            if len(posts) > 1:
+                await asyncio.sleep(GATHERING_SECONDS)
+
+
+def _store(parts: Parts, posts: list[_Post]) -> None:
+    allowed, alike = {}, defaultdict(list)
+    with parts.db.connect() as connection:
+        for secret in {post.secret for post in posts}:
+            with suppress(Unauthorized):
+                allowed[secret] = access.holder_of_key(connection, secret).may("ingest")
+    for post in posts:
+        if allowed.get(post.secret):
+            alike[post.usual.layout].append(post)
+    for group in alike.values():
+        _store_alike(parts, group)
+
+
+def _store_alike(parts: Parts, posts: list[_Post]) -> None:
+    """By halves, if one of them is bad or a retry."""
+    table, source = posts[0].usual.table, Usual.typed([post.usual for post in posts])
+    outcome: bool | Exception
+    receipts = [receipt for post in posts for receipt in post.receipts]
+    try:
+        outcome = source is not None and inbox.accept(parts.db, {table: inbox.Batch.of(source)}, receipts)
+    except (Overloaded, Unavailable) as error:
+        outcome = error
+    except InputError:
+        outcome = False
+    for post in posts:
+        post.outcome = outcome
+    if outcome is True:
+        parts.metrics.events.labels(table).inc(sum(post.usual.height for post in posts))
+    elif not outcome and (half := len(posts) // 2):
+        _store_alike(parts, posts[:half])
+        _store_alike(parts, posts[half:])
