@@ -79,9 +79,10 @@ def main() -> int:
         except RuntimeError as error:
             line, failed = f"failed: {error}", True
         print(f"| {case.name} | {case.rows:,} | {line} |", flush=True)
-    for name, module in (("http", "benchmarks.service"), ("send", "benchmarks.sending"), ("pages", "benchmarks.pages")):
+    others = [("http", "service", job) for job in ("load", "singles", "refresh")]
+    for name, module, *words in [*others, ("send", "sending"), ("pages", "pages")]:
         if name.startswith(prefixes) and not arguments.commands:
-            subprocess.run([sys.executable, "-m", module], check=True)
+            subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *words], check=True)
     return int(failed)
 
 

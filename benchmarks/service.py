@@ -1,22 +1,31 @@
-"""Load on `playtell serve`, on loopback: events a second, seconds to a verdict, and the time of an account read.
+"""`playtell serve` on loopback. CPU and memory are those of the server and its scoring processes, without PostgreSQL's.
 
-Run `python -m benchmarks.service`. A crowd of simulated visitors sends its events interleaved, so that every batch
-holds many accounts. When they have sent everything, a crowd with new IDs follows.
+python -m benchmarks.service load       batches of 1,000, with account reads: seconds to a verdict, CPU and memory
+python -m benchmarks.service singles    requests of one event, from many connections
+python -m benchmarks.service refresh    a full refresh, and those after 1% more events
+
+A crowd of simulated visitors sends its events interleaved, so that every batch holds many accounts. When they have sent
+everything, another crowd follows.
 """
 
 import http.client
 import io
 import itertools
 import json
+import multiprocessing
+import os
 import random
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import click
@@ -24,143 +33,206 @@ import numpy as np
 import polars as pl
 import psutil
 
-import playtell
-from playtell.service import access
-from playtell.service.store.database import Database
 from playtell.simulation import World
 
 BATCH = 1_000
 ROWS_A_CROWD = 500_000
-SENDERS = 4
 READS_A_SECOND = 20
 WATCHERS = 4
 POLL_SECONDS = 0.2
 LONGEST_WAIT = 60
-SETTLING_SECONDS = 2
-CROWD = b"@crowd@"
+IDLE_CORES = 0.1
 
-
-class Client:
-    def __init__(self, port: int, key: str) -> None:
-        self._connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
-        self._headers = {"Authorization": f"Bearer {key}"}
-
-    def call(self, method: str, path: str, body: bytes | None = None, **headers: str) -> dict:
-        while True:
-            self._connection.request(method, path, body, self._headers | headers)
-            reply = self._connection.getresponse()
-            answer = json.load(reply)
-            if reply.status == 200:
-                return answer
-            if reply.status != 429:
-                raise click.ClickException(f"{method} {path} gave {reply.status}: {answer}")
-            time.sleep(POLL_SECONDS)
+Batch = tuple[bytes, str]
+"""A body, and one of its accounts."""
 
 
 @dataclass
-class Load:
-    port: int
-    key: str
+class Service:
+    """It is run through the command line alone, so that it can be another release."""
+
     table: str
-    batches: list[tuple[bytes, list[str]]]
-    rate: int
-    seconds: float
-    started: float = field(default_factory=time.monotonic)
-    numbers: itertools.count = field(default_factory=itertools.count)
-    acknowledged: list[int] = field(default_factory=list)
+    accounts: int
+    release: Path | None
+    db: str
+    folder: Path
+    key: str = ""
+    port: int = 0
+    process: psutil.Process = field(default_factory=psutil.Process)
+
+    def start(self, *arguments: object) -> subprocess.Popen:
+        command = [sys.executable, "-c", "from playtell.cli import main; main()", *map(str, arguments)]
+        environment = os.environ | ({"PYTHONPATH": str(self.release)} if self.release else {})
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+
+    def trained(self) -> Path:
+        logs = self.folder / f"{self.table}.parquet"
+        World(100, (self.table,), sessions=2, rows=100_000).logs()[self.table].write_parquet(logs)
+        self.start("train", logs, "--out", self.folder / "model").communicate()
+        return self.folder / "model"
+
+    @contextmanager
+    def serving(self, *options: object) -> Iterator[None]:
+        self.key = self.key or self.start("keys", "create", "--role=admin", "--db", self.db).communicate()[0].strip()
+        with self.start("serve", "--db", self.db, "--port=0", *options) as server:
+            try:
+                self.port = int(re.search(r":(\d+)$", server.stdout.readline())[1])
+                self.process = psutil.Process(server.pid)
+                yield
+            finally:
+                server.terminate()
+
+    def client(self) -> Callable[..., dict]:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
+
+        def call(method: str, path: str, body: bytes | None = None, **headers: str) -> dict:
+            while True:
+                connection.request(method, path, body, {"Authorization": f"Bearer {self.key}"} | headers)
+                reply = connection.getresponse()
+                answer = json.load(reply)
+                if reply.status == 200:
+                    return answer
+                if reply.status != 429:
+                    raise click.ClickException(f"{method} {path} gave {reply.status}: {answer}")
+                time.sleep(POLL_SECONDS)
+
+        return call
+
+    def post(self, rows: pl.DataFrame) -> None:
+        for some in rows.iter_slices(100_000):
+            some.write_parquet(body := io.BytesIO())
+            self.client()("POST", f"/v1/events/{self.table}", body.getvalue())
+
+    def refresh(self) -> None:
+        self.client()("POST", "/v1/refresh")
+
+    def warm_up(self) -> None:
+        """A first refresh and rescoring compile and load the kernels, which a running service has long done."""
+        rows = World(100, (self.table,), sessions=2, rows=100_000).logs()[self.table]
+        self.post(rows)
+        self.refresh()
+        self.post(rows.filter(pl.col("account") == pl.col("account").first()).with_columns(account=pl.lit("warm")))
+        self.settle()
+
+    def settle(self) -> None:
+        before = -np.inf
+        while (now := self.cpu_seconds()) - before > 4 * IDLE_CORES:
+            before = now
+            time.sleep(4)
+
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(self.process)
+
+    def mebibytes(self) -> tuple[float, float]:
+        children = of_children(self.process, lambda child: child.memory_info().rss)
+        return self.process.memory_info().rss / 2**20, children / 2**20
+
+
+def cpu_seconds(server: psutil.Process) -> float:
+    """With its children's, running or ended."""
+    return sum(server.cpu_times()[:4]) + of_children(server, lambda child: sum(child.cpu_times()[:4]))
+
+
+def of_children(server: psutil.Process, figure: Callable[[psutil.Process], float]) -> float:
+    total = 0.0
+    for child in server.children():
+        with suppress(psutil.NoSuchProcess):
+            total += figure(child)
+    return total
+
+
+def crowd(table: str, accounts: int, number: int, name: int, rows: int = ROWS_A_CROWD) -> pl.DataFrame:
+    """Each `number` plays differently. Crowds of one `name` are the same accounts."""
+    logs = World(accounts, (table,), rows=rows, sessions=1, seed=number + 1).logs()[table]
+    progress = (pl.int_range(pl.len()) / pl.len()).over("account")
+    logs = logs.sort("time", maintain_order=True).sort(progress, maintain_order=True)
+    return logs.with_columns(pl.col("^(account|receiver)$") + f"-{name}", pl.col("^session$") + f"-{number}")
+
+
+def batches_of(table: str, accounts: int, size: int, crowds: int | None, number: int) -> list[Batch]:
+    rows = crowd(table, accounts, number, number % crowds if crowds else number)
+    lines, owners = rows.write_ndjson().encode().splitlines(), rows["account"].to_list()
+    starts = range(0, rows.height - size + 1, size)
+    return [(b"[%b]" % b",".join(lines[at : at + size]), random.choice(owners[at : at + size])) for at in starts]
+
+
+def made_ahead(make: Callable[[int], list[Batch]]) -> Iterator[Batch]:
+    """In another process, so that simulating delays no request."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        coming = pool.submit(make, 0)
+        for number in itertools.count(1):
+            ready, coming = coming.result(), pool.submit(make, number)
+            yield from ready
+
+
+class Load:
+    def __init__(self, service: Service, size: int, rate: int, seconds: float, crowds: int | None = None) -> None:
+        self.service, self.size, self.rate, self.seconds = service, size, rate, seconds
+        self.batches = enumerate(made_ahead(partial(batches_of, service.table, service.accounts, size, crowds)))
+        self.turn, self.acknowledged = threading.Lock(), []
+        next(self.batches)
+        self.started = time.monotonic()
 
     def running(self) -> bool:
         return time.monotonic() < self.started + self.seconds
 
     def send(self) -> None:
-        client = Client(self.port, self.key)
-        while self.running() and (due := (number := next(self.numbers)) * BATCH / self.rate) < self.seconds:
-            time.sleep(max(0, self.started + due - time.monotonic()))
-            crowd, place = divmod(number, len(self.batches))
-            body = self.batches[place][0].replace(CROWD, b"%d" % crowd)
-            client.call("POST", f"/v1/events/{self.table}", body, **{"Idempotency-Key": f"{self.started} {number}"})
-            self.acknowledged.append(number)
+        call = self.service.client()
+        while self.running():
+            with self.turn:
+                number, (body, account) = next(self.batches)
+            time.sleep(max(0, self.started + number * self.size / self.rate - time.monotonic()))
+            call("POST", f"/v1/events/{self.service.table}", body, **{"Idempotency-Key": f"{self.started} {number}"})
+            self.acknowledged.append(account)
 
     def recent_account(self) -> str:
         while not self.acknowledged:
             time.sleep(POLL_SECONDS)
-        crowd, place = divmod(self.acknowledged[-1], len(self.batches))
-        return f"/v1/accounts/{random.choice(self.batches[place][1]).replace(CROWD.decode(), str(crowd))}"
+        return f"/v1/accounts/{self.acknowledged[-1]}"
 
     def read(self) -> list[float]:
-        client, times = Client(self.port, self.key), []
+        call, times = self.service.client(), []
         while self.running():
             path, asked = self.recent_account(), time.monotonic()
-            client.call("GET", path)
+            call("GET", path)
             times.append(time.monotonic() - asked)
             time.sleep(1 / READS_A_SECOND)
         return times
 
     def watch(self) -> list[float]:
         """For accounts of the load itself: the time until every event acknowledged so far is behind their verdict."""
-        client, times = Client(self.port, self.key), []
+        call, table, times = self.service.client(), self.service.table, []
         while self.running():
             path, asked = self.recent_account(), time.monotonic()
-            account = client.call("GET", path)
-            sent = account["events"][self.table]
-            while (
-                account["events"][self.table] - account["unscored"] < sent and time.monotonic() < asked + LONGEST_WAIT
-            ):
+            account = call("GET", path)
+            sent = account["events"][table]
+            while account["events"][table] - account["unscored"] < sent and time.monotonic() < asked + LONGEST_WAIT:
                 time.sleep(POLL_SECONDS)
-                account = client.call("GET", path)
+                account = call("GET", path)
             times.append(time.monotonic() - asked)
         return times
 
-
-def crowd_batches(table: str, accounts: int) -> list[tuple[bytes, list[str]]]:
-    rows = World(accounts, (table,), rows=ROWS_A_CROWD, sessions=1, seed=1).logs()[table]
-    progress = (pl.int_range(pl.len()) / pl.len()).over("account")
-    rows = rows.sort("time", maintain_order=True).sort(progress, maintain_order=True)
-    ids = pl.col([column for column in ("account", "receiver", "session") if column in rows.columns])
-    batches = rows.with_columns(ids + f"-{CROWD.decode()}").iter_slices(BATCH)
-    return [
-        (each.write_json().encode(), each["account"].unique().to_list()) for each in batches if each.height == BATCH
-    ]
-
-
-def measure(load: Load, server: psutil.Process) -> None:
-    cpu, memory = cpu_seconds(server), []
-    with ThreadPoolExecutor(SENDERS + WATCHERS + 1) as pool:
-        senders = [pool.submit(load.send) for _ in range(SENDERS)]
-        reader, watchers = pool.submit(load.read), [pool.submit(load.watch) for _ in range(WATCHERS)]
-        while load.running():
-            memory.append(mebibytes(server))
-            time.sleep(POLL_SECONDS)
-        for sender in senders:
-            sender.result()
-        elapsed, cpu = time.monotonic() - load.started, cpu_seconds(server) - cpu
-    events = len(load.acknowledged) * BATCH
-    verdicts, reads = np.concatenate([each.result() for each in watchers]), np.array(reader.result()) * 1000
-    print(
-        f"events a second      {events / elapsed:,.0f} ({events:,} in {elapsed:.0f} s; {load.rate:,} a second offered)"
-    )
-    print(f"verdict after        {spread(verdicts, 's')}")
-    print(f"account read         {spread(reads, 'ms')}")
-    fifths = np.array([part.max(axis=0) for part in np.array_split(np.array(memory), 5)])
-    for name, peaks in zip(("server's memory", "scoring's memory"), fifths.T, strict=True):
-        print(f"{name:<21}{', '.join(f'{peak:,.0f}' for peak in peaks)} MiB at most in each fifth of the run")
-    print(f"CPU of both          {cpu / events * 1e6:.1f} s a million events, {cpu / elapsed:.2f} cores")
-
-
-def cpu_seconds(server: psutil.Process) -> float:
-    """With its children's, running or ended."""
-    return sum(server.cpu_times()[:4]) + of_children(server, lambda child: sum(child.cpu_times()[:2]))
-
-
-def mebibytes(server: psutil.Process) -> tuple[float, float]:
-    return server.memory_info().rss / 2**20, of_children(server, lambda child: child.memory_info().rss) / 2**20
-
-
-def of_children(server: psutil.Process, figure: Callable[[psutil.Process], float]) -> float:
-    try:
-        return sum(map(figure, server.children()))
-    except psutil.NoSuchProcess:
-        return 0
+    def measure(self, senders: int, reading: bool) -> None:
+        cpu, memory = self.service.cpu_seconds(), []
+        with ThreadPoolExecutor(senders + WATCHERS + 1) as pool:
+            sending = [pool.submit(self.send) for _ in range(senders)]
+            looks = [pool.submit(look) for look in (self.read, *[self.watch] * WATCHERS) if reading]
+            while self.running():
+                memory.append(self.service.mebibytes())
+                time.sleep(POLL_SECONDS)
+            for sender in sending:
+                sender.result()
+            elapsed, cpu = time.monotonic() - self.started, self.service.cpu_seconds() - cpu
+        events = len(self.acknowledged) * self.size
+        print(f"events a second      {events / elapsed:,.0f} ({events:,} in {elapsed:.0f} s; {self.rate:,} offered)")
+        if reading:
+            print(f"verdict after        {spread(np.concatenate([each.result() for each in looks[1:]]), 's')}")
+            print(f"account read         {spread(np.array(looks[0].result()) * 1000, 'ms')}")
+        tenths = np.array([part.max(axis=0) for part in np.array_split(np.array(memory), 10)])
+        for name, peaks in zip(("server's memory", "scoring's memory"), tenths.T, strict=True):
+            print(f"{name:<21}{', '.join(f'{peak:,.0f}' for peak in peaks)} MiB at most in each tenth of the run")
+        print(f"CPU                  {cpu / events * 1e6:,.1f} s a million events, {cpu / elapsed:.2f} cores")
+        print(f"requests             {len(self.acknowledged) / cpu:,.0f} a CPU second")
 
 
 def spread(values: np.ndarray, unit: str) -> str:
@@ -168,43 +240,66 @@ def spread(values: np.ndarray, unit: str) -> str:
     return f"{median:.1f} {unit} at the median, {high:.1f} {unit} at the 99th percentile of {len(values):,}"
 
 
-def warm_up(client: Client, table: str, logs: dict[str, pl.DataFrame]) -> None:
-    """A first refresh and rescoring compile and load the kernels, which a running service has long done."""
-    body = io.BytesIO()
-    logs[table].write_parquet(body)
-    client.call("POST", f"/v1/events/{table}", body.getvalue())
-    client.call("POST", "/v1/refresh")
-    one = logs[table].filter(pl.col("account") == pl.col("account").first()).with_columns(account=pl.lit("warm"))
-    client.call("POST", f"/v1/events/{table}", one.write_json().encode())
-    while client.call("GET", "/v1/accounts/warm")["unscored"]:
-        time.sleep(POLL_SECONDS)
-    time.sleep(SETTLING_SECONDS)
-
-
-@click.command()
-@click.option("--seconds", type=click.IntRange(2, 3600), default=120, show_default=True)
-@click.option("--rate", type=click.IntRange(BATCH, 500_000), default=50_000, show_default=True)
+@click.group()
 @click.option("--table", type=click.Choice(["pointer", "keys", "chat", "movement", "actions"]), default="pointer")
 @click.option("--accounts", type=click.IntRange(10, 100_000), default=500, show_default=True, help="In a crowd.")
-@click.option("--fit", is_flag=True, help="Give no model, so that the service keeps fitting its own.")
+@click.option("--release", type=click.Path(exists=True, path_type=Path), help="The src folder of another release.")
 @click.option("--db", help="An empty database. [default: a temporary SQLite file]")
-def main(seconds: int, rate: int, table: str, accounts: int, fit: bool, db: str | None) -> None:
-    batches, earlier = crowd_batches(table, accounts), World(100, (table,), sessions=2, rows=100_000).logs()
-    with tempfile.TemporaryDirectory(prefix="playtell-bench-") as folder:
-        address, model = db or str(Path(folder) / "playtell.db"), str(Path(folder) / "model")
-        with Database(address) as opened, opened.write() as connection:
-            _, key = access.create_key(connection, "admin")
-        command = [sys.executable, "-c", "from playtell.cli import main; main()", "serve", "--db", address, "--port=0"]
-        if not fit:
-            playtell.train(earlier, out=model)
-            command += ["--model", model]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                port = int(re.search(r":(\d+)$", server.stdout.readline())[1])
-                warm_up(Client(port, key), table, earlier)
-                measure(Load(port, key, table, batches, rate, seconds), psutil.Process(server.pid))
-            finally:
-                server.terminate()
+@click.pass_context
+def main(context: click.Context, table: str, accounts: int, release: Path | None, db: str | None) -> None:
+    folder = Path(context.with_resource(tempfile.TemporaryDirectory(prefix="playtell-bench-")))
+    context.obj = Service(table, accounts, release, db or str(folder / "playtell.db"), folder)
+
+
+@main.command()
+@click.option("--seconds", type=click.IntRange(5), default=120, show_default=True)
+@click.option("--rate", type=click.IntRange(BATCH), default=50_000, show_default=True)
+@click.option("--crowds", type=click.IntRange(1), help="After so many, the same accounts come back. [default: never]")
+@click.option("--fit", is_flag=True, help="Give no model, so that the service keeps fitting its own.")
+@click.argument("options", nargs=-1)
+@click.pass_obj
+def load(service: Service, seconds: int, rate: int, crowds: int | None, fit: bool, options: tuple[str, ...]) -> None:
+    """OPTIONS, after `--`, are those of `playtell serve`."""
+    with service.serving(*([] if fit else ["--model", service.trained()]), *options):
+        service.warm_up()
+        Load(service, BATCH, rate, seconds, crowds).measure(senders=4, reading=True)
+
+
+@main.command()
+@click.option("--seconds", type=click.IntRange(5), default=30, show_default=True)
+@click.option("--rate", type=click.IntRange(1), default=1_000, show_default=True)
+@click.option("--connections", type=click.IntRange(1), default=32, show_default=True)
+@click.pass_obj
+def singles(service: Service, seconds: int, rate: int, connections: int) -> None:
+    with service.serving("--model", service.trained()):
+        service.warm_up()
+        Load(service, 1, rate, seconds).measure(connections, reading=False)
+
+
+@main.command()
+@click.option("--crowds", type=click.IntRange(1), default=4, show_default=True, help="Of half a million events each.")
+@click.pass_obj
+def refresh(service: Service, crowds: int) -> None:
+    def timed(what: str) -> None:
+        service.settle()
+        before = service.cpu_seconds()
+        service.refresh()
+        print(f"{what:<56}{service.cpu_seconds() - before:5.1f} CPU s", flush=True)
+
+    made = partial(crowd, service.table, service.accounts)
+    rows = pl.concat(made(number, number) for number in range(crowds))
+    with service.serving("--model", service.trained()):
+        service.post(rows)
+        service.refresh()
+    later = pl.concat(made(crowds + number, number) for number in range(crowds))
+    is_back = pl.col("account").is_in(later["account"].unique().sort().gather_every(100).implode())
+    is_early = pl.int_range(pl.len()).over("account") < pl.len().over("account") / 100
+    with service.serving("--refresh=3600"):
+        timed(f"a first refresh of {rows.height:,} events")
+        shapes = {"a session for 1% of accounts": is_back, "1% more for every account": is_early & ~is_back}
+        for what, more in shapes.items():
+            service.post(later.filter(more))
+            timed(f"a refresh after {what}")
 
 
 if __name__ == "__main__":
