@@ -7,6 +7,7 @@ from service.proxies import make_certificate
 import playtell
 from playtell.service.store.database import Database
 from playtell.simulation import World
+from playtell.simulation.cast import Shares
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +15,14 @@ def inputs_model(tmp_path_factory):
     path = str(tmp_path_factory.mktemp("model") / "inputs.playtell")
     playtell.train(World(60, ("pointer", "keys")).logs(), only="bots", out=path)
     return path
+
+
+@pytest.fixture(scope="session")
+def played():
+    """Logs with a case for every question, and a model of them."""
+    shares = Shares(bots=0.1, aliases=0.1, takeovers=0.1, anomalies=0.1)
+    logs = World(40, ("chat", "movement", "actions"), shares=shares).logs()
+    return logs, playtell.train(logs)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+import io
 import json
 import multiprocessing
 import os
@@ -69,6 +70,11 @@ def bearer(secret):
 
 def said(account, count=1, **columns):
     return [{"account": account, "text": f"line {number}", **columns} for number in range(count)]
+
+
+def post_parquet(studio, table, rows):
+    rows.write_parquet(body := io.BytesIO())
+    assert studio.client.post(f"/v1/events/{table}", content=body.getvalue()).status_code == 200
 
 
 class Cluster:

@@ -1,11 +1,9 @@
-import io
-
 import polars as pl
 import pytest
-from service.harness import on_sqlite, said
+from service.harness import on_sqlite, post_parquet, said
 
 import playtell
-from playtell.service.scoring import jobs, models, refresh, rescore, retrain
+from playtell.service.scoring import jobs, models, refresh, refresher_of, rescore, retrain
 from playtell.service.store import window
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -16,12 +14,6 @@ SCRIPT = [
     for stroke in range(40)
     for step in range(21)
 ]
-
-
-def post_parquet(studio, table, rows):
-    body = io.BytesIO()
-    rows.write_parquet(body)
-    assert studio.client.post(f"/v1/events/{table}", content=body.getvalue()).status_code == 200
 
 
 def install(studio, model, tmp_path):
@@ -44,9 +36,8 @@ def totals():
 
 
 @pytest.fixture(scope="module")
-def world():
-    shares = Shares(bots=0.1, aliases=0.1, takeovers=0.1, anomalies=0.1)
-    logs = World(40, ("chat", "movement", "actions"), shares=shares).logs()
+def world(played):
+    logs, model = played
     logs = {table: rows.with_columns(event_id=pl.int_range(pl.len()).cast(pl.String)) for table, rows in logs.items()}
     # The second fifth of each table arrives late.
     cuts = {
@@ -54,7 +45,6 @@ def world():
         for table, rows in logs.items()
     }
     arrived = {table: pl.concat(batches) for table, batches in cuts.items()}
-    model = playtell.train(arrived)
     return cuts, model, playtell.scan(arrived, model=model)
 
 
@@ -68,7 +58,8 @@ def test_a_refresh_equals_a_scan_despite_duplicates_and_late_arrivals(studio, wo
             post_parquet(studio, table, batch)
             studio.file()
     assert rescore.rescore_changed(studio.db, studio.settings)
-    assert refresh.refresh_if_due(studio.db, studio.settings)
+    with refresher_of(studio.db):
+        assert refresh.refresh_if_due(studio.db, studio.settings)
 
     served = {account: studio.account(account) for account in scanned.bots["account"]}
     for row in scanned.answers["bots"].rows.to_dicts():

@@ -6,12 +6,26 @@ results must not depend on how keys are spread over the parts.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Self, TypeVar
+from dataclasses import is_dataclass, replace
+from typing import Any, Self, TypeVar
 
 import polars as pl
 
 Result = TypeVar("Result")
 Pass = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+def without_accounts(result: Any, accounts: pl.Series) -> Any:
+    """Of a frame with the column `account`, or a tuple or dataclass that holds such frames."""
+    if isinstance(result, pl.DataFrame):
+        return result.filter(~pl.col("account").is_in(accounts.implode()))
+    if isinstance(result, tuple):
+        return tuple(without_accounts(each, accounts) for each in result)
+    if is_dataclass(result) and not isinstance(result, type):
+        return replace(result, **{name: without_accounts(each, accounts) for name, each in vars(result).items()})
+    if isinstance(result, str):
+        return result
+    raise TypeError(f"Accounts cannot be taken out of a {type(result).__name__}.")
 
 
 class Partitions(ABC):
@@ -24,6 +38,18 @@ class Partitions(ABC):
     @abstractmethod
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> "Partitions":
         """Partition the rows that `function` returns by another key, in no particular order."""
+
+    def map_accounts(
+        self,
+        function: Callable[[pl.DataFrame], Result],
+        columns: list[str] | None = None,
+        without: Callable[[Any, pl.Series], Any] = without_accounts,
+    ) -> list[Result]:
+        """`map`, where the result `without` some accounts is the result of the part without their rows.
+
+        The service keeps such results from one refresh to the next.
+        """
+        return self.map(function, columns)
 
     def gather(self, function: Pass, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.concat(self.map(function, columns), how="diagonal_relaxed")

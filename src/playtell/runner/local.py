@@ -49,7 +49,7 @@ def _cut(rows: pl.DataFrame, key: str, parts: int) -> list[pl.DataFrame]:
     return list(split(rows, key, parts).values())
 
 
-def _apply(function: Callable[[pl.DataFrame], Result], part: Part, columns: list[str] | None = None) -> Result:
+def applied(function: Callable[[pl.DataFrame], Result], part: Part, columns: list[str] | None = None) -> Result:
     if isinstance(part, pl.DataFrame):
         return function(part.select(columns) if columns else part)
     with mapped(part, columns) as rows:
@@ -68,7 +68,7 @@ class LocalPartitions(Partitions):
         with progress.stage("Going through the rows", len(self.parts)) as advance:
 
             def run(part: Part) -> Result:
-                result = _apply(function, part, columns)
+                result = applied(function, part, columns)
                 advance()
                 return result
 
@@ -117,7 +117,7 @@ class LocalRunner(Runner):
             return LocalPartitions(self, list(spilled))
 
         def prepared(pieces: list[Slice]) -> Part:
-            path = self.spill(_apply(prepare, pieces))
+            path = self.spill(applied(prepare, pieces))
             delete(piece.path for piece in pieces)
             return [Slice(path)]
 

@@ -154,7 +154,7 @@ def _evidence(fitted: StretchRecord, job: Job, held_out: bool = False) -> list[E
     folds = _folds(events) if held_out else None
     if fitted.points and fitted.points.by_id:
         folds = events.sizes.select("account", fold=stable_hash(events.sizes["account"]) % FOLDS)
-    parts = events.by_account.map(partial(_examine, fitted, folds))
+    parts = events.by_account.map_accounts(partial(_examine, fitted, folds))
     sessions, stretches, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
     # Trees give bounded scores, however far a speed lies beyond the top one.
     surprise = pl.max_horizontal("surprise", fitted.settings.beyond_limit(pl.col("speed") / scale.top))

@@ -12,7 +12,7 @@ from playtell.questions import PAIR, QUESTIONS
 from playtell.service import access, audit, keeping, watchlist, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED, is_about
 from playtell.service.errors import NotFound, Unavailable
-from playtell.service.scoring import REFRESHING, RESCORING, want_refresh
+from playtell.service.scoring import REFRESHING, RESCORING, drop_outdated, note_deletion, want_refresh
 from playtell.service.settings import DAY, GAME
 from playtell.service.store import filing, marks, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
@@ -49,6 +49,9 @@ def erase(db: Database, key_id: int, account: str) -> None:
             traces = Traces.of(connection, account)
         is_known = traces.account_id is not None or is_referred_to(db, traces)
         if is_known:
+            with db.write() as connection:
+                note_deletion(connection)
+            drop_outdated(db)
             marks.bar(db, account)
             scrub_events(db, traces)
             filing.file_everything(db)  # With any batch whose token was checked just before it was revoked.
@@ -168,6 +171,7 @@ def _expire_some_segments(db: Database, cutoff: float) -> bool:
         losses = [{"number": key, "of": table, "lost": height} for key, table, height in connection.execute(gone)]
         if losses:
             connection.execute(shrink, losses)
+            note_deletion(connection)
             want_refresh(connection)
     return bool(losses)
 

@@ -22,7 +22,7 @@ from playtell.errors import InputError
 from playtell.scratch import ScratchFolder, stop_as_if_interrupted
 from playtell.service import access, privacy, rules, waves, webhooks
 from playtell.service.errors import Unavailable
-from playtell.service.scoring import models
+from playtell.service.scoring import models, refresher_of
 from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Database
@@ -139,6 +139,7 @@ def working(db: Database, settings: ServiceSettings) -> Iterator[None]:
         for thread in threads:
             thread.join(STOP_SECONDS)  # Unfinished work is done again at the next start.
         rescorer.close()
+        refresher_of(db).close()
 
 
 def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading.Event) -> None:

@@ -1,10 +1,10 @@
 """One table, ready for passes over its accounts."""
 
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from playtell.logs.schema import referring_columns
 from playtell.memo import cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
+from playtell.runner.kept import KeptPart, KeptPartitions
 from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums
 
 Learned = dict[str, Any]
@@ -40,6 +41,8 @@ class Events:
     exempt: pl.Series | None = None
     key: pl.Expr | None = None
     """What `parts` are made by, if not by account."""
+    kept: Sequence[KeptPart] = ()
+    """The source's rows once more, if all have a time, with a `row` that only rises with their position."""
 
     @classmethod
     def of(cls, rows: pl.DataFrame, dated: bool = False) -> "Events":
@@ -52,6 +55,8 @@ class Events:
 
     @cached_property
     def by_account(self) -> Partitions:
+        if self.kept:
+            return KeptPartitions(cast(LocalRunner, self.runner), self.kept, replace(self, kept=())._prepared)
         return self.runner.partition(self._rows, self.source.height, "account", partial(_prepare, self.add_sessions))
 
     @cached_property
@@ -64,7 +69,14 @@ class Events:
 
     @property
     def _rows(self) -> pl.LazyFrame:
-        rows = self.source.frame.drop(self.unread, strict=False).with_row_index("row")
+        return self._wanted(self.source.frame.with_row_index("row"))
+
+    def _prepared(self, kept: pl.LazyFrame) -> pl.DataFrame:
+        columns = pl.LazyFrame(schema=self.source.frame.collect_schema())
+        return _prepare(self.add_sessions, self._wanted(pl.concat([columns, kept], how="diagonal_relaxed")).collect())
+
+    def _wanted(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = rows.drop(self.unread, strict=False)
         return (
             rows
             if self.exempt is None or self.exempt.is_empty()
@@ -82,7 +94,7 @@ class Events:
         content = [name for name in self.columns if name not in ("account", "session", *referring_columns())]
         if "time" in content:
             content = ["time", *[name for name in content if name != "time" and schema[name].is_numeric()][:1]]
-        return self.by_account.gather(partial(_sized, content), ["account", *content]).sort("account")
+        return pl.concat(self.by_account.map_accounts(partial(_sized, content), ["account", *content])).sort("account")
 
     @cached_property
     def drawn(self) -> pl.DataFrame:
@@ -147,9 +159,9 @@ def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
 
 def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
     """From a part: at most the first `most_rows` of each of some accounts."""
-    offsets = run_offsets(rows, "account")
-    wanted = rows["account"].gather(offsets[:-1]).is_in(accounts.implode()).to_numpy()
-    return rows[ranges(offsets[:-1][wanted], np.diff(offsets)[wanted].clip(max=most_rows))]
+    wanted = accounts.cast(pl.String).drop_nulls().unique().sort()
+    first, end = (rows["account"].search_sorted(wanted, side).cast(pl.Int64).to_numpy() for side in ("left", "right"))
+    return rows[ranges(first, (end - first).clip(max=most_rows))]
 
 
 def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:

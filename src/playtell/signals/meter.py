@@ -158,7 +158,7 @@ class Meter(ABC):
 
     def measure(self, events: Events, learned: Learned) -> Measures:
         """Override to add passes by other keys."""
-        return Measures.concat(events.parts.map(partial(self.measure_part, learned)))
+        return Measures.concat(events.parts.map_accounts(partial(self.measure_part, learned)))
 
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         """Evidence that needs no learner. With an earlier `population`, each account is judged apart from the rest."""

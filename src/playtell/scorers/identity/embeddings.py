@@ -177,7 +177,8 @@ def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Datase
     dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
 
     def embed() -> list[Embeddings]:
-        parts = data.events(name).by_account.map(partial(_embed_part, name, model, dimensions, record.settings))
+        measure = partial(_embed_part, name, model, _usable(model, dimensions), record.settings)
+        parts = data.events(name).by_account.map_accounts(measure, without=_without_accounts)
         return _assembled(name, model, [chunk for part in parts for chunk in part])
 
     return data.once(_key(name, model, dimensions), embed)
@@ -201,8 +202,11 @@ def _one_blas_thread() -> threadpool_limits:
 
 
 def _key(name: str, model: SignalIdentity, dimensions: int) -> tuple[object, ...]:
-    kept = min(dimensions, max(projection.matrix.shape[1] for projection in model.projections))
-    return "embeddings", name, kept, zlib.crc32(model.projections[0].matrix.tobytes())
+    return "embeddings", name, _usable(model, dimensions), zlib.crc32(model.projections[0].matrix.tobytes())
+
+
+def _usable(model: SignalIdentity, dimensions: int) -> int:
+    return min(dimensions, max(projection.matrix.shape[1] for projection in model.projections))
 
 
 def _dimensions(events: Events, rows_a_window: float, settings: IdentitySettings) -> int:
@@ -218,6 +222,17 @@ def _embed_part(
     name: str, model: SignalIdentity, dimensions: int, settings: IdentitySettings, rows: pl.DataFrame
 ) -> list[list[Embedded]]:
     return [_embedded(model, dimensions, settings, chunk) for chunk in _windower(name, model).chunks(rows)]
+
+
+def _without_accounts(chunks: list[list[Embedded]], gone: pl.Series) -> list[list[Embedded]]:
+    stays = ~pl.col("account").is_in(gone.implode())
+
+    def rest(sessions: pl.DataFrame, sums: np.ndarray, late_sums: np.ndarray, sketches: np.ndarray) -> Embedded:
+        having = _PLAYED, pl.col("late_weight").is_not_null()
+        played, late = (sessions.select(stays.filter(has)).to_series().to_numpy() for has in having)
+        return sessions.filter(stays), sums[played], late_sums[late], sketches[played]
+
+    return [[rest(*embedded) for embedded in chunk] for chunk in chunks]
 
 
 def _learn(

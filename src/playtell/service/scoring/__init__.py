@@ -6,11 +6,36 @@ A *refresh* is `scan --model` on the whole window. Between refreshes, accounts w
 
 import time
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from playtell.service.store.database import Connection, recall, remember
+from playtell.service.scoring.worker import REFRESH_NICENESS, Worker
+from playtell.service.store.database import Connection, Database, recall, remember
 
 REFRESHING, RESCORING = "refreshing", "rescoring"
 REFRESH_WANTED, LAST_REFRESH, RETRAINING = "refresh wanted", "last refresh", "retraining"
+_DELETIONS = "deletions"
+
+_refreshers: WeakKeyDictionary[Database, Worker] = WeakKeyDictionary()
+_deletions_seen: WeakKeyDictionary[Database, int] = WeakKeyDictionary()
+
+
+def refresher_of(db: Database) -> Worker:
+    """The process that refreshes a large window. It keeps the events, and what it measured, for the next time."""
+    return _refreshers.setdefault(db, Worker(REFRESH_NICENESS))
+
+
+def note_deletion(connection: Connection) -> None:
+    """Events are erased or have expired, so no refresher of any server may keep what it has."""
+    remember(connection, _DELETIONS, recall(connection, _DELETIONS, 0) + 1)
+
+
+def drop_outdated(db: Database) -> None:
+    """Not while this server refreshes."""
+    with db.connect() as connection:
+        deletions = recall(connection, _DELETIONS, 0)
+    if _deletions_seen.get(db) != deletions:
+        refresher_of(db).close()
+        _deletions_seen[db] = deletions
 
 
 def want_refresh(connection: Connection) -> int:

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +12,14 @@ import polars as pl
 import sqlalchemy as sa
 
 from playtell.errors import InputError
-from playtell.logs import Labels, Logs, Source
+from playtell.logs import Logs
 from playtell.model import Model
 from playtell.options import Options
 from playtell.questions import OpenAnswer, Question
 from playtell.questions.pipeline import ask_all, register_plugins
+from playtell.rules import Rules
 from playtell.runner import LocalRunner
+from playtell.runner.kept import KeptPart
 from playtell.scorers import Job
 from playtell.service import cases
 from playtell.service.bans import known_labels
@@ -26,8 +28,9 @@ from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store import listings, schema
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
-from playtell.service.store.window import holdings_of, read_window
+from playtell.service.store.window import KeptWindow, holdings_of, read_window
 from playtell.signals import Dataset
+from playtell.signals.registry import signals_of
 
 ROWS_IN_MEMORY = 500_000
 """Lower than a scan's, so that the service's memory does not follow the size of its window."""
@@ -36,10 +39,14 @@ ROWS_WORTH_A_PROCESS = 200_000
 
 def run_on(held: pl.DataFrame, task: Callable[..., Result], db: Database, *arguments: Any) -> Result:
     """`task(db, held, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
-    if held["size"].sum() > ROWS_WORTH_A_PROCESS:
+    if is_large(held):
         with Worker(REFRESH_NICENESS) as child:
             return child.run(task, db, held, *arguments)
     return task(db, held, *arguments)
+
+
+def is_large(held: pl.DataFrame) -> bool:
+    return held["size"].sum() > ROWS_WORTH_A_PROCESS
 
 
 def active_since(since: float) -> "sa.Select[int]":
@@ -58,30 +65,44 @@ def with_the_decided(db: Database, settings: ServiceSettings) -> pl.DataFrame:
 
 @contextmanager
 def job_on(
-    tables: dict[str, Source],
-    settings: ServiceSettings,
-    partial: bool,
-    labels: Labels | None = None,
-    owners: pl.DataFrame | None = None,
+    logs: Logs, settings: ServiceSettings, partial: bool, kept: Mapping[str, Sequence[KeptPart]] | None = None
 ) -> Iterator[Job]:
     register_plugins()
     with LocalRunner(rows_in_memory=ROWS_IN_MEMORY) as runner:
-        options = Options(false_alarms=settings.false_alarms)
-        yield Job(Dataset.of(Logs(tables, labels, owners), runner), options, labels, partial=partial)
+        data = replace(Dataset.of(logs, runner), kept=kept or {})
+        yield Job(data, Options(false_alarms=settings.false_alarms), logs.labels, partial=partial)
 
 
 @contextmanager
 def stored_job(
-    db: Database, settings: ServiceSettings, held: pl.DataFrame, since: float, partial: bool = False
+    db: Database,
+    settings: ServiceSettings,
+    held: pl.DataFrame,
+    since: float,
+    partial: bool = False,
+    window: KeptWindow | None = None,
+    rules: Rules | None = None,
 ) -> Iterator[Job]:
     with db.read() as connection:
         among = listings.with_siblings(held["account_id"].unique().to_list()) if partial else None
         labels, owners = known_labels(connection, among), listings.read_owners(connection, among)
-    with (
-        tempfile.TemporaryDirectory(prefix="playtell-") as scratch,
-        job_on(read_window(db, held, since, Path(scratch)), settings, partial, labels, owners) as job,
-    ):
-        yield job
+    with tempfile.TemporaryDirectory(prefix="playtell-") as scratch:
+        if window:
+            exempt = set(labels.accounts("exempt")) if labels else set()
+            tables, kept = window.read(db, held, since, Path(scratch), exempt, bool(rules) or _crosses_accounts(held))
+        else:
+            tables, kept = read_window(db, held, since, Path(scratch)), {}
+        with job_on(Logs(tables, labels, owners), settings, partial, kept) as job:
+            yield replace(job, options=replace(job.options, rules=rules)) if rules else job
+
+
+def _crosses_accounts(held: pl.DataFrame) -> bool:
+    """Whether a signal reads a table otherwise than by account, as a rule may, so that the order of its rows counts."""
+    register_plugins()
+    return any(
+        signal.also or not isinstance(signal.partition, str) or signal.partition != "account"
+        for signal in signals_of(set(held["table_name"].unique()))
+    )
 
 
 def ask_one(question: Question, job: Job, model: Model) -> OpenAnswer | None:

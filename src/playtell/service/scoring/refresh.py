@@ -1,10 +1,13 @@
 """Scoring the whole window, exactly as `scan --model` would."""
 
 import logging
+import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -17,13 +20,21 @@ from playtell.questions import PAIR, QUESTIONS, pipeline, taught
 from playtell.scorers import Job
 from playtell.service import rules, trends
 from playtell.service.bans import banned_ids
-from playtell.service.scoring import LAST_REFRESH, REFRESH_WANTED, REFRESHING, last_refresh, models
-from playtell.service.scoring.jobs import active_since, run_on, stored_job
+from playtell.service.scoring import (
+    LAST_REFRESH,
+    REFRESH_WANTED,
+    REFRESHING,
+    drop_outdated,
+    last_refresh,
+    models,
+    refresher_of,
+)
+from playtell.service.scoring.jobs import active_since, is_large, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database, chunks, recall, remember
 from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
-from playtell.service.store.window import holdings_of
+from playtell.service.store.window import KeptWindow, holdings_of
 
 REST_FACTOR = 10
 """A refresh is followed by a rest this many times as long, up to `ServiceSettings.refresh`."""
@@ -33,6 +44,7 @@ log = logging.getLogger(__name__)
 
 
 def refresh_if_due(db: Database, settings: ServiceSettings) -> bool:
+    drop_outdated(db)
     with db.alone(REFRESHING, wait=False) as mine:
         with db.read() as connection:
             due = mine and _is_due(connection, settings)
@@ -50,18 +62,35 @@ def refresh(db: Database, settings: ServiceSettings) -> None:
         file_everything(db)
         with db.read() as connection:
             filed, held = recall(connection, FILED_ROWS, {}), holdings_of(connection, active_since(since))
-    run_on(held, _score, db, settings, started, {"request": request, "filed": filed})
+    arguments = held, settings, started, {"request": request, "filed": filed}
+    drop_outdated(db)
+    if is_large(held):
+        refresher_of(db).run(_score, db, *arguments, True)
+    else:
+        refresher_of(db).close()
+        _score(db, *arguments, False)
 
 
-def _score(db: Database, held: pl.DataFrame, settings: ServiceSettings, started: float, covers: dict[str, Any]) -> None:
+@cache
+def _kept_window() -> KeptWindow:
+    """One for the refresher's process. Its temporary folder goes when that is closed."""
+    return KeptWindow(Path(tempfile.mkdtemp()))
+
+
+def _score(
+    db: Database,
+    held: pl.DataFrame,
+    settings: ServiceSettings,
+    started: float,
+    covers: dict[str, Any],
+    keeping: bool,
+) -> None:
     since = started - settings.window * DAY
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
     with db.read() as connection:
-        read = _with_banned_logins(connection, held)
-    with stored_job(db, settings, read, since) as job:
+        read, live_rules = _with_banned_logins(connection, held), rules.live(connection)
+    with stored_job(db, settings, read, since, window=_kept_window() if keeping else None, rules=live_rules) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
-        with db.read() as connection:
-            job = replace(job, options=replace(job.options, rules=rules.live(connection)))
         if model or job.options.rules:
             model = model or Model({})
             scored = Round(held, version or "", started, since, provisional=False, reported=reported_in(job.data, {}))

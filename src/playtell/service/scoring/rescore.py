@@ -11,7 +11,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from playtell.cases.files import signal_scores
-from playtell.logs import Source
+from playtell.logs import Logs, Source
 from playtell.model import Model
 from playtell.questions import OpenAnswer, is_suspect, taught
 from playtell.scorers import Job
@@ -65,7 +65,7 @@ def check(db: Database, settings: ServiceSettings, tables: dict[str, Source]) ->
     with db.read() as connection:
         stored = models.live(connection)
         model, drifted = stored and models.load(connection, stored), _has_drifted(connection)
-    with job_on(tables, settings, partial=True) as job:
+    with job_on(Logs(tables), settings, partial=True) as job:
         answer = model and _answer(job, model, drifted)
     row = answer.rows.row(0, named=True) if answer else {"verdict": "unknown", "score": None, "reasons": []}
     verdict = {name: row[name] for name in ("verdict", "score", "reasons")}

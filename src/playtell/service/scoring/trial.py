@@ -1,6 +1,5 @@
 """Trying rules on the stored window before they go live. Nothing of a trial is kept."""
 
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -21,6 +20,6 @@ def try_rules(db: Database, settings: ServiceSettings, text: str) -> list[dict[s
 
 
 def _tried(db: Database, held: pl.DataFrame, settings: ServiceSettings, rules: Rules) -> list[dict[str, Any]]:
-    with stored_job(db, settings, held, since=0) as job:
-        tables = evaluate(replace(job, options=replace(job.options, rules=rules)))
+    with stored_job(db, settings, held, since=0, rules=rules) as job:
+        tables = evaluate(job)
     return [{"title": each.title, "rows": each.rows.to_dicts(), "notes": each.notes} for each in tables]

@@ -32,6 +32,12 @@ class Worker(ExitStack):
         super().__init__()
         self._niceness = niceness
         self._pipe: Connection | None = None
+        self._closing = threading.Lock()
+
+    def close(self) -> None:
+        """It returns only when the files are gone, even if another thread is closing it too."""
+        with self._closing:
+            super().close()
 
     def run(self, task: Callable[..., Result], db: "Database", *arguments: Any) -> Result:
         """`task(db, *arguments)`, with the child's own connections to the database."""

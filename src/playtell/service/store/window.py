@@ -1,10 +1,13 @@
 """The events that count: of each account and table, the latest `ROWS_AN_ACCOUNT` that arrived since a given time."""
 
+import itertools
 import math
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,6 +16,7 @@ import sqlalchemy as sa
 
 from playtell.logs import TABLES, Source
 from playtell.logs.values.times import EPOCH_SECONDS
+from playtell.runner.kept import KeptPart
 from playtell.service.store import blobs, inbox
 from playtell.service.store.database import Connection, Database, chunks
 from playtell.service.store.filing import ARRIVAL
@@ -23,10 +27,32 @@ VERSIONS_OF_AN_ACCOUNT = 20
 """In a table of accounts, where each column takes its latest value."""
 ROWS_IN_MEMORY = 400_000
 _SAMPLE_STEP = 100
-_ROWS_A_GROUP = 20_000
+MOST_SMALL_PARTS = 8
+_part_numbers = itertools.count()
+_ROW, _VERSION = "row", ["account_id", "filed", "kept", "lasting"]
 
 _HELD = sa.select(holdings).where(holdings.c.account_id == sa.bindparam("number"))
 _HEADERS = sa.select(layouts.c.header).where(layouts.c.table_name == sa.bindparam("of"))
+_IS_LATEST = (
+    (holdings.c.account_id == segments.c.account_id)
+    & (holdings.c.table_name == segments.c.table_name)
+    & (segments.c.position > holdings.c.filed - sa.bindparam("most"))
+)
+_SEGMENTS = (
+    sa.select(*segments.c["layout_id", "account_id", "height", "received", "data"])
+    .join_from(holdings, segments, _IS_LATEST)
+    .where(holdings.c.account_id.in_(sa.bindparam("numbers")), holdings.c.table_name == sa.bindparam("of"))
+    .where(segments.c.received >= sa.bindparam("since"))
+)
+_FACTS: dict[Any, Any] = {
+    "account_id": pl.Int64,
+    "account": pl.String,
+    "height": pl.Int64,
+    "oldest": pl.Float64,  # When its first row arrived.
+    "vote": pl.Int64,  # 1 if most of its times are dates, else -1. No one account decides the clock of a whole table.
+    "untimed": pl.Boolean,  # Some row has no time.
+    "unnamed": pl.Boolean,  # Some row has no session.
+}
 _HOLDINGS = {
     "account_id": pl.Int64,
     "account": pl.String,
@@ -44,6 +70,7 @@ class _Run:
 
     rows: pa.Table
     owners: np.ndarray
+    received: np.ndarray
     dated: bool
 
 
@@ -62,12 +89,49 @@ def read_window(db: Database, held: pl.DataFrame, since: float, scratch: Path) -
     A holding that is marked as `lasting` is read whatever its age.
     """
     tables = {}
-    for table in TABLES:
-        own = held.filter(pl.col("size") > 0, table_name=table)
-        source = _read_table(db, table, own, since, scratch) if own.height else None
-        if source and source.height:
-            tables[table] = source
-    return tables
+    for table, own in _by_table(held).items():
+        if own["size"].sum() > ROWS_IN_MEMORY:
+            tables[table] = _KeptTable(table, scratch).update(db, own, since).source(scratch)
+        else:
+            rows, facts = _read_part(db, table, own, since)
+            tables[table] = _source(rows.lazy().drop(ARRIVAL, strict=False), facts)
+    return {table: source for table, source in tables.items() if source.height}
+
+
+class KeptWindow:
+    """The window in files under `folder`. Reading it again takes from the database only the accounts that changed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._since = folder, 0.0
+        self._tables: dict[str, _KeptTable] = {}
+        self._shape: object = None
+
+    def read(
+        self, db: Database, held: pl.DataFrame, since: float, scratch: Path, exempt: set[str], in_order: bool
+    ) -> tuple[dict[str, Source], dict[str, list[KeptPart]]]:
+        """What `read_window` gives, and the parts of the tables of play in which every row has a time.
+
+        Unless they are wanted `in_order`, those tables keep the order of arrival only within each account.
+        """
+        earlier, self._tables = self._tables if since >= self._since else {}, {}  # A failure leaves nothing half done.
+        kept = {
+            table: (TABLES[table].events and earlier.get(table)) or _KeptTable(table, self._folder)
+            for table in _by_table(held)
+        }
+        for table, own in _by_table(held).items():
+            kept[table].update(db, own, since)
+        kept = {table: each for table, each in kept.items() if each.parts}
+        timed = [table for table, each in kept.items() if not (TABLES[table].links or each.facts["untimed"].any())]
+        tables = {
+            table: each.source(None if table in timed and not in_order else scratch) for table, each in kept.items()
+        }
+        # All that an account's prepared rows depend on, beside its own events.
+        shape = [(t, s.frame.collect_schema(), s.dated, kept[t].facts["unnamed"].any()) for t, s in tables.items()]
+        if (shape, exempt) != self._shape:
+            for part in (part for each in kept.values() for part, _ in each.parts.values()):
+                part.forget()
+        self._tables, self._since, self._shape = kept, since, (shape, exempt)
+        return tables, {table: [part for part, _ in kept[table].parts.values()] for table in timed}
 
 
 def count_events(connection: Connection, account: str, account_id: int) -> tuple[dict[str, int], int]:
@@ -113,90 +177,109 @@ def _most_rows(table: str) -> int:
 
 
 def _runs(connection: Connection, table: str, account_ids: Sequence[int], since: float) -> Iterator[_Run]:
-    held = (holdings.c.account_id == segments.c.account_id) & (holdings.c.table_name == segments.c.table_name)
-    query = (
-        sa.select(segments.c.layout_id, segments.c.account_id, segments.c.height, segments.c.data)
-        .join_from(holdings, segments, held & (segments.c.position > holdings.c.filed - _most_rows(table)))
-        .where(holdings.c.account_id.in_(account_ids), holdings.c.table_name == table)
-        .where(segments.c.received >= (since if TABLES[table].events else 0))
-    )
+    wanted = {"numbers": account_ids, "of": table, "most": _most_rows(table)}
     alike = defaultdict(list)
-    for segment in connection.execute(query).all():
+    for segment in connection.execute(_SEGMENTS, wanted | {"since": since if TABLES[table].events else 0}).all():
         alike[segment[0]].append(segment)
     for layout in connection.execute(sa.select(layouts).where(layouts.c.id.in_(alike)).order_by(layouts.c.id)).all():
-        _, owners, heights, data = zip(*alike[layout.id], strict=True)
-        yield _Run(blobs.decode(data, layout.header), np.repeat(owners, heights), layout.dated)
+        _, owners, heights, received, data = zip(*alike[layout.id], strict=True)
+        rows = blobs.decode(data, layout.header)
+        yield _Run(rows, np.repeat(owners, heights), np.repeat(received, heights), layout.dated)
 
 
-def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, int]:
-    """The rows, and their accounts' `_votes_for_dates`."""
-    lasting = held.get_column("lasting", default=pl.Series([False] * held.height))
+def _by_table(held: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    held = held.filter(pl.col("size") > 0).with_columns(lasting=held.get_column("lasting", default=False))
+    return {table: own for table in TABLES if (own := held.filter(table_name=table)).height}
+
+
+def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows, and `_FACTS` about each account that has any."""
     with db.read() as connection:
         runs = [
             run
-            for among, start in ((~lasting, since), (lasting, 0))
-            for ids in chunks(held["account_id"].filter(among).to_list())
+            for lasting, start in ((False, since), (True, 0))
+            for ids in chunks(held.filter(lasting=lasting)["account_id"].to_list())
             for run in _runs(connection, table, ids, start)
         ]
     if not runs:
-        return pl.DataFrame(), 0
-    places = [np.searchsorted(held["account_id"].to_numpy(), run.owners) for run in runs]
+        return pl.DataFrame(), pl.DataFrame(schema=_FACTS)
     frames = [
-        pl.DataFrame(run.rows).insert_column(0, held["account"][at]) for run, at in zip(runs, places, strict=True)
+        pl.DataFrame(run.rows).with_columns(_owner=run.owners, _received=run.received, _dated=run.dated) for run in runs
     ]
-    rows = pl.concat(frames, how="diagonal_relaxed").sort(ARRIVAL)
+    rows = pl.concat(frames, how="diagonal_relaxed")
+    session, time = (pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64) for name in ("session", "time"))
+    is_timed = TABLES[table].events and "time" in rows.columns
+    is_date = pl.when(time.is_not_null()).then(pl.col("_dated") | time.is_between(*EPOCH_SECONDS))
+    facts = (
+        rows.select("_owner", "_received", unnamed=session.is_null(), is_date=is_date if is_timed else None)
+        .cast({"is_date": pl.Boolean})
+        .group_by(account_id="_owner")
+        .agg(
+            oldest=pl.col("_received").min(),
+            vote=(pl.col("is_date").mean() >= 0.5).cast(pl.Int64) * 2 - 1,
+            untimed=pl.col("is_date").has_nulls(),
+            unnamed=pl.col("unnamed").any(),
+        )
+    )
+    rows = rows.drop("_received", "_dated").sort(ARRIVAL)
+    owners = held["account"][np.searchsorted(held["account_id"].to_numpy(), rows.drop_in_place("_owner").to_numpy())]
+    rows = rows.insert_column(0, owners)
     if TABLES[table].events and "event_id" in rows.columns:
         rows = rows.filter(~TABLES[table].is_repeat(rows.columns))
     if (held["kept"] > _most_rows(table)).any():
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:
         rows = rows.sort("observed_at", maintain_order=True) if "observed_at" in rows.columns else rows
-        return rows.group_by("account").agg(pl.all().drop_nulls().last()).sort(ARRIVAL), 0
-    return rows, _votes_for_dates(runs)
+        rows = rows.group_by("account").agg(pl.all().drop_nulls().last()).sort(ARRIVAL)
+    heights = rows.group_by("account").agg(height=pl.len()).join(held.select("account", "account_id"), on="account")
+    return rows, facts.join(heights, on="account_id").select(*_FACTS).cast(_FACTS)
 
 
-def _votes_for_dates(runs: list[_Run]) -> int:
-    """The accounts whose times are mostly dates, less the others. No one account decides the clock of a whole table."""
-    timed = [
-        pl.DataFrame({"owner": run.owners, "time": run.rows["time"]}).with_columns(dated=run.dated)
-        for run in runs
-        if "time" in run.rows.schema.names
-    ]
-    if not timed:
-        return 0
-    is_date = pl.col("dated") | pl.col("time").is_between(*EPOCH_SECONDS)
-    mostly = pl.concat(timed).drop_nulls().group_by("owner").agg(is_date.mean() >= 0.5)["dated"]
-    return 2 * int(mostly.sum()) - len(mostly)
+def _source(frame: pl.LazyFrame, facts: pl.DataFrame) -> Source:
+    return Source(frame, int(facts["height"].sum()), facts["vote"].sum() >= 0 and "time" in frame.collect_schema())
 
 
-def _read_table(db: Database, table: str, held: pl.DataFrame, since: float, scratch: Path) -> Source:
-    if held["size"].sum() <= ROWS_IN_MEMORY:
-        rows, votes = _read_part(db, table, held, since)
-        return Source(rows.drop(ARRIVAL, strict=False).lazy(), rows.height, votes >= 0 and "time" in rows.columns)
-    parts = held.with_columns(part=pl.col("size").cum_sum() // ROWS_IN_MEMORY).partition_by("part")
-    paths, marks, height, all_votes = [], [], 0, 0
-    for number, part in enumerate(parts):
-        rows, votes = _read_part(db, table, part, since)
-        if rows.height:
-            paths.append(scratch / f"{table}-accounts-{number}.parquet")
-            rows.write_parquet(paths[-1], compression="lz4", row_group_size=_ROWS_A_GROUP)
-            marks.append(rows[ARRIVAL].gather_every(_SAMPLE_STEP))
-            height, all_votes = height + rows.height, all_votes + votes
-    if not paths:
-        return Source(pl.LazyFrame(), 0)
-    frame = _in_arrival_order(paths, pl.concat(marks), scratch / table)
-    return Source(frame, height, all_votes >= 0 and "time" in frame.collect_schema())
+class _KeptTable:
+    def __init__(self, table: str, folder: Path) -> None:
+        self.table, self._folder = table, folder
+        self.parts: dict[int, tuple[KeptPart, pl.Series]] = {}
+        """Each with every `_SAMPLE_STEP`th of its arrivals."""
+        self.facts = pl.DataFrame(
+            schema=_FACTS | {"filed": pl.Int64, "kept": pl.Int64, "lasting": pl.Boolean, "part": pl.Int64}
+        )
 
+    def update(self, db: Database, held: pl.DataFrame, since: float) -> "_KeptTable":
+        same = self.facts.join(held, _VERSION, "semi").filter(pl.col("lasting") | (pl.col("oldest") >= since))
+        is_small = pl.col("height").sum().over("part") < ROWS_IN_MEMORY / 4
+        if same.filter(is_small)["part"].n_unique() > MOST_SMALL_PARTS:
+            same = same.filter(~is_small)
+        gone = self.facts.join(same, "account_id", "anti")
+        self.parts = {number: self.parts[number] for number in same["part"].unique().sort()}
+        for number, (part, _) in self.parts.items():
+            part.begin_run(gone.filter(part=number)["account"])
+        changed, facts = held.join(same, "account_id", "anti", maintain_order="left"), [same]
+        for some in changed.with_columns(part=pl.col("size").cum_sum() // ROWS_IN_MEMORY).partition_by("part"):
+            rows, own = _read_part(db, self.table, some, since)
+            if rows.height:
+                number = next(_part_numbers)
+                part = KeptPart(rows.rename({ARRIVAL: _ROW}), self._folder / str(number))
+                self.parts[number] = part, rows[ARRIVAL].gather_every(_SAMPLE_STEP)
+                facts.append(own.join(some.select(_VERSION), "account_id").with_columns(part=pl.lit(number, pl.Int64)))
+        self.facts = pl.concat(facts)
+        return self
 
-def _in_arrival_order(paths: list[Path], marks: pl.Series, folder: Path) -> pl.LazyFrame:
-    """Merge sorted files a range at a time. `marks` are every `_SAMPLE_STEP`th value of each."""
-    everything = pl.concat([pl.scan_parquet(path) for path in paths], how="diagonal_relaxed")
-    edges = [*marks.sort().gather_every(math.ceil(ROWS_IN_MEMORY / _SAMPLE_STEP)), np.iinfo(np.int64).max]
-    folder.mkdir()
-    merged = [folder / f"{number}.parquet" for number in range(len(edges) - 1)]
-    for path, low, high in zip(merged, edges, edges[1:], strict=False):
-        rows = everything.filter(pl.col(ARRIVAL).is_between(low, high, closed="left")).collect()
-        rows.sort(ARRIVAL).drop(ARRIVAL).write_parquet(path, compression="lz4")
-    for path in paths:
-        path.unlink()
-    return pl.scan_parquet(merged, glob=False)
+    def source(self, scratch: Path | None) -> Source:
+        """With `scratch`, in the order of arrival: the parts are merged into files there, a range at a time."""
+        if not self.parts:
+            return Source(pl.LazyFrame(), 0)
+        rows = pl.concat([part.rows for part, _ in self.parts.values()], how="diagonal_relaxed")
+        if scratch is None:
+            return _source(rows.drop(_ROW), self.facts)
+        marks = pl.concat([marks for _, marks in self.parts.values()]).sort()
+        edges = [*marks.gather_every(math.ceil(ROWS_IN_MEMORY / _SAMPLE_STEP)), np.iinfo(np.int64).max]
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        paths = [folder / str(number) for number in range(len(edges) - 1)]
+        for path, (low, high) in zip(paths, itertools.pairwise(edges), strict=True):
+            some = rows.filter(pl.col(_ROW).is_between(low, high, closed="left")).collect()
+            some.sort(_ROW).drop(_ROW).write_parquet(path, compression="lz4")
+        return _source(pl.scan_parquet(paths, glob=False), self.facts)

@@ -62,7 +62,7 @@ class ActionsMeter(Meter):
 
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         pace = msgspec.convert(learned["pace"], Pace)
-        fastest = events.parts.gather(pace.fastest)
+        fastest = pl.concat(events.parts.map_accounts(pace.fastest))
         # The imagined accounts keep a few programs in a small scan from counting as what the game does by itself.
         spent = np.r_[fastest["spent"], np.zeros(events.sizes.height - fastest.height + _IMAGINED_ACCOUNTS)]
         population = population or {"spent": float(np.quantile(spent, _USUAL_SHARE))}

@@ -125,7 +125,7 @@ class KeysMeter(TypingPictures):
 
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         evenness = msgspec.convert(learned["evenness"], Evenness)
-        return strongest(events, [evenness.sightings(events.parts.gather(partial(_series, evenness)))])
+        return strongest(events, [evenness.sightings(pl.concat(events.parts.map_accounts(partial(_series, evenness))))])
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*rhythm.FEATURES, REPLAYED, METRONOME)

@@ -91,7 +91,7 @@ class PointerMeter(StrokePictures):
 
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         signs = msgspec.convert(learned["signs"], Signs)
-        parts = events.parts.map(partial(signs.tally, population is not None))
+        parts = events.parts.map_accounts(partial(signs.tally, population is not None))
         fastest, pieces, landmarks = map(pl.concat, zip(*parts, strict=True))
         seen = signs.pace.sightings(fastest, "Clicked {} times"), signs.jitter.sightings(pieces)
         return strongest(events, [*seen, signs.copies.sightings(events, landmarks)])
