@@ -7,14 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.boosting import ClassSample, boost
 from playtell.learning.calibration import REVIEW, Calibrator
-from playtell.learning.sampling import out_of_fold, thinned, trimmed
+from playtell.learning.sampling import thinned, trimmed
 from playtell.learning.trees import Trees
-from playtell.learning.vectors import positions
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, Scorer, calibrated
+from playtell.scorers.folds import FOLDS, fold_of, odds_of, reading
 from playtell.signals import Dataset, Events, Learned
 from playtell.signals.events import stable_hash
 from playtell.signals.movement import norms
@@ -27,7 +26,6 @@ from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.stretches import described, explained
 
 SIGNAL = "movement"
-FOLDS = 2
 
 _GLANCE_ROWS = 100_000
 _LEARNED_STEPS, _ROWS_TOGETHER = 400_000, 1_000
@@ -151,10 +149,10 @@ def _evidence(fitted: StretchRecord, job: Job, held_out: bool = False) -> list[E
             "There was too little play to learn what is natural, so only impossible moves were looked for."
         )
     job.notes.extend(norms.notes(fitted.norms))
-    folds = _folds(events) if held_out else None
+    draws = events.sizes if held_out else None
     if fitted.points and fitted.points.by_id:
-        folds = events.sizes.select("account", fold=stable_hash(events.sizes["account"]) % FOLDS)
-    parts = events.by_account.map_accounts(partial(_examine, fitted, folds))
+        draws = events.sizes.select("account", draw=stable_hash(events.sizes["account"]))
+    parts = events.by_account.map_accounts(partial(_examine, fitted, draws))
     sessions, stretches, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
     # Trees give bounded scores, however far a speed lies beyond the top one.
     surprise = pl.max_horizontal("surprise", fitted.settings.beyond_limit(pl.col("speed") / scale.top))
@@ -162,12 +160,12 @@ def _evidence(fitted: StretchRecord, job: Job, held_out: bool = False) -> list[E
     return stretch_evidence(events, scale, fitted.norms["usual_speeds"], sessions, stretches)
 
 
-def _examine(fitted: StretchRecord, folds: pl.DataFrame | None, rows: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
+def _examine(fitted: StretchRecord, draws: pl.DataFrame | None, rows: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
     """The sessions with the surprise of all that is no stretch, the stretches, and the arrivals."""
     scale, settings = Scale.of(fitted.norms), fitted.settings
     tracks = scale.tracks(rows)
     points = points_of(tracks, scale)
-    runs = _runs(fitted.points, settings, points, folds)
+    runs = _runs(fitted.points, settings, points, draws)
     # A single point is too brief for anyone to check, and so is the play between stretches.
     checkable = pl.col("raised") & (pl.col("surprise") >= REVIEW) & (pl.col("last") > pl.col("first"))
     shown = runs.select(checkable).to_series().to_numpy().copy()
@@ -186,16 +184,14 @@ def _examine(fitted: StretchRecord, folds: pl.DataFrame | None, rows: pl.DataFra
 
 
 def _runs(
-    model: PointModel | None, settings: StretchSettings, points: Points, folds: pl.DataFrame | None
+    model: PointModel | None, settings: StretchSettings, points: Points, draws: pl.DataFrame | None
 ) -> pl.DataFrame:
     """The points in runs that are `raised` above the edge or not, from `first` to `last`, with their evidence."""
     schema = {"session": pl.Int64, "first": pl.Int64, "last": pl.Int64, "raised": pl.Boolean, "raw": pl.Float64}
     runs = pl.DataFrame(schema=schema)
     if model and len(points.session):
-        if missing := set(model.inputs).difference(FEATURES):
-            raise InputError(f"The model needs the {SIGNAL} feature {min(missing)}, which is not measured here.")
-        trees = [each.on_columns(np.array([FEATURES.index(name) for name in model.inputs])) for each in model.trees]
-        scores = (_scores(trees, points, folds) - model.level) / model.tail_scale
+        trees = reading(model.trees, model.inputs, FEATURES)
+        scores = (_scores(trees, points, draws) - model.level) / model.tail_scale
         raised = scores > settings.edge
         first = np.union1d(points.runs[:-1], np.flatnonzero(raised[1:] != raised[:-1]) + 1)
         lasting = settings.lasting_gain * np.add.reduceat((scores - settings.rare).clip(0), first)
@@ -209,38 +205,29 @@ def _runs(
     return calibrated(runs, Calibrator.exponential(math.log(settings.tail_shares[0]), 1))
 
 
-def _scores(trees: list[Trees], points: Points, folds: pl.DataFrame | None) -> np.ndarray:
+def _scores(trees: list[Trees], points: Points, draws: pl.DataFrame | None) -> np.ndarray:
     """The mean log-odds of each point and its neighbours in the run."""
-    if folds is None:
-        odds = Trees.sum(trees, 1 / len(trees)).predict(points.values)
-    else:
-        odds = out_of_fold(_fold_of(points, folds), lambda number, held: trees[number].predict(points.values[held]))
+    odds = odds_of(trees, points.values, None if draws is None else _fold_of(points, draws))
     before, after = np.roll(odds, 1), np.roll(odds, -1)
     firsts, lasts = points.runs[:-1], points.runs[1:] - 1
     before[firsts], after[lasts] = after[firsts], before[lasts]
     return (before + odds + after) / 3
 
 
-def _folds(events: Events) -> pl.DataFrame:
-    return events.sizes.select("account", fold=pl.col("draw") % FOLDS)
-
-
-def _fold_of(points: Points, folds: pl.DataFrame) -> np.ndarray:
-    return (
-        folds["fold"].cast(pl.Int64).to_numpy()[positions(points.sessions["account"], folds["account"])][points.session]
-    )
+def _fold_of(points: Points, draws: pl.DataFrame) -> np.ndarray:
+    return fold_of(points.sessions["account"], draws)[points.session]
 
 
 def _learn(data: Dataset, clean: bool) -> StretchRecord:
     """Unless the logs are known to be `clean`, the anomalies among them are trimmed."""
     events, (sample, scale) = data.events(SIGNAL), norms.sample_of(data)
-    rng, settings, folds = np.random.default_rng(0), StretchSettings(), _folds(events)
+    rng, settings, draws = np.random.default_rng(0), StretchSettings(), events.sizes
     learned = norms.learn(events, sample, scale)
     sample = _part_of(sample, _LEARNED_STEPS * scale.period / scale.interval / max(sample.height, 1))
     rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
     real, forged = points_of(scale.tracks(sample), scale), forged_points(scale, sample, rounds, rng)
     glitched = glitched_points(scale, _part_of(sample, _GLITCHED_SHARE), rng)
-    classes = [(points.values, _fold_of(points, folds)) for points in (real, glitched, forged)]
+    classes = [(points.values, _fold_of(points, draws)) for points in (real, glitched, forged)]
     if min(np.bincount(fold, minlength=FOLDS).min() for _, fold in classes[::2]) < _FEWEST_POINTS:
         return StretchRecord(learned, None, settings)
 
@@ -258,14 +245,14 @@ def _learn(data: Dataset, clean: bool) -> StretchRecord:
 
     def doubts(left_out: np.ndarray) -> np.ndarray:
         """Cheats among the real points lower their own scores, so a long even chance counts as well as a high one."""
-        scores, window = _scores(fit(left_out, *_ROUGH), real, folds), np.ones(_LASTING_POINTS) / _LASTING_POINTS
+        scores, window = _scores(fit(left_out, *_ROUGH), real, draws), np.ones(_LASTING_POINTS) / _LASTING_POINTS
         lasting = np.convolve(scores, window, "same") > _LASTING_ODDS
         return (scores > _TRIMMED_ODDS) | (np.convolve(lasting, window, "same") > 0)
 
     left_out = trimmed(len(real.session), doubts, rounds=0 if clean else 4, settled=0.005)
     trees = fit(left_out, *_FINAL)
     return StretchRecord(
-        learned, PointModel(FEATURES, trees, *_tail(_scores(trees, real, folds), left_out, settings)), settings
+        learned, PointModel(FEATURES, trees, *_tail(_scores(trees, real, draws), left_out, settings)), settings
     )
 
 

@@ -86,7 +86,7 @@ class CheatScorer(Scorer[CheatRecord]):
         fitted, play = _learn(job, history or job.data)
         if history and not _suits(fitted, job.data):
             return self.cross_fit(replace(job, history=None))
-        held, play = _adapted(fitted, job.data) if history else (fitted, play)
+        held, play = _adapted(fitted, job) if history else (fitted, play)
         taught = job.labelled(labelled.LABEL) and labelled.learn(
             job, labelled.table_of(play, held.weighed(play)), job.data.events(SIGNAL).sizes
         )
@@ -94,7 +94,7 @@ class CheatScorer(Scorer[CheatRecord]):
         return replace(fitted, labelled=model), _evidence(replace(held, labelled=model), play, job, odds)
 
     def score(self, fitted: CheatRecord, job: Job) -> list[Evidence]:
-        play = _with_aim(fitted, job.data, _measured(fitted, job.data))
+        play = _with_aim(fitted, job.data, _measured(fitted, job, job.data))
         return _evidence(fitted, play, job, cap=None if _suits(fitted, job.data) else _UNSUITED)
 
     def adapt(self, fitted: CheatRecord, job: Job) -> list[Evidence]:
@@ -106,7 +106,7 @@ class CheatScorer(Scorer[CheatRecord]):
                     "The model's known cheaters were logged at another rate or in other units, so they were not used."
                 )
             return self.cross_fit(replace(job, history=None))[1]
-        return _evidence(*_adapted(fitted, job.data), job, adapting=True)
+        return _evidence(*_adapted(fitted, job), job, adapting=True)
 
 
 def _suits(fitted: CheatRecord, data: Dataset) -> bool:
@@ -148,7 +148,7 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
         None,
         settings,
     )
-    game, play = fitted.game(data), _measured(fitted, data)
+    game, play = fitted.game(data), _measured(fitted, job, data)
     aimbots = forged.learn(events, Views(tracks, game), actions_of(data)) if play.bursts.rows.height else None
     fitted = replace(fitted, aimbots=aimbots, sight=sight_of(events, game, play.bursts, fitted.sight))
     play = _with_aim(fitted, data, play, held_out=True)
@@ -158,11 +158,11 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
     return replace(fitted, signs=signs, habits=Habits.fit(play.bursts.rows.filter(honest))), play
 
 
-def _adapted(fitted: CheatRecord, data: Dataset) -> tuple[CheatRecord, Play]:
+def _adapted(fitted: CheatRecord, job: Job) -> tuple[CheatRecord, Play]:
     """Held against the scanned population too, and by whichever of the two is the more lenient."""
-    events, scale = data.events(SIGNAL), fitted.scale
+    data, events, scale = job.data, job.data.events(SIGNAL), fitted.scale
     ground = fitted.ground.raised_by(Ground.measure(scale.tracks(norms.sample_of(data)[0]), scale.top, scale.interval))
-    play = _measured(fitted := replace(fitted, ground=ground), data)
+    play = _measured(fitted := replace(fitted, ground=ground), job, data)
     fitted = replace(fitted, sight=sight_of(events, fitted.game(data), play.bursts, fitted.sight))
     play = _with_aim(fitted, data, play)
     if events.sizes.height < fitted.settings.fewest_accounts:
@@ -174,8 +174,9 @@ def _adapted(fitted: CheatRecord, data: Dataset) -> tuple[CheatRecord, Play]:
     ), play
 
 
-def _measured(fitted: CheatRecord, data: Dataset) -> Play:
-    return measure(data.events(SIGNAL), actions_of(data), fitted.game(data), fitted.ground, fitted.limit)
+def _measured(fitted: CheatRecord, job: Job, data: Dataset) -> Play:
+    taught = bool(fitted.labelled) or job.labelled(labelled.LABEL)
+    return measure(data.events(SIGNAL), actions_of(data), fitted.game(data), fitted.ground, fitted.limit, taught)
 
 
 def _with_aim(fitted: CheatRecord, data: Dataset, play: Play, held_out: bool = False) -> Play:
@@ -183,7 +184,7 @@ def _with_aim(fitted: CheatRecord, data: Dataset, play: Play, held_out: bool = F
     events = data.events(SIGNAL)
     play = with_opponents(play, events, fitted.game(data), fitted.sight)
     odds = forged.odds(fitted.aimbots, play, events if held_out else None)
-    return play.with_signs({"forged": pl.Series(odds * (odds > fitted.settings.aimbot_odds))})
+    return play.with_signs({"forged": odds * (odds > fitted.settings.aimbot_odds)})
 
 
 def _evidence(

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from playtell.signals.cheats.signs import occasions
+from playtell.signals.cheats.signs import Occasions
 from playtell.signals.cheats.views import SESSION, Views, lags_of
 from playtell.signals.events import run_offsets
 from playtell.signals.shared.segments import highest, owners, sums
@@ -196,7 +196,7 @@ def strays_at(views: Views, shots: np.ndarray, off_grid: np.ndarray) -> np.ndarr
     return np.where((off >= 0).any(axis=1), (off == 1).sum(axis=1), np.nan)
 
 
-def by_the_second(views: Views, off_grid: np.ndarray) -> dict[str, pl.DataFrame]:
+def by_the_second(views: Views, off_grid: np.ndarray) -> dict[str, Occasions]:
     """The signs that need no shot, on each second in which the view turns."""
     if views.scale.interval > SLOWEST_FOR_JUMPS:
         return {}
@@ -208,12 +208,12 @@ def by_the_second(views: Views, off_grid: np.ndarray) -> dict[str, pl.DataFrame]
     least = max(_LEAST_RETURN, _FASTEST_HAND * views.scale.interval**2)
     flickers = sizes * (sizes >= least) * (np.abs(views.turns + np.roll(views.turns, 1)) < _RETURN_MISS * sizes)
 
-    def at_the_strongest(values: np.ndarray, size: np.ndarray) -> pl.DataFrame:
+    def at_the_strongest(values: np.ndarray, size: np.ndarray) -> Occasions:
         strongest, rows = highest(values, blocks), blocks[:-1].copy()
         peaks = np.flatnonzero((values > 0) & (values == np.repeat(strongest, np.diff(blocks))))
         rows[np.searchsorted(blocks, peaks, side="right") - 1] = peaks
         first = np.maximum(rows - 2, views.pieces[views.piece_of(rows)])
-        return occasions(views, first, rows, size)
+        return Occasions.of(views, first, rows, size)
 
     strays = sums(off_grid == 1, blocks)
     return {

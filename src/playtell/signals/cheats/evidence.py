@@ -12,16 +12,15 @@ from playtell.signals.cheats.mouse_grid import count_of
 from playtell.signals.cheats.opponents import Sight
 from playtell.signals.cheats.signs import MOST_MOMENTS
 from playtell.signals.cheats.views import AROUND, SESSION, Game, Views, wrapped
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of
 from playtell.signals.meter import number
+from playtell.signals.movement.evidence import rounded
 from playtell.signals.shared.segments import spread
 
 _CONTEXT = 2.5
 _MOST_POINTS = 160
 _TYPICAL_PATHS, _TYPICAL_ROWS, _TYPICAL_SECONDS = 10, 8_000, 5.0
 _COUNTED_ROWS = 10
-_DIGITS = 1e-3
-"""Of a second at the brisk pace."""
 
 
 def pictures(
@@ -68,7 +67,7 @@ def _rows_around(events: Events, wanted: pl.DataFrame) -> dict[tuple[Any, ...], 
 def _within(wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Joined by slices of time, so that a long session is not paired with every moment in it."""
     key = [name for name in SESSION if name in wanted.columns]
-    rows = rows.filter(pl.col("account").is_in(wanted["account"].unique().implode()))
+    rows = rows_of(wanted["account"], None, rows)
     slices = pl.concat(wanted.with_columns(slice=pl.col("moment") // _CONTEXT + shift) for shift in (-1, 0, 1))
     near = rows.select(*key, "time", slice=pl.col("time") // _CONTEXT).with_row_index().join(slices, on=[*key, "slice"])
     near = near.filter((pl.col("time") - pl.col("moment")).abs() <= _CONTEXT)
@@ -136,18 +135,14 @@ def _replay(
         axis, values = "units a second", np.abs(np.gradient(position)) / np.gradient(time).clip(scale.interval / 2)
     else:
         axis, values = "degrees turned", (views.path[shown] - views.path[row]).real
-    digits = -int(np.floor(np.log10(_DIGITS * scale.speed)))
-    own, other = (
-        list(zip(each.real.round(digits).tolist(), each.imag.round(digits).tolist(), strict=True))
-        for each in (position, theirs)
-    )
+    other = rounded(theirs, scale)
     return Moment(
         title=f"Replay against {mention(0)}" if other else "Replay of the strongest moment",
         accounts=[suspect["opponent"]] if other else [],
         names_others=bool(other),
         times=time.round(3).tolist(),
         ticks=_ticks(views, shown),
-        points=own,
+        points=rounded(position, scale),
         facing=facing.round(1).tolist(),
         opponent=other,
         values=values.round(2).tolist(),

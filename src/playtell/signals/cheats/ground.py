@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from playtell.signals.movement.jumps import CELL, around
 from playtell.signals.movement.tracks import Tracks
 
-_CELL = ["area", "column", "line"]
 _CELL_SECONDS = 1.0
 _EVERY_SECONDS = 0.5
 _FEWEST_VISITORS = 5
@@ -30,16 +30,15 @@ class Ground:
         width, height = _CELL_SECONDS * top, tracks.height
         rows = np.flatnonzero(np.isfinite(height))[:: max(round(_EVERY_SECONDS / interval), 1)]
         visits = _cells(tracks, rows, width).with_columns(tracks.rows["account"].gather(rows), height=height[rows])
-        visits = visits.group_by(*_CELL, "account").max()
-        shifts = [(pl.col("column") + across, pl.col("line") + up) for across in (-1, 0, 1) for up in (-1, 0, 1)]
-        near = pl.concat(visits.with_columns(shift) for shift in shifts).group_by(*_CELL, "account").max()
-        quorum = (pl.len() * _QUORUM_SHARE).cast(pl.Int64).clip(_QUORUM).over(_CELL)
-        place = pl.col("height").rank("ordinal", descending=True).over(_CELL)
-        return cls._of(width, near.filter(place == quorum, pl.len().over(_CELL) >= _FEWEST_VISITORS))
+        visits = visits.group_by(*CELL, "account").max()
+        near = around(visits).group_by(*CELL, "account").max()
+        quorum = (pl.len() * _QUORUM_SHARE).cast(pl.Int64).clip(_QUORUM).over(CELL)
+        place = pl.col("height").rank("ordinal", descending=True).over(CELL)
+        return cls._of(width, near.filter(place == quorum, pl.len().over(CELL) >= _FEWEST_VISITORS))
 
     @classmethod
     def _of(cls, width: float, cells: pl.DataFrame) -> "Ground":
-        cells = cells.sort(_CELL)
+        cells = cells.sort(CELL)
         return cls(width, cells["area"].to_list(), *(cells[name].to_numpy() for name in ("column", "line", "height")))
 
     def _frame(self) -> pl.DataFrame:
@@ -48,11 +47,11 @@ class Ground:
 
     def raised_by(self, other: "Ground") -> "Ground":
         """The higher of two grounds with cells of one width."""
-        return self._of(self.width, pl.concat([self._frame(), other._frame()]).group_by(_CELL).max())
+        return self._of(self.width, pl.concat([self._frame(), other._frame()]).group_by(CELL).max())
 
     def under(self, tracks: Tracks, rows: np.ndarray) -> np.ndarray:
         """NaN where too few have been."""
-        cells = _cells(tracks, rows, self.width).join(self._frame(), on=_CELL, how="left", maintain_order="left")
+        cells = _cells(tracks, rows, self.width).join(self._frame(), on=CELL, how="left", maintain_order="left")
         return cells["height"].to_numpy()
 
 

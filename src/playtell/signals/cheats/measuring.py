@@ -10,7 +10,7 @@ from playtell.signals.cheats import aim, motion
 from playtell.signals.cheats.ground import Ground
 from playtell.signals.cheats.mouse_grid import in_runs, off_grid
 from playtell.signals.cheats.opponents import Bursts, Sight, opponents_of
-from playtell.signals.cheats.signs import tallied
+from playtell.signals.cheats.signs import Occasions, tallied
 from playtell.signals.cheats.views import AROUND, SESSION, Game, Views
 from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events
@@ -35,16 +35,16 @@ _CLIMBING = 0.3
 @dataclass(frozen=True)
 class Play:
     sessions: pl.DataFrame
-    """`account`, `session`, `match`, `team`, `start`, `end` and the traits. A row's number is its `at` elsewhere."""
+    """`account`, `session`, `match`, `team`, `start`, `end` and any traits. A row's number is its `at` elsewhere."""
     tallies: pl.DataFrame
     """As `tallied` gives them."""
     bursts: Bursts
     shapes: np.ndarray
     """Of each burst, for a learner."""
 
-    def with_signs(self, sizes: dict[str, pl.Series]) -> "Play":
+    def with_signs(self, sizes: dict[str, np.ndarray]) -> "Play":
         """With further signs, each as its size in every burst."""
-        return replace(self, tallies=pl.concat([self.tallies, *_burst_tallies(self.bursts.rows, sizes)]))
+        return replace(self, tallies=pl.concat([self.tallies, tallied(_of_bursts(self.bursts.rows, sizes))]))
 
 
 def actions_of(data: Dataset) -> pl.DataFrame:
@@ -60,8 +60,9 @@ def _shots_and_jumps(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("action").is_in([*aim.ATTACKS, "jump"]))
 
 
-def measure(events: Events, actions: pl.DataFrame, game: Game, ground: Ground, limit: float) -> Play:
-    parts = events.by_account.map(partial(_measure_part, actions, game, ground, limit))
+def measure(events: Events, actions: pl.DataFrame, game: Game, ground: Ground, limit: float, traits: bool) -> Play:
+    """Only labels can make evidence of the sessions' `traits`."""
+    parts = events.by_account.map(partial(_measure_part, actions, game, ground, limit, traits))
     firsts = np.cumsum([0, *(part.sessions.height for part in parts)]).tolist()
 
     def renumbered(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -78,19 +79,21 @@ def measure(events: Events, actions: pl.DataFrame, game: Game, ground: Ground, l
 
 def with_opponents(play: Play, events: Events, game: Game, sight: Sight) -> Play:
     found = opponents_of(events, game, sight, play.bursts, play.sessions)
-    play = play.with_signs({sign: found[sign] for sign in _OF_AN_OPPONENT})
+    play = play.with_signs({sign: found[sign].cast(pl.Float64).to_numpy() for sign in _OF_AN_OPPONENT})
     return replace(play, bursts=replace(play.bursts, rows=play.bursts.rows.hstack(found.drop(_OF_AN_OPPONENT))))
 
 
-def _measure_part(actions: pl.DataFrame, game: Game, ground: Ground, limit: float, rows: pl.DataFrame) -> Play:
+def _measure_part(
+    actions: pl.DataFrame, game: Game, ground: Ground, limit: float, traits: bool, rows: pl.DataFrame
+) -> Play:
     views = Views.of(rows, game)
     strays, bursts = off_grid(views), aim.bursts_of(views, actions)
     shots = bursts["row"].to_numpy()
     paths = aim.Paths.of(views, shots)
-    sessions = _sessions(views, strays)
+    sessions = _sessions(views).with_columns(**_traits(views, strays) if traits else {}).fill_nan(None)
     position, yaw = views.around(views.tracks.position, shots, paths.lags), views.yaw[shots, None] + paths.path.real
-    traits = paths.traits(position / game.scale.top)
-    bursts = bursts.with_columns(sessions["team"].gather(bursts["at"]), **paths.habits(), **traits).fill_nan(None)
+    measures = paths.habits() | paths.traits(position / game.scale.top)
+    bursts = bursts.with_columns(sessions["team"].gather(bursts["at"]), **measures).fill_nan(None)
     sizes = {
         "snap_shot": aim.snaps_at(views, shots),
         "off_grid_shot": aim.strays_at(views, shots, in_runs(strays, 2)),
@@ -98,35 +101,33 @@ def _measure_part(actions: pl.DataFrame, game: Game, ground: Ground, limit: floa
         "recoil": paths.repeated_sprays(bursts),
     }
     signs = aim.by_the_second(views, in_runs(strays, 3)) | motion.by_the_spell(views, ground, limit)
-    tallies = [tallied(sign, each) for sign, each in (signs | motion.by_the_jump(views, actions)).items()]
-    tallies += _burst_tallies(bursts, {sign: pl.Series(size) for sign, size in sizes.items()})
-    return Play(
-        sessions, pl.concat(tallies), Bursts(bursts.drop("row"), position, yaw.astype(np.float32)), paths.shape()
-    )
+    tallies = tallied(signs | motion.by_the_jump(views, actions) | _of_bursts(bursts, sizes))
+    return Play(sessions, tallies, Bursts(bursts.drop("row"), position, yaw.astype(np.float32)), paths.shape())
 
 
-def _burst_tallies(bursts: pl.DataFrame, sizes: dict[str, pl.Series]) -> list[pl.DataFrame]:
-    spans = bursts.select("at", start=pl.col("time") - AROUND, end=pl.col("time") + AROUND)
-    sized = {sign: spans.with_columns(size=size.cast(pl.Float64).fill_nan(None)) for sign, size in sizes.items()}
-    return [tallied(sign, each.drop_nulls("size")) for sign, each in sized.items()]
+def _of_bursts(bursts: pl.DataFrame, sizes: dict[str, np.ndarray]) -> dict[str, Occasions]:
+    at, time = bursts["at"].to_numpy(), bursts["time"].to_numpy()
+    return {sign: Occasions(at, time - AROUND, time + AROUND, size) for sign, size in sizes.items()}
 
 
-def _sessions(views: Views, strays: np.ndarray) -> pl.DataFrame:
-    tracks, offsets, steps = views.tracks, views.tracks.offsets, views.tracks.steps
+def _sessions(views: Views) -> pl.DataFrame:
+    rows, offsets = views.tracks.rows, views.tracks.offsets
     named = (
-        pl.col(name) if name in tracks.rows.columns else pl.lit(None, pl.String).alias(name)
-        for name in ("match", "team")
+        pl.col(name) if name in rows.columns else pl.lit(None, pl.String).alias(name) for name in ("match", "team")
     )
-    sessions = tracks.rows[offsets[:-1]].select(*SESSION, *named, start="time")
+    return rows[offsets[:-1]].select(*SESSION, *named, start="time", end=views.time[offsets[1:] - 1])
+
+
+def _traits(views: Views, strays: np.ndarray) -> dict[str, np.ndarray]:
+    tracks, offsets, steps = views.tracks, views.tracks.offsets, views.tracks.steps
     speeds, of_steps = steps.speed / views.scale.top, np.searchsorted(steps.last, offsets)
     height, turned = tracks.height, np.abs(views.turns)
     climbs = np.abs(height[steps.last] - height[steps.first]) / (steps.seconds * views.scale.top)
     with np.errstate(invalid="ignore", divide="ignore"):
-        traits = {
+        return {
             "pace": means(np.where(speeds > MOVING, speeds, np.nan), of_steps),
             "airborne": means(np.where(np.isnan(climbs), np.nan, climbs > _CLIMBING), of_steps),
             "resting_view": means(np.where(np.isnan(views.yaw), np.nan, turned == 0), offsets),
             "jerkiness": sums(np.abs(np.diff(views.turns, prepend=0)) * ~views.cut, offsets) / sums(turned, offsets),
             "strays": means(strays, offsets),
         }
-    return sessions.with_columns(end=views.time[offsets[1:] - 1], **traits).fill_nan(None)

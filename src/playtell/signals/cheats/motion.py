@@ -5,7 +5,7 @@ import polars as pl
 
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS
 from playtell.signals.cheats.ground import Ground
-from playtell.signals.cheats.signs import FINE_INTERVAL, occasions
+from playtell.signals.cheats.signs import FINE_INTERVAL, Occasions
 from playtell.signals.cheats.views import Views
 from playtell.signals.movement.scale import MOVING
 from playtell.signals.shared.segments import sums
@@ -31,7 +31,7 @@ _FASTEST_SWINGS, _LEAST_SWING = 9.0, 0.5
 """Reversals a second, and degrees."""
 
 
-def by_the_spell(views: Views, ground: Ground, limit: float) -> dict[str, pl.DataFrame]:
+def by_the_spell(views: Views, ground: Ground, limit: float) -> dict[str, Occasions]:
     """`limit` is the highest speed that honest players are known to keep up."""
     blocks = views.blocks(SPELL)
     first, last = blocks[:-1], blocks[1:] - 1
@@ -41,7 +41,7 @@ def by_the_spell(views: Views, ground: Ground, limit: float) -> dict[str, pl.Dat
         "speed": _speeds(views, blocks, limit),
         "flying": _heights(views, blocks, ground),
     }
-    return {sign: occasions(views, first, last, size + whole) for sign, size in sizes.items()}
+    return {sign: Occasions.of(views, first, last, size + whole) for sign, size in sizes.items()}
 
 
 def _spins(views: Views, blocks: np.ndarray) -> np.ndarray:
@@ -71,14 +71,15 @@ def _heights(views: Views, blocks: np.ndarray, ground: Ground) -> np.ndarray:
     """How high a spell stays above the ground, at its start, middle and end. Falling and gliding do not count."""
     first, last, tracks = blocks[:-1], blocks[1:] - 1, views.tracks
     height = tracks.height
-    above = np.array([height[rows] - ground.under(tracks, rows) for rows in (first, (first + last) // 2, last)])
+    rows = np.concatenate([first, (first + last) // 2, last])
+    above = (height[rows] - ground.under(tracks, rows)).reshape(3, -1)
     least, travelled = np.fmin.reduce(above), np.abs(tracks.position[last] - tracks.position[first])
     level = height[last] - height[first] >= -_GLIDING * (travelled + views.scale.top)
     aloft = level & (least > _CLEARANCE * views.scale.top)
     return np.where(np.isfinite(above).sum(axis=0) >= 2, least * aloft, np.nan)
 
 
-def by_the_jump(views: Views, actions: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def by_the_jump(views: Views, actions: pl.DataFrame) -> dict[str, Occasions]:
     """From the height where rows are close enough to show a landing, and from `jump` actions where their times are."""
     signs = {"metronome": _rhythm(views, actions)}
     if views.scale.interval > SLOWEST_FOR_JUMPS or not views.scale.trusted:
@@ -92,7 +93,7 @@ def by_the_jump(views: Views, actions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     again = np.append(take_offs, len(climb) + 100)[np.searchsorted(take_offs, landings)]
     # The step that holds a bounce neither falls nor rises.
     bounces = (again - landings - 1) * views.scale.interval <= max(1.01 * views.scale.interval, _INSTANT / 2)
-    signs["bounce"] = occasions(views, landings, np.where(bounces, again, landings), bounces * 1.0)
+    signs["bounce"] = Occasions.of(views, landings, np.where(bounces, again, landings), bounces * 1.0)
 
     left = np.append(0, take_offs)[np.searchsorted(take_offs, landings)]
     seconds = views.clock[landings] - views.clock[left]
@@ -101,11 +102,11 @@ def by_the_jump(views: Views, actions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     reversals = swinging[1:][np.diff(np.sign(turns[swinging])) != 0]
     swings = (np.searchsorted(reversals, landings) - np.searchsorted(reversals, left)) / seconds.clip(_SHORTEST_JUMP)
     jumped = (seconds >= _SHORTEST_JUMP) & (seconds <= _LONGEST_JUMP) & np.isfinite(views.yaw[landings])
-    signs["strafe"] = occasions(views, left, landings, np.where(jumped, swings * (swings > _FASTEST_SWINGS), np.nan))
+    signs["strafe"] = Occasions.of(views, left, landings, np.where(jumped, swings * (swings > _FASTEST_SWINGS), np.nan))
     return signs
 
 
-def _rhythm(views: Views, actions: pl.DataFrame) -> pl.DataFrame:
+def _rhythm(views: Views, actions: pl.DataFrame) -> Occasions:
     jumps = views.located(actions.filter(action="jump")).sort("clock")
     rows, gaps = jumps["row"].to_numpy(), np.diff(jumps["clock"].to_numpy())
     in_a_row = (gaps > _SHORTEST_JUMP) & (gaps < _LONGEST_JUMP)
@@ -113,4 +114,4 @@ def _rhythm(views: Views, actions: pl.DataFrame) -> pl.DataFrame:
     fractions = np.diff(np.unique(gaps[in_a_row].round(4)))
     exact = views.scale.interval <= FINE_INTERVAL or (len(fractions) and fractions.min() <= FINE_INTERVAL)
     even = np.abs(np.diff(gaps)) <= _INSTANT / 3
-    return occasions(views, rows[:-2], rows[2:], np.where(in_a_row[1:] & in_a_row[:-1] & bool(exact), even, np.nan))
+    return Occasions.of(views, rows[:-2], rows[2:], np.where(in_a_row[1:] & in_a_row[:-1] & bool(exact), even, np.nan))

@@ -6,11 +6,13 @@ shows each of them now and then, so only a count beyond the population's rate is
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from playtell.signals.cheats.views import Views
+from playtell.signals.shared.segments import offsets_of, owners
 
 MOST_MOMENTS = 6
 FINE_INTERVAL = 0.035
@@ -129,22 +131,34 @@ SIGNS = {
 SIGN = pl.Enum(list(SIGNS))
 
 
-def occasions(views: Views, first: np.ndarray, last: np.ndarray, size: np.ndarray) -> pl.DataFrame:
-    """From each first row to each last. `size` is NaN for no occasion, and 0 where the sign did not show."""
-    kept = ~np.isnan(size)
-    first, last = first[kept], last[kept]
-    columns = {"start": views.time[first], "end": views.time[last], "size": size[kept].astype(np.float64)}
-    return pl.DataFrame({"at": views.tracks.session_of(first), **columns})
+class Occasions(NamedTuple):
+    at: np.ndarray
+    """The number of each one's session."""
+    start: np.ndarray
+    end: np.ndarray
+    size: np.ndarray
+    """NaN for no occasion, and 0 where the sign did not show."""
+
+    @classmethod
+    def of(cls, views: Views, first: np.ndarray, last: np.ndarray, size: np.ndarray) -> "Occasions":
+        """From each first row to each last."""
+        return cls(views.tracks.session_of(first), views.time[first], views.time[last], size)
 
 
-def tallied(sign: str, occasions: pl.DataFrame) -> pl.DataFrame:
-    """For each session, by its number `at`: the `count` among its `trials`, the `size`, `start` and `end` of the
+def tallied(signs: dict[str, Occasions]) -> pl.DataFrame:
+    """For each `sign` and session `at`: the `count` among its `trials`, the `size`, `start` and `end` of the
     strongest, and the middle `moments` of the strongest few."""
-    shown = occasions.filter(pl.col("size") > 0).sort(-pl.col("size").round(3), "start")
-    strongest = shown.group_by("at").agg(
+    at, start, end, size = map(np.concatenate, zip(*signs.values(), strict=True))
+    sign = pl.Series(list(signs), dtype=SIGN).gather(
+        owners(offsets_of(np.array([len(each.at) for each in signs.values()])))
+    )
+    rows = pl.LazyFrame({"sign": sign, "at": at, "start": start, "end": end, "size": size.astype(np.float64)})
+    rows = rows.filter(pl.col("size").is_not_nan())
+    shown = rows.filter(pl.col("size") > 0).sort(-pl.col("size").round(3), "start")
+    strongest = shown.group_by("sign", "at").agg(
         pl.col("size", "start", "end").first(),
         count=pl.len(),
         moments=((pl.col("start") + pl.col("end")) / 2).head(MOST_MOMENTS),
     )
-    counts = occasions.group_by("at").len("trials").join(strongest, on="at", how="left")
-    return counts.with_columns(pl.col("count").fill_null(0), sign=pl.lit(sign, SIGN))
+    counts = rows.group_by("sign", "at").len("trials").join(strongest, on=["sign", "at"], how="left")
+    return counts.with_columns(pl.col("count").fill_null(0)).collect(engine="in-memory")

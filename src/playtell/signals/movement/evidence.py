@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Bars, Paths, Picture, Point, Track
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of
 from playtell.signals.meter import number
 from playtell.signals.movement.scale import MOVING, Scale
 from playtell.signals.movement.tracks import Tracks
@@ -76,7 +76,7 @@ def _lines(tracks: Tracks, scale: Scale, area: str) -> list[list[Point]]:
     moves = np.flatnonzero((tracks.areas(steps.last) == area).to_numpy() & (steps.velocity != 0))[: _STEPS_SHOWN // 2]
     moves = moves[:: len(moves) // _MOST_POINTS + 1]
     pieces = np.split(moves, np.flatnonzero(np.diff(np.searchsorted(steps.pieces, moves, side="right"))) + 1)
-    return [_rounded(tracks.position[steps.last[piece]], scale) for piece in pieces if len(piece) > 1]
+    return [rounded(tracks.position[steps.last[piece]], scale) for piece in pieces if len(piece) > 1]
 
 
 def _speed_shares(tracks: Tracks, scale: Scale) -> list[float]:
@@ -84,14 +84,13 @@ def _speed_shares(tracks: Tracks, scale: Scale) -> list[float]:
     return (counts / max(counts.sum(), 1)).round(4).tolist()
 
 
-def _rounded(position: np.ndarray, scale: Scale) -> list[Point]:
+def rounded(position: np.ndarray, scale: Scale) -> list[Point]:
     digits = -int(np.floor(np.log10(_DIGITS * scale.speed)))
     return list(zip(position.real.round(digits).tolist(), position.imag.round(digits).tolist(), strict=True))
 
 
 def _around(wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(pl.col("account").is_in(wanted["account"].unique().implode()))
-    rows = rows.join(wanted, on=["account", "session"], maintain_order="left")
+    rows = rows_of(wanted["account"], None, rows).join(wanted, on=["account", "session"], maintain_order="left")
     return rows.filter(pl.col("time").is_between("low", "high"))
 
 
@@ -108,7 +107,7 @@ def _replay(rows: pl.DataFrame, scale: Scale, stretch: dict[str, float], usual: 
     return Track(
         title="Route and speed around the stretch",
         times=time[shown].round(3).tolist(),
-        points=_rounded(position, scale),
+        points=rounded(position, scale),
         speeds=[float(f"{speed:.4g}") for speed in (np.append(speeds[0], speeds) if len(speeds) else [0.0])],
         usual_speeds=(usual[0], usual[1]),
         stretch=(round(stretch["start"], 3), round(min(stretch["end"], float(time[shown[-1]])), 3)),

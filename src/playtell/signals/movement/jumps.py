@@ -67,8 +67,9 @@ def arrivals_of(tracks: Tracks, scale: Scale) -> pl.DataFrame:
 
 
 PLACE = {"area": pl.String, "column": pl.Int64, "line": pl.Int64, "role": pl.String}
+CELL = ["area", "column", "line"]
 
-_CELL = ["area", "column", "line"]
+_SHIFTS = pl.DataFrame({"_column": [-1, 0, 1] * 3, "_line": [-1] * 3 + [0] * 3 + [1] * 3})
 _CELL_SECONDS = 0.35
 _SURROUNDINGS = 8
 """In widths of a place."""
@@ -127,10 +128,10 @@ def without_passengers(stretches: pl.DataFrame, arrivals: pl.DataFrame, scale: S
     jumps = stretches.with_row_index("number").filter(kind="teleport")
     together = _RESET_PERIODS * scale.period
     moment = (pl.col("end") / together).floor().cast(pl.Int64, strict=False)
-    drivers = _spread(arrivals.filter("marked").with_columns(*_cell(1, scale), moment=moment))
+    drivers = around(arrivals.filter("marked").with_columns(*_cell(1, scale), moment=moment))
     riders = pl.concat(jumps.with_columns(*_cell(1, scale), moment=moment + shift) for shift in (-1, 0, 1))
     apart = sum((pl.col(axis) - pl.col(f"{axis}_right")) ** 2 for axis in ("x0", "y0"))
-    carried = riders.join(drivers, on=[*_CELL, "moment"]).filter(
+    carried = riders.join(drivers, on=[*CELL, "moment"]).filter(
         pl.col("account") != pl.col("account_right"),
         (pl.col("end") - pl.col("end_right")).abs() <= together,
         apart < (_ABOARD_SECONDS * scale.top) ** 2,
@@ -146,25 +147,27 @@ def _cell(end: int, scale: Scale) -> list[pl.Expr]:
 
 def _at(stretches: pl.DataFrame, places: pl.DataFrame, role: str, end: int, scale: Scale) -> pl.Series:
     known = places.filter(role=role).unique()
-    found = stretches.select(_cell(end, scale)).join(known, on=_CELL, how="left", maintain_order="left")
+    found = stretches.select(_cell(end, scale)).join(known, on=CELL, how="left", maintain_order="left")
     return found["role"].is_not_null()
 
 
 def _crowded(visits: pl.DataFrame, quorum: int) -> pl.DataFrame:
+    if visits.height < quorum:
+        return visits.select(CELL).clear()
     visits = visits.unique()
     # A quorum's worth of a cell's accounts is enough to tell whether the cells around it have one.
-    some = visits.group_by(_CELL).head(quorum)
-    reached = _spread(some).group_by(_CELL).agg(pl.col("account").n_unique()).filter(pl.col("account") >= quorum)
+    some = visits.group_by(CELL).head(quorum)
+    reached = around(some).group_by(CELL).agg(pl.col("account").n_unique()).filter(pl.col("account") >= quorum)
     coarse = [pl.col(axis) // _SURROUNDINGS for axis in ("column", "line")]
-    near, around = (
-        _spread(cells.group_by(_CELL).len(name)).group_by(_CELL).sum()
+    near, wider = (
+        around(cells.group_by(CELL).len(name)).group_by(CELL).sum()
         for cells, name in ((visits, "near"), (visits.with_columns(coarse), "around"))
     )
-    counted = reached.join(near, on=_CELL).join(around, left_on=["area", *coarse], right_on=_CELL)
-    return counted.filter(pl.col("near") >= _CONTRAST * pl.col("around")).select(_CELL).sort(_CELL)
+    counted = reached.join(near, on=CELL).join(wider, left_on=["area", *coarse], right_on=CELL)
+    return counted.filter(pl.col("near") >= _CONTRAST * pl.col("around")).select(CELL).sort(CELL)
 
 
-def _spread(cells: pl.DataFrame) -> pl.DataFrame:
+def around(cells: pl.DataFrame) -> pl.DataFrame:
     """Each row in its own cell and in the eight around it."""
-    shifts = [(pl.col("column") + across, pl.col("line") + up) for across in (-1, 0, 1) for up in (-1, 0, 1)]
-    return pl.concat([cells.with_columns(shift) for shift in shifts])
+    shifted = (pl.col(axis) + pl.col(f"_{axis}") for axis in ("column", "line"))
+    return cells.join(_SHIFTS, how="cross").with_columns(shifted).drop(_SHIFTS.columns)
