@@ -228,11 +228,12 @@ def test_a_passenger_goes_with_a_marked_driver_but_nobody_may_jump_to_him(model,
     assert teleporters(scan(rows.with_columns(event=pl.when(marked).then(pl.lit("teleport"))), model)) == {calm[2]}
 
 
-def test_some_seconds_of_running_where_one_looks_are_no_script(model, rows, calm):
-    heading = 0.04 * np.arange(28)
+@pytest.mark.parametrize(("turn", "weave"), [(0.04, 0), (0, 0), (0, 0.45)])
+def test_some_seconds_of_running_where_one_looks_are_no_script(model, rows, calm, turn, weave):
+    heading = turn * np.arange(28) + weave * np.sin(0.9 * np.arange(28))
     rows = altered(rows, calm[0], with_steps(200, 22 * np.exp(1j * heading)))
     assert verdict(scan(rows.with_columns(yaw=180.0), model), calm[0])["kind"] == "scripted"
-    looking = pl.when(during(calm[0], 200, 228)).then((0.04 * (ROW - 200)).degrees()).otherwise("yaw")
+    looking = pl.when(during(calm[0], 190, 238)).then((turn * (ROW - 200)).degrees()).otherwise("yaw")
     assert verdict(scan(rows.with_columns(yaw=looking), model), calm[0])["verdict"] == "clear"
 
 

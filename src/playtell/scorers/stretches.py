@@ -37,7 +37,7 @@ _CLASSES = ((False, 1.0, 0.55), (False, 0.1, 0.06), (True, 0.5, 0.39))
 """The real, glitched and forged points: whether they are anomalies, their weight, and their most share of a fit."""
 _ROUGH, _FINAL = (12_000, 20, 8), (32_000, 64, 28)
 """The points, trees and leaves of a fit: one that finds what to trim, and the model."""
-_BOOSTING = {"learning_rate": 0.25, "extra_trees": False, "bin_construct_sample_cnt": 2_000}
+_BOOSTING = {"learning_rate": 0.25, "extra_trees": False, "bin_construct_sample_cnt": 3_000}
 _TRIMMED_ODDS, _LASTING_ODDS, _LASTING_POINTS = 2.0, -0.5, 11
 _TRIMMED_SPELL, _TRIMMED_SESSION = 0.2, 0.05
 

@@ -81,14 +81,19 @@ def _is_thrown(moves: np.ndarray) -> bool:
 
 
 def holds_a_key(tracks: Tracks, scale: Scale, compass: Compass, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """Whether each range of steps is a few seconds of going where the player steers the view, at no more than a run."""
+    """Whether each range of steps is a few seconds of going where the player looks, at no more than a run."""
     steps, facing = tracks.steps, compass.facing(tracks)
 
     def holds(own: slice) -> bool:
         velocity, view = steps.velocity[own], facing[steps.last[own]]
-        askew = np.median(np.abs(wrapped(np.angle(velocity) - view - _KEYS[:, None])), axis=1).min()
-        steered = (np.diff(view) != 0).mean() > _STEERED
-        return bool(steered and askew < _ASKEW and np.abs(velocity).mean() < FASTER * scale.top)
+        if np.abs(wrapped(view - view[0])).max() < _ASKEW:
+            # The keys alone steer, and the sideways ones may take turns.
+            askew = np.abs(wrapped(np.angle(velocity.sum()) - view[0] - _KEYS)).min()
+        elif (np.diff(view) != 0).mean() > _STEERED:
+            askew = np.median(np.abs(wrapped(np.angle(velocity) - view - _KEYS[:, None])), axis=1).min()
+        else:
+            return False
+        return bool(askew < _ASKEW and np.abs(velocity).mean() < FASTER * scale.top)
 
     return np.array(
         [high - low < _BRIEF_STEPS and holds(slice(low, high)) for low, high in zip(first, stop, strict=True)], bool
