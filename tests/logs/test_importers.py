@@ -206,6 +206,8 @@ def test_telegram(folder, whole_account):
         message(3, "user2", ["at ", {"type": "link", "text": "https://a.example"}, "!"], reply_to_message_id=2),
         message(4, "user2", "", photo="photos/1.jpg"),
         message(5, "channel9", "rules", reply_to_message_id=2, reply_to_peer_id="channel8"),
+        message(6, "user1", "patch notes", forwarded_from="News"),
+        message(7, "user1", "rolled a 6", via_bot="@dice"),
     ]
     chat = {"name": "Guild", "type": "private_supergroup", "id": 9, "messages": messages}
     folder.put("result.json", json.dumps({"about": "", "chats": {"list": [chat]}} if whole_account else chat, indent=1))
@@ -216,7 +218,7 @@ def test_telegram(folder, whole_account):
         ("channel9", "Channel9", "rules", None, "Guild", 1709287200),
     ]
     assert logs.labels.accounts("exempt").to_list() == ["channel9"]
-    assert (logs.lines.read, logs.lines.no_event) == (3, 2)
+    assert (logs.lines.read, logs.lines.no_event) == (3, 4)
 
 
 def test_twarc_pages_and_flat_tweets_agree(folder):

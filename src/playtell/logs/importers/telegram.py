@@ -32,6 +32,8 @@ def _rows(chat: Any) -> list[Row]:
             return NOTICE if kind == "service" else NO_MESSAGE
         if "rich_message" in message and not message.get("text"):
             return NO_MESSAGE
+        if "forwarded_from" in message or "via_bot" in message:  # Not the member's own words, any more than a retweet.
+            return NOTICE
         # The ID of a message in another chat means nothing in this one.
         replied_to = None if "reply_to_peer_id" in message else text_in(message, "reply_to_message_id")
         return {
@@ -41,7 +43,6 @@ def _rows(chat: Any) -> list[Row]:
             "time": text_in(message, "date_unixtime") or text_in(message, "date"),
             "text": text_in(message, "text") or "".join(map(_shown, list_in(message, "text"))),
             "receiver": authors.get(replied_to),
-            "channel": "forward" if "forwarded_from" in message else "say",
             "location": text_in(chat, "name") or text_in(chat, "id"),
             "event_id": text_in(message, "id") and f"{text_in(chat, 'id')}/{message['id']}",
         }
