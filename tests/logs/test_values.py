@@ -132,6 +132,20 @@ def test_rounded_ids_are_reported(folder):
         read_batch("chat", pl.DataFrame({"account": [76561198000000001.0], "text": "hi"}))
 
 
+def test_ids_with_thousands_marks_get_a_note(folder):
+    folder.put("reports.csv", 'account,reporter\n"1,001","1,002"\n')
+    assert "1,001 are written as amounts" in folder.read().notes[0]
+
+
+@pytest.mark.parametrize("nobody", ["NULL", "\\N", "-"])
+def test_a_placeholder_is_no_account_that_everybody_has_ties_to(folder, nobody):
+    folder.put("trades.csv", f"account,receiver,amount\na,b,1\na,{nobody},2\n{nobody},b,3\n")
+    folder.put("logins.csv", f"account,ip\na,192.0.2.1\n{nobody},192.0.2.1\n")
+    assert "has no value" in folder.refusal()
+    assert folder.rows("trades", lenient=True).rows() == [("a", "b", 1)]
+    assert folder.rows("logins", lenient=True)["account"].to_list() == ["a"]
+
+
 def test_event_words(folder):
     folder.put("keys.csv", "account,time,event,key\na,0,KeyDown, \na,1,released,A\n")
     folder.put("pointer.csv", "account,time,x,y,event\na,0,1,1,Mouse Down\na,1,1,1,Drag\na,2,1,1,wheel\na,3,1,1,\n")

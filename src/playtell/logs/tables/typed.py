@@ -17,6 +17,7 @@ EXAMPLES = 3
 _SHOWN_CHARACTERS = 40
 _A_TIME = r"^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([ T][\d:.+ -]*)?\w{0,3}$|^\d\d?:\d\d(:\d\d)?$"
 _ZERO_PADDED_IDS = 5
+_GROUPED = r"^[1-9]\d{0,2}((,\d{3})+|(\.\d{3}){1,2}|(\s\d{3})+)$"
 _ROW, _LONGEST, _MARKED, _IDLE, _UNUSABLE, _KEPT = (
     f"{OURS}{name}" for name in ("row", "longest", "marked", "idle", "unusable", "kept")
 )
@@ -125,7 +126,7 @@ class _Typing:
         dated = "time" in columns and self.chosen["time"].dated
         if "time" in columns and not dated and not self.casts.unit:
             check_seconds(sample, table.name, sheet.file.path)
-        notes = [*sheet.notes, *self.casts.unused_clock(), *_padded_ids(sample["account"], sheet.file.path)]
+        notes = [*sheet.notes, *self.casts.unused_clock(), *_spoilt_ids(sample["account"], sheet.file.path)]
         notes += clock_notes(sample, table.name, dated) if "time" in columns else []
         if table.open:
             columns |= extra_columns(sheet, self.casts.sources.values(), table)
@@ -209,7 +210,10 @@ def _examples(sheet: Sheet, files: pl.DataFrame, tests: list[tuple[pl.Expr, pl.E
     ]
 
 
-def _padded_ids(accounts: pl.Series, path: str) -> list[str]:
+def _spoilt_ids(accounts: pl.Series, path: str) -> list[str]:
+    grouped = accounts.filter(accounts.str.contains(_GROUPED))
+    if 2 * len(grouped) > len(accounts):
+        return [f"In {path}, IDs such as {grouped[0]} are written as amounts, and match none that are written plainly."]
     long = accounts.filter(accounts.str.contains(r"^\d{16,}$")).unique(maintain_order=True)
     if len(long) < _ZERO_PADDED_IDS or not long.str.contains(r"^\d{15}0+$").all():
         return []

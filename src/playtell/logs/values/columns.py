@@ -90,10 +90,13 @@ class Casts:
         return []
 
     def _blanks(self, column: str) -> list[str]:
-        """A player may be called NULL, but nobody is whispered to by that name in every row."""
-        if self.required(column):
+        """A player may be called NULL, but nobody is whispered to by that name in every row. Where rows tie accounts
+        together, a placeholder would be one account with ties to all."""
+        if column == "account" and self.table.links:
+            return [*scalars.DATABASE_NULLS, "-"]
+        if self.required(column) and not self.table.links:
             return [""]
-        return scalars.MISSING_IDS if column in self._ids else scalars.DATABASE_NULLS
+        return [*scalars.MISSING_IDS, "-"] if column in self._ids else scalars.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
         raw = self.raw[column]
