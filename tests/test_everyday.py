@@ -78,7 +78,8 @@ def test_a_studios_nightly_job_on_postgresql(cluster, tmp_path, monkeypatch):
     with psycopg.connect(address, autocommit=True) as game:
         game.execute("CREATE TABLE chat (player_id bigint, sent_at timestamptz, body text)")
         game.execute("CREATE TABLE bans AS SELECT 8 AS player_id, 'spam bot' AS reason")
-        for said, command in zip(nights, commands("A nightly job"), strict=True):
+        [command] = commands("A nightly job")
+        for said in nights:
             game.cursor().executemany("INSERT INTO chat VALUES (%s, %s, %s)", said)
             result = CliRunner().invoke(main, command)
             assert result.exit_code == 0, result.output

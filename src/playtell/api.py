@@ -52,7 +52,7 @@ def scan(
     `settings` are the command line's other options, such as `only="bots"` or `column={"account": "uid"}`.
     """
     trained = model if model is None or isinstance(model, Model) else Model.load(model)
-    before = None if previous is None else Previous.read(previous)
+    before = None if previous is None or _is_first_of_a_series(previous, out) else Previous.read(previous)
     given: dict[str, Any] = {"labels": labels, "history": history, "previous": before}
     with open_job(logs, settings, cluster=cluster, out_folder=out, **given) as job:
         if out is not None:
@@ -163,6 +163,11 @@ def fit(job: Job) -> Model:
 def answer(job: Job, model: Model | None = None, previous: Previous | None = None) -> Findings:
     """Its answers can draw their pictures, for as long as the job is open."""
     return Findings.of(job, list(pipeline.ask_all(job, model.questions if model else None)), previous)
+
+
+def _is_first_of_a_series(previous: PathLike, out: PathLike | None) -> bool:
+    """A nightly job is the same command on its first night."""
+    return out is not None and Path(previous) == Path(out) and not any(Path(out).glob("*"))
 
 
 def _reported(findings: Findings, out: PathLike | None, asked: Sequence[str] = ()) -> Findings:
