@@ -199,6 +199,11 @@ def test_evaluate_counts_the_known_accounts_that_each_rule_would_have_caught():
     ]
 
 
+def test_evaluate_warns_of_a_shadow_rule_that_would_be_held_back():
+    counts, _ = playtell.evaluate(LOGS, rules=[rule("all", "SELECT account FROM chat", verdict="shadow")])
+    assert any("“all” would be held back" in note for note in counts.notes)
+
+
 def test_rules_are_no_part_of_a_model_and_run_beside_one():
     model = playtell.train({"chat": CHAT}, only="bots")
     found = playtell.scan({"chat": CHAT}, model=model, rules=[rule("one", only("p01"))])

@@ -10,7 +10,7 @@ from playtell.scorers.rules import Outcome, outcomes
 EXAMPLES = 3
 """Of each kind of account, for each rule."""
 KINDS = ("guilty", "innocent", "unlabelled")
-_EXAMPLE = dict.fromkeys(["rule", "account", "known_as", "says"], pl.String)
+_EXAMPLE = dict.fromkeys(["rule", "account", "name", "known_as", "says"], pl.String)
 
 
 def evaluate(job: Job) -> list[Comparison]:
@@ -33,6 +33,8 @@ def evaluate(job: Job) -> list[Comparison]:
             }
         )
         examples += _examples(each, matched, job)
+        if each.rule.verdict == "shadow" and each.rule.overreaches(matched.height, known.height):
+            notes.append(f"The rule “{each.name}” would be held back out of shadow: it exceeds its at_most.")
         if each.rule.mentions("labels"):
             notes.append(f"The rule “{each.name}” reads the labels that it is judged by.")
     if not innocent:
@@ -49,17 +51,19 @@ def _known(job: Job) -> pl.DataFrame:
     accounts = job.data.judged.to_frame("account")
     if not job.labels:
         return accounts.with_columns(known_as=pl.lit("unlabelled"))
-    kind = pl.when("banned").then(pl.lit("guilty")).when(label="human").then(pl.lit("innocent"))
+    is_guilty = pl.col("banned") | pl.col("label").is_in(["bot", "cheater"])  # One that was only muted is not banned.
+    kind = pl.when(is_guilty).then(pl.lit("guilty")).when(label="human").then(pl.lit("innocent"))
     known = accounts.join(job.labels.rows, on="account", how="left", maintain_order="left")
     return known.select("account", known_as=kind.otherwise(pl.lit("unlabelled")))
 
 
 def _examples(outcome: Outcome, matched: pl.DataFrame, job: Job) -> list[tuple[str, ...]]:
     some = matched.group_by("known_as", maintain_order=True).head(EXAMPLES).sort("known_as", "account")
+    some = some.join(job.data.names, on="account", how="left", maintain_order="left")
     said = outcome.said(some["account"], job.data.accounts)
     return [
-        (outcome.name, account, kind, sentence(each))
-        for account, kind, each in zip(some["account"], some["known_as"], said, strict=True)
+        (outcome.name, *row, sentence(each))
+        for row, each in zip(some.select("account", "name", "known_as").rows(), said, strict=True)
     ]
 
 

@@ -60,13 +60,13 @@ const SHOWING = {
 
 const REPLIES = {
   trial({ tables }, { text }, { seen }) {
-    function cell(column, value) {
-      if (column === "account") return make("a", { href: `/account?${new URLSearchParams({ id: value })}` }, value);
+    function cell(column, { [column]: value, name }) {
+      if (column === "account") return make("a", { href: `/account?${new URLSearchParams({ id: value })}` }, name ?? value);
       if (value === null) return "–";
       return column.startsWith("share") ? `${(100 * value).toFixed(1)}%` : value.toLocaleString("en");
     }
     function section({ title, rows, notes }) {
-      const columns = Object.keys(rows[0] ?? {});
+      const columns = Object.keys(rows[0] ?? {}).filter((column) => column !== "name");
       const head = make(
         "tr",
         {},
@@ -76,7 +76,7 @@ const REPLIES = {
         make(
           "tr",
           {},
-          columns.map((column) => make("td", {}, make("bdi", {}, cell(column, row[column])))),
+          columns.map((column) => make("td", {}, make("bdi", {}, cell(column, row)))),
         ),
       );
       const table = rows.length
