@@ -25,7 +25,7 @@ UNKNOWN: dict[str, Any] = {
     "suspects": [],
     "kept": False,
 }
-_OF_A_CASE = ("id", "question", "state", "account", "other", "scored", "sanction", "duration")
+_OF_A_CASE = ("id", "question", "state", "account", "name", "other", "other_name", "scored", "sanction", "duration")
 _PAIR_DECISIONS = {"confirmed": "same person"} | dict.fromkeys(case_book.INNOCENT, "different people")
 
 # Built once: building a query takes longer than running it.

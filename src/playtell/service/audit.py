@@ -22,7 +22,7 @@ def entries(
     """A page of the log, latest first. With `case_ids`, just those cases' entries and the account's that have none."""
     of_account = (audit.c.account_id == account_id) & audit.c.case_id.is_(None)
     query = (
-        sa.select(audit, keys.c.name.label("by"), accounts.c.account, notes.c.text.label("note"))
+        sa.select(audit, keys.c.name.label("by"), *accounts.c["account", "name"], notes.c.text.label("note"))
         .outerjoin(keys, keys.c.id == audit.c.key_id)
         .outerjoin(accounts, accounts.c.id == audit.c.account_id)
         .outerjoin(notes, notes.c.id == audit.c.note_id)

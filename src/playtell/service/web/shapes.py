@@ -196,7 +196,8 @@ class _Facts(Match):
     watched: float | None
     """The time since which it is on watch."""
     cases: list[dict[str, Any]]
-    """The `id`, `question`, `state`, `account`, `other`, `scored`, `sanction` and `duration` of its cases."""
+    """The `id`, `question`, `state`, `account`, `name`, `other`, `other_name`, `scored`, `sanction` and `duration` of
+    its cases."""
 
 
 _answers: dict[str, Any] = {name: (Answer, Field(description="The answer to this question.")) for name in QUESTIONS}
@@ -336,6 +337,8 @@ class AuditEntry(Body):
     """The key's number."""
     account: str | None
     """The account's ID, unless it has been erased."""
+    name: str | None
+    """Its latest display name."""
     account_id: int | None
     """The account's number, which outlasts erasure."""
     case_id: int | None

@@ -65,8 +65,10 @@
   });
 
   document.addEventListener("input", ({ target }) => {
-    // A duration, and whom it is for, wait for a sanction.
-    if (target.name === "sanction") for (const more of target.closest("dialog").querySelectorAll("[data-of-sanction]")) more.disabled = !target.value;
+    // A duration, and whom it is for, wait for a sanction. A warning lasts no time.
+    if (target.name === "sanction")
+      for (const more of target.closest("dialog").querySelectorAll("[data-of-sanction]"))
+        more.disabled = !target.value || (target.value === "warn" && more.name === "duration");
     if (!target.dataset.draft) return;
     sessionStorage.setItem(draft, target.value);
     showNote(target.value);
