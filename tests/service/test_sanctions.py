@@ -43,7 +43,7 @@ def test_a_sanction_leaves_is_taken_back_and_is_restored(studio, receiver):
     studio.act(case, "note", note="For colleagues")
     [row] = exported(studio)
     assert sanction(row) == BAN | {"duration": "3600", "note": "'=Farms all night"}
-    assert list(row)[-5] == "wave"
+    assert list(row)[10] == "wave"
     for action in ("overturn", "undo", "undo", "confirm"):
         studio.send()
         studio.act(case, action)
@@ -170,3 +170,40 @@ def test_an_account_that_may_play_on_gets_a_new_case_for_what_it_does_after_its_
     studio.send()
     assert [each["sanction"] for each in receiver.messages if each["account"] == "a"] == ["warn", "ban"]
     assert known(studio)["a"] == ("bot", True)
+
+
+@on_sqlite
+def test_a_rule_can_be_broken_again_after_a_warning(studio, receiver):
+    studio.post("chat", said("a") + said("b"))
+    rows = [{"account": account, "rule": "adverts"} for account in "ab"]
+    studio.find("rules", rows)
+    first, second = studio.queue()
+    studio.act(first, "confirm", sanction="warn")
+    studio.act(second, "confirm")
+    studio.find("rules", rows)
+    assert studio.queue() == []
+    studio.find("rules", rows, since=time.time() + 1)
+    assert [case["account"] for case in studio.queue()] == [first["account"]]
+    studio.send()
+    assert [(each["rules"], each["sessions"]) for each in receiver.messages] == [(["adverts"], [])] * 2
+    assert exported(studio)[0]["rules"] == "adverts"
+
+
+def test_no_case_is_opened_on_those_who_are_banned_already(studio):
+    [case] = suspected(studio, "a")
+    studio.act(case, "confirm", sanction="ban")
+    studio.post("chat", said("b") + said("c"))
+    studio.post("labels", [{"account": "b", "reason": "griefing"}])
+    studio.find("networks", [{"account": account} for account in "abc"])
+    studio.find("aliases", [{"account_a": "a", "account_b": "b"}, {"account_a": "b", "account_b": "c"}])
+    assert {(case["account"], case["other"]) for case in studio.queue()} == {("c", None), ("b", "c")}
+
+
+@on_sqlite
+def test_a_trial_counts_a_muted_bot_as_guilty_and_names_it(studio):
+    studio.post("chat", said("a", name="Ann"))
+    studio.find("bots", [{"account": "a"}])
+    studio.act(studio.queue()[0], "confirm", sanction="mute")
+    text = '[[rule]]\nname = "all"\nquery = "SELECT account FROM chat"\nsays = "Spoke"'
+    [example] = studio.client.post("/v1/rules/trial", json={"text": text}).json()["tables"][1]["rows"]
+    assert (example["name"], example["known_as"]) == ("Ann", "guilty")

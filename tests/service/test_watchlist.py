@@ -81,6 +81,23 @@ def test_time_rescoring_and_small_changes_bring_nothing_back_until_they_add_up(w
 
 
 @on_sqlite
+@pytest.mark.parametrize("warned", [False, True])
+def test_a_rules_evidence_grows_by_the_numbers_in_its_sentence(studio, warned):
+    def gave(coins):
+        studio.find("rules", [MILD | {"rule": "gifts", "reasons": [reason("Gave {} on {}", coins, "2026-01-05")]}])
+        return studio.queue()
+
+    studio.post("chat", said("a"))
+    [case] = gave("1,500")
+    if warned:
+        studio.act(case, "confirm", sanction="warn")
+    studio.watch("a")
+    assert gave("2,900") == []
+    [back] = gave("3,000")
+    assert back["grew"] == "In rules, a number of the rule “gifts” went from 1,500 to 3,000"
+
+
+@on_sqlite
 def test_what_others_did_can_be_new_evidence(watching):
     watching.find("bots", [MILD | {"score": 0.9, "reasons": [reason("Copies {account}", accounts=["b"])]}])
     assert len(watching.queue()) == 4

@@ -14,6 +14,7 @@ from standardwebhooks import Webhook
 
 from playtell.cli import main
 from playtell.errors import InputError
+from playtell.prose import reason
 from playtell.service import server, webhooks
 from playtell.service.settings import GAME, ServiceSettings
 from playtell.service.store.database import Database
@@ -184,6 +185,17 @@ def test_a_chat_that_asks_for_a_rest_gets_it_and_holds_up_no_other_channel(db, r
         "Case 1 overturned on appeal: a permanent mute is taken back",
     ]
     assert receiver.messages[-1]["reverses"] == receiver.messages[0]["id"]
+
+
+@on_sqlite
+def test_a_chat_message_names_the_rule_and_the_players_in_its_reason(db, receiver):
+    studio = Studio(db, slack_webhook=receiver.url)
+    studio.post("chat", said("1") + said("2", name="Bo"))
+    studio.find("rules", [{"account": "1", "rule": "gifts", "reasons": [reason("Paid {account}", accounts=["2"])]}])
+    studio.act(studio.queue()[0], "confirm")
+    studio.send()
+    texts = [block["text"]["text"] for block in receiver.requests[0][2]["blocks"]]
+    assert texts[2:4] == ["Rule\ngifts", "Did one of your rules match?\nPaid Bo (2)"]
 
 
 @on_sqlite

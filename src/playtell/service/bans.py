@@ -1,5 +1,6 @@
 """Who is banned, cleared or exempt: by the posted labels, and by reviewers' decisions."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -59,6 +60,18 @@ def _confirmed(connection: Connection) -> list[tuple[str, str]]:
         usual = [row.get("evader") for row in case.suspects] if case.other else [case.account]
         banned += [(account, case.question) for account in named.get(case.sanctioned, usual) if account]
     return banned
+
+
+def gone(connection: Connection, account_ids: Collection[int]) -> set[int]:
+    """Those that the game has banned, or that a reviewer has banned for good. Another case would decide nothing."""
+    stored, accounts = schema.cases.c, schema.accounts.c
+    posted = Labels.of(listings.read_labels(connection, list(account_ids))).rows.filter("banned")["account"].to_list()
+    for_good = stored.state == "confirmed", stored.sanction == "ban", stored.duration.is_(None)
+    sides = [
+        sa.select(side).where(side.in_(account_ids), *for_good, stored.sanctioned.in_([name, "both"]))
+        for side, name in ((stored.account_id, "account"), (stored.other_id, "other"))
+    ]
+    return set(connection.scalars(sa.union(sa.select(accounts.id).where(accounts.account.in_(posted)), *sides)))
 
 
 def banned_ids(connection: Connection) -> list[int]:

@@ -65,6 +65,11 @@ def is_about_sessions(case: Case) -> bool:
     return any("session" in row for row in case["suspects"])
 
 
+def is_about_rules(case: Case) -> bool:
+    """Then each row's `session` is the name of a rule."""
+    return case["question"] in QUESTIONS and QUESTIONS[case["question"]].declared
+
+
 def listed(connection: Connection, query: sa.Select[Any], **parameters: Any) -> list[Case]:
     """The rows of a narrowed `CASES`."""
     return [
@@ -124,12 +129,14 @@ def released(connection: Connection) -> list[Case]:
 
 def outgoing(case: Case) -> dict[str, Any]:
     """A confirmed case as the studio's own systems receive it."""
+    parts = [row["session"] for row in case["suspects"] if "session" in row]
     return {
         "case": case["id"],
         **{name: case[name] for name in ("question", "account", "other", "verdict", "score", "reasons")},
         "model": (case["suspects"] or [{}])[0].get("model", case["model"]),  # Its reasons may be an earlier model's.
         "grounds": case["suspects"][0].get("grounds") if case["suspects"] else [],
-        "sessions": [row["session"] for row in case["suspects"] if "session" in row],
+        "sessions": [] if is_about_rules(case) else parts,
+        "rules": parts if is_about_rules(case) else [],
         "reviewer": case["reviewer"],
         "decided": iso(case["decided"]),
         "wave": case["wave_id"],

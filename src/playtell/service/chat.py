@@ -4,10 +4,11 @@ Whatever a player or a reviewer wrote is kept apart from playtell's own words, a
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
+from playtell.prose import Reason, sentence
 from playtell.questions import QUESTIONS
 from playtell.service.sanctions import in_words
 
@@ -28,8 +29,8 @@ class Message(NamedTuple):
     is_reversal: bool
 
 
-def message_of(told: Mapping[str, Any], names: Mapping[str, str | None]) -> Message:
-    """`told` is what the game's webhook would get."""
+def message_of(told: Mapping[str, Any], grounds: Sequence[Reason], names: Mapping[str, str | None]) -> Message:
+    """`told` is what the game's webhook would get, and `grounds` are its reasons as data, where they are kept."""
 
     def called(account: str) -> str:
         return f"{name} ({account})" if (name := names.get(account)) and name != account else account
@@ -46,7 +47,9 @@ def message_of(told: Mapping[str, Any], names: Mapping[str, str | None]) -> Mess
         if (who := told[side])
     ]
     asks = QUESTIONS[question].asks if question in QUESTIONS else question
-    parts += [("Also" if at else asks, said) for at, said in enumerate(told["reasons"][:MOST_REASONS])]
+    reasons = [sentence(said | {"accounts": list(map(called, said["accounts"]))}) for said in grounds]
+    parts += [("Rule", ", ".join(told.get("rules", [])))]
+    parts += [("Also" if at else asks, said) for at, said in enumerate((reasons or told["reasons"])[:MOST_REASONS])]
     parts += [("Note", told["note"]), ("Confirmed by", told["reviewer"])]
     return Message(title, [(heading, _inert(text)) for heading, text in parts if text and text.strip()], is_reversal)
 

@@ -4,6 +4,7 @@ A watch holds a baseline: the verdict and score of each suspect row, as the revi
 on taking evidence, which is always held against that baseline, so a slow rise adds up.
 """
 
+import re
 import time
 import zlib
 from collections import defaultdict
@@ -16,7 +17,17 @@ from playtell.prose import counted, enumerated
 from playtell.questions import QUESTIONS
 from playtell.service import audit
 from playtell.service.access import Actor
-from playtell.service.cases import CASES, DECIDED, PAGE, PENDING, Case, is_about, is_about_sessions, listed
+from playtell.service.cases import (
+    CASES,
+    DECIDED,
+    PAGE,
+    PENDING,
+    Case,
+    is_about,
+    is_about_rules,
+    is_about_sessions,
+    listed,
+)
 from playtell.service.errors import Conflict, NotFound
 from playtell.service.keeping import Row
 from playtell.service.store.database import Connection, insert_one, storable
@@ -26,11 +37,14 @@ from playtell.signals.sessions import successor
 
 NOTABLE_RISE, LEAST_RISE = 0.2, 0.02
 """A score must rise by this share of its way to 1, as it does from review to flagged, and at least by the second."""
+NOTABLE_FACTOR = 2
+"""A rule's score is fixed, so a number in its sentence must grow by this instead."""
 WATCH, UNWATCH, RETURN = "watch", "unwatch", "return from watch"
 """In the audit log."""
 
 Watch = dict[str, Any]
 
+_NUMBER = re.compile(r"[0-9][0-9,]*(\.[0-9]+)?")
 _WATCHES = (
     sa.select(
         *accounts.c["account", "name"],
@@ -53,10 +67,12 @@ def watch(connection: Connection, actor: Actor, account_id: int, note: str = "",
     _check_can_watch(connection, actor, account_id, pending, seen)
     note_id = insert_one(connection, notes, account_id=account_id, text=storable(note)) if note.strip() else None
     decided = CASES.where(cases.c.account_id == account_id, cases.c.other_id.is_(None), cases.c.state.in_(DECIDED))
-    latest = {case["question"]: case for case in listed(connection, decided.order_by(cases.c.decided))}
+    earlier = listed(connection, decided.order_by(cases.c.decided))
+    latest = {case["question"]: case for case in earlier}
     asked = {case["question"] for case in pending}
     judged = [case for question, case in latest.items() if question not in asked and not is_about_sessions(case)]
-    baseline = [mark for case in (*pending, *judged) for mark in _marks(case, account_id)]
+    ruled = [case for case in earlier if is_about_rules(case)]
+    baseline = [mark for case in (*ruled, *pending, *judged) for mark in _marks(case, account_id)]
     values = {"key_id": actor.id, "since": time.time(), "note_id": note_id, "baseline": baseline}
     connection.execute(watches.insert().values(account_id=account_id, **values))
     taken = cases.update().where(is_about(account_id), cases.c.state.in_(PENDING))
@@ -163,6 +179,9 @@ def _marks(case: Case, account_id: int) -> Iterator[Row]:
     for row in case["suspects"]:
         kinds = [zlib.crc32(said["template"].encode()) for said in row.get("grounds") or []]
         own = {name: row.get(name) for name in ("session", "verdict", "score")}
+        if is_about_rules(case):
+            values = [value for said in row.get("grounds") or [] for value in said["values"]]
+            own["numbers"] = [float(value.replace(",", "")) if _NUMBER.fullmatch(value) else None for value in values]
         yield subject | own | {"kinds": kinds, "scored": 0 if case["provisional"] else case["scored"]}
 
 
@@ -211,6 +230,16 @@ def _compared(question: str, then: Sequence[Row], now: Sequence[Row], sessions: 
     }
     if QUESTIONS[question].declared:  # The team named these, where a session may be named after a player.
         changes |= {f"it now matches the {subject.part} “{name}”": True for name in new}
+        changes |= dict.fromkeys(_multiplied(then, now), True)
     elif new:
         changes[f"it has {counted(len(new), f'new suspect {subject.noun}')}"] = True
     return [words for words, holds in changes.items() if holds]
+
+
+def _multiplied(then: Sequence[Row], now: Sequence[Row]) -> Iterator[str]:
+    """The numbers of two sentences can be compared while the rule's wording is the same."""
+    before = {(mark["session"], *mark["kinds"]): mark.get("numbers", []) for mark in then}
+    for mark in now:
+        for was, is_now in zip(before.get((mark["session"], *mark["kinds"]), []), mark["numbers"], strict=False):
+            if was is not None and is_now and is_now >= NOTABLE_FACTOR * was:
+                yield f"a number of the rule “{mark['session']}” went from {was:,.15g} to {is_now:,.15g}"

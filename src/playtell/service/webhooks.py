@@ -167,8 +167,10 @@ def _to_game(settings: ServiceSettings, message: Any) -> tuple[str, bytes, dict[
 def _to_chat(connection: Connection, settings: ServiceSettings, message: Any) -> tuple[str, bytes, dict[str, str]]:
     """Names are looked up only now, so that no message stores one."""
     told, url = _told(message), urlsplit(settings.addresses[message.channel])
-    named = sa.select(*accounts.c["account", "name"]).where(accounts.c.account.in_([told["account"], told["other"]]))
-    body = chat.FORMATS[message.channel](chat.message_of(told, dict(connection.execute(named).all())))
+    grounds = message.payload.get("grounds") or []
+    mentioned = [told["account"], told["other"], *(account for said in grounds for account in said["accounts"])]
+    named = sa.select(*accounts.c["account", "name"]).where(accounts.c.account.in_(mentioned))
+    body = chat.FORMATS[message.channel](chat.message_of(told, grounds, dict(connection.execute(named).all())))
     if message.channel == DISCORD:  # Without this it answers 204 also for a message that it then drops.
         url = url._replace(query=urlencode(dict(parse_qsl(url.query), wait="true")))
     return url.geturl(), to_json(body).encode(), {"User-Agent": "playtell"}

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from playtell.cases.files import runs_in
 from playtell.cases.queue import NO_REPORTS, harm_of, harm_of_group, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
-from playtell.service import sanctions, watchlist
+from playtell.service import bans, sanctions, watchlist
 from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
@@ -269,7 +269,7 @@ def _plan(
     columns = [*(column for column in cases.c if column.name != "evidence"), _IS_TENTATIVE.label("tentative")]
     columns.append(_IN_FORCE.label("in_force"))
     watches = {} if scored.provisional else watchlist.among(connection, involved)
-    history, exempt = defaultdict(list), set()
+    history, exempt, banned = defaultdict(list), set(), bans.gone(connection, involved)
     for case in connection.execute(sa.select(*columns).where(cases.c.account_id.in_(involved)).order_by(cases.c.id)):
         if case.state == "exempt":
             exempt.add(case.account_id)
@@ -293,6 +293,8 @@ def _plan(
         is_open = current is not None and current.state in PENDING
         kept = kept_sessions(current.suspects, rows) if is_open and not current.tentative else set()
         rows = [row for row in rows if row.get("session") not in kept]
+        if not is_open and banned.issuperset(filter(None, subject)):
+            continue
         if rows and (not is_open or _is_outdated(current, scored, rows, kept)):
             changes[subject] = Change(current and current.id, not is_open, rows, kept)
     return unsettled, changes
@@ -310,15 +312,19 @@ def _holds_session(case: Any, row: Row) -> bool:
 def _settles(case: Any, row: Row, since: float, sessions: dict[str, list[str]]) -> bool:
     if "session" in row:
         now = sessions[row["account"]]
-        return any(row["session"] == successor(held["session"], now, case.decided) for held in case.suspects)
+        if not any(row["session"] == successor(held["session"], now, case.decided) for held in case.suspects):
+            return False
     # The account is raised again only once all the events behind the decision have left the window.
     return not _is_passing(case) or (case.decided if case.state in INNOCENT else case.in_force) >= since
 
 
 def _is_passing(case: Any) -> bool:
-    """A decision on a whole account that goes on playing: it was cleared, or its sanction was no ban for good."""
+    """A decision on a whole account that goes on playing: it was cleared, or its sanction was no ban for good.
+    After such a sanction, it can also break the same rule again."""
     is_mild = case.in_force is not None and sanctions.lets_play_on(case.sanction, case.duration)
     is_whole = case.other_id is None and not any("session" in row for row in case.suspects)
+    if QUESTIONS[case.question].declared:
+        return is_mild and case.state == "confirmed"
     return is_whole and (case.state in INNOCENT or is_mild)
 
 

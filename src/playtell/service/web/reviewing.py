@@ -51,7 +51,7 @@ _CONFIRMED_COLUMNS: tuple[str, ...] = (
     "model",
     "reviewer",
 )
-_CONFIRMED_COLUMNS += ("decided", "wave", "sanction", "duration", "sanctioned", "note")
+_CONFIRMED_COLUMNS += ("decided", "wave", "sanction", "duration", "sanctioned", "note", "rules")
 
 
 @router.get("/accounts", **replies(list[shapes.Match]))
@@ -178,6 +178,7 @@ def export_confirmed(service: Service, _: Reviewer) -> Response:
         confirmed = [cases.outgoing(case) for case in cases.released(connection)]
     for case in confirmed:
         case |= {"reasons": " ".join(f"{each}." for each in case["reasons"]), "sessions": " ".join(case["sessions"])}
+        case["rules"] = "; ".join(case["rules"]) or None
     return _csv(pl.DataFrame(confirmed, _CONFIRMED_COLUMNS, infer_schema_length=None))
 
 
