@@ -159,9 +159,14 @@ def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
 
 def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
     """From a part: at most the first `most_rows` of each of some accounts."""
+    return rows[places_of(accounts, most_rows, rows)]
+
+
+def places_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> np.ndarray:
+    """The positions of `rows_of`."""
     wanted = accounts.cast(pl.String).drop_nulls().unique().sort()
     first, end = (rows["account"].search_sorted(wanted, side).cast(pl.Int64).to_numpy() for side in ("left", "right"))
-    return rows[ranges(first, (end - first).clip(max=most_rows))]
+    return ranges(first, (end - first).clip(max=most_rows))
 
 
 def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:

@@ -13,9 +13,9 @@ from playtell.pictures import Lane, Picture, Strip, mention
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.windows import SESSION, when_played
 from playtell.signals import Dataset, Events
-from playtell.signals.events import rows_of, run_offsets
+from playtell.signals.events import places_of, run_offsets
 from playtell.signals.registry import fingerprint_of
-from playtell.signals.shared.segments import ranges
+from playtell.signals.shared.segments import each, owners, ranges, running_sums
 
 MOST_SESSIONS = 60
 SESSIONS_AT_LEAST = 4
@@ -42,15 +42,17 @@ def pairs_of_accounts(
     wanted = pl.DataFrame(ends, _PICK | {"account": pl.String}, orient="row")
     shown: list[list[Picture]] = [[] for _ in pairs]
     spans = []
-    for each in played:
-        events = data.events(each.signal)
+    for embeddings in played:
+        events = data.events(embeddings.signal)
         start = when_played(events.source.dated)
-        picks = wanted.join(each.sessions, on="account").sort(start, "session", descending=True)
+        picks = wanted.join(embeddings.sessions, on="account").sort(start, "session", descending=True)
         names = [[mention(0), mention(1)]] * len(pairs)
-        for own, more in zip(shown, _contrasted(each.signal, [(events, picks)], names, alike=True), strict=True):
+        for own, more in zip(shown, _contrasted(embeddings.signal, [(events, picks)], names, alike=True), strict=True):
             own += more
         lasting = (pl.col("end") - pl.col("start")).fill_null(0)
-        spans.append(wanted.join(each.all_sessions, on="account").select(*_PICK, start=start, end=start + lasting))
+        spans.append(
+            wanted.join(embeddings.all_sessions, on="account").select(*_PICK, start=start, end=start + lasting)
+        )
     for pair, strip in _strips(pl.concat(spans).drop_nulls()).items():
         shown[pair].insert(2, strip)
     return [
@@ -76,7 +78,8 @@ def before_and_after(
         for side, sessions in enumerate((own, others)):
             picks[side].extend((pair, side, *each) for each in sessions[:MOST_SESSIONS])
     strange, usual = (pl.DataFrame(each, {**_PICK, **_PLAYED}, orient="row") for each in picks)
-    return _contrasted(signal, [(events, strange), (earlier, usual)], names, alike=False)
+    picked = [(events, pl.concat([strange, usual]))] if earlier is events else [(events, strange), (earlier, usual)]
+    return _contrasted(signal, picked, names, alike=False)
 
 
 def _contrasted(
@@ -100,21 +103,20 @@ def _contrasted(
 
 
 def _picked(picks: pl.DataFrame, most: int, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows_of(picks["account"].unique(), None, rows)
-    offsets = run_offsets(rows, *SESSION)
-    sessions = rows.select(SESSION)[offsets[:-1]].with_columns(first=offsets[:-1], end=offsets[1:])
+    places = places_of(picks["account"], None, rows)
+    keys = rows.select(SESSION)[places]
+    offsets = run_offsets(keys, *SESSION)
+    sessions = keys[offsets[:-1]].with_columns(first=places[offsets[:-1]], end=places[offsets[1:] - 1] + 1)
     picks = picks.join(sessions, on=SESSION, maintain_order="left")
-    first, end = (picks[name].to_numpy().copy() for name in ("first", "end"))
+    first, end = (picks[name].to_numpy(writable=True) for name in ("first", "end"))
     for bound, name in ((first, "since"), (end, "until")):
         for at in picks[name].is_not_null().arg_true() if name in picks.columns else ():
             bound[at] = first[at] + rows["time"][int(first[at]) : int(end[at])].search_sorted(picks[name][at])
-    size = pl.lit(pl.Series(end - first)).clip(upper_bound=most // pl.len().over(*_PICK).clip(1, SESSIONS_AT_LEAST))
-    picks = picks.select(*_PICK, first=first, size=size)
-    picks = picks.filter((pl.col("size").cum_sum() - pl.col("size")).over(*_PICK) < most).sort(*_PICK, "first")
-    sizes = picks["size"].to_numpy()
-    return rows[ranges(picks["first"].to_numpy(), sizes)].hstack(
-        picks.select(*_PICK)[np.repeat(np.arange(len(sizes)), sizes)]
-    )
+    sides = run_offsets(picks, *_PICK)
+    sizes = np.minimum(end - first, each(most // np.diff(sides).clip(1, SESSIONS_AT_LEAST), sides))
+    sizes *= running_sums(sizes, sides) - sizes < most
+    order = np.lexsort([first, owners(sides)])
+    return rows[ranges(first[order], sizes[order])].hstack(picks.select(*_PICK)[np.repeat(order, sizes[order])])
 
 
 def _strips(spans: pl.DataFrame) -> dict[int, Strip]:
