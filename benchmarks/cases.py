@@ -16,6 +16,8 @@ PLAYTELL: Command = [sys.executable, "-m", "playtell"]
 EVENT_TABLES = ("chat", "pointer", "keys", "movement", "actions")
 MILLION = 1_000_000
 WEEK, WEEK_ACCOUNTS = 11_551_380, 14_228
+CROWDS = {"usual": (30 * MILLION, 100_000), "million": (100 * MILLION, MILLION)}
+"""Actions, and the accounts among which aliases are sought."""
 REAL_SETS = {
     "minecraft_khet": "chat",
     "irc": "chat",
@@ -220,5 +222,10 @@ def _scale(inputs: Inputs) -> Iterator[Case]:
         yield Case(name, rows, partial(lambda size: _scan(inputs, inputs.logins(size), "--only", "aliases"), rows))
     visits = partial(inputs.world, "logins", 10 * MILLION, MILLION, 5)
     yield Case("scale.logins.visits", 10 * MILLION, lambda: _scan(inputs, visits(), "--only", "aliases"))
-    crowd = partial(inputs.world, "actions", 30 * MILLION, 100_000, 2)
-    yield Case("scale.aliases", 30 * MILLION, lambda: _scan(inputs, crowd(), "--only", "aliases"))
+    for size, (rows, _) in CROWDS.items():
+        command = partial(lambda size: _scan(inputs, crowd(inputs, size), "--only", "aliases"), size)
+        yield Case(f"scale.aliases.{size}", rows, command)
+
+
+def crowd(inputs: Inputs, size: str) -> Path:
+    return inputs.world("actions", *CROWDS[size], sessions=2)

@@ -8,7 +8,7 @@ import playtell
 from playtell import api
 from playtell.errors import InputError
 from playtell.jobs import open_job
-from playtell.learning import vectors as neighbours
+from playtell.learning import neighbours
 from playtell.pictures import Card, Network
 from playtell.runner import LocalRunner
 from playtell.scorers.identity import windows as sampling
@@ -262,12 +262,17 @@ def test_neighbours_share_a_view_and_are_scaled_by_which():
     assert (neighbours.nearest(vectors, has, scales) == np.argsort(-products)[:, : neighbours.NEIGHBOURS]).all()
 
 
-def test_the_approximate_search_finds_close_pairs(monkeypatch):
-    monkeypatch.setattr(neighbours, "MOST_EXACT", 100)
-    monkeypatch.setattr(neighbours, "CELL", 100)
+def test_the_index_finds_close_pairs_across_signals_and_the_same_every_time(monkeypatch):
+    monkeypatch.setattr(neighbours, "CELLS_A_ROOT", 0.5)
+    monkeypatch.setattr(neighbours, "SEARCHED_CELLS", 8)
     rng = np.random.default_rng(0)
-    vectors = np.tile(rng.standard_normal((500, 64), np.float32), (2, 1))
+    vectors = np.tile(rng.standard_normal((500, 32), np.float32), (2, 1))
     vectors += 0.3 * rng.standard_normal(vectors.shape, np.float32)
-    found = neighbours.nearest(vectors, np.ones(1000), np.ones(2))
-    assert (found[:500, 0] == np.arange(500, 1000)).mean() > 0.97
+    has, scales = np.repeat([1, 3, 2], [900, 95, 5]), np.array([0, 1, 1, 0.7])
+    exact = neighbours.nearest(vectors, has, scales)
+    monkeypatch.setattr(neighbours, "MOST_EXACT", 100)
+    found = neighbours.nearest(vectors, has, scales)
+    assert (found[:, 0] == exact[:, 0]).mean() > 0.98
+    assert (found[995:] == exact[995:]).all()
+    assert (found == neighbours.nearest(vectors, has, scales)).all()
     assert all(len(set(row)) == len(row) for row in found.tolist())

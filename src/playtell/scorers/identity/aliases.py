@@ -8,21 +8,24 @@ import polars as pl
 from msgspec import structs
 
 from playtell.learning.calibration import REVIEW, levels, score_of
-from playtell.learning.vectors import MOST_EXACT, positions
+from playtell.learning.neighbours import MOST_EXACT
+from playtell.learning.vectors import positions
 from playtell.memo import cached_property
 from playtell.pictures import Network, Picture, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
+from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, calibrated
 from playtell.scorers.identity.contrast import pairs_of_accounts
 from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, first_that_holds
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
-from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, Null, comparable, confusion, joint_weight
+from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
 from playtell.scorers.identity.presence import Presence, linked_groups
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.windows import when_played
 from playtell.signals.meter import duration
 
-CANDIDATES = 10
+CANDIDATES, MOST_CLEAR = 10, 1_000_000
+"""Pairs that are listed though they do not stand out: for each account, and about as many in all."""
 CROWDED = 1.5
 """Times the usual scale of the null."""
 LEAST_EXTENDED = 0.75
@@ -96,12 +99,8 @@ class Links:
         self._presence = self.presence_of(accounts)
         self.around, self._settings = Neighbourhoods.of(galleries, self._presence), settings
         self._weight = np.max([np.where(each.row >= 0, each.weights[each.row], 0) for each in galleries], axis=0)
-        normalised, self.impostors = self.around.normalised(self._weight, settings)
-        everyone = np.arange(len(accounts))
-        rivals, runners_up = self.around.rivals(normalised)
-        confused = confusion(joint_weight(galleries, everyone[:, None], self.around.others), settings)
-        self._null = Null.checked(runners_up, float(confused[:, 0].mean()), settings)
-        normalised -= settings.rival_share * confused * (rivals - settings.usual_rival)
+        normalised = self.around.normalised(self._weight, settings)
+        normalised, self._null = self.around.against_rivals(normalised, galleries, settings)
         pairs, suspect = self._judged(self._candidates(normalised)), pl.col("surprise") >= REVIEW
         self.pairs = self._extended(pairs.filter(~pl.col("program")))
         """`a`, `b`, whether they are `known` alts, and their evidence, the most suspicious first."""
@@ -123,15 +122,20 @@ class Links:
 
     def _candidates(self, normalised: np.ndarray) -> pl.DataFrame:
         """Each account's best few, and every pair that could be queued."""
-        null = self._null.calibrator
-        order = np.argsort(-normalised, axis=1, kind="stable")
-        normalised, others = (np.take_along_axis(each, order, axis=1) for each in (normalised, self.around.others))
-        owner = owners_of(self.accounts, self.job)
-        known = (owner[others] == owner[:, None]) & (owner[:, None] >= 0)
-        suspect = null(normalised) >= min(levels(self.job.options.false_alarms)[0], REVIEW)
-        wanted = ~np.isnan(normalised) & (suspect | ((~known).cumsum(axis=1) <= CANDIDATES))
-        ends = np.sort([np.nonzero(wanted)[0], others[wanted]], axis=0)
-        pairs = pl.DataFrame({"a": ends[0], "b": ends[1], "raw": normalised[wanted], "known": known[wanted]})
+        null, owner = self._null.calibrator, owners_of(self.accounts, self.job)
+        few, asked = max(MOST_CLEAR // len(owner), 1), self.accounts.eq_missing(self.job.options.like).to_numpy()
+
+        def of_accounts(accounts: np.ndarray) -> pl.DataFrame:
+            order = np.argsort(-normalised[accounts], axis=1, kind="stable")
+            raw, others = (np.take_along_axis(each[accounts], order, 1) for each in (normalised, self.around.others))
+            known = (owner[others] == owner[accounts, None]) & (owner[accounts, None] >= 0)
+            surprise, rank = null(raw), (~known).cumsum(axis=1)
+            wanted = (rank <= CANDIDATES) & ((rank <= few) | (surprise >= LEAST_EXTENDED) | asked[accounts, None])
+            wanted = ~np.isnan(raw) & (wanted | (surprise >= min(levels(self.job.options.false_alarms)[0], REVIEW)))
+            a, b = np.sort([accounts[np.nonzero(wanted)[0]], others[wanted]], axis=0)
+            return pl.DataFrame({"a": a, "b": b, "raw": raw[wanted], "known": known[wanted]})
+
+        pairs = pl.concat(in_threads(of_accounts, np.array_split(np.arange(len(owner)), 1 + len(owner) // 10_000)))
         return calibrated(pairs.unique(["a", "b"], keep="first").sort(-pl.col("raw"), "a", "b"), null)
 
     def _judged(self, pairs: pl.DataFrame) -> pl.DataFrame:
@@ -259,7 +263,7 @@ class Links:
             return reason(
                 "Judged by {}, each is the other's closest match among {} accounts", signals, f"{len(self.accounts):,}"
             )
-        one, other = self.accounts.gather([a, b] if ranks[0] <= ranks[1] else [b, a])
+        one, other = (self.accounts[end] for end in ([a, b] if ranks[0] <= ranks[1] else [b, a]))
         place = "the closest match" if min(ranks) == 1 else f"one of the {min(ranks)} closest matches"
         return reason(
             "Judged by {}, {account} is {} to {account} among {} accounts",
@@ -272,11 +276,10 @@ class Links:
     def _succession(self, a: int, b: int) -> list[Reason]:
         for old, new in (a, b), (b, a):
             if (before := self._seen(old)) and (after := self._seen(new)) and after[0] > before[1]:
-                template, names = (
-                    "{account} was first seen {} after {account} was last seen",
-                    self.accounts.gather([new, old]),
-                )
-                return [reason(template, duration(after[0] - before[1]), accounts=names.to_list())]
+                template = "{account} was first seen {} after {account} was last seen"
+                return [
+                    reason(template, duration(after[0] - before[1]), accounts=[self.accounts[new], self.accounts[old]])
+                ]
         return []
 
     def _seen(self, account: int) -> tuple[float, float] | None:

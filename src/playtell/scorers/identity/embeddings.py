@@ -74,6 +74,14 @@ class Embeddings:
         """The session of each row of `late_sums`."""
         return np.flatnonzero(self.sessions["late_weight"].is_not_null())
 
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        return runs_of(self.account)
+
+    def sessions_of(self, account: int) -> np.ndarray:
+        """None for -1."""
+        return np.arange(self._offsets[account], self._offsets[account + 1])
+
     def levelled(self) -> "Embeddings":
         factors = self.projection.levelling[: self.sums.shape[1]]
         return replace(self, sums=self.sums * factors, late_sums=self.late_sums * factors)

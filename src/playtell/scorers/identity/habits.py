@@ -55,7 +55,7 @@ class Yardstick:
         self._sketches = np.stack([self.play(account).sketch() for account in self._rows], axis=2)
 
     def play(self, account: int) -> Play:
-        return Play(self._embeddings, np.arange(*np.searchsorted(self._embeddings.account, [account, account + 1])))
+        return Play(self._embeddings, self._embeddings.sessions_of(account))
 
     def habits(self, first: Play, second: Play, involved: Sequence[int]) -> list[Habit]:
         """The `involved` accounts are not among the others."""

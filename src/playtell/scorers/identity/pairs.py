@@ -1,21 +1,24 @@
 """How alike two accounts are in the signals that they share, and how far that stands out from their impostors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
 import polars as pl
 
 from playtell.learning.calibration import REVIEW, Calibrator
-from playtell.learning.vectors import cosine, dots, likeness, nearest, pool, positions, squares, total, unit
+from playtell.learning.neighbours import nearest
+from playtell.learning.vectors import cosine, dots, likeness, pool, positions, squares, total, unit
+from playtell.runner import in_batches
 from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.presence import Presence
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentitySettings
 
 SEARCH_PRODUCTS = 10**12
-FEWEST_SEARCH_DIMENSIONS = 32
+FEWEST_SEARCH_DIMENSIONS = 80
 _ROUNDING = 1e-5
 _RANDOM_PAIRS = 5000
 _LINKS_BY_SHARE = {0.5: 1.68, 0.9: 0.53}
@@ -49,10 +52,6 @@ class Gallery:
 
     def shared(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return (self.row[left] >= 0) & (self.row[right] >= 0)
-
-    def cosines(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        a, b = self.row[left], self.row[right]
-        return cosine(dots(self.means, a, self.means, b), self._squares[a], self._squares[b])
 
     def standardised(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Likeness in deviations from that of two strangers; 0 where either lacks this signal."""
@@ -92,52 +91,75 @@ class Neighbourhoods:
 
     @classmethod
     def of(cls, galleries: Sequence[Gallery], presence: Presence) -> "Neighbourhoods":
-        others = _search(galleries)
-        left, right = np.nonzero(others >= 0)[0], others[others >= 0]
-        evidence = sum(gallery.fusion_weight * gallery.standardised(left, right) for gallery in galleries)
-        fused = np.full(others.shape, np.nan)
-        fused[others >= 0] = np.where(
-            presence.met(left, right), np.nan, evidence / joint_weight(galleries, left, right)
-        )
-        order = np.argsort(-fused, axis=1, kind="stable")
-        fused = np.take_along_axis(fused, order, axis=1)
-        return cls(np.where(np.isnan(fused), -1, np.take_along_axis(others, order, axis=1)), fused)
+        found = nearest(*search_space(galleries))
 
-    def normalised(self, weights: np.ndarray, settings: IdentitySettings) -> tuple[np.ndarray, np.ndarray]:
-        """How many deviations each pair lies above both ends' impostors (AS-norm), and the first column of those.
+        def sorted_likeness(accounts: np.ndarray) -> np.ndarray:
+            others, fused = found[accounts], np.full(found[accounts].shape, np.nan)
+            left, right = accounts[np.nonzero(others >= 0)[0]], others[others >= 0]
+            fused[others >= 0] = np.where(presence.met(left, right), np.nan, fused_likeness(galleries, left, right))
+            order = np.argsort(-fused, axis=1, kind="stable")
+            found[accounts] = np.take_along_axis(np.where(np.isnan(fused), -1, others), order, axis=1)
+            return np.take_along_axis(fused, order, axis=1)
 
-        An account's own group ends at the widest gap among its first neighbours; the next ones are its impostors.
-        """
-        listed = (self.others >= 0).sum(axis=1)
-        ranks = np.arange(1, settings.largest_group + 1)
-        gaps = -np.diff(self.likeness[:, : settings.largest_group + 1], axis=1) / np.sqrt(ranks)
-        group = np.where(ranks <= listed[:, None] // 2, gaps, -1).argmax(axis=1) + 1
-        impostors = np.ma.masked_invalid(
-            np.take_along_axis(self.likeness, group[:, None] + np.arange(settings.impostors_of_an_account), axis=1)
-        )
-        impostors[listed < FEWEST_ACCOUNTS - 1] = np.ma.masked
-        mean, deviation = impostors.mean(axis=1).filled(np.nan), impostors.std(axis=1).filled(np.nan)
-        order, peers = (
-            np.argsort(weights, kind="stable"),
-            max(settings.fewest_peers, int(settings.peer_share * len(weights))),
-        )
+        return cls(found, _for_all(sorted_likeness, len(found)))
+
+    def normalised(self, weights: np.ndarray, settings: IdentitySettings) -> np.ndarray:
+        """How many deviations each pair lies above both ends' impostors (AS-norm)."""
+        count = len(weights)
+        mean, deviation = _for_all(partial(self._impostors, settings), count).T
+        order, peers = np.argsort(weights, kind="stable"), max(settings.fewest_peers, int(settings.peer_share * count))
         ranked = pl.Series(deviation[order]).fill_nan(None)
         usual = ranked.rolling_median(peers, center=True, min_samples=1).to_numpy()[order.argsort()]
         usual = np.maximum(usual, cast(float, ranked.median() or 0))
         yardstick = settings.own_deviation * deviation + (1 - settings.own_deviation) * usual + 1e-3
-        own = (self.likeness - mean[:, None]) / yardstick[:, None]
-        both = (own + (self.likeness - mean[self.others]) / yardstick[self.others]) / 2
-        # From Student's t to normal deviations, by Wallace's approximation.
-        freedom = settings.freedom * len(weights) * (len(weights) - 3) / 2
-        return np.sign(both) * np.sqrt(freedom * np.log1p(both**2 / freedom)), group
+        freedom = settings.freedom * count * (count - 3) / 2
 
-    def rivals(self, normalised: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each pair, the mean score of both ends' best other candidates. Then each account's runner-up, or -inf."""
-        scores, rows = np.nan_to_num(normalised, nan=-np.inf), np.arange(len(normalised))[:, None]
-        favourite, (second, first) = self.others[rows[:, 0], scores.argmax(axis=1)], np.sort(scores)[:, -2:].T
-        ends = (rows, self.others), (self.others, rows)
-        rivals = [np.where(favourite[one] == other, second[one], first[one]) for one, other in ends]
-        return np.nan_to_num(np.mean(rivals, axis=0), neginf=0), second
+        def scores(accounts: np.ndarray) -> np.ndarray:
+            ends = accounts[:, None], self.others[accounts]
+            both = np.mean([(self.likeness[accounts] - mean[end]) / yardstick[end] for end in ends], axis=0)
+            # From Student's t to normal deviations, by Wallace's approximation.
+            return np.sign(both) * np.sqrt(freedom * np.log1p(both**2 / freedom))
+
+        return _for_all(scores, count)
+
+    def _impostors(self, settings: IdentitySettings, accounts: np.ndarray) -> np.ndarray:
+        """Their mean likeness and its deviation.
+
+        An account's own group ends at the widest gap among its first neighbours; the next ones are its impostors.
+        """
+        listed, alike = (self.others[accounts] >= 0).sum(axis=1), self.likeness[accounts]
+        ranks = np.arange(1, settings.largest_group + 1)
+        gaps = -np.diff(alike[:, : settings.largest_group + 1], axis=1) / np.sqrt(ranks)
+        group = np.where(ranks <= listed[:, None] // 2, gaps, -1).argmax(axis=1) + 1
+        impostors = np.take_along_axis(alike, group[:, None] + np.arange(settings.impostors_of_an_account), axis=1)
+        enough, moments = listed >= FEWEST_ACCOUNTS - 1, np.full((len(accounts), 2), np.nan)
+        moments[enough] = np.column_stack([moment(impostors[enough], axis=1) for moment in (np.nanmean, np.nanstd)])
+        return moments
+
+    def against_rivals(
+        self, scores: np.ndarray, galleries: Sequence[Gallery], settings: IdentitySettings
+    ) -> tuple[np.ndarray, "Null"]:
+        """Each pair's score, less a share of how far both ends' best other candidates stand out. Then their null."""
+
+        def best_two(accounts: np.ndarray) -> np.ndarray:
+            own = np.nan_to_num(scores[accounts], nan=-np.inf)
+            return np.column_stack([np.sort(own)[:, -2:], self.others[accounts, own.argmax(axis=1)]])
+
+        def lowered(accounts: np.ndarray) -> np.ndarray:
+            a, b = accounts[:, None], self.others[accounts]
+            rivals = [np.where(favourite[one] == other, second[one], first[one]) for one, other in ((a, b), (b, a))]
+            excess = np.nan_to_num(np.mean(rivals, axis=0), neginf=0) - settings.usual_rival
+            return scores[accounts] - settings.rival_share * confusion(galleries, a, b, settings) * excess
+
+        count = len(scores)
+        second, first, favourite = _for_all(best_two, count).T
+        trust = confusion(galleries, np.arange(count), self.others[:, 0], settings).mean()
+        return _for_all(lowered, count), Null.checked(second, float(trust), settings)
+
+
+def _for_all(function: Callable[[np.ndarray], np.ndarray], accounts: int) -> np.ndarray:
+    """Some accounts at a time, since each has dozens of neighbours."""
+    return in_batches(function, np.arange(accounts), 4000)
 
 
 @dataclass(frozen=True)
@@ -171,11 +193,19 @@ class Null:
         return Calibrator.exponential(self.onset - self.scale * math.log(2), self.scale)
 
 
-def confusion(separation: np.ndarray, settings: IdentitySettings) -> np.ndarray:
-    """The equal error rate, over that of the weakest signal that may flag, and at most 1."""
+def confusion(
+    galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray, settings: IdentitySettings
+) -> np.ndarray:
+    """Each pair's equal error rate, over that of the weakest signal that may flag, and at most 1."""
     from scipy.special import ndtr
 
-    return (ndtr(-separation / 2) / ndtr(-settings.separation_to_flag / 2)).clip(max=1)
+    return (ndtr(-joint_weight(galleries, left, right) / 2) / ndtr(-settings.separation_to_flag / 2)).clip(max=1)
+
+
+def fused_likeness(galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """In deviations from that of two strangers, over the signals that each pair shares."""
+    evidence = sum(gallery.fusion_weight * gallery.standardised(left, right) for gallery in galleries)
+    return evidence / joint_weight(galleries, left, right)
 
 
 def joint_weight(galleries: Sequence[Gallery], left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -190,7 +220,8 @@ def comparable(embeddings: Embeddings, settings: IdentitySettings) -> pl.Series:
     return accounts if len(accounts) >= FEWEST_ACCOUNTS else accounts.clear()
 
 
-def _search(galleries: Sequence[Gallery]) -> np.ndarray:
+def search_space(galleries: Sequence[Gallery]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The arguments of `nearest`, whose products are then about the `fused_likeness`."""
     count = len(galleries[0].row)
     dimensions = max(SEARCH_PRODUCTS // count**2 // len(galleries), FEWEST_SEARCH_DIMENSIONS)
     parts, has = [], np.zeros(count, np.int64)
@@ -201,4 +232,4 @@ def _search(galleries: Sequence[Gallery]) -> np.ndarray:
         has |= present.astype(np.int64) << bit
     bits = np.arange(2 ** len(galleries))[:, None] >> np.arange(len(galleries)) & 1
     noise = np.sqrt(bits @ np.array([gallery.fusion_weight**2 for gallery in galleries]))
-    return nearest(np.hstack(parts), has, 1 / noise.clip(1e-9))
+    return np.hstack(parts), has, 1 / noise.clip(1e-9)

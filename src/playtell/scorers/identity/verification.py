@@ -136,7 +136,7 @@ class Verifier:
     def vouching(self, session: int) -> np.ndarray:
         """The reference's sessions that a scanned one is held against."""
         reference, account = self.reference, self.account[session]
-        rows = np.arange(*np.searchsorted(reference.account, [account, account + 1]))
+        rows = reference.sessions_of(account)
         return rows[self.enrolment.trusted[rows] & (reference.sitting[rows] != self._own_sitting[session])]
 
     def _vet_reference(self) -> Probes:

@@ -27,7 +27,7 @@ from playtell.scorers.identity.embeddings import Embeddings
 from playtell.scorers.identity.logins import telling
 from playtell.scorers.identity.logins.evidence import weighed_pairs
 from playtell.scorers.identity.logins.model import LoginModel, LoginSettings, learn
-from playtell.scorers.identity.pairs import Gallery, joint_weight
+from playtell.scorers.identity.pairs import Gallery, fused_likeness, joint_weight
 from playtell.scorers.identity.presence import linked_groups
 from playtell.scorers.identity.trials import IdentityRecord
 from playtell.signals.logins import logins_of
@@ -115,10 +115,9 @@ class _Fused:
         compared = (a >= 0) & (b >= 0)
         compared[compared] = joint_weight(self._galleries, a[compared], b[compared]) > 0
         compared[compared] = ~self._links.share_a_program(a[compared], b[compared])
-        a, b, galleries = a[compared], b[compared], self._galleries
+        a, b = a[compared], b[compared]
         likeness, solid = np.full(len(first), np.nan), np.zeros(len(first), bool)
-        evidence = sum(each.fusion_weight * each.standardised(a, b) for each in galleries)
-        likeness[compared] = evidence / joint_weight(galleries, a, b)
+        likeness[compared] = fused_likeness(self._galleries, a, b)
         solid[compared] = self._links.is_solid(a, b)
         ends = pl.DataFrame([first.alias(KEY[0]), second.alias(KEY[1])])
         close = self._alike.filter(pl.col("surprise") >= LEAST_EXTENDED, pl.col("cap").is_null())
