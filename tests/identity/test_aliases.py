@@ -12,7 +12,7 @@ from playtell.learning import neighbours
 from playtell.pictures import Card, Network
 from playtell.runner import LocalRunner
 from playtell.scorers.identity import windows as sampling
-from playtell.scorers.identity.aliases import Aliases
+from playtell.scorers.identity.aliases import Aliases, extended
 from playtell.scorers.identity.pairs import Null
 from playtell.scorers.identity.presence import linked_groups
 from playtell.scorers.identity.trials import IdentitySettings
@@ -239,6 +239,17 @@ def test_logs_too_large_to_learn_from_whole_give_the_same_in_any_partitions(monk
     assert whole.takeovers["session"][0] == "5-11"
     assert_frame_equal(whole.aliases, parted.aliases, check_exact=True)
     assert_frame_equal(whole.takeovers, parted.takeovers, check_exact=True)
+
+
+@pytest.mark.parametrize("accounts", [1000, 70_000, 1_000_000])
+def test_a_few_plain_aliases_do_not_extend_the_queue_among_any_number_of_accounts(accounts):
+    true, chance = accounts // 100, np.arange(1, accounts // 10)
+    surprise = np.r_[np.full(true, 8.0), np.log10(accounts / 2 / chance)]
+    pairs = pl.DataFrame({"surprise": surprise}).with_columns(
+        a=2 * pl.row_index(), b=2 * pl.row_index() + 1, known=False
+    )
+    queued = extended(pairs, accounts, IdentitySettings())["least"].count()
+    assert true <= queued <= 1.2 * true
 
 
 def test_one_link_does_not_chain_two_groups():

@@ -84,6 +84,19 @@ def people(first: np.ndarray, second: np.ndarray) -> pl.Expr:
     return pl.when(pl.Series((first == second) & (first > 0))).then(pl.Series(first))
 
 
+def extended(pairs: pl.DataFrame, accounts: int, settings: IdentitySettings) -> pl.DataFrame:
+    """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true.
+
+    An account with a partner has no room for a false one. The first pair is no sign yet that they are common.
+    """
+    ends = pl.Series(pairs.select("a", "b").to_numpy().ravel())
+    linked = ends.is_first_distinct().cum_sum().gather_every(2, 1).shift(fill_value=0).cast(float)
+    false = (accounts - linked) ** 2 / accounts / 2 / (10 ** pl.col("surprise") - 1)
+    worth_it = false <= (1 - settings.true_share_to_extend) * ((~pl.col("known")).cum_sum().cast(float) - 1)
+    worth_it &= pl.col("surprise") >= LEAST_EXTENDED
+    return pairs.with_columns(least=pl.when(worth_it.cum_max(reverse=True)).then(pl.lit("review")))
+
+
 class Links:
     """Accounts are known by their position in `accounts`."""
 
@@ -102,7 +115,7 @@ class Links:
         normalised = self.around.normalised(self._weight, settings)
         normalised, self._null = self.around.against_rivals(normalised, galleries, settings)
         pairs, suspect = self._judged(self._candidates(normalised)), pl.col("surprise") >= REVIEW
-        self.pairs = self._extended(pairs.filter(~pl.col("program")))
+        self.pairs = extended(pairs.filter(~pl.col("program")), len(accounts), settings)
         """`a`, `b`, whether they are `known` alts, and their evidence, the most suspicious first."""
         counts = {
             "Accounts with too little play to be compared": len(job.data.judged) - len(accounts),
@@ -191,18 +204,6 @@ class Links:
             own = np.append(np.bincount(sittings, minlength=len(played.accounts)), 0)
             counts = np.maximum(counts, own[gallery.row])
         return counts
-
-    def _extended(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Where aliases are common, the queue goes on for as long as nearly all of it is expected to be true.
-
-        An account with a partner has no room for a false one. The first pair is no sign yet that they are common.
-        """
-        count, ends = len(self.accounts), pairs.select("a", "b").to_numpy().ravel()
-        linked = pl.Series(ends).is_first_distinct().cum_sum().gather_every(2, 1).shift(fill_value=0).to_numpy()
-        false = pl.Series((count - linked) ** 2 / count / 2) / (10 ** pl.col("surprise") - 1)
-        worth_it = false <= (1 - self._settings.true_share_to_extend) * ((~pl.col("known")).cum_sum() - 1)
-        worth_it &= pl.col("surprise") >= LEAST_EXTENDED
-        return pairs.with_columns(least=pl.when(worth_it.cum_max(reverse=True)).then(pl.lit("review")))
 
     def explain(self, rows: pl.DataFrame) -> pl.DataFrame:
         links = pl.concat([self.pairs.filter("known").select("a", "b"), rows.select("a", "b")])
