@@ -41,7 +41,8 @@ READS_A_SECOND = 20
 WATCHERS = 4
 POLL_SECONDS = 0.2
 LONGEST_WAIT = 60
-IDLE_CORES = 0.1
+IDLE_CORES, SETTLING = 0.1, 3
+"""The service has settled when it uses no more for so many seconds."""
 
 Batch = tuple[bytes, str]
 """A body, and one of its accounts."""
@@ -111,14 +112,14 @@ class Service:
         rows = World(100, (self.table,), sessions=2, rows=100_000).logs()[self.table]
         self.post(rows)
         self.refresh()
-        self.post(rows.filter(pl.col("account") == pl.col("account").first()).with_columns(account=pl.lit("warm")))
-        self.settle()
+        self.warm_rescoring(rows)
 
-    def settle(self) -> None:
-        before = -np.inf
-        while (now := self.cpu_seconds()) - before > 4 * IDLE_CORES:
-            before = now
-            time.sleep(4)
+    def warm_rescoring(self, rows: pl.DataFrame) -> None:
+        self.post(rows.filter(pl.col("account") == pl.col("account").first()).with_columns(account=pl.lit("warm")))
+        before, call = -np.inf, self.client()
+        while call("GET", "/v1/accounts/warm")["unscored"] or self.cpu_seconds() - before > IDLE_CORES * SETTLING:
+            before = self.cpu_seconds()
+            time.sleep(SETTLING)
 
     def cpu_seconds(self) -> float:
         return cpu_seconds(self.process)
@@ -280,9 +281,11 @@ def singles(service: Service, seconds: int, rate: int, connections: int) -> None
 @click.option("--crowds", type=click.IntRange(1), default=4, show_default=True, help="Of half a million events each.")
 @click.pass_obj
 def refresh(service: Service, crowds: int) -> None:
-    def timed(what: str) -> None:
-        service.settle()
+    """Each figure includes taking the new events, and what rescoring does with them meanwhile."""
+
+    def timed(what: str, more: pl.DataFrame) -> None:
         before = service.cpu_seconds()
+        service.post(more)
         service.refresh()
         print(f"{what:<56}{service.cpu_seconds() - before:5.1f} CPU s", flush=True)
 
@@ -295,11 +298,11 @@ def refresh(service: Service, crowds: int) -> None:
     is_back = pl.col("account").is_in(later["account"].unique().sort().gather_every(100).implode())
     is_early = pl.int_range(pl.len()).over("account") < pl.len().over("account") / 100
     with service.serving("--refresh=3600"):
-        timed(f"a first refresh of {rows.height:,} events")
-        shapes = {"a session for 1% of accounts": is_back, "1% more for every account": is_early & ~is_back}
-        for what, more in shapes.items():
-            service.post(later.filter(more))
-            timed(f"a refresh after {what}")
+        timed(f"a first refresh of {rows.height:,} events", rows.clear())
+        service.warm_rescoring(rows)
+        service.refresh()
+        timed("a refresh after a session for 1% of accounts", later.filter(is_back))
+        timed("a refresh after 1% more for every account", later.filter(is_early & ~is_back))
 
 
 if __name__ == "__main__":

@@ -144,7 +144,7 @@ class Usual:
             of_array, of_lines = _decoders(table.name)
             records = of_array.decode(body) if body.lstrip().startswith(b"[") else of_lines.decode_lines(body)
             every = zip(table.columns, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True)
-            columns = {name: values for name, values in every if values.count(None) < len(values)}
+            columns = {name: values for name, values in every if values[0] or values.count(None) < len(values)}
         except (msgspec.MsgspecError, ValueError, RecursionError):
             return None
         kinds = table.columns

@@ -1,4 +1,4 @@
-"""All that is known of one account, and finding it. None of this waits for Polars' threads, which scoring uses."""
+"""All that is known of one account, and finding it."""
 
 import operator
 from typing import Any

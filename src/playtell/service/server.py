@@ -22,7 +22,7 @@ from playtell.errors import InputError
 from playtell.scratch import ScratchFolder, stop_as_if_interrupted
 from playtell.service import access, privacy, rules, waves, webhooks
 from playtell.service.errors import Unavailable
-from playtell.service.scoring import models, refresher_of
+from playtell.service.scoring import RESCORED_WITHIN, models, refresher_of
 from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Database
@@ -35,7 +35,9 @@ SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75
 
 FILING_PAUSE = 0.2
-LONGEST_FILING_REST = 1.0
+LONGEST_FILING_REST = 1.5
+REST_FACTOR = 20
+"""Filing and rescoring cost by the account, so each rests many times as long as it took, to find more when it wakes."""
 SCORING_PAUSE = 0.2
 SENDING_PAUSE = 0.25
 EXPIRY_PAUSES = (5, 3600)
@@ -125,7 +127,7 @@ def working(db: Database, settings: ServiceSettings) -> Iterator[None]:
         "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
     if settings.scoring:
-        tasks["rescoring"] = partial(_rescore, db, settings, rescorer), SCORING_PAUSE
+        tasks["rescoring"] = partial(_rescore, db, settings, rescorer, stop), SCORING_PAUSE
         tasks["refreshing"] = partial(_refresh, db, settings), SCORING_PAUSE
     for channel in settings.addresses:
         tasks[webhooks.SENDING[channel]] = partial(_send, db, settings, channel, stop), SENDING_PAUSE
@@ -162,18 +164,23 @@ def _expiry_pause(settings: ServiceSettings) -> float:
 
 
 def _file(db: Database, stop: threading.Event) -> None:
-    """A round costs by the account, not by the row, so a slow one is followed by a rest that makes the next fuller."""
     started = time.monotonic()
     with db.alone(FILING, wait=False) as mine:
         rows = file_round(db) if mine else 0
     if 0 < rows < ROWS_A_ROUND:
-        stop.wait(min(time.monotonic() - started, LONGEST_FILING_REST))
+        stop.wait(min(REST_FACTOR * (time.monotonic() - started), LONGEST_FILING_REST))
 
 
-def _rescore(db: Database, settings: ServiceSettings, rescorer: Worker) -> None:
+def _rescore(db: Database, settings: ServiceSettings, rescorer: Worker, stop: threading.Event) -> None:
     from playtell.service.scoring.rescore import rescore_changed
 
-    rescore_changed(db, settings, rescorer.run)
+    started = time.monotonic()
+    if rescore_changed(db, settings, rescorer.run):
+        took = time.monotonic() - started
+        # An event that just missed this round waits for it, the rest and the next.
+        stop.wait(min(REST_FACTOR * took, RESCORED_WITHIN - 2 * took))
+        with db.alone(FILING):
+            file_round(db)
 
 
 def _refresh(db: Database, settings: ServiceSettings) -> None:

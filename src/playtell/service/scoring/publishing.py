@@ -29,6 +29,8 @@ NOTABLE_CHANGE = 0.02
 """In a score. Only then is the one before it kept."""
 HOUR = 3600
 CASES_AT_ONCE = 200
+_PICTURED = ("other", "session", "start", "end", "verdict", "grounds")
+"""The columns of a suspect row that its pictures go with."""
 
 Subject = tuple[int, int | None]
 """An account, and the other one if the case is about a pair."""
@@ -163,6 +165,8 @@ class Change(NamedTuple):
     opens: bool
     rows: list[Row]
     kept: set[str | None]
+    redrawn: bool
+    """False if only its scores have moved, as they do whenever others play."""
 
 
 def _raise_cases(
@@ -228,17 +232,17 @@ def _raise_some(db: Database, scored: Round, answer: OpenAnswer, leads: dict[Sub
     sessions = _sessions_of(answer, {rows[0]["account"] for rows in leads.values()})
     with db.read() as connection:
         _, changes = _plan(connection, scored, answer.question, leads, sessions)
-    places = [run[0][PLACE] for change in changes.values() for run in runs_in(change.rows)]
+    places = [run[0][PLACE] for change in changes.values() if change.redrawn for run in runs_in(change.rows)]
     pictures = dict(zip(places, answer.illustrate(answer.rows[places]), strict=True)) if places else {}
     with db.write() as connection:
         # Planned again, since reviewers went on working while the pictures were drawn.
         unsettled, changes = _plan(connection, scored, answer.question, leads, sessions)
         opened = []
-        for (account_id, other_id), (case_id, opens, rows, kept) in changes.items():
-            if rows[0][PLACE] not in pictures:
+        for (account_id, other_id), (case_id, opens, rows, kept, redrawn) in changes.items():
+            if redrawn and rows[0][PLACE] not in pictures:
                 continue
-            evidence = [_plain(pictures.get(row[PLACE], [])) for row in rows]
-            values = scored.columns(rows[0], rows) | {"evidence": evidence}
+            values = scored.columns(rows[0], rows)
+            values |= {"evidence": [_plain(pictures.get(row[PLACE], [])) for row in rows]} if redrawn else {}
             values |= {"state": "open", "grew": None} if opens else {}
             if case_id and kept:
                 values = carried_into(connection, values, case_id, kept)
@@ -296,7 +300,8 @@ def _plan(
         if not is_open and banned.issuperset(filter(None, subject)):
             continue
         if rows and (not is_open or _is_outdated(current, scored, rows, kept)):
-            changes[subject] = Change(current and current.id, not is_open, rows, kept)
+            is_alike = is_open and not kept and _says_the_same(current, scored, rows)
+            changes[subject] = Change(current and current.id, not is_open, rows, kept, not is_alike)
     return unsettled, changes
 
 
@@ -335,6 +340,14 @@ def _is_outdated(case: Any, scored: Round, rows: list[Row], kept: set[str | None
     held = [row for row in case.suspects if row.get("session") not in kept]
     found = scored.columns(rows[0], rows)["suspects"][: MOST_SUSPECTS - len(kept)]
     return case.provisional or case.model != scored.model or held != found
+
+
+def _says_the_same(case: Any, scored: Round, rows: list[Row]) -> bool:
+    held, found = (
+        [{name: value for name, value in row.items() if name in _PICTURED} for row in each]
+        for each in (case.suspects, scored.columns(rows[0], rows)["suspects"])
+    )
+    return held == found and case.model == scored.model and not case.provisional
 
 
 def _lapse_cases(db: Database, scored: Round, question: str, judged: set[int], standing: set[Subject]) -> None:

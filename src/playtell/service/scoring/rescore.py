@@ -16,7 +16,7 @@ from playtell.model import Model
 from playtell.questions import OpenAnswer, is_suspect, taught
 from playtell.scorers import Job
 from playtell.service.errors import Unavailable
-from playtell.service.scoring import RESCORING, last_refresh, models
+from playtell.service.scoring import RESCORED_WITHIN, RESCORING, last_refresh, models
 from playtell.service.scoring.jobs import ask_one, job_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
@@ -25,8 +25,8 @@ from playtell.service.store.schema import IS_UNSCORED, holdings
 from playtell.service.store.window import holdings_of
 
 PROVISIONAL = "it was scored apart from the other players, and waits for the next refresh"
-ROWS_A_ROUND = 250_000
-ACCOUNTS_A_ROUND = 2_000
+ROWS_A_ROUND = 350_000
+MOST_ACCOUNTS = 2_000
 PATIENCE_SECONDS = 60
 """Waiting this long raises an account's priority as much as having nothing but new events does."""
 
@@ -42,12 +42,22 @@ def rescore_changed(db: Database, settings: ServiceSettings, run: Callable[..., 
 def _rescore(db: Database, settings: ServiceSettings) -> bool:
     with db.read() as connection:
         stored = models.live(connection)
-        held = _most_urgent(connection) if stored else pl.DataFrame()
-        if held.is_empty():
+        if not (rounds := stored and _most_urgent(connection)):
             return False
         model, drifted = models.load(connection, stored), _has_drifted(connection)
+    deadline = time.monotonic() + RESCORED_WITHIN
+    for held in rounds:
+        _rescore_some(db, settings, held, stored.version, model, drifted)
+        if time.monotonic() > deadline:
+            break
+    return True
+
+
+def _rescore_some(
+    db: Database, settings: ServiceSettings, held: pl.DataFrame, version: str, model: Model, drifted: bool
+) -> None:
     now = time.time()
-    scored = Round(held, stored.version, now, now - settings.window * DAY, provisional=True)
+    scored = Round(held, version, now, now - settings.window * DAY, provisional=True)
     try:
         with stored_job(db, settings, held, scored.since, partial=True) as job:
             if answer := _answer(replace(job, cap=PROVISIONAL), model, drifted):
@@ -57,7 +67,6 @@ def _rescore(db: Database, settings: ServiceSettings) -> bool:
     except Exception:
         log.exception("Rescoring failed: these accounts wait for the next refresh.")
     mark_scored(db, held)
-    return True
 
 
 def check(db: Database, settings: ServiceSettings, tables: dict[str, Source]) -> dict[str, Any]:
@@ -89,17 +98,17 @@ def _answer(job: Job, model: Model, drifted: bool) -> OpenAnswer | None:
     return replace(answer, rows=withheld)
 
 
-def _most_urgent(connection: Connection) -> pl.DataFrame:
-    """The holdings of the accounts whose events have changed most or waited longest, up to a round's size."""
+def _most_urgent(connection: Connection) -> list[pl.DataFrame]:
+    """The holdings of the accounts whose events have changed most or waited longest, in rounds that fit in memory."""
     now = time.time()
     fresh = sa.cast(holdings.c.filed - holdings.c.scored, sa.Double) / holdings.c.filed
     urgency = fresh + (now - holdings.c.waiting_since) / PATIENCE_SECONDS
     changed = sa.select(holdings.c.account_id).where(IS_UNSCORED).order_by(urgency.desc())
-    ranked = pl.Series(connection.scalars(changed.limit(ACCOUNTS_A_ROUND)).all(), dtype=pl.Int64)
+    ranked = pl.Series(connection.scalars(changed.limit(MOST_ACCOUNTS)).all(), dtype=pl.Int64)
     if ranked.is_empty():
-        return pl.DataFrame()
+        return []
     held = holdings_of(connection, ranked.to_list())
     sizes = ranked.unique(maintain_order=True).to_frame("account_id")
     sizes = sizes.join(held.group_by("account_id").agg(pl.col("size").sum()), on="account_id", maintain_order="left")
-    taken = sizes.filter(pl.col("size").cum_sum() - pl.col("size") < ROWS_A_ROUND)
-    return held.join(taken, on="account_id", how="semi", maintain_order="left")
+    rounds = sizes.select("account_id", round=(pl.col("size").cum_sum() - pl.col("size")) // ROWS_A_ROUND)
+    return held.join(rounds, on="account_id").sort("round", "account_id").partition_by("round", include_key=False)

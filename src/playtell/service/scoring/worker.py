@@ -3,6 +3,8 @@
 The parent holds the locks. This module imports little, so that the child lowers its priority before it loads more.
 """
 
+import gc
+import itertools
 import logging
 import multiprocessing
 import os
@@ -82,13 +84,16 @@ def _work(pipe: Connection, address: str, niceness: int, scratch: str) -> None:
     from playtell.service.store.database import Database
 
     db = None
-    while True:
+    for number in itertools.count():
         task, arguments = pipe.recv()
         try:
             db = db or Database(address, create=False, migrate=False)
             pipe.send(task(db, *arguments))
         except Unavailable as error:
             pipe.send(error)
+        if not number:
+            gc.collect()
+            gc.freeze()  # The libraries are loaded now, and going through their objects is slow.
 
 
 def _end_with_parent() -> None:

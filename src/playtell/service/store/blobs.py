@@ -1,6 +1,7 @@
 """Rows as bytes: Arrow IPC messages in zstd frames. Both concatenate, so many blobs decode in one call."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import polars as pl
 import pyarrow as pa
@@ -17,6 +18,7 @@ def header_of(rows: pa.Table) -> bytes:
     return rows.schema.serialize().to_pybytes()
 
 
+@lru_cache
 def schema_of(header: bytes) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(header))
 

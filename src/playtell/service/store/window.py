@@ -155,16 +155,10 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
 
 
 def _repeats(table: str, parts: list[pa.Table]) -> int:
-    """What `Table.is_repeat` marks, counted in Arrow: a request must not wait for the Polars threads of scoring."""
     if not parts or not TABLES[table].events:
         return 0
-    rows = pa.concat_tables(parts, promote_options="permissive")
-    ids = rows["event_id"]
-    if len(ids.drop_null().unique()) == len(ids) - ids.null_count:
-        return 0
-    rows = rows.filter(ids.is_valid())
-    same = [column for column in TABLES[table].identity(rows.schema.names) if column != "account"]
-    return rows.num_rows - rows.group_by(same, use_threads=False).aggregate([]).num_rows
+    rows = pl.concat(map(pl.DataFrame, parts), how="diagonal_relaxed").with_columns(account=0)
+    return rows.select(TABLES[table].is_repeat(rows.columns).sum()).item()
 
 
 def _has_event_ids(connection: Connection, table: str) -> bool:
