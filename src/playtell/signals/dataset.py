@@ -11,7 +11,7 @@ from playtell.logs import TABLES, Logs, Source
 from playtell.memo import Memo, cached_property
 from playtell.runner import Runner
 from playtell.runner.base import Pass
-from playtell.runner.kept import KeptPart
+from playtell.runner.cached import CachedPart
 from playtell.signals.events import Events
 from playtell.signals.meter import Feature
 from playtell.signals.registry import Signal, signal_named, signals_of
@@ -29,8 +29,8 @@ class Dataset:
     runner: Runner
     exempt: pl.Series = field(default_factory=lambda: pl.Series("account", [], pl.String))
     """Accounts that no pass by account sees, so that nothing learns from them or judges them."""
-    kept: Mapping[str, Sequence[KeptPart]] = field(default_factory=dict)
-    """By table. See `Events.kept`."""
+    cached: Mapping[str, Sequence[CachedPart]] = field(default_factory=dict)
+    """By table. See `Events.cached`."""
     notes: list[str] = field(default_factory=list, init=False)
     once: Memo = field(default_factory=Memo, init=False, repr=False, compare=False)
     """`once(key, compute)` is for work that several questions share."""
@@ -127,9 +127,9 @@ class Dataset:
         )
         if not signal.table.events:
             return events(source)
-        kept = () if signal.also else self.kept.get(table, ())
-        source = source if kept else self._bounded(table, source)
-        events = partial(events, unread=("name", "event_id"), kept=kept)
+        cached = () if signal.also else self.cached.get(table, ())
+        source = source if cached else self._bounded(table, source)
+        events = partial(events, unread=("name", "event_id"), cached=cached)
         unnamed, height = self._unnamed(table), self.logs.tables[table].height
         if ("session" in columns and not unnamed) or "time" not in columns or signal.table.links:
             session = pl.col("session").fill_null("") if "session" in columns else pl.lit("")

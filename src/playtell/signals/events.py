@@ -15,7 +15,7 @@ from playtell.logs.schema import referring_columns
 from playtell.memo import cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
-from playtell.runner.kept import KeptPart, KeptPartitions
+from playtell.runner.cached import CachedPart, CachedPartitions
 from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums
 
 Learned = dict[str, Any]
@@ -41,7 +41,7 @@ class Events:
     exempt: pl.Series | None = None
     key: pl.Expr | None = None
     """What `parts` are made by, if not by account."""
-    kept: Sequence[KeptPart] = ()
+    cached: Sequence[CachedPart] = ()
     """The source's rows once more, if all have a time, with a `row` that only rises with their position."""
 
     @classmethod
@@ -55,8 +55,8 @@ class Events:
 
     @cached_property
     def by_account(self) -> Partitions:
-        if self.kept:
-            return KeptPartitions(cast(LocalRunner, self.runner), self.kept, replace(self, kept=())._prepared)
+        if self.cached:
+            return CachedPartitions(cast(LocalRunner, self.runner), self.cached, replace(self, cached=())._prepared)
         return self.runner.partition(self._rows, self.source.height, "account", partial(_prepare, self.add_sessions))
 
     @cached_property
@@ -71,9 +71,9 @@ class Events:
     def _rows(self) -> pl.LazyFrame:
         return self._wanted(self.source.frame.with_row_index("row"))
 
-    def _prepared(self, kept: pl.LazyFrame) -> pl.DataFrame:
+    def _prepared(self, cached: pl.LazyFrame) -> pl.DataFrame:
         columns = pl.LazyFrame(schema=self.source.frame.collect_schema())
-        return _prepare(self.add_sessions, self._wanted(pl.concat([columns, kept], how="diagonal_relaxed")).collect())
+        return _prepare(self.add_sessions, self._wanted(pl.concat([columns, cached], how="diagonal_relaxed")).collect())
 
     def _wanted(self, rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = rows.drop(self.unread, strict=False)

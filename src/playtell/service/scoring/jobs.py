@@ -19,7 +19,7 @@ from playtell.questions import OpenAnswer, Question
 from playtell.questions.pipeline import ask_all, register_plugins
 from playtell.rules import Rules
 from playtell.runner import LocalRunner
-from playtell.runner.kept import KeptPart
+from playtell.runner.cached import CachedPart
 from playtell.scorers import Job
 from playtell.service import cases
 from playtell.service.bans import known_labels
@@ -28,7 +28,7 @@ from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store import listings, schema
 from playtell.service.store.database import Database
 from playtell.service.store.schema import holdings
-from playtell.service.store.window import KeptWindow, holdings_of, read_window
+from playtell.service.store.window import CachedWindow, holdings_of, read_window
 from playtell.signals import Dataset
 from playtell.signals.registry import signals_of
 
@@ -65,11 +65,11 @@ def with_the_decided(db: Database, settings: ServiceSettings) -> pl.DataFrame:
 
 @contextmanager
 def job_on(
-    logs: Logs, settings: ServiceSettings, partial: bool, kept: Mapping[str, Sequence[KeptPart]] | None = None
+    logs: Logs, settings: ServiceSettings, partial: bool, cached: Mapping[str, Sequence[CachedPart]] | None = None
 ) -> Iterator[Job]:
     register_plugins()
     with LocalRunner(rows_in_memory=ROWS_IN_MEMORY) as runner:
-        data = replace(Dataset.of(logs, runner), kept=kept or {})
+        data = replace(Dataset.of(logs, runner), cached=cached or {})
         yield Job(data, Options(false_alarms=settings.false_alarms), logs.labels, partial=partial)
 
 
@@ -80,7 +80,7 @@ def stored_job(
     held: pl.DataFrame,
     since: float,
     partial: bool = False,
-    window: KeptWindow | None = None,
+    window: CachedWindow | None = None,
     rules: Rules | None = None,
 ) -> Iterator[Job]:
     with db.read() as connection:
@@ -89,10 +89,10 @@ def stored_job(
     with tempfile.TemporaryDirectory(prefix="playtell-") as scratch:
         if window:
             exempt = set(labels.accounts("exempt")) if labels else set()
-            tables, kept = window.read(db, held, since, Path(scratch), exempt, bool(rules) or _crosses_accounts(held))
+            tables, cached = window.read(db, held, since, Path(scratch), exempt, bool(rules) or _crosses_accounts(held))
         else:
-            tables, kept = read_window(db, held, since, Path(scratch)), {}
-        with job_on(Logs(tables, labels, owners), settings, partial, kept) as job:
+            tables, cached = read_window(db, held, since, Path(scratch)), {}
+        with job_on(Logs(tables, labels, owners), settings, partial, cached) as job:
             yield replace(job, options=replace(job.options, rules=rules)) if rules else job
 
 

@@ -34,7 +34,7 @@ from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database, chunks, recall, remember
 from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
-from playtell.service.store.window import KeptWindow, holdings_of
+from playtell.service.store.window import CachedWindow, holdings_of
 
 REST_FACTOR = 10
 """A refresh is followed by a rest this many times as long, up to `ServiceSettings.refresh`."""
@@ -72,9 +72,9 @@ def refresh(db: Database, settings: ServiceSettings) -> None:
 
 
 @cache
-def _kept_window() -> KeptWindow:
+def _cached_window() -> CachedWindow:
     """One for the refresher's process. Its temporary folder goes when that is closed."""
-    return KeptWindow(Path(tempfile.mkdtemp()))
+    return CachedWindow(Path(tempfile.mkdtemp()))
 
 
 def _score(
@@ -89,7 +89,7 @@ def _score(
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
     with db.read() as connection:
         read, live_rules = _with_banned_logins(connection, held), rules.live(connection)
-    with stored_job(db, settings, read, since, window=_kept_window() if keeping else None, rules=live_rules) as job:
+    with stored_job(db, settings, read, since, window=_cached_window() if keeping else None, rules=live_rules) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if model or job.options.rules:
             model = model or Model({})

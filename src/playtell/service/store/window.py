@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from playtell.logs import TABLES, Source
 from playtell.logs.values.times import EPOCH_SECONDS
-from playtell.runner.kept import KeptPart
+from playtell.runner.cached import CachedPart
 from playtell.service.store import blobs, inbox
 from playtell.service.store.database import Connection, Database, chunks
 from playtell.service.store.filing import ARRIVAL
@@ -91,47 +91,45 @@ def read_window(db: Database, held: pl.DataFrame, since: float, scratch: Path) -
     tables = {}
     for table, own in _by_table(held).items():
         if own["size"].sum() > ROWS_IN_MEMORY:
-            tables[table] = _KeptTable(table, scratch).update(db, own, since).source(scratch)
+            tables[table] = _CachedTable(table, scratch).update(db, own, since).source(scratch)
         else:
             rows, facts = _read_part(db, table, own, since)
             tables[table] = _source(rows.lazy().drop(ARRIVAL, strict=False), facts)
     return {table: source for table, source in tables.items() if source.height}
 
 
-class KeptWindow:
+class CachedWindow:
     """The window in files under `folder`. Reading it again takes from the database only the accounts that changed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._since = folder, 0.0
-        self._tables: dict[str, _KeptTable] = {}
+        self._tables: dict[str, _CachedTable] = {}
         self._shape: object = None
 
     def read(
         self, db: Database, held: pl.DataFrame, since: float, scratch: Path, exempt: set[str], in_order: bool
-    ) -> tuple[dict[str, Source], dict[str, list[KeptPart]]]:
+    ) -> tuple[dict[str, Source], dict[str, list[CachedPart]]]:
         """What `read_window` gives, and the parts of the tables of play in which every row has a time.
 
         Unless they are wanted `in_order`, those tables keep the order of arrival only within each account.
         """
         earlier, self._tables = self._tables if since >= self._since else {}, {}  # A failure leaves nothing half done.
-        kept = {
-            table: (TABLES[table].events and earlier.get(table)) or _KeptTable(table, self._folder)
-            for table in _by_table(held)
-        }
-        for table, own in _by_table(held).items():
-            kept[table].update(db, own, since)
-        kept = {table: each for table, each in kept.items() if each.parts}
-        timed = [table for table, each in kept.items() if not (TABLES[table].links or each.facts["untimed"].any())]
-        tables = {
-            table: each.source(None if table in timed and not in_order else scratch) for table, each in kept.items()
-        }
-        # All that an account's prepared rows depend on, beside its own events.
-        shape = [(t, s.frame.collect_schema(), s.dated, kept[t].facts["unnamed"].any()) for t, s in tables.items()]
-        if (shape, exempt) != self._shape:
-            for part in (part for each in kept.values() for part, _ in each.parts.values()):
-                part.forget()
-        self._tables, self._since, self._shape = kept, since, (shape, exempt)
-        return tables, {table: [part for part, _ in kept[table].parts.values()] for table in timed}
+        tables, sources, parts, forms = {}, {}, {}, {}
+        for name, own in _by_table(held).items():
+            # In a table of accounts, a column's type follows all the values.
+            table = (TABLES[name].events and earlier.get(name)) or _CachedTable(name, self._folder)
+            if table.update(db, own, since).parts:
+                if is_timed := not (TABLES[name].links or table.facts["untimed"].any()):
+                    parts[name] = [part for part, _ in table.parts.values()]
+                tables[name], sources[name] = table, table.source(None if is_timed and not in_order else scratch)
+                forms[name] = sources[name].frame.collect_schema(), sources[name].dated, table.facts["unnamed"].any()
+        if (
+            shape := (forms, exempt)
+        ) != self._shape:  # All that an account's prepared rows depend on, beside its own events.
+            for table in tables.values():
+                table.forget()
+        self._tables, self._since, self._shape = tables, since, shape
+        return sources, parts
 
 
 def count_events(connection: Connection, account: str, account_id: int) -> tuple[dict[str, int], int]:
@@ -233,16 +231,16 @@ def _source(frame: pl.LazyFrame, facts: pl.DataFrame) -> Source:
     return Source(frame, int(facts["height"].sum()), facts["vote"].sum() >= 0 and "time" in frame.collect_schema())
 
 
-class _KeptTable:
+class _CachedTable:
     def __init__(self, table: str, folder: Path) -> None:
         self.table, self._folder = table, folder
-        self.parts: dict[int, tuple[KeptPart, pl.Series]] = {}
+        self.parts: dict[int, tuple[CachedPart, pl.Series]] = {}
         """Each with every `_SAMPLE_STEP`th of its arrivals."""
         self.facts = pl.DataFrame(
             schema=_FACTS | {"filed": pl.Int64, "kept": pl.Int64, "lasting": pl.Boolean, "part": pl.Int64}
         )
 
-    def update(self, db: Database, held: pl.DataFrame, since: float) -> "_KeptTable":
+    def update(self, db: Database, held: pl.DataFrame, since: float) -> "_CachedTable":
         same = self.facts.join(held, _VERSION, "semi").filter(pl.col("lasting") | (pl.col("oldest") >= since))
         is_small = pl.col("height").sum().over("part") < ROWS_IN_MEMORY / 4
         if same.filter(is_small)["part"].n_unique() > MOST_SMALL_PARTS:
@@ -256,11 +254,15 @@ class _KeptTable:
             rows, own = _read_part(db, self.table, some, since)
             if rows.height:
                 number = next(_part_numbers)
-                part = KeptPart(rows.rename({ARRIVAL: _ROW}), self._folder / str(number))
+                part = CachedPart(rows.rename({ARRIVAL: _ROW}), self._folder / str(number))
                 self.parts[number] = part, rows[ARRIVAL].gather_every(_SAMPLE_STEP)
                 facts.append(own.join(some.select(_VERSION), "account_id").with_columns(part=pl.lit(number, pl.Int64)))
         self.facts = pl.concat(facts)
         return self
+
+    def forget(self) -> None:
+        for part, _ in self.parts.values():
+            part.forget()
 
     def source(self, scratch: Path | None) -> Source:
         """With `scratch`, in the order of arrival: the parts are merged into files there, a range at a time."""

@@ -131,7 +131,7 @@ def order_of(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     same = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.r_[False, same] | np.r_[same, False])[: len(keys)]
     ties = np.cumsum(np.r_[True, ~same][tied], dtype=np.uint64)
-    rows = rows if rows.itemsize <= 4 else rows.argsort().argsort().astype(np.uint32)  # As in `Events.kept`.
+    rows = rows if rows.itemsize <= 4 else rows.argsort().argsort().astype(np.uint32)  # As in `Events.cached`.
     order[tied] = order[tied][(ties << 32 | rows[order[tied]]).argsort()]
     return order
 

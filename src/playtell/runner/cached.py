@@ -23,7 +23,7 @@ Prepare = Callable[[pl.LazyFrame], pl.DataFrame]
 _ROWS_A_GROUP = 20_000
 
 
-class KeptPart:
+class CachedPart:
     """Whole accounts' rows, in files that go with this object. Until then they may hold dropped accounts too."""
 
     def __init__(self, rows: pl.DataFrame, path: Path) -> None:
@@ -75,13 +75,13 @@ class KeptPart:
 
 class _Borrowed(LocalPartitions):
     def __post_init__(self) -> None:
-        """The files are the kept parts' to delete."""
+        """The files are the cached parts' to delete."""
 
 
 @dataclass(frozen=True)
-class KeptPartitions(Partitions):
+class CachedPartitions(Partitions):
     runner: LocalRunner
-    parts: Sequence[KeptPart]
+    parts: Sequence[CachedPart]
     prepare: Prepare
 
     def map(self, function: Callable[[pl.DataFrame], Result], columns: list[str] | None = None) -> list[Result]:
@@ -98,7 +98,7 @@ class KeptPartitions(Partitions):
     ) -> list[Result]:
         key = hashlib.sha256(pickle.dumps((function, columns))).digest()
 
-        def result(part: KeptPart) -> Result:
+        def result(part: CachedPart) -> Result:
             return part.result(key, lambda: applied(function, part.prepared(self.prepare), columns), without)
 
         return in_threads(result, self.parts)

@@ -12,7 +12,7 @@ from service.harness import on_sqlite, post_parquet, said
 from playtell.model import Model
 from playtell.questions import pipeline
 from playtell.rules import Rules
-from playtell.runner import kept
+from playtell.runner import cached
 from playtell.service import privacy
 from playtell.service.scoring import jobs, refresh, refresher_of
 from playtell.service.settings import DAY
@@ -26,8 +26,8 @@ pytestmark = on_sqlite
 
 @pytest.fixture
 def jobs_of(studio, tmp_path):
-    """Runs something on the window with what is kept, and then without."""
-    own = window.KeptWindow(tmp_path)
+    """Runs something on the window with what is cached, and then without."""
+    own = window.CachedWindow(tmp_path)
 
     def both(work, since=0, **more):
         for each in (own, None):
@@ -55,12 +55,12 @@ def test_the_findings_are_those_of_a_full_reading(studio, jobs_of, played, input
             post_parquet(studio, table, back.head(back.height // 2).with_columns(pl.col("time").dt.offset_by("1d")))
             post_parquet(studio, table, back.with_columns(account=pl.lit("newcomer")))
         with monkeypatch.context() as patch:
-            patch.setattr(kept, "applied", _noting(measured, kept.applied))
-            with_kept, without = jobs_of(answers)
+            patch.setattr(cached, "applied", _noting(measured, cached.applied))
+            with_cache, without = jobs_of(answers)
         assert 2 <= len(set(measured)) <= 1 + len(logs)
-        assert with_kept["bots"]["verdict"].n_unique() > 1
+        assert with_cache["bots"]["verdict"].n_unique() > 1
         for question, rows in without.items():
-            assert_frame_equal(with_kept[question], rows, check_exact=True)
+            assert_frame_equal(with_cache[question], rows, check_exact=True)
 
 
 def _noting(accounts, applied):
@@ -80,8 +80,8 @@ def test_the_rows_follow_every_change_of_the_window(studio, jobs_of, monkeypatch
         ]
 
     def check(since=0):
-        with_kept, without = jobs_of(prepared, since)
-        assert with_kept == without
+        with_cache, without = jobs_of(prepared, since)
+        assert with_cache == without
         return sum(len(rows) for _, rows in without)
 
     def act(account, count, table="actions", **columns):
@@ -114,8 +114,8 @@ def test_the_rows_follow_every_change_of_the_window(studio, jobs_of, monkeypatch
 _RULE = '[[rule]]\nname = "first"\nquery = "SELECT account FROM actions LIMIT 1"\nsays = "Came first"'
 
 
-def test_erasure_and_expiry_reach_what_is_kept(studio, address, tmp_path, monkeypatch):
-    def kept_accounts():
+def test_erasure_and_expiry_reach_the_cache(studio, address, tmp_path, monkeypatch):
+    def cached_accounts():
         files = [path for path in (tmp_path / "scratch").rglob("*") if path.name.isdigit() and path.is_file()]
         return {account for path in files for account in pl.read_parquet(path)["account"]}
 
@@ -125,11 +125,11 @@ def test_erasure_and_expiry_reach_what_is_kept(studio, address, tmp_path, monkey
     studio.post("chat", said("gone", time=time.time()) + said("old", time=time.time() - 9 * DAY))
     with refresher_of(studio.db):
         refresh.refresh(studio.db, studio.settings)
-        assert kept_accounts() == {"gone", "old"}
+        assert cached_accounts() == {"gone", "old"}
         assert studio.client.delete("/v1/accounts/gone").is_success
         assert not list((tmp_path / "scratch").iterdir())
         refresh.refresh(studio.db, studio.settings)
-        assert kept_accounts() == {"old"}
+        assert cached_accounts() == {"old"}
         with Database(address) as another_server:
             privacy.expire(another_server, retain_days=5)
         refresh.refresh_if_due(studio.db, studio.settings)
