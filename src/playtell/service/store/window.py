@@ -123,9 +123,8 @@ class CachedWindow:
                     parts[name] = [part for part, _ in table.parts.values()]
                 tables[name], sources[name] = table, table.source(None if is_timed and not in_order else scratch)
                 forms[name] = sources[name].frame.collect_schema(), sources[name].dated, table.facts["unnamed"].any()
-        if (
-            shape := (forms, exempt)
-        ) != self._shape:  # All that an account's prepared rows depend on, beside its own events.
+        shape = forms, exempt  # All that an account's prepared rows depend on, beside its own events.
+        if shape != self._shape:
             for table in tables.values():
                 table.forget()
         self._tables, self._since, self._shape = tables, since, shape
@@ -180,7 +179,7 @@ def _runs(connection: Connection, table: str, account_ids: Sequence[int], since:
 
 
 def _by_table(held: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    held = held.filter(pl.col("size") > 0).with_columns(lasting=held.get_column("lasting", default=False))
+    held = held.with_columns(lasting=held.get_column("lasting", default=False)).filter(pl.col("size") > 0)
     return {table: own for table in TABLES if (own := held.filter(table_name=table)).height}
 
 

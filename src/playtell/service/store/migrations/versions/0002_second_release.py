@@ -91,13 +91,14 @@ def _of_account(table: str, column: str, nullable: bool = False) -> sa.Column[An
 def _extend_cases() -> None:
     """Open cases count as usual in harm, and as ungrouped, until the next refresh. Earlier confirmations get no note to
     send, since theirs were written for colleagues alone."""
-    for column in (
+    added: list[sa.Column[Any]] = [
         sa.Column("by_hand", sa.Boolean(), nullable=False, server_default=sa.false()),
         sa.Column("harm", sa.Double(), nullable=False, server_default="1"),
         *(sa.Column(name, sa.Text()) for name in ("tag", "group_key", "sanction", "sanctioned", "grew")),
         sa.Column("duration", sa.BigInteger()),
         sa.Column("note_id", _NUMBER),
-    ):
+    ]
+    for column in added:
         op.add_column("cases", column)
     op.execute("UPDATE cases SET by_hand = true WHERE model IS NULL")
     queued = ["state", "group_key", "account_id", "question", "verdict", "score", "harm", "claimed"]
