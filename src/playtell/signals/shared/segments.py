@@ -54,7 +54,9 @@ def before(values: np.ndarray, lag: int = 1) -> np.ndarray:
 
 
 def only(values: np.ndarray, condition: np.ndarray) -> np.ndarray:
-    return np.where(condition, values.astype(np.float32, copy=False), np.float32(np.nan))
+    """NaN elsewhere, as 0 / 0: without the branches of `np.where`, that is several times faster."""
+    with np.errstate(invalid="ignore"):
+        return values.astype(np.float32, copy=False) + np.float32(0) / condition
 
 
 def means(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
