@@ -17,6 +17,7 @@ from playtell.jobs import open_job
 from playtell.scorers.identity.logins import identifiers, timing
 from playtell.scorers.identity.logins.model import LoginSettings, learn
 from playtell.signals.logins import logins_of
+from playtell.signals.logins.visits import Spans
 from playtell.simulation import World
 from playtell.simulation.cast import DAY, FIRST_DAY
 
@@ -204,7 +205,7 @@ def test_overlaps_and_hand_overs_are_those_of_every_two_visits():
     edges = [np.sort(rng.choice(3000, 2 * count, replace=False)).reshape(-1, 2).astype(float) for count in size]
     start, end = np.concatenate(edges).T.copy()
     left, right = np.array([0, 1, 1, 2]), np.array([1, 2, 3, 0])
-    overlap, before, after, _ = timing._meetings(left, right, size.cumsum() - size, size, start, end, 0.0, 40.0)
+    overlap, before, after, _ = timing._meetings(left, right, Spans(size.cumsum() - size, size, start, end), 0.0, 40.0)
     for pair, (a, b) in enumerate(zip(left, right, strict=True)):
         spans = sorted([(*span, owner) for owner in (a, b) for span in edges[owner]])
         assert overlap[pair] == sum(max(min(x[1], y[1]) - max(x[0], y[0]), 0) for x in edges[a] for y in edges[b])

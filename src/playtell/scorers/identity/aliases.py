@@ -117,12 +117,11 @@ class Links:
         pairs, suspect = self._judged(self._candidates(normalised)), pl.col("surprise") >= REVIEW
         self.pairs = extended(pairs.filter(~pl.col("program")), len(accounts), settings)
         """`a`, `b`, whether they are `known` alts, and their evidence, the most suspicious first."""
+        programs = pairs.filter(suspect, "program").height
         counts = {
             "Accounts with too little play to be compared": len(job.data.judged) - len(accounts),
             "Links left out because they are known alts": self.pairs.filter(suspect, "known").height,
-            "Links left out because a program, not a person, seems to be what the accounts share": pairs.filter(
-                suspect, "program"
-            ).height,
+            "Links left out because a program, not a person, seems to be what the accounts share": programs,
         }
         job.notes.extend(f"{what}: {count:,}." for what, count in counts.items() if count)
         if job.options.like is not None and job.options.like not in accounts:
@@ -155,12 +154,12 @@ class Links:
         a, b, settings = pairs["a"].to_numpy(), pairs["b"].to_numpy(), self._settings
         least_play = self._weight[[a, b]].min(axis=0)
         weak = joint_weight(self.galleries, a, b) < settings.separation_to_flag
+        crowded = self._null.scale > CROWDED * settings.null_scale
+        alike = (pairs["surprise"] >= LEAST_EXTENDED).to_numpy()
         blinds = {
             "There are too few accounts to know how alike strangers are": len(self.accounts) < settings.fewest_to_clear,
-            "So many accounts look alike in these logs that a true pair would not stand out": self._null.scale
-            > CROWDED * settings.null_scale,
-            "They are alike, but in these logs strangers often are too": weak
-            & (pairs["surprise"] >= LEAST_EXTENDED).to_numpy(),
+            "So many accounts look alike in these logs that a true pair would not stand out": crowded,
+            "They are alike, but in these logs strangers often are too": weak & alike,
             "One of them has too little play to say": least_play < settings.size_to_clear,
         }
         cap = first_that_holds(self._caps(a, b, weak))
@@ -168,13 +167,12 @@ class Links:
 
     def _caps(self, a: np.ndarray, b: np.ndarray, weak: np.ndarray) -> dict[str, np.ndarray]:
         steady = np.any([each.too_steady(a, b) for each in self.galleries], axis=0)
-        least_play, sittings = self._weight[[a, b]].min(axis=0), self._sittings[[a, b]].max(axis=0)
+        least_play, once = self._weight[[a, b]].min(axis=0), (self._sittings < self._settings.fewest_sittings)
         return {
             "they vary less than most people do, so they may share a program and not a person": steady,
             "strangers often look alike in these logs": weak,
             "one of them has very little play to go by": least_play < self._settings.solid_weight,
-            "each may be known from one sitting, in which the device cannot be told from the person": sittings
-            < self._settings.fewest_sittings,
+            "each may be known from one sitting, in which the device cannot be told from the person": once[a] & once[b],
         }
 
     def is_solid(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -184,9 +182,8 @@ class Links:
     def share_a_program(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         bots = np.zeros(len(self.accounts), bool)
         if (findings := self.job.earlier("bots")) is not None:
-            bots |= (
-                positions(self.accounts, findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]) >= 0
-            )
+            suspects = findings.filter(pl.col("score") >= score_of(pl.lit(REVIEW)))["account"]
+            bots |= self.accounts.is_in(suspects.implode()).to_numpy()
         return np.any([bots[a] & bots[b], *(each.identical(a, b) for each in self.galleries)], axis=0)
 
     @cached_property
@@ -197,9 +194,8 @@ class Links:
             played = gallery.embeddings
             sessions = played.sessions.with_columns(sitting=played.sitting, number=played.account)
             lasting = (pl.col("end") - pl.col("start")).sum().over("sitting")
-            apart = (
-                when_played(self.job.data.events(played.signal).source.dated).is_not_null() | pl.col("end").is_null()
-            )
+            when = when_played(self.job.data.events(played.signal).source.dated)
+            apart = when.is_not_null() | pl.col("end").is_null()
             sittings = sessions.filter(apart | (lasting >= SHORTEST_SITTING)).unique("sitting")["number"]
             own = np.append(np.bincount(sittings, minlength=len(played.accounts)), 0)
             counts = np.maximum(counts, own[gallery.row])
@@ -210,20 +206,12 @@ class Links:
         return explained(rows, linked_groups(links.rows(), len(self.accounts), self._presence), self.reasons)
 
     def illustrate(self, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
-        linked = findings.filter(pl.col("verdict").is_in(["flagged", "review"]))
-        played, links = (
-            self.pictures(rows.select("a", "b").rows()),
-            graphs(linked, rows.select(NO_PAIRS.columns).rows()),
-        )
-        return [own + graph for own, graph in zip(played, links, strict=True)]
+        played = self.pictures(rows.select("a", "b").rows())
+        return [own + graph for own, graph in zip(played, graphs(findings, rows), strict=True)]
 
     @cached_property
     def _yardsticks(self) -> list[Yardstick]:
         return [Yardstick(gallery.embeddings) for gallery in self.galleries]
-
-    def _shared(self, a: int, b: int) -> list[tuple[Gallery, Yardstick]]:
-        both = zip(self.galleries, self._yardsticks, strict=True)
-        return [(gallery, yardstick) for gallery, yardstick in both if min(gallery.row[[a, b]]) >= 0]
 
     def signals_of(self, a: int, b: int) -> list[str]:
         return [gallery.embeddings.signal for gallery in self.galleries if min(gallery.row[[a, b]]) >= 0]
@@ -231,10 +219,10 @@ class Links:
     def _habits(self, a: int, b: int) -> list[Habit]:
         """The rarest first."""
         habits = []
-        for gallery, yardstick in self._shared(a, b):
-            first, second = gallery.row[[a, b]]
-            sides = yardstick.play(first), yardstick.play(second)
-            habits += yardstick.habits(*sides, [first, second])
+        for gallery, yardstick in zip(self.galleries, self._yardsticks, strict=True):
+            if min(ends := [gallery.row[a], gallery.row[b]]) >= 0:
+                first, second = (gallery.embeddings.sketch(gallery.embeddings.sessions_of(end)) for end in ends)
+                habits += yardstick.habits(first, second, ends)
         return sorted(habits, key=lambda habit: (habit.device, habit.share))
 
     def reasons(self, a: int, b: int) -> list[Reason]:
@@ -248,10 +236,10 @@ class Links:
         return [*habits[:1], self._closeness(a, b), *self._succession(a, b), *habits[1:]]
 
     def pictures(self, pairs: Sequence[Sequence[int]]) -> list[list[Picture]]:
-        named = [self.accounts.gather(list(pair)).to_list() for pair in pairs]
-        played = pairs_of_accounts(self.job.data, [gallery.embeddings for gallery in self.galleries], named)
+        names = [[self.accounts[int(end)] for end in pair] for pair in pairs]
+        played = pairs_of_accounts(self.job.data, [gallery.embeddings for gallery in self.galleries], names)
         caption = f"For each habit, the other accounts that are as close to {mention(0)} as {mention(1)} is."
-        for own, pair, accounts in zip(played, pairs, named, strict=True):
+        for own, pair, accounts in zip(played, pairs, names, strict=True):
             habits = habit_pictures(self._habits(*pair), "How alike their habits are", "Others as close", caption)
             own[3:3] = [structs.replace(picture, accounts=accounts) for picture in habits]
         return played
@@ -299,10 +287,11 @@ class Links:
         return spans.select("start", "end").to_numpy()
 
 
-def graphs(linked: pl.DataFrame, pairs: Sequence[Sequence[str]]) -> list[list[Picture]]:
+def graphs(findings: pl.DataFrame, pairs: pl.DataFrame) -> list[list[Picture]]:
     """For each pair, the links of the person that it is part of, if there are more than its own."""
     members: dict[int | None, list[str]] = defaultdict(list)
     links, people = defaultdict(list), {}
+    linked = findings.filter(pl.col("verdict").is_in(["flagged", "review"]))
     for one, other, person, score in linked.select(*NO_PAIRS.columns, "person", "score").iter_rows():
         links[one].append((other, score))
         if person:
@@ -310,9 +299,8 @@ def graphs(linked: pl.DataFrame, pairs: Sequence[Sequence[str]]) -> list[list[Pi
             members[person] += [one, other]
 
     def graph(first: str, second: str) -> list[Picture]:
-        nodes = list(dict.fromkeys([first, second, *members[people.get(first)], *members[people.get(second)]]))[
-            :MOST_IN_A_GRAPH
-        ]
+        group = dict.fromkeys([first, second, *members[people.get(first)], *members[people.get(second)]])
+        nodes = list(group)[:MOST_IN_A_GRAPH]
         edges = [
             (at, nodes.index(other), score)
             for at, one in enumerate(nodes)
@@ -322,4 +310,4 @@ def graphs(linked: pl.DataFrame, pairs: Sequence[Sequence[str]]) -> list[list[Pi
         linked_accounts = Network(title="Linked accounts", nodes=nodes, edges=edges, focus=[0, 1], names_others=True)
         return [linked_accounts] if len(edges) > 1 else []
 
-    return [graph(*pair) for pair in pairs]
+    return [graph(*pair) for pair in pairs.select(NO_PAIRS.columns).rows()]

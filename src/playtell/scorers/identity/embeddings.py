@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.vectors import best_splits, pool, projected, runs_of, total
 from playtell.memo import cached_property
 from playtell.runner import in_threads
@@ -81,6 +82,12 @@ class Embeddings:
     def sessions_of(self, account: int) -> np.ndarray:
         """None for -1."""
         return np.arange(self._offsets[account], self._offsets[account + 1])
+
+    def sketch(self, sessions: np.ndarray) -> np.ndarray:
+        """Their mean, by habit and direction."""
+        return (self.sketches[sessions].sum(axis=0) / np.float32(self.weights[sessions].sum())).reshape(
+            -1, SKETCH_WIDTH
+        )
 
     def levelled(self) -> "Embeddings":
         factors = self.projection.levelling[: self.sums.shape[1]]

@@ -1,11 +1,10 @@
-"""Which habits two probes of play share, and how rare that is."""
+"""Which habits two samples of play share, and how rare that is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.sampling import evenly
 from playtell.pictures import Card, Picture, Quote
 from playtell.scorers.identity.embeddings import Embeddings
@@ -17,24 +16,11 @@ HABITS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Play:
-    """Some sessions."""
-
-    embeddings: Embeddings
-    sessions: np.ndarray
-
-    def sketch(self) -> np.ndarray:
-        """By habit and direction."""
-        weight = np.float32(self.embeddings.weights[self.sessions].sum())
-        return (self.embeddings.sketches[self.sessions].sum(axis=0) / weight).reshape(-1, SKETCH_WIDTH)
-
-
-@dataclass(frozen=True)
 class Habit:
     name: str
     device: bool
     closer: int
-    """The number of `others` that are as close to the first of two probes as the second is."""
+    """The number of `others` that are as close to the first of two samples as the second is."""
     others: int
     signal: str
 
@@ -52,16 +38,13 @@ class Yardstick:
         # Chance alone puts an account with next to no play far from everyone, which would make any habit look rare.
         enough = min(LEAST_WEIGHT, np.sort(weights)[-FEWEST_OTHERS:][0])
         self._rows = evenly(np.flatnonzero(weights >= enough), MOST_OTHERS)
-        self._sketches = np.stack([self.play(account).sketch() for account in self._rows], axis=2)
+        self._sketches = np.stack([embeddings.sketch(embeddings.sessions_of(row)) for row in self._rows], axis=2)
 
-    def play(self, account: int) -> Play:
-        return Play(self._embeddings, self._embeddings.sessions_of(account))
-
-    def habits(self, first: Play, second: Play, involved: Sequence[int]) -> list[Habit]:
-        """The `involved` accounts are not among the others."""
-        others, sketch = (self._rows[:, None] != np.array(involved)).all(axis=1), first.sketch()
-        distances = ((self._sketches - sketch[:, :, None]) ** 2).sum(axis=1)
-        closer = ((distances <= ((second.sketch() - sketch) ** 2).sum(axis=1)[:, None] + 1e-9) & others).sum(axis=1)
+    def habits(self, first: np.ndarray, second: np.ndarray, involved: Sequence[int]) -> list[Habit]:
+        """Of two sketches. The `involved` accounts are not among the others."""
+        others = np.logical_and.reduce([self._rows != account for account in involved])
+        distances = ((self._sketches - first[:, :, None]) ** 2).sum(axis=1)
+        closer = ((distances <= ((second - first) ** 2).sum(axis=1)[:, None] + 1e-9) & others).sum(axis=1)
         count, varies = max(int(others.sum()), 1), distances.max(axis=1) > 1e-9
         return [
             Habit(block.habit, block.device, int(closer[number]), count, self._embeddings.signal)

@@ -32,10 +32,15 @@ class Presence:
             .sort("number", "session")
         )
         self._offsets = np.searchsorted(visits["number"].to_numpy(), np.arange(len(accounts) + 1))
-        self._visits = [visits[column].to_numpy().copy() for column in ("session", "start", "end")]
+        self._session, self._start, self._end = (visits[name].to_numpy().copy() for name in ("session", "start", "end"))
 
     def met(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return _met(left.astype(np.int64), right.astype(np.int64), self._offsets, *self._visits)
+        met = np.zeros(len(left), bool)
+        if self._offsets[-1]:
+            _meet(
+                left.astype(np.int64), right.astype(np.int64), self._offsets, self._session, self._start, self._end, met
+            )
+        return met
 
 
 def _meetings(sessions: pl.DataFrame, dated: bool) -> pl.DataFrame:
@@ -53,10 +58,15 @@ def _meetings(sessions: pl.DataFrame, dated: bool) -> pl.DataFrame:
 
 
 @kernel
-def _met(
-    left: np.ndarray, right: np.ndarray, offsets: np.ndarray, session: np.ndarray, start: np.ndarray, end: np.ndarray
-) -> np.ndarray:
-    met = np.zeros(len(left), np.bool_)
+def _meet(
+    left: np.ndarray,
+    right: np.ndarray,
+    offsets: np.ndarray,
+    session: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    met: np.ndarray,
+) -> None:
     for pair in range(len(left)):
         a, b = offsets[left[pair]], offsets[right[pair]]
         while a < offsets[left[pair] + 1] and b < offsets[right[pair] + 1] and not met[pair]:
@@ -65,7 +75,6 @@ def _met(
                 a += 1
             else:
                 b += 1
-    return met
 
 
 def linked_groups(links: Iterable[tuple[int, int]], accounts: int, presence: Presence | None = None) -> np.ndarray:

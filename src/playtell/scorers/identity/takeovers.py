@@ -26,7 +26,7 @@ from playtell.scorers.identity.embeddings import (
     embeddings_of,
     first_that_holds,
 )
-from playtell.scorers.identity.habits import Habit, Play, Yardstick, habit_pictures
+from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier
 from playtell.scorers.identity.windows import SESSION, when_played
@@ -231,8 +231,8 @@ class _Cases:
         verifier = self.verifier
         if not verifier.impostors.enough:
             return []
-        play = Play(verifier.scanned, np.array([position]))
-        usual = Play(verifier.reference, verifier.vouching(position))
+        play = verifier.scanned.sketch(np.array([position]))
+        usual = verifier.reference.sketch(verifier.vouching(position))
         return sorted(self._yardstick.habits(play, usual, [verifier.account[position]]), key=lambda habit: -habit.share)
 
     def _reasons(self, row: dict[str, Any]) -> list[Reason]:

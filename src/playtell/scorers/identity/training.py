@@ -196,7 +196,7 @@ class _FoldTrials:
 def _learn(
     points: np.ndarray, layout: Layout, dimensions: int, settings: IdentitySettings
 ) -> tuple[np.ndarray, np.ndarray, tuple[TrialResults, TrialResults] | tuple[None, None]]:
-    """Learn the discriminants and their results, apart from sessions that look like a stranger's."""
+    """The discriminants and what their trials showed, learned without the sessions that look like a stranger's."""
 
     def by_fold(weights: np.ndarray) -> np.ndarray:
         return np.array(in_threads(lambda fold: scatter_of(points, weights * (layout.fold == fold)), range(FOLDS)))

@@ -150,10 +150,8 @@ class Impostors:
         self._column = np.full(len(sums) + 1, -1)
         self._column[members] = np.arange(self.size)
 
-    def baseline(self, probes: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """Each probe's mean likeness to the nearest accounts other than its `own`, or 0 if there are too few."""
-        if not self.enough:
-            return np.zeros(len(probes))
+    def baseline(self, probes: np.ndarray, own: np.ndarray, wanted: np.ndarray | bool = True) -> np.ndarray:
+        """Each `wanted` probe's mean likeness to the nearest accounts but its `own`, or 0 if there are too few."""
 
         def of_batch(rows: np.ndarray) -> np.ndarray:
             products, column = probes[rows] @ self._vectors.T, self._column[own[rows]]
@@ -161,8 +159,10 @@ class Impostors:
             products.partition(-self._nearest, axis=1)
             return likeness(products[:, -self._nearest :] / length[rows, None]).mean(axis=1)
 
-        length = lengths(probes)
-        return in_batches(of_batch, np.arange(len(probes)), 512)
+        length, baseline = lengths(probes), np.zeros(len(probes))
+        if len(rows := np.flatnonzero(np.full(len(probes), self.enough) & wanted)):
+            baseline[rows] = in_batches(of_batch, rows, 512)
+        return baseline
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Sessions against their accounts, in one projection: alone, in parts, and pooled with their neighbours."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -144,8 +143,8 @@ class Verifier:
         reference, sitting = self.reference, self.reference.sitting
         self._calibrators = [self.results.calibrator(self.scanned.weights, self.settings)]
         changed = self._changed_for_good() if self._alone else np.zeros(len(sitting), bool)
-        baseline = self.impostors.baseline(reference.sums, reference.account)
         sizes = reference.weights * _enough_sittings(reference, self.settings)
+        baseline = self.impostors.baseline(reference.sums, reference.account, sizes > 0)
         probes = Probes(reference.sums, sizes, reference.account, baseline, sitting, sitting)
         if changed.any():  # what came before is an owner's only if those sessions vouch for each other
             self.enrolment = Enrolment(reference, ~changed)
@@ -190,7 +189,7 @@ class Verifier:
     def _of_sessions(self, sums: np.ndarray, sizes: np.ndarray, sessions: np.ndarray | slice) -> Probes:
         account = self.account[sessions]
         sizes = sizes * _enough_sittings(self.scanned, self.settings)[sessions] if self._alone else sizes
-        baseline = self.impostors.baseline(sums, account)
+        baseline = self.impostors.baseline(sums, account, sizes > 0)
         return Probes(sums, sizes, account, baseline, self._own_sitting[sessions], self.reference.sitting)
 
     @cached_property
@@ -243,12 +242,14 @@ class Verifier:
     def _runs(self, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The surprise, odds and length of the run of strange sessions that each session is in; NaN and 1 outside."""
         order = self._in_order
-        firsts, ends = _strangest_runs(np.nan_to_num(odds[order]), runs_of(self.scanned.account[order]))
+        offsets = runs_of(self.scanned.account[order])
+        firsts, ends = np.zeros((2, len(offsets) - 1), np.int64)
+        _strangest_runs(np.nan_to_num(odds[order]), offsets, firsts, ends)
         several = ends - firsts > 1
         group, pooled_odds, surprise = self._pooled(firsts[several], ends[several])
-        group[~(odds > self.settings.owner_odds) | np.isnan(np.append(surprise, math.nan)[group])] = -1
+        group[~(odds > self.settings.owner_odds) | np.isnan(np.append(surprise, np.nan)[group])] = -1
         lengths = np.append(np.bincount(group[group >= 0], minlength=len(surprise)), 1)
-        return np.append(surprise, math.nan)[group], np.append(pooled_odds, math.nan)[group], lengths[group]
+        return np.append(surprise, np.nan)[group], np.append(pooled_odds, np.nan)[group], lengths[group]
 
     def _matches(self, odds: np.ndarray, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The same for the rounds of a match that is strange as a whole. They are fused as signals are."""
@@ -263,15 +264,13 @@ class Verifier:
 
 def _enough_sittings(embeddings: Embeddings, settings: IdentitySettings) -> np.ndarray:
     """For each session, whether its account has enough other sittings to outvote it."""
-    _, firsts = np.unique(embeddings.sitting, return_index=True)
-    sittings = np.bincount(embeddings.account[firsts])
+    sittings = np.bincount(embeddings.account[pl.Series(embeddings.sitting).arg_unique()])
     return sittings[embeddings.account] > settings.fewest_other_sittings
 
 
 @kernel
-def _strangest_runs(odds: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _strangest_runs(odds: np.ndarray, offsets: np.ndarray, firsts: np.ndarray, ends: np.ndarray) -> None:
     """For each account, the consecutive sessions whose log-odds add up to most."""
-    firsts, ends = np.zeros(len(offsets) - 1, np.int64), np.zeros(len(offsets) - 1, np.int64)
     for account in range(len(firsts)):
         best, running, first = 0.0, 0.0, offsets[account]
         for row in range(offsets[account], offsets[account + 1]):
@@ -280,4 +279,3 @@ def _strangest_runs(odds: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, 
             running += odds[row]
             if running > best:
                 best, firsts[account], ends[account] = running, first, row + 1
-    return firsts, ends

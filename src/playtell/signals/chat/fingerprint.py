@@ -14,7 +14,7 @@ from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.shared.segments import cut, each, offsets_of, owners, ranges, spread, sums
+from playtell.signals.shared.segments import bins_of, cut, each, offsets_of, ranges, spread, sums, tally
 
 WINDOW_MESSAGES = 24
 NEW_WORDS = 2.0
@@ -36,6 +36,8 @@ WORD, FIRST_WORD, ENDING, SIGNS = range(len(TOKENS))
 _SLOT_BITS = 16
 _SLOTS = 1 << _SLOT_BITS
 _WIDTH = sum(TOKENS.values())
+_WORD_KINDS = 1 << c.LOWER | 1 << c.UPPER | 1 << c.LETTER | 1 << c.WIDE | 1 << c.APOSTROPHE
+_SIGN_KINDS = (1 << c.KINDS) - (1 << c.DIGIT) - (1 << c.SPACE)
 
 
 class WritingStyle(Fingerprint):
@@ -50,11 +52,11 @@ class WritingStyle(Fingerprint):
         sample = events.sample(rows=LEARNED_FROM_ROWS)
         every = np.arange(len(TOKENS) * _SLOTS, dtype=np.int32).reshape(len(TOKENS), _SLOTS)
         totals = _token_counts(decode(sample), np.array([0, sample.height]), every, every.size)[0].reshape(every.shape)
-        commonest = (
-            np.argsort(-row, kind="stable")[:width] for row, width in zip(totals, TOKENS.values(), strict=True)
-        )
+        commonest = [
+            order[:width] for order, width in zip(np.argsort(-totals, kind="stable"), TOKENS.values(), strict=True)
+        ]
         return {
-            "slots": np.concatenate(list(commonest)),
+            "slots": np.concatenate(commonest),
             "fewest_messages": 1,
             "power_read": 1.0,
             "new_words": NEW_WORDS,
@@ -79,22 +81,22 @@ class WritingStyle(Fingerprint):
         kept = spread(offsets_of(counts), (counts ** learned["power_read"]).astype(np.int64))
         first, end = stretches[kept], stretches[kept + 1]
         chosen, offsets = ranges(first, end - first), offsets_of(end - first)
-        typed = ~_pasted(rows["text"].gather(chosen), offsets)
+        typed = ~_pasted(rows["text"], chosen, offsets)
         sizes = sums(typed, offsets).astype(np.int64)
         enough = sizes >= learned["fewest_messages"]
         first, end = first[enough], end[enough]
         chosen, offsets = chosen[typed & each(enough, offsets)], offsets_of(sizes[enough])
         text = decode(rows.select(pl.col("^(text|receiver)$"))[chosen])
 
-        messages = np.diff(offsets)[:, None].astype(np.float32)
-        bins = owners(offsets) * (len(LENGTH_EDGES) + 1) + np.digitize(np.diff(text.starts), LENGTH_EDGES)
-        lengths = np.bincount(bins, minlength=len(first) * (len(LENGTH_EDGES) + 1)).reshape(-1, len(LENGTH_EDGES) + 1)
-        columns = np.full((len(TOKENS), _SLOTS), _WIDTH, np.int32)
-        columns[np.repeat(np.arange(len(TOKENS)), list(TOKENS.values())), learned["slots"]] = np.arange(_WIDTH)
-        tokens, vocabulary = _token_counts(text, offsets, columns, _WIDTH + 1)
-        telling = np.minimum(messages[:, 0], (vocabulary + 1) / learned["new_words"])
-        habits = read_style(text, offsets).shares[:, HABIT_BITS]
-        values = np.hstack([habits, lengths / messages, tokens[:, :_WIDTH] / messages], dtype=np.float32)
+        # Tokens that are not counted go to the first column, before the habits overwrite it.
+        columns, lead = np.zeros((len(TOKENS), _SLOTS), np.int32), len(HABIT_BITS) + len(LENGTH_EDGES) + 1
+        columns[np.repeat(np.arange(len(TOKENS)), list(TOKENS.values())), learned["slots"]] = lead + np.arange(_WIDTH)
+        values, vocabulary = _token_counts(text, offsets, columns, lead + _WIDTH)
+        bins, messages = bins_of(np.diff(text.starts) + 1, np.array(LENGTH_EDGES)), np.diff(offsets).astype(np.float32)
+        values[:, len(HABIT_BITS) : lead] = tally(bins, offsets, len(LENGTH_EDGES) + 1, bins)[0]
+        values /= messages[:, None]
+        values[:, : len(HABIT_BITS)] = read_style(text, offsets).shares.take(HABIT_BITS, axis=1)
+        telling = np.minimum(messages, (vocabulary + 1) / learned["new_words"])
 
         times = rows["time"] if "time" in rows.columns else pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
         index = rows.select("account", "session")[first].with_columns(
@@ -103,9 +105,9 @@ class WritingStyle(Fingerprint):
         return Windows(index, np.sqrt(values, out=values))
 
 
-def _pasted(texts: pl.Series, offsets: np.ndarray) -> np.ndarray:
+def _pasted(texts: pl.Series, chosen: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Longer lines that come twice in a window. Two officers who paste one advert are not one person."""
-    keys = texts.hash().to_numpy() * (texts.str.len_bytes() >= PASTED_BYTES).to_numpy()
+    keys = (texts.hash().to_numpy() * (texts.str.len_bytes() >= PASTED_BYTES).to_numpy())[chosen]
     return sameness(keys, offsets).earlier + later(keys, offsets) > 0
 
 
@@ -114,7 +116,9 @@ def _token_counts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each window: the counts, and the number of different words."""
     counts = np.zeros((len(offsets) - 1, width), np.float32)
-    return counts, _count_tokens(text.entries, text.starts, offsets, columns, counts)
+    vocabulary, last_seen = np.zeros(len(counts), np.int32), np.full(_SLOTS, -1, np.int32)
+    _count_tokens(text.entries, text.starts, offsets, columns, counts, vocabulary, last_seen)
+    return counts, vocabulary
 
 
 @kernel
@@ -124,35 +128,37 @@ def _slot(key: int) -> np.uint64:
 
 @kernel
 def _count_tokens(
-    entries: np.ndarray, starts: np.ndarray, offsets: np.ndarray, columns: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
+    entries: np.ndarray,
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    counts: np.ndarray,
+    vocabulary: np.ndarray,
+    last_seen: np.ndarray,
+) -> None:
     """Words keep their case and apostrophes. A token of signs is a run of them, with the kinds on either side."""
-    vocabulary, last_seen = np.zeros(len(offsets) - 1, np.int32), np.full(_SLOTS, -1, np.int32)
     for window in range(len(offsets) - 1):
         own = counts[window]
         for message in range(offsets[window], offsets[window + 1]):
             at, end = starts[message], starts[message + 1]
             opening, before, key = True, c.NEWLINE, 0
             while at < end:
-                key, kind = 0, entries[at] >> c.KIND_SHIFT
+                kind = entries[np.uint64(at)] >> c.KIND_SHIFT
+                key, at = entries[np.uint64(at)] * HASH_PRIME, at + 1
                 if kind == c.SPACE:
-                    before, at = kind, at + 1
-                elif kind <= c.WIDE:
-                    while (
-                        at < end and (key == 0 or kind != c.WIDE) and _WORD_KINDS >> (entries[at] >> c.KIND_SHIFT) & 1
-                    ):
-                        key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
-                    own[columns[WORD, _slot(key)]] += 1
-                    own[columns[FIRST_WORD, _slot(key)]] += opening
-                    vocabulary[window] += last_seen[_slot(key)] != window
-                    opening, before, last_seen[_slot(key)] = False, c.LOWER, window
+                    before, key = kind, 0
+                    continue
+                going_on = _SIGN_KINDS if kind > c.WIDE else _WORD_KINDS * (kind != c.WIDE)
+                while at < end and going_on >> (entries[np.uint64(at)] >> c.KIND_SHIFT) & 1:
+                    key, at = (key ^ entries[np.uint64(at)]) * HASH_PRIME, at + 1
+                if kind <= c.WIDE:
+                    slot = _slot(key)
+                    own[columns[WORD, slot]] += 1
+                    if opening:
+                        own[columns[FIRST_WORD, slot]] += 1
+                    vocabulary[window] += last_seen[slot] != window
+                    opening, before, last_seen[slot] = False, c.LOWER, window
                 else:
-                    while at < end and entries[at] >> c.KIND_SHIFT > c.WIDE and entries[at] >> c.KIND_SHIFT != c.SPACE:
-                        key, at = (key ^ entries[at]) * HASH_PRIME, at + 1
-                    after = entries[at] >> c.KIND_SHIFT if at < end else c.NEWLINE
+                    after = (entries[np.uint64(at)] >> c.KIND_SHIFT) if at < end else c.NEWLINE
                     own[columns[SIGNS, _slot(key + before * c.KINDS + after)]] += 1
             own[columns[ENDING, _slot(key)]] += 1
-    return vocabulary
-
-
-_WORD_KINDS = 1 << c.LOWER | 1 << c.UPPER | 1 << c.LETTER | 1 << c.WIDE | 1 << c.APOSTROPHE

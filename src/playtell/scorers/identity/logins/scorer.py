@@ -164,12 +164,11 @@ class _Fused:
         )
         logged = [pair for pair in numbers if min(pair) >= 0]
         drawn = dict(zip(logged, telling.pictures(self._logins, logged), strict=True)) if logged else {}
-        linked = findings.filter(pl.col("verdict").is_in(["flagged", "review"]))
         ends = rows.select("a", "b", "by_logins").rows()
         compared = [self._compared(a, b) if by_logins else (a, b) for a, b, by_logins in ends]
         behaviour = iter(self._links.pictures([each for each in compared if each]) if self._links else ())
         shown = []
-        for pair, both, graph in zip(numbers, compared, graphs(linked, rows.select(KEY).rows()), strict=True):
+        for pair, both, graph in zip(numbers, compared, graphs(findings, rows), strict=True):
             own, played = drawn.get(pair, []), next(behaviour, []) if both else []
             # Logins say better than play does when they were online.
             online = any(isinstance(each, Strip) for each in own)

@@ -24,8 +24,8 @@ def with_timing(pairs: pl.DataFrame, logins: Logins, messages: Spans | None, mod
     a, b = (pairs[end].to_numpy().astype(np.int64) for end in "ab")
     turned = (first[a] > first[b]) | ((first[a] == first[b]) & (last[a] > last[b]))
     old, new = np.where(turned, b, a), np.where(turned, a, b)
-    together, there, back, pause = _meetings(old, new, *logins.visits, -_SLACK, settings.hand_over)
-    answers = np.minimum(*_meetings(old, new, *messages, 0.0, settings.answer)[1:3]) if messages else np.zeros(len(a))
+    together, there, back, pause = _meetings(old, new, logins.visits, -_SLACK, settings.hand_over)
+    answers = np.minimum(*_meetings(old, new, messages, 0.0, settings.answer)[1:3]) if messages else np.zeros(len(a))
     gap, known, visits = first[new] - last[old], closed[old] & closed[new], logins.visits.size
     hand_overs = (there + back) * known
     seconds, share = settings.together
@@ -101,8 +101,24 @@ def _shares(
     return (one, house), meanwhile
 
 
+def _meetings(left: np.ndarray, right: np.ndarray, spans: Spans, least: float, most: float) -> np.ndarray:
+    """Four rows, a column a pair: the seconds of overlap, how often each began within some seconds of the other's end,
+    and the seconds from the left one's last end to the right one's first start."""
+    counts = np.zeros((4, len(left)))
+    _meet(left, right, *spans, least, most, counts)
+    return counts
+
+
 @kernel
-def _meetings(
+def _after(times: np.ndarray, low: int, high: int, time: float) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if times[middle] <= time else (low, middle)
+    return low
+
+
+@kernel
+def _meet(
     left: np.ndarray,
     right: np.ndarray,
     first: np.ndarray,
@@ -111,22 +127,22 @@ def _meetings(
     end: np.ndarray,
     least: float,
     most: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair: the seconds of overlap, how often each began within some seconds of the other's end, and the
-    seconds from the left one's last end to the right one's first start. The cost follows the smaller account."""
-    overlap, before, after, pause = np.zeros((4, len(left)))
+    counts: np.ndarray,
+) -> None:
+    """The cost follows the smaller account."""
+    overlap, before, after, pause = counts[0], counts[1], counts[2], counts[3]
     for pair in range(len(left)):
         few, many = left[pair], right[pair]
         low, high = first[few], first[few] + size[few]
         pause[pair] = np.nan
         if size[few] and size[many]:
             debut = start[first[many]]
-            pause[pair] = debut - end[low + max(np.searchsorted(start[low:high], debut, "right") - 1, 0)]
+            pause[pair] = debut - end[max(_after(start, low, high, debut) - 1, low)]
         if size[few] > size[many]:
             few, many = many, few
         low, high = first[many], first[many] + size[many]
         for own in range(first[few], first[few] + size[few]):
-            at = low + np.searchsorted(start[low:high], start[own], "right")
+            at = _after(start, low, high, start[own])
             if at > low:
                 overlap[pair] += max(min(end[own], end[at - 1]) - start[own], 0)
                 latest = own == first[few] or start[own - 1] < start[at - 1]
@@ -136,4 +152,3 @@ def _meetings(
             while at < high and start[at] < end[own]:
                 overlap[pair] += min(end[own], end[at]) - start[at]
                 at += 1
-    return overlap, before, after, pause
