@@ -77,7 +77,7 @@ def test_a_studios_nightly_job_on_postgresql(cluster, tmp_path, monkeypatch):
     ]
     with psycopg.connect(address, autocommit=True) as game:
         game.execute("CREATE TABLE chat (player_id bigint, sent_at timestamptz, body text)")
-        game.execute("CREATE TABLE bans AS SELECT 8 AS player_id, 'spam bot' AS reason")
+        game.execute("CREATE TABLE bans AS SELECT 8 AS player_id, 'spam bot' AS reason, true AS active")
         [command] = commands("A nightly job")
         for said in nights:
             game.cursor().executemany("INSERT INTO chat VALUES (%s, %s, %s)", said)

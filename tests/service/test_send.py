@@ -3,9 +3,10 @@
 import gzip
 import json
 import os
+import sqlite3
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
@@ -200,6 +201,19 @@ def test_a_pardon_lifts_a_ban_that_no_other_server_holds(service):
         path.write_text(banned if path is plain else json.dumps([{"uuid": each} for each in banned]))
         service.take(path) if path is other else service.take(labels=path)
         assert "".join(sorted(labels_of(service))) == left
+
+
+@on_sqlite
+@pytest.mark.parametrize(("where", "lifts"), [("", True), ("WHERE :since IS NOT NULL", False)])
+def test_a_query_for_all_bans_lifts_those_that_it_no_longer_gives(service, where, lifts):
+    settings = service.logs / "playtell.toml"
+    settings.write_text(f'sources.labels = {{url = "sqlite:///game.db", query = "SELECT account FROM bans {where}"}}')
+    with closing(sqlite3.connect(service.logs / "game.db", isolation_level=None)) as game:
+        game.execute("CREATE TABLE bans AS SELECT 'a' AS account UNION SELECT 'b'")
+        for pardoned, left in ("", "ab"), ("a", "b"), ("b", ""):
+            game.execute("DELETE FROM bans WHERE account = ?", [pardoned])
+            service.take(settings)
+            assert "".join(sorted(labels_of(service))) == (left if lifts else "ab")
 
 
 def test_sending_again_does_not_bring_an_erased_account_back(service):

@@ -15,12 +15,14 @@ from urllib.parse import unquote
 from playtell.errors import InputError
 from playtell.files import earlier_outputs
 from playtell.logs import limits
-from playtell.logs.settings import SETTINGS_FILE, FolderSettings, Reading
+from playtell.logs.settings import SETTINGS_FILE, FolderSettings, Query, Reading
 from playtell.logs.sheets import OWN_FINDINGS, URL, File
 
 MINECRAFT_BANS = "banned-players.json"
 _OF_A_MINECRAFT_SERVER = ("logs", MINECRAFT_BANS)
 """The rest of its folder is worlds, plug-ins and lists that would pass for tables of accounts."""
+_SOURCE = " [sources.{}]"
+"""Follows the path of a settings file, to name one of its queries."""
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -95,7 +97,7 @@ class Finder:
         for name in wanted:
             if self._is_new((_identity(Path(path)), "source"), name):
                 query, reading = sources[name]
-                yield File(f"{path} [sources.{name}]", reading, name, source=query)
+                yield File(path + _SOURCE.format(name), reading, name, source=query)
 
     def _folder(self, path: str, root: Path, table: str | None) -> list[File]:
         folder = _Folder(root, table)
@@ -155,6 +157,13 @@ class Finder:
         new = (identity, table) not in self._seen
         self._seen.add((identity, table))
         return new
+
+
+def query_behind(path: str, table: str) -> Query | None:
+    """The table's query, if that is what this path of a file that was read names."""
+    settings = path.removesuffix(_SOURCE.format(table))
+    source = FolderSettings(Path(settings), Reading()).sources.get(table) if settings != path else None
+    return source[0] if source else None
 
 
 @contextmanager

@@ -128,7 +128,7 @@ class FolderSettings:
             settings = tomllib.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
             sections = _section(settings.pop("files", {}))
             sources = settings.pop("sources", {})
-            shared = _from_settings(settings)
+            shared = _from_settings(settings, "files", "sources")
             for table, each in sources.items() if isinstance(sources, dict) else [("TABLE", None)]:
                 if not (isinstance(each, dict) and all(isinstance(each.get(key), str) for key in ("url", "query"))):
                     raise InputError("a source is a section such as [sources.chat], with a url and a query")
@@ -153,12 +153,12 @@ def _section(value: Any) -> dict[str, Any]:
     return dict(value)
 
 
-def _from_settings(section: Any) -> Reading:
+def _from_settings(section: Any, *sections: str) -> Reading:
     settings = _section(section)
     columns = _section(settings.pop("columns", {}))
     known = [each.name.replace("column", "columns") for each in fields(Reading) if each.name not in _SPAN]
     for name in settings:
-        _check_choice("setting", name, known)
+        _check_choice("setting", name, [*known, *sections])
     if not isinstance(lenient := settings.pop("lenient", False), bool):
         raise InputError(f"lenient is true or false, not {lenient!r}")
     reading = Reading(column=columns, lenient=lenient, **{name: str(value) for name, value in settings.items()})

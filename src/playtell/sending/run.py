@@ -15,7 +15,7 @@ from playtell import progress
 from playtell.errors import InputError
 from playtell.jobs import check_labels, with_labels
 from playtell.logs import TABLES, Input, Logs, Reading, Source, announce, read_labels
-from playtell.logs.paths import MINECRAFT_BANS
+from playtell.logs.paths import MINECRAFT_BANS, query_behind
 from playtell.logs.read import leaves, read_any
 from playtell.logs.schema import LABELS
 from playtell.logs.sheets import NO_ROWS
@@ -58,7 +58,7 @@ def send_logs(
                 check_labels(given, Dataset(_accounts_of(logs), runner))
         announce(logs.summary)
         counts = delivery.everything(logs)
-        if _bans_are_minecrafts(found, None if labels is None else lists):
+        if _has_every_ban(found, None if labels is None else lists):
             delivery.lift_others(logs.labels)
         if follow:
             follower.begin(found, logs.labels, counts)
@@ -83,11 +83,18 @@ def _paths(item: Input) -> list[Path]:
     return [Path(each).absolute() for each, _ in leaves(item, None) if isinstance(each, str | os.PathLike)]
 
 
-def _bans_are_minecrafts(logs: Logs, given: list[Path] | None) -> bool:
-    """That list holds every ban that stands. Any other may hold only the latest ones."""
+def _has_every_ban(logs: Logs, given: list[Path] | None) -> bool:
+    """Minecraft's list holds every ban that stands, and so does a query that takes no span of dates. Any other list
+    may hold only the latest ones."""
+
+    def is_whole(path: Path) -> bool:
+        if query := query_behind(str(path), LABELS.name):
+            return ":since" not in query.text and ":until" not in query.text
+        return path.name == MINECRAFT_BANS and path.is_file() and path.stat().st_size > 0
+
     lists = given
     if lists is None:
         lists = [Path(file["path"]) for file in logs.files if file["table"] == LABELS.name]
         empty = (Path(file["path"]) for file in logs.skipped if file["why"] == NO_ROWS)
-        lists += [path for path in empty if path.name == MINECRAFT_BANS]
-    return bool(lists) and all(path.name == MINECRAFT_BANS and path.is_file() and path.stat().st_size for path in lists)
+        lists += [path for path in empty if path.name == MINECRAFT_BANS or is_whole(path)]
+    return bool(lists) and all(map(is_whole, lists))
