@@ -144,6 +144,8 @@ def test_a_placeholder_is_no_account_that_everybody_has_ties_to(folder, nobody):
     assert "has no value" in folder.refusal()
     assert folder.rows("trades", lenient=True).rows() == [("a", "b", 1)]
     assert folder.rows("logins", lenient=True)["account"].to_list() == ["a"]
+    folder.put("owners.csv", f"account,owner\na,{nobody}\nb,{nobody}\nc,1\n")
+    assert folder.read(lenient=True).owners.rows() == [("c", "1")]
 
 
 def test_event_words(folder):

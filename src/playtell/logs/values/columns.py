@@ -92,11 +92,11 @@ class Casts:
     def _blanks(self, column: str) -> list[str]:
         """A player may be called NULL, but nobody is whispered to by that name in every row. Where rows tie accounts
         together, a placeholder would be one account with ties to all."""
-        if column == "account" and self.table.links:
-            return [*scalars.DATABASE_NULLS, "-"]
-        if self.required(column) and not self.table.links:
-            return [""]
-        return [*scalars.MISSING_IDS, "-"] if column in self._ids else scalars.DATABASE_NULLS
+        if column == "account":
+            return [*scalars.DATABASE_NULLS, "-"] if self.table.links else [""]
+        if column in self._ids:
+            return [*scalars.MISSING_IDS, "-"]
+        return [""] if self.required(column) else scalars.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
         raw = self.raw[column]
