@@ -22,7 +22,7 @@ from service.proxies import behind_tls, pooled
 
 from playtell.pictures import Bars, Card, Quote, Quotes, mention
 from playtell.prose import reason
-from playtell.service.demo import invent_earlier_weeks
+from playtell.service.demo import EARLIER_WEEKS, invent_earlier_weeks
 from playtell.service.store import schema
 from playtell.service.store.database import Database
 
@@ -324,6 +324,8 @@ def test_a_reviewer_watches_sanctions_and_sees_the_trends(page, console, at_firs
     page.get_by_role("link", name="Back from watch. In networks").click()
     press(page, "c")
     expect(page.get_by_label("For how long")).to_be_disabled()
+    page.get_by_label("Sanction").select_option("Warn")
+    expect(page.get_by_label("For how long")).to_be_disabled()
     page.get_by_label("Sanction").select_option("Mute")
     page.get_by_label("For how long").select_option("for 3 days")
     press(page, DECIDE)
@@ -334,7 +336,7 @@ def test_a_reviewer_watches_sanctions_and_sees_the_trends(page, console, at_firs
     page.set_viewport_size({"width": 360, "height": 740})
     page.get_by_role("link", name="Trends").click()
     expect(page.get_by_role("img")).to_have_count(4)
-    expect(page.get_by_role("row").last.get_by_role("cell")).to_have_text(["–"] * 9)
+    expect(page.get_by_role("rowheader")).to_have_count(EARLIER_WEEKS + 1)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert violations(page) == []
     page.set_viewport_size({"width": 718, "height": 1046})  # A4, inside its margins.

@@ -185,7 +185,7 @@ def _publish_all(db: Database, job: Job, model: Model, scored: Round, read: pl.D
             lack = (
                 f"To answer it, log {question.needs}."
                 if name in model.questions
-                else "The model was not trained for it."
+                else f"The model was not trained for it, which takes {question.needs}."
             )
             summaries[name] = {"not_examined": _why_not(name, error := errors.get(name, InputError(lack)))}
             if isinstance(error, InputError):
