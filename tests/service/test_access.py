@@ -9,7 +9,7 @@ from playtell.cli import main
 from playtell.service import access, server
 from playtell.service.settings import ServiceSettings
 from playtell.service.store import schema
-from playtell.service.web import app, console, following, ingest, login, managing, reviewing, rules
+from playtell.service.web import app, collector, console, following, ingest, login, managing, reviewing, rules
 
 SAME_ORIGIN = {"Sec-Fetch-Site": "same-origin"}
 MOVE = {"time": 1.8e9, "x": 1, "y": 2, "event": "move", "device": "mouse"}
@@ -17,8 +17,7 @@ MOVE = {"time": 1.8e9, "x": 1, "y": 2, "event": "move", "device": "mouse"}
 
 def routes():
     routers = [
-        *(each.router for each in (ingest, reviewing, following, managing, login, console, rules)),
-        ingest.collector,
+        *(each.router for each in (ingest, collector, reviewing, following, managing, login, console, rules)),
         app.operations,
     ]
     found = [(method, route.path) for router in routers for route in router.routes for method in route.methods]
@@ -113,7 +112,7 @@ def test_a_token_speaks_for_one_account_for_a_while(studio, wait):
     assert collect(mine, {"keys": [{"time": 1.8e9, "event": "down", "key": "q"}]}) == 422
     assert collect(f"{theirs.split('.')[0]}.{mine.split('.')[1]}", {"pointer": [MOVE]}) == 401
     assert studio.client.post("/v1/events/chat", json=said("b"), headers=bearer(mine)).status_code == 401
-    wait(ingest.TOKEN_SECONDS + 1)
+    wait(collector.TOKEN_SECONDS + 1)
     assert collect(mine, {"pointer": [MOVE]}) == 401
     assert studio.account("a")["events"] == {"pointer": 1}
     assert studio.client.get("/v1/accounts/b").status_code == 404

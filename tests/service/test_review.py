@@ -13,7 +13,7 @@ from playtell.service import cases, privacy
 from playtell.service.cases import CLAIM_SECONDS
 from playtell.service.scoring.publishing import Round, publish
 from playtell.service.settings import DAY
-from playtell.service.store import schema, window
+from playtell.service.store import database, schema, window
 
 CLEAR = {"verdict": "clear", "score": 0.1, "reasons": []}
 
@@ -327,7 +327,7 @@ def test_next_keeps_the_filter_and_goes_once_through_the_whole_queue(studio, mon
         "takeovers", [{"account": name, "session": "1", "score": 0.5 + "abcde".index(name) / 10} for name in "abcde"]
     )
     skipped, decided, claimed, fourth, last = studio.get("/v1/cases", question="takeovers")
-    monkeypatch.setattr(cases, "PAGE", 2)
+    monkeypatch.setattr(database, "PAGE", 2)
     studio.act(decided, "clear")
     studio.client_for("reviewer").post(f"/v1/cases/{claimed['id']}/claim")
     assert [following(case) for case in (None, skipped, decided, fourth, last)] == [

@@ -1,6 +1,8 @@
 """All that is known of one account, and finding it."""
 
 import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,11 +12,14 @@ from playtell.service import cases as case_book
 from playtell.service import rules
 from playtell.service.errors import NotFound
 from playtell.service.keeping import with_kept
-from playtell.service.store.database import Connection, chunks, storable
+from playtell.service.store.database import Connection, Database, chunks, storable
+from playtell.service.store.filing import FILING, file_everything
 from playtell.service.store.schema import accounts, cases, findings, names, watches
 from playtell.service.store.window import count_events
 
 MOST_MATCHES = 50
+_MOST_RANKED = 1_000
+"""Of each kind of match, so that a common letter does not sort all the accounts."""
 _LAST_LETTER = "\uffff"
 UNKNOWN: dict[str, Any] = {
     "verdict": "unknown",
@@ -73,17 +78,20 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
 def search(connection: Connection, text: str) -> list[dict[str, Any]]:
     """The account with this ID, then those that have had this name, then those with the text in an ID or a name."""
     text = storable(text.strip())
-    named = sa.select(names.c.account_id).where(names.c.folded.contains(text.casefold(), autoescape=True))
     called = sa.select(names.c.account_id).where(names.c.folded == text.casefold())
-    is_exact = accounts.c.id.in_(called) | (sa.func.lower(accounts.c.account) == text.lower())
-    query = (
-        sa.select(accounts.c.account, accounts.c.name)
-        .where(accounts.c.account.icontains(text, autoescape=True) | accounts.c.id.in_(named))
-        .order_by(
-            accounts.c.account != text, ~is_exact, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account
-        )
+    # SQLite's own LIKE ignores case, at a third of the cost of lowering each ID.
+    in_id = accounts.c.account.contains if connection.dialect.name == "sqlite" else accounts.c.account.icontains
+    searches = (
+        sa.select(accounts.c.id).where(accounts.c.account == text),
+        called,
+        sa.select(accounts.c.id).where(in_id(text, autoescape=True)),
+        sa.select(names.c.account_id).where(names.c.folded.contains(text.casefold(), autoescape=True)),
     )
-    return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))] if text else []
+    found = {number for each in searches if text for number in connection.scalars(each.limit(_MOST_RANKED))}
+    is_exact = accounts.c.id.in_(called) | (sa.func.lower(accounts.c.account) == text.lower())
+    order = accounts.c.account != text, ~is_exact, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account
+    query = sa.select(accounts.c.account, accounts.c.name).where(accounts.c.id.in_(found)).order_by(*order)
+    return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))]
 
 
 def quick_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
@@ -106,6 +114,17 @@ def quick_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
 def number_of(connection: Connection, account: str) -> int:
     """Or 0, until its first events are filed."""
     return connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account))) or 0
+
+
+@contextmanager
+def acting_on(db: Database, account: str) -> Iterator[tuple[Connection, int]]:
+    """A transaction, and the number of the account, even if its first events have only just been posted."""
+    with db.alone(FILING):
+        file_everything(db)
+    with db.write() as connection:
+        if not (number := number_of(connection, account)):
+            raise NotFound("This account has not been seen.")
+        yield connection, number
 
 
 def with_namesakes(connection: Connection, wanted: set[str]) -> list[tuple[str, str | None]]:

@@ -26,9 +26,7 @@ def activity(db: Database, account: str) -> dict[str, Any] | None:
     """None while it has no filed events."""
     with tempfile.TemporaryDirectory(prefix="playtell-") as scratch, LocalRunner() as runner:
         tables = _read(db, [account], pl.lit(True), Path(scratch))
-        for name, theirs in _read(
-            db, _partners(tables) + _fellows(db, account), _REFERRING, Path(tempfile.mkdtemp(dir=scratch))
-        ).items():
+        for name, theirs in _read(db, _partners(tables) + _fellows(db, account), _REFERRING, Path(scratch)).items():
             own = tables.get(name, Source(theirs.frame.clear(), 0, theirs.dated))
             both = pl.concat([own.frame, theirs.frame], how="diagonal_relaxed")
             tables[name] = Source(both, own.height + theirs.height, own.dated)
@@ -56,12 +54,11 @@ def _read(db: Database, wanted: list[str], tables: pl.Expr, scratch: Path) -> di
 
 def _fellows(db: Database, account: str) -> list[str]:
     members = sa.select(accounts.c.account).join_from(cases, accounts, accounts.c.id == cases.c.account_id)
-    groups = members.with_only_columns(cases.c.group_key).where(accounts.c.account == storable(account)).correlate(None)
-    query = members.where(
-        cases.c.state == "open", cases.c.group_key.in_(groups), accounts.c.account != storable(account)
-    )
+    is_own = accounts.c.account == storable(account)
     with db.read() as connection:
-        return list(connection.scalars(query.order_by(cases.c.id).limit(FELLOWS)))
+        groups = set(connection.scalars(members.with_only_columns(cases.c.group_key).where(is_own))) - {None}
+        fellows = members.where(cases.c.state == "open", cases.c.group_key.in_(groups), ~is_own)
+        return list(connection.scalars(fellows.order_by(cases.c.id).limit(FELLOWS))) if groups else []
 
 
 def _partners(tables: dict[str, Source]) -> list[str]:

@@ -5,10 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from playtell.service.store.database import Connection
+from playtell.service.store.database import PAGE, Connection
 from playtell.service.store.schema import accounts, audit, keys, notes
-
-PAGE = 100
 
 
 def record(connection: Connection, action: str, key_id: int | None, **about: int | str | None) -> None:

@@ -10,11 +10,10 @@ import sqlalchemy as sa
 from playtell.cases.queue import urgency
 from playtell.questions import ACCOUNT, QUESTIONS, taught
 from playtell.service.errors import NotFound
-from playtell.service.store.database import Connection
+from playtell.service.store.database import Connection, paged
 from playtell.service.store.schema import accounts, cases, keys, notes, waves
 
 CLAIM_SECONDS = 30 * 60
-PAGE = 100
 PENDING = ("open", "watched")
 """A watched case is an open one outside the queue: it takes and keeps evidence in the same way."""
 UNDECIDED = (*PENDING, "lapsed")
@@ -93,7 +92,7 @@ def one(connection: Connection, case_id: int) -> Case:
 def queue(connection: Connection, state: str = "open", question: str | None = None, page: int = 0) -> list[Case]:
     """Open cases by urgency. Decided ones latest first."""
     query = CASES.where(cases.c.state == state, asks(question)).order_by(*_order(state))
-    return listed(connection, query.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger)))
+    return listed(connection, paged(query, page))
 
 
 def following(connection: Connection, state: str, question: str | None, after: int, key_id: int) -> int | None:

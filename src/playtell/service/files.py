@@ -13,11 +13,11 @@ from playtell.logs import Labels
 from playtell.questions import QUESTIONS
 from playtell.questions.base import EXEMPT
 from playtell.service import cases as case_book
-from playtell.service.cases import CASES, ENTRY, PAGE, UNDECIDED, URGENCY, Case
+from playtell.service.cases import CASES, ENTRY, UNDECIDED, URGENCY, Case
 from playtell.service.errors import NotFound
 from playtell.service.scoring import last_refresh
 from playtell.service.store import listings
-from playtell.service.store.database import Connection, storable
+from playtell.service.store.database import Connection, paged, storable
 from playtell.service.store.schema import cases, findings, scores
 
 MOST_CASES = 20
@@ -47,7 +47,7 @@ def queue(connection: Connection, state: str, question: str | None, page: int) -
     worst = (
         sa.select(ENTRY).where(*wanted).group_by(ENTRY).order_by(sa.func.max(URGENCY).desc(), sa.func.min(cases.c.id))
     )
-    keys = connection.scalars(worst.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger))).all()
+    keys = connection.scalars(paged(worst, page)).all()
     alone = cases.c.group_key.is_(None) & cases.c.account_id.in_([int(key) for key in keys if key.isdecimal()])
     members: dict[str, list[Any]] = {key: [] for key in keys}
     for among in (alone, cases.c.group_key.in_(keys)):

@@ -23,12 +23,12 @@ from playtell.service.cases import (
     one,
     outgoing,
 )
-from playtell.service.errors import Conflict, NotFound
+from playtell.service.errors import Conflict
 from playtell.service.scoring import want_refresh
 from playtell.service.store import schema
 from playtell.service.store.database import Connection, insert_one, storable
 from playtell.service.store.filing import count_as_filed
-from playtell.service.store.schema import accounts, cases, notes, waves
+from playtell.service.store.schema import cases, notes, waves
 
 STEPS = {
     "claim": dict.fromkeys(UNDECIDED, "open"),
@@ -103,11 +103,8 @@ def act(
     return changed
 
 
-def open_by_hand(connection: Connection, actor: Actor, account: str, note: str = "") -> Case:
+def open_by_hand(connection: Connection, actor: Actor, account_id: int, note: str = "") -> Case:
     """Claim the account's open `bots` case, or a new one with no evidence: say, after a player's report."""
-    account_id = connection.scalar(sa.select(accounts.c.id).where(accounts.c.account == storable(account)))
-    if account_id is None:
-        raise NotFound("This account has not been seen.")
     subject = {"account_id": account_id, "question": taught().name}
     now = time.time()
     blank = {"verdict": "unknown", "provisional": False, "scored": now, "suspects": [], "evidence": []}

@@ -20,7 +20,6 @@ from playtell.service.access import Actor
 from playtell.service.cases import (
     CASES,
     DECIDED,
-    PAGE,
     PENDING,
     Case,
     is_about,
@@ -28,9 +27,9 @@ from playtell.service.cases import (
     is_about_sessions,
     listed,
 )
-from playtell.service.errors import Conflict, NotFound
+from playtell.service.errors import Conflict
 from playtell.service.keeping import Row
-from playtell.service.store.database import Connection, insert_one, storable
+from playtell.service.store.database import Connection, insert_one, paged, storable
 from playtell.service.store.schema import accounts, cases, holdings, keys, notes, watches
 from playtell.service.store.schema import audit as log
 from playtell.signals.sessions import successor
@@ -61,8 +60,6 @@ _WATCHES = (
 
 def watch(connection: Connection, actor: Actor, account_id: int, note: str = "", seen: float | None = None) -> Watch:
     """`seen` is the latest `scored` among the account's undecided cases, as the reviewer saw them."""
-    if not account_id:
-        raise NotFound("This account has not been seen.")
     pending = _pending(connection, account_id)
     _check_can_watch(connection, actor, account_id, pending, seen)
     note_id = insert_one(connection, notes, account_id=account_id, text=storable(note)) if note.strip() else None
@@ -98,7 +95,7 @@ def unwatch(connection: Connection, key_id: int | None, account_id: int, since: 
 def watched(connection: Connection, account_id: int | None = None, page: int = 0) -> list[Watch]:
     """A page of the watches, latest first, or the one on this account. Each has the `cases` that it holds."""
     query = _WATCHES.where(sa.true() if account_id is None else watches.c.account_id == account_id)
-    query = query.order_by(watches.c.since.desc()).limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger))
+    query = paged(query.order_by(watches.c.since.desc()), page)
     found: dict[int, Watch] = {each.account_id: each._asdict() | {"cases": []} for each in connection.execute(query)}
     own = cases.c.account_id.in_(found) | cases.c.other_id.in_(found)
     for case in listed(connection, CASES.where(own, cases.c.state == "watched").order_by(cases.c.id)) if found else ():

@@ -15,7 +15,7 @@ from playtell.cases.files import runs_in
 from playtell.cases.queue import NO_REPORTS, harm_of, harm_of_group, with_part_as_session
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, OpenAnswer, is_suspect, taught
 from playtell.service import bans, sanctions, watchlist
-from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_claimed
+from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_about_sessions, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
 from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores, waves
@@ -23,8 +23,6 @@ from playtell.signals.sessions import successor
 
 PLACE = "_place"
 """A suspect's position among its answer's rows. It is not stored."""
-
-
 NOTABLE_CHANGE = 0.02
 """In a score. Only then is the one before it kept."""
 HOUR = 3600
@@ -327,7 +325,7 @@ def _is_passing(case: Any) -> bool:
     """A decision on a whole account that goes on playing: it was cleared, or its sanction was no ban for good.
     After such a sanction, it can also break the same rule again."""
     is_mild = case.in_force is not None and sanctions.lets_play_on(case.sanction, case.duration)
-    is_whole = case.other_id is None and not any("session" in row for row in case.suspects)
+    is_whole = case.other_id is None and not is_about_sessions(case._asdict())
     if QUESTIONS[case.question].declared:
         return is_mild and case.state == "confirmed"
     return is_whole and (case.state in INNOCENT or is_mild)

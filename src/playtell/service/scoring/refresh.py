@@ -83,13 +83,13 @@ def _score(
     settings: ServiceSettings,
     started: float,
     covers: dict[str, Any],
-    keeping: bool,
+    caching: bool,
 ) -> None:
     since = started - settings.window * DAY
     summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
     with db.read() as connection:
         read, live_rules = _with_banned_logins(connection, held), rules.live(connection)
-    with stored_job(db, settings, read, since, window=_cached_window() if keeping else None, rules=live_rules) as job:
+    with stored_job(db, settings, read, since, window=_cached_window() if caching else None, rules=live_rules) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if model or job.options.rules:
             model = model or Model({})

@@ -20,6 +20,7 @@ Connection = sa.Connection
 Item = TypeVar("Item")
 
 MOST_PARAMETERS = 2_000
+PAGE = 100
 BUSY_SECONDS = 30
 CONNECT_SECONDS = 5
 OWNER_ONLY = 0o600
@@ -152,6 +153,10 @@ def insert_one(connection: Connection, table: sa.Table, **values: Any) -> int:
 
 def chunks(items: Sequence[Item], size: int = MOST_PARAMETERS) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def paged(query: sa.Select[Any], page: int) -> sa.Select[Any]:
+    return query.limit(PAGE).offset(sa.literal(page * PAGE, sa.BigInteger))
 
 
 def recall(connection: Connection, name: str, default: Any = None) -> Any:

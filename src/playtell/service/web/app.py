@@ -17,7 +17,7 @@ from playtell.questions import register_installed
 from playtell.service.errors import Overloaded, Refusal, Unauthorized, Unavailable
 from playtell.service.settings import ServiceSettings
 from playtell.service.store.database import Database, recall, remember
-from playtell.service.web import console, following, ingest, login, managing, pages, reviewing, rules, shapes
+from playtell.service.web import collector, console, following, ingest, login, managing, pages, reviewing, rules, shapes
 from playtell.service.web.context import Anyone, Parts, Service
 from playtell.service.web.envelope import Envelope
 from playtell.service.web.grouping import Grouping
@@ -54,10 +54,9 @@ def create_app(db: Database, settings: ServiceSettings) -> FastAPI:
         responses={"4XX": {"model": shapes.Problem}},
     )
     app.state.parts = Parts(db, settings)
-    for router in (ingest.router, ingest.collector, reviewing.router, managing.router, login.router, console.router):
-        app.include_router(router)
-    for router in (following.router, rules.router, operations):
-        app.include_router(router)
+    for routes in (ingest, collector, reviewing, managing, login, console, following, rules):
+        app.include_router(routes.router)
+    app.include_router(operations)
     for kind in (InputError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Grouping, parts=app.state.parts, refuse=_refuse)

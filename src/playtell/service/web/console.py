@@ -12,7 +12,7 @@ from playtell.service import accounts, activity, audit, cases, files, rules, tre
 from playtell.service.access import Actor
 from playtell.service.scoring import models
 from playtell.service.store import schema
-from playtell.service.store.database import Connection, to_json
+from playtell.service.store.database import PAGE, Connection, to_json
 from playtell.service.web import following, managing, pages
 from playtell.service.web.context import Admin, Anyone, Number, Parts, Reviewer, Service
 from playtell.service.web.reference import reference
@@ -59,7 +59,7 @@ def queue_page(service: Service, actor: Reviewer, walk: InList, done: JustDone, 
         status = {"model": models.live(connection), "failing": webhooks.overdue(connection)}
         status["stopped"] = sum(bool(each["held_back"] or each["problem"]) for each in rules.last_run(connection))
         place = {"walk": walk, "page": page, "done": _still_standing(connection, actor, done)}
-    more = len(listed) == cases.PAGE
+    more = len(listed) == PAGE
     return _page(service, actor, "queue.html", shown=shown, counts=counts, more=more, **place, **status)
 
 
@@ -139,7 +139,7 @@ def waves_page(service: Service, actor: Reviewer) -> Response:
 @router.get("/watchlist")
 def watchlist_page(service: Service, actor: Reviewer, page: Count = 0) -> Response:
     listed = following.list_watches(service, actor, page)
-    return _page(service, actor, "watchlist.html", watches=listed, page=page, more=len(listed) == cases.PAGE)
+    return _page(service, actor, "watchlist.html", watches=listed, page=page, more=len(listed) == PAGE)
 
 
 @router.get("/trends")
@@ -168,7 +168,7 @@ def rules_page(service: Service, actor: Reviewer) -> Response:
 def audit_page(service: Service, actor: Admin, before: Count = 0) -> Response:
     with service.db.read() as connection:
         entries = audit.entries(connection, before)
-    return _page(service, actor, "audit.html", entries=entries, more=len(entries) == audit.PAGE)
+    return _page(service, actor, "audit.html", entries=entries, more=len(entries) == PAGE)
 
 
 @router.get("/docs")
@@ -204,7 +204,7 @@ def _file(connection: Connection, account: dict[str, Any], case_id: int | None) 
     own = account["account"]
     number = accounts.number_of(connection, own)
     file = files.player(connection, account, number, case_id)
-    case_ids = [each["id"] for each in account["cases"][-cases.PAGE :]] + [case_id or 0]
+    case_ids = [each["id"] for each in account["cases"][-PAGE:]] + [case_id or 0]
     case = cases.one(connection, case_id) if case_id else None
     other = case and (case["other"] if case["account"] == own else case["account"])
     group = case and _group_path(connection, case)

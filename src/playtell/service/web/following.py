@@ -6,7 +6,6 @@ from fastapi import APIRouter, Query
 
 from playtell.service import accounts, trends, watchlist
 from playtell.service.errors import NotFound
-from playtell.service.store import filing
 from playtell.service.web import shapes
 from playtell.service.web.context import Reviewer, Service
 from playtell.service.web.reviewing import Count
@@ -28,10 +27,7 @@ def list_watches(service: Service, _: Reviewer, page: Count = 0) -> list[watchli
 @router.post("/watchlist", **replies(shapes.Watch))
 def watch_account(wanted: shapes.NewWatch, service: Service, actor: Reviewer) -> watchlist.Watch:
     """Take the account's open cases out of the queue until its evidence grows. This decides and teaches nothing."""
-    with service.db.alone(filing.FILING):
-        filing.file_everything(service.db)  # An account is enrolled when its first events are filed.
-    with service.db.write() as connection:
-        account_id = accounts.number_of(connection, wanted.account)
+    with accounts.acting_on(service.db, wanted.account) as (connection, account_id):
         return watchlist.watch(connection, actor, account_id, wanted.note, wanted.seen)
 
 

@@ -1,14 +1,10 @@
-"""Events in: batches to store, one login to check, and what the browser collector posts with its tokens."""
+"""Events in: batches to store, and one login to check."""
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
-import polars as pl
-from fastapi import APIRouter, Header, Path, Request, Response
-from pydantic import Field
+from fastapi import APIRouter, Header, Path, Request
 
 from playtell.errors import InputError
 from playtell.logs import TABLES, Labels, Reading, Source, Table, read_batch
@@ -17,18 +13,14 @@ from playtell.logs.schema import LABELS, every_table
 from playtell.prose import enumerated
 from playtell.sending.delivery import OUTCOMES
 from playtell.sending.identity import OCCURRENCE
-from playtell.service import access
-from playtell.service.errors import NotFound, Unauthorized
-from playtell.service.settings import DAY
+from playtell.service.errors import NotFound
 from playtell.service.store import inbox, listings, marks
-from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch, Receipt
+from playtell.service.store.inbox import Batch, Receipt
 from playtell.service.web import shapes
-from playtell.service.web.context import Bearer, Parts, Sender, Service
-from playtell.service.web.envelope import COLLECT_PATH
+from playtell.service.web.context import Parts, Sender, Service
 from playtell.service.web.shapes import replies
 
 router = APIRouter(prefix="/v1", tags=["Events"])
-collector = APIRouter(tags=["Collector"])
 
 IdempotencyKey = Annotated[str | None, Header(alias="Idempotency-Key", description="Makes a retry safe for two days.")]
 TableName = Annotated[str, Path(description=f"One of {', '.join(every_table())}.")]
@@ -66,7 +58,7 @@ async def post_events(
     receipts = Receipt.of(table, key, body)
     if _table(table).name in listings.LISTED:
         return await service.ingesting.run(lambda: _list(service, table, body, receipts))
-    return await service.ingesting.run(lambda: _store(service, {table: Batch.of(read_batch(table, body))}, receipts))
+    return await service.ingesting.run(lambda: store(service, {table: Batch.of(read_batch(table, body))}, receipts))
 
 
 @router.post(
@@ -114,18 +106,7 @@ async def check_login(request: Request, service: Service, _: Sender) -> dict[str
     return await service.checking.run(lambda: _check(service, body))
 
 
-TOKEN_SECONDS = 15 * 60
-MOST_EVENTS = 5_000
-MOST_DAYS = 31
-
-
-_Name = Annotated[str, Field(min_length=1, max_length=LONGEST_ACCOUNT, pattern=r"^[^\x00]*$")]
-_Time = Annotated[float, msgspec.Meta(ge=0, le=2**32)]
-_Place = Annotated[float, msgspec.Meta(ge=-1e6, le=1e6)]
-_KEY = r"^(k\d\d?|space|backspace|delete|enter|tab|shift|control|alt|meta|capslock)\Z"
-
-
-def _store(service: Parts, posted: Mapping[str, Batch], receipts: list[Receipt]) -> dict[str, Any]:
+def store(service: Parts, posted: Mapping[str, Batch], receipts: list[Receipt]) -> dict[str, Any]:
     is_new = inbox.accept(service.db, posted, receipts)
     for table, batch in posted.items():
         service.metrics.events.labels(table).inc(batch.rows.height if is_new else 0)
@@ -187,80 +168,3 @@ def _login_tables(body: bytes) -> dict[str, list[dict[str, Any]]]:
         return msgspec.convert(nested, dict[str, list[dict[str, Any]]])
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{advice}, each holding an object for every event.") from error
-
-
-class _Pointer(msgspec.Struct, forbid_unknown_fields=True):
-    time: _Time
-    x: _Place
-    y: _Place
-    event: Literal["move", "down", "up", "scroll"]
-    device: Literal["mouse", "touch", "pen"]
-    button: Literal["left", "middle", "right"] | None = None
-
-
-class _Key(msgspec.Struct, forbid_unknown_fields=True):
-    time: _Time
-    event: Literal["down", "up"]
-    key: Annotated[str, msgspec.Meta(pattern=_KEY)]
-
-
-class _Collected(msgspec.Struct, forbid_unknown_fields=True):
-    """All that a visitor may say. There is no room for an account, a name or a character."""
-
-    pointer: Annotated[list[_Pointer], msgspec.Meta(max_length=MOST_EVENTS)] = []
-    keys: Annotated[list[_Key], msgspec.Meta(max_length=MOST_EVENTS)] = []
-
-
-@dataclass(frozen=True)
-class TokenRequest:
-    account: Annotated[_Name, Field(description="Whose events the token may post.")]
-    session: Annotated[_Name | None, Field(description="The session that they are stored under.")] = None
-    seconds: Annotated[int, Field(ge=1, le=access.LONGEST_TOKEN_SECONDS, description="How long it lasts.")] = (
-        TOKEN_SECONDS
-    )
-
-
-@collector.post("/v1/tokens", **replies(shapes.Token))
-def issue_token(wanted: TokenRequest, service: Service, actor: Sender) -> dict[str, Any]:
-    """A short-lived token with which one visitor's browser can post that account's events, and nothing else."""
-    now = time.time()
-    visitor = access.Visitor(wanted.account, wanted.session, actor.id, now, int(now) + wanted.seconds)
-    with service.db.connect() as connection:
-        return {"token": access.sign_token(connection, visitor), "expires": visitor.expires}
-
-
-@collector.options(COLLECT_PATH, include_in_schema=False)
-async def allow_other_sites() -> Response:
-    return Response(status_code=204)
-
-
-@collector.post(COLLECT_PATH, **replies(shapes.Receipt))
-async def collect(request: Request, service: Service, bearer: Bearer, key: IdempotencyKey = None) -> dict[str, Any]:
-    """Where the collector script posts. The bearer is a token, and the events are stored under the token's account."""
-    if bearer is None:
-        raise Unauthorized("This needs a collector token.")
-    body = await request.body()
-
-    def work() -> dict[str, Any]:
-        with service.db.connect() as connection:
-            visitor = access.holder_of_token(connection, bearer.credentials)
-        try:
-            collected = msgspec.json.decode(body, type=_Collected)
-        except msgspec.DecodeError as error:
-            raise InputError(f"This is not what the collector sends: {error}.") from error
-        posted = {
-            table: _batch(events, visitor) for table, events in msgspec.structs.asdict(collected).items() if events
-        }
-        return _store(service, posted, Receipt.of(f"visitor {visitor.account}", key, body))
-
-    return await service.ingesting.run(work)
-
-
-def _batch(events: list[msgspec.Struct], visitor: access.Visitor) -> Batch:
-    columns = {name: pl.Float64 if name in ("time", "x", "y") else pl.String for name in events[0].__struct_fields__}
-    rows = pl.DataFrame([msgspec.structs.astuple(event) for event in events], columns, orient="row")
-    # Each day's events are stored apart, so scattered times would let one visitor hold up the filing.
-    if len({moment // DAY for moment in rows["time"]}) > MOST_DAYS:
-        raise InputError(f"This is not what the collector sends: its events fall on more than {MOST_DAYS} days.")
-    session = {"session": pl.lit(visitor.session)} if visitor.session else {}
-    return Batch(rows.with_columns(account=pl.lit(visitor.account), **session), dated=True)

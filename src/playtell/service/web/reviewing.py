@@ -11,7 +11,7 @@ from playtell.errors import InputError
 from playtell.questions import QUESTIONS
 from playtell.service import accounts, audit, cases, privacy, review, waves
 from playtell.service.errors import NotFound
-from playtell.service.store import filing, listings
+from playtell.service.store import listings
 from playtell.service.store.database import to_json
 from playtell.service.web import shapes
 from playtell.service.web.context import Admin, Number, Reviewer, Service
@@ -40,18 +40,10 @@ State = Literal["open", "watched", "lapsed", "confirmed", "cleared", "exempt", "
 QuestionName = Annotated[str, AfterValidator(_registered)]
 Action = Annotated[str, Path(description="What to do.", json_schema_extra={"enum": list(review.STEPS)})]
 _OF_A_FINDING = ("question", "session", "other")
-_CONFIRMED_COLUMNS: tuple[str, ...] = (
-    "case",
-    "question",
-    "account",
-    "other",
-    "sessions",
-    "score",
-    "reasons",
-    "model",
-    "reviewer",
+_CONFIRMED_COLUMNS = (
+    *("case", "question", "account", "other", "sessions", "score", "reasons", "model"),
+    *("reviewer", "decided", "wave", "sanction", "duration", "sanctioned", "note"),
 )
-_CONFIRMED_COLUMNS += ("decided", "wave", "sanction", "duration", "sanctioned", "note", "rules")
 
 
 @router.get("/accounts", **replies(list[shapes.Match]))
@@ -90,10 +82,8 @@ def list_cases(
 @router.post("/cases", **replies(shapes.Case))
 def open_case(wanted: shapes.NewCase, service: Service, actor: Reviewer) -> cases.Case:
     """Open and claim a `bots` case on an account that playtell does not suspect."""
-    with service.db.alone(filing.FILING):
-        filing.file_everything(service.db)  # An account is enrolled when its first events are filed.
-    with service.db.write() as connection:
-        return review.open_by_hand(connection, actor, wanted.account, wanted.note)
+    with accounts.acting_on(service.db, wanted.account) as (connection, account_id):
+        return review.open_by_hand(connection, actor, account_id, wanted.note)
 
 
 @router.get("/cases/{case_id}", **replies(shapes.Case))
