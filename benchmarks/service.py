@@ -214,7 +214,7 @@ class Load:
         return times
 
     def measure(self, senders: int, reading: bool) -> None:
-        cpu, memory = self.service.cpu_seconds(), []
+        cpu, own, memory = self.service.cpu_seconds(), sum(self.service.process.cpu_times()[:2]), []
         with ThreadPoolExecutor(senders + WATCHERS + 1) as pool:
             sending = [pool.submit(self.send) for _ in range(senders)]
             looks = [pool.submit(look) for look in (self.read, *[self.watch] * WATCHERS) if reading]
@@ -224,6 +224,7 @@ class Load:
             for sender in sending:
                 sender.result()
             elapsed, cpu = time.monotonic() - self.started, self.service.cpu_seconds() - cpu
+            own = sum(self.service.process.cpu_times()[:2]) - own
         events = len(self.acknowledged) * self.size
         print(f"events a second      {events / elapsed:,.0f} ({events:,} in {elapsed:.0f} s; {self.rate:,} offered)")
         if reading:
@@ -232,7 +233,8 @@ class Load:
         tenths = np.array([part.max(axis=0) for part in np.array_split(np.array(memory), 10)])
         for name, peaks in zip(("server's memory", "scoring's memory"), tenths.T, strict=True):
             print(f"{name:<21}{', '.join(f'{peak:,.0f}' for peak in peaks)} MiB at most in each tenth of the run")
-        print(f"CPU                  {cpu / events * 1e6:,.1f} s a million events, {cpu / elapsed:.2f} cores")
+        share = f"{cpu / elapsed:.2f} cores, {own / cpu:.0%} of it the server's own"
+        print(f"CPU                  {cpu / events * 1e6:,.1f} s a million events, {share}")
         print(f"requests             {len(self.acknowledged) / cpu:,.0f} a CPU second")
 
 
@@ -257,13 +259,16 @@ def main(context: click.Context, table: str, accounts: int, release: Path | None
 @click.option("--rate", type=click.IntRange(BATCH), default=50_000, show_default=True)
 @click.option("--crowds", type=click.IntRange(1), help="After so many, the same accounts come back. [default: never]")
 @click.option("--fit", is_flag=True, help="Give no model, so that the service keeps fitting its own.")
+@click.option("--reads/--no-reads", default=True, help="Whether accounts are read meanwhile, about 40 a second.")
 @click.argument("options", nargs=-1)
 @click.pass_obj
-def load(service: Service, seconds: int, rate: int, crowds: int | None, fit: bool, options: tuple[str, ...]) -> None:
+def load(
+    service: Service, seconds: int, rate: int, crowds: int | None, fit: bool, reads: bool, options: tuple[str, ...]
+) -> None:
     """OPTIONS, after `--`, are those of `playtell serve`."""
     with service.serving(*([] if fit else ["--model", service.trained()]), *options):
         service.warm_up()
-        Load(service, BATCH, rate, seconds, crowds).measure(senders=4, reading=True)
+        Load(service, BATCH, rate, seconds, crowds).measure(senders=4, reading=reads)
 
 
 @main.command()

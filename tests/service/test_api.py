@@ -9,7 +9,7 @@ from service.harness import on_sqlite, said
 
 from playtell.service.cases import iso
 from playtell.service.scoring import refresh
-from playtell.service.web import app, following, ingest, managing, reviewing
+from playtell.service.web import app, collector, following, ingest, managing, reviewing
 from playtell.service.web.reference import reference
 
 HTML = {"Accept": "text/html"}
@@ -22,7 +22,7 @@ def test_replies_have_just_the_fields_that_the_api_page_gives(studio):
     refresh.refresh(studio.db, studio.settings)
     studio.post("chat", said("a", name="A") + said("b"))
     studio.find("aliases", [{"account_a": "a", "account_b": "b"}])
-    routers = [ingest.router, ingest.collector, reviewing.router, following.router, managing.router, app.operations]
+    routers = [ingest.router, collector.router, reviewing.router, following.router, managing.router, app.operations]
     described = {(*route.methods, route.path): route.responses for router in routers for route in router.routes}
     posts = {
         "/v1/waves": {"due": iso(time.time() + 60)},

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -143,10 +144,12 @@ class Usual:
         try:
             of_array, of_lines = _decoders(table.name)
             records = of_array.decode(body) if body.lstrip().startswith(b"[") else of_lines.decode_lines(body)
-            every = zip(table.columns, zip(*map(msgspec.structs.astuple, records), strict=True), strict=True)
-            columns = {name: values for name, values in every if values[0] or values.count(None) < len(values)}
         except (msgspec.MsgspecError, ValueError, RecursionError):
             return None
+        if not records:
+            return None
+        every = ((name, tuple(map(attrgetter(name), records))) for name in table.columns)
+        columns = {name: values for name, values in every if values[0] or values.count(None) < len(values)}
         kinds = table.columns
         return cls(table.name, columns, tuple((n, _shape(v[0])) for n, v in columns.items() if kinds[n] == "time"))
 
