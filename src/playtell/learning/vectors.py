@@ -97,6 +97,8 @@ def runs_of(groups: np.ndarray) -> np.ndarray:
 def positions(wanted: pl.Series, among: pl.Series) -> np.ndarray:
     """Of each wanted value in a series of distinct ones, or -1."""
     numbered = among.to_frame("key").with_row_index("position")
+    if 10 * len(wanted) < len(among):  # or the join would hash all of them
+        numbered = numbered.filter(pl.col("key").is_in(wanted.implode()))
     found = wanted.to_frame("key").join(numbered, on="key", how="left", maintain_order="left")
     return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
 

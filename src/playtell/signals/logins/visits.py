@@ -11,7 +11,7 @@ from playtell.logs import TABLES
 from playtell.logs.values.identifiers import forms
 from playtell.logs.values.times import DAY
 from playtell.signals.dataset import Dataset
-from playtell.signals.events import run_offsets
+from playtell.signals.events import numbered, run_offsets
 from playtell.signals.shared.segments import offsets_of, owners
 
 IDENTIFIERS = TABLES["logins"].personal
@@ -65,7 +65,7 @@ class Logins:
     def holdings(self, kind: str) -> pl.DataFrame:
         """The same with each key's number of `holders`."""
         uses = self.uses_of(kind)
-        return uses.with_columns(holders=_counts(uses["key"]))
+        return uses.with_columns(holders=_counts(uses["key"].to_numpy()))
 
 
 def _whole_accounts(uses: pl.DataFrame, rows: int = 500_000) -> list[pl.DataFrame]:
@@ -74,12 +74,9 @@ def _whole_accounts(uses: pl.DataFrame, rows: int = 500_000) -> list[pl.DataFram
     return [uses[first:end] for first, end in pairwise(cuts)]
 
 
-def _counts(keys: pl.Series) -> pl.Series:
-    order = keys.arg_sort().to_numpy()
-    sizes = np.diff(run_offsets(keys.gather(order).to_frame(), keys.name)).astype(np.uint32)
-    counts = np.empty(len(keys), np.uint32)
-    counts[order] = np.repeat(sizes, sizes)
-    return pl.Series(counts)
+def _counts(keys: np.ndarray) -> np.ndarray:
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return counts.astype(np.uint32)[which]
 
 
 def is_crowded(holdings: pl.DataFrame, most_holders: int) -> pl.Expr:
@@ -164,7 +161,8 @@ def _visits(rows: pl.DataFrame) -> pl.DataFrame:
     """A login lasts until the logout that follows it. Without one, as after a crash, only its moment is known."""
     worded = _event.is_in(["login", "logout"])
     rows = rows.select(_number, _time, _event).drop_nulls("time")
-    rows = rows.filter(worded.fill_null(True) | ~worded.any().over(_number))
+    if not rows.select(worded.all()).item():
+        rows = rows.filter(worded.fill_null(True) | ~worded.any().over(_number))
     leaves = _event.eq_missing("logout")
     closed = ~leaves & leaves.shift(-1) & (_number == _number.shift(-1)) & (_time.shift(-1) - _time <= LONGEST_VISIT)
     rows = rows.with_columns(closed=closed.fill_null(False))
@@ -183,9 +181,9 @@ def _middles(visits: pl.DataFrame) -> pl.DataFrame:
 
 def _uses(rows: pl.DataFrame, kind: str) -> pl.DataFrame:
     rows = rows.select(_number, "later", "counted", value=kind, day=_time // DAY).drop_nulls("value")
-    values = rows["value"].unique()
+    place, values = numbered(rows["value"])
     keys = forms(kind, values).select(pl.when(pl.all().is_not_null()).then(pl.all().hash())).rename({"own": "key"})
-    rows = rows.join(keys.with_columns(value=values), "value", maintain_order="left").drop_nulls("key")
+    rows = rows.hstack(keys[place]).drop_nulls("key")
     return rows.group_by(_number, "key", maintain_order=True).agg(
         *(pl.col(name).first() for name in NETWORKS if name in keys.columns),
         logins=pl.col("counted").sum(),
