@@ -1,6 +1,7 @@
 """Linear discriminant analysis with accounts as their own labels: where people differ while each stays the same."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg import cholesky, eigh, qr, solve_triangular
@@ -18,7 +19,7 @@ SPREAD_OF_ANY_DIRECTION = 0.04
 """People who were not learned from differ a little in every direction."""
 SKETCH_WIDTH = 3
 _ROWS_A_DIRECTION, _FEWEST_ROWS = 10, 4000
-_WIDEST_EXACT, _POWER_STEPS = 700, 2
+_WIDEST_EXACT = 700
 _ROWS_A_BLOCK = 1024
 _TIE_BREAK = 0.02
 _TINY = 1e-9
@@ -46,14 +47,17 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     if width <= count:
         return np.eye(width, dtype=np.float32)
     some = values[:: 1 + rows // max(_ROWS_A_DIRECTION * count, _FEWEST_ROWS)]
-    spread = np.add(*in_threads(lambda half: half.T @ half, np.array_split(some, 2)))
+
+    def spread() -> np.ndarray:
+        return np.add(*in_threads(lambda half: half.T @ half, np.array_split(some, 2)))
+
     if width <= _WIDEST_EXACT:
-        return eigh(spread, driver="evd", check_finite=False)[1][:, : -count - 1 : -1]
+        return eigh(spread(), driver="evd", check_finite=False)[1][:, : -count - 1 : -1]
     # Halko's range finder, from sums of the rows. Importing scikit-learn for it would take over a second.
     basis = pool(values, np.arange(rows) % count, count)
-    for _ in range(_POWER_STEPS):
-        basis = product(basis, spread)
-    return qr(basis.T, mode="economic", check_finite=False)[0]
+    # Two power steps with the covariance, or one without where that costs less than the covariance itself.
+    steps = [spread()] * 2 if width <= 4 * count else [some.T, some]
+    return qr(reduce(partial(product, rows=count // 2 + 1), steps, basis).T, mode="economic", check_finite=False)[0]
 
 
 def dimensions_for(windows: int, accounts: int, most: int) -> int:

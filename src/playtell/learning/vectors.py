@@ -8,7 +8,6 @@ from playtell.runner import in_threads
 
 _TINY = 1e-12
 _CLOSEST = 0.999
-_ROWS_A_BLOCK = 480
 _SLAB = 256
 _VALUES_A_BATCH = 1 << 17
 
@@ -38,15 +37,14 @@ def total(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
     return np.bincount(groups + 1, values, count + 1)[1:].astype(float)
 
 
-def product(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """`vectors @ matrix` on every core."""
+def product(vectors: np.ndarray, matrix: np.ndarray, rows: int = 480) -> np.ndarray:
+    """`vectors @ matrix` on every core, so many `rows` at a time."""
     products = np.empty((len(vectors), matrix.shape[1]), np.float32)
 
     def multiply(first: int) -> None:
-        rows = slice(first, first + _ROWS_A_BLOCK)
-        np.matmul(vectors[rows], matrix, out=products[rows])
+        np.matmul(vectors[first : first + rows], matrix, out=products[first : first + rows])
 
-    in_threads(multiply, range(0, len(vectors), _ROWS_A_BLOCK))
+    in_threads(multiply, range(0, len(vectors), rows))
     return products
 
 

@@ -176,6 +176,8 @@ def after_handovers(points: np.ndarray, layout: Layout, scatter: np.ndarray) -> 
 
 MOST_PROBES = 4000
 """In each fold."""
+MANY_ACCOUNTS = 200
+"""Among so many, one intruder teaches next to nothing, and half of the folds give trials enough."""
 SITTING_EMPHASIS = 2
 """The extra weight of differences between an owner's sittings, which do not average out as windows do."""
 _WINDOWS_OF_CHANCE = 4
@@ -206,10 +208,16 @@ def _learn(
         scatters -= by_fold(layout.weight * handed_over)
         points, layout = points[~handed_over], layout.where(~handed_over)
     scatter = scatters.sum(axis=0)
-    found = in_threads(
-        lambda n: _fold_trials(points, layout, n, scatter - scatters[n], dimensions, settings), range(FOLDS)
-    )
-    folds_tried = [each for each in found if each is not None]
+
+    def tried(folds: range) -> list[_FoldTrials]:
+        found = in_threads(
+            lambda n: _fold_trials(points, layout, n, scatter - scatters[n], dimensions, settings), folds
+        )
+        return [each for each in found if each is not None]
+
+    folds_tried = tried(range(FOLDS // 2))
+    if layout.accounts < MANY_ACCOUNTS or sum(len(each.session) for each in folds_tried) < MOST_PROBES:
+        folds_tried += tried(range(FOLDS // 2, FOLDS))
     if sum(len(each.session) for each in folds_tried) < FEWEST_TRIALS:
         return *_directions(points, layout, layout.weight, scatter, dimensions), (None, None)
     results, left_out = _calibrate(folds_tried, layout, settings)
