@@ -1,4 +1,4 @@
-"""Small posts that come at once are typed together and share one commit. Each is answered when that is on disk.
+"""Posts that come at once are typed together and share one commit. Each is answered when that is on disk.
 
 This is only a short cut to success. A post that it has any doubt about goes on to the route, which says what is wrong.
 """
@@ -25,11 +25,12 @@ from playtell.service.errors import Overloaded, Unauthorized, Unavailable
 from playtell.service.store import inbox
 from playtell.service.web.context import Parts
 
-LARGEST_POST = 32_000
+LARGEST_POST = 256 << 10
 """In bytes. Such a body is read before its key is checked."""
-MOST_POSTS = 1_000
-GATHERING_SECONDS = 0.01
-"""The wait for more posts after a commit that several shared. A lone sender never waits."""
+MOST_POSTS, MOST_ROWS = 1_000, 100_000
+"""That wait here."""
+GATHERING_SECONDS, MOST_GATHERINGS = 0.01, 5
+"""A commit that several shared is followed by a wait for as many posts again. A lone sender never waits."""
 
 _PATH = re.compile(r"/v1/events/(\w+)")
 _ROUTE = SimpleNamespace(path="/v1/events/{table}")
@@ -51,11 +52,12 @@ class Grouping:
     parts: Parts
     refuse: Callable[[Request, Exception], Response]
     _waiting: list[_Post] = field(default_factory=list)
+    _rows: int = 0
     _writer: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         address = scope.get("method") == "POST" and _PATH.fullmatch(scope["path"])
-        if not address or address[1] not in TABLES or len(self._waiting) >= MOST_POSTS:
+        if not address or address[1] not in TABLES or len(self._waiting) >= MOST_POSTS or self._rows > MOST_ROWS:
             return await self.app(scope, receive, send)
         request = Request(scope, receive)
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -82,13 +84,14 @@ class Grouping:
 
     async def _in_turn(self, post: _Post) -> None:
         self._waiting.append(post)
+        self._rows += post.usual.height
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write())
         await post.done.wait()
 
     async def _write(self) -> None:
         while posts := self._waiting:
-            self._waiting = []
+            self._waiting, self._rows = [], 0
             try:
                 await to_thread.run_sync(_store, self.parts, posts)
             except Unavailable:
@@ -96,8 +99,10 @@ class Grouping:
             finally:
                 for post in posts:
                     post.done.set()
-            if len(posts) > 1:
+            for _ in range(MOST_GATHERINGS if len(posts) > 1 else 0):
                 await asyncio.sleep(GATHERING_SECONDS)
+                if len(self._waiting) >= len(posts):
+                    break
 
 
 def _store(parts: Parts, posts: list[_Post]) -> None:
