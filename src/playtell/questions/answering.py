@@ -113,7 +113,9 @@ def _sentences(rows: pl.DataFrame) -> pl.Series:
     """Each distinct list is worded once: most of a million accounts may be `unknown` for the same reason."""
     kinds = rows.select(_grounds, kind=_grounds.hash())
     distinct = kinds.unique("kind")
-    worded = pl.Series([list(map(sentence, own)) for own in distinct["grounds"].to_list()], dtype=pl.List(pl.String))
+    # A few at a time, since Python's objects take ten times the room.
+    few = (some["grounds"].to_list() for some in (distinct.clear(), *distinct.iter_slices(5_000)))
+    worded = pl.concat(pl.Series([list(map(sentence, own)) for own in each], dtype=pl.List(pl.String)) for each in few)
     return kinds.select("kind").join(distinct.select("kind", reasons=worded), on="kind", maintain_order="left")[
         "reasons"
     ]
