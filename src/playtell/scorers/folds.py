@@ -21,7 +21,7 @@ def fold_of(accounts: pl.Series, draws: pl.DataFrame) -> np.ndarray:
 def reading(trees: Sequence[Trees], inputs: Sequence[str], measured: Sequence[str]) -> list[Trees]:
     """The trees of a model with these `inputs`, for values with a column for each ID that is `measured` today."""
     if missing := set(inputs).difference(measured):
-        raise InputError(f"The model needs the movement feature {min(missing)}, which is not measured here.")
+        raise InputError(f"The model needs the feature {min(missing)}, which is not measured here.")
     columns = np.array([measured.index(name) for name in inputs])
     return [each.on_columns(columns) for each in trees]
 

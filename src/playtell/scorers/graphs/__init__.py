@@ -95,9 +95,8 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings)
 
 def _seen(graph: Graph, settings: Settings) -> Evidence:
     """What the searches find can only accuse. This is what clears."""
-    trades = pl.Series(graph.total("giver", "trades") + graph.total("receiver", "trades"))
     few = pl.lit(_FEW_OTHERS if len(graph) < settings.fewest_accounts else None, pl.String)
-    blind = pl.when(trades < settings.fewest_trades).then(pl.lit(TOO_LITTLE)).otherwise(few)
+    blind = pl.when(pl.Series(graph.trades) < settings.fewest_trades).then(pl.lit(TOO_LITTLE)).otherwise(few)
     return Evidence(["trades"], graph.accounts.to_frame().with_columns(surprise=0.0, blind=blind))
 
 

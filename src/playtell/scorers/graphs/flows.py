@@ -88,8 +88,8 @@ class Flows:
     def _gifts_near(self, nodes: np.ndarray) -> pl.DataFrame:
         near, (_, partner, tied) = np.zeros(len(self.graph), bool), self.graph.around(nodes)
         near[nodes] = near[partner[tied]] = True
-        giver, receiver, gift = (self.graph.links[column].to_numpy() for column in (*ENDS, "gift"))
-        return self.graph.links.filter(gift & (near[giver] | near[receiver]))
+        giver, receiver = (self.graph.gifts[end].to_numpy() for end in ENDS)
+        return self.graph.gifts.filter(near[giver] | near[receiver])
 
     def _goods(self, pairs: set[tuple[int, int]]) -> dict[tuple[int, int], Goods]:
         found: dict[tuple[int, int], Goods] = {pair: {} for pair in pairs}

@@ -33,8 +33,7 @@ class Funnels(Found):
 
 def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: Settings) -> Funnels:
     """Farmers count twice if several of them are `bots`, a mask of the nodes. Any group may have one."""
-    given, income = graph.total("giver", "value"), graph.total("receiver", "value")
-    links = _links(graph, given, income, settings)
+    given, income, links = graph.given, graph.income, _links(graph, settings)
     giver, receiver = (links[end].to_numpy() for end in ENDS)
     funnel = components(len(graph), giver, receiver)
     feeds, collects = (np.bincount(end, minlength=len(graph)) > 0 for end in (giver, receiver))
@@ -61,7 +60,7 @@ def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: Settin
         }
     )
     rows = rows.with_row_index("node").drop_nulls("role")
-    sales = graph.links.filter("gift", _at(banker & (raw >= 1), _giver), ~_at(feeds | collects, _receiver))
+    sales = graph.gifts.filter(_at(banker & (raw >= 1), _giver), ~_at(feeds | collects, _receiver))
     sales = sales.filter(_value >= settings.token * _at(income, _receiver))
     buyers = sales.sort(_value, _giver, descending=True).unique("receiver", keep="first", maintain_order=True)
     buyers = buyers.select(
@@ -77,16 +76,16 @@ def _at(values: np.ndarray, nodes: pl.Expr) -> pl.Expr:
     return pl.lit(pl.Series(values)).gather(nodes)
 
 
-def _links(graph: Graph, given: np.ndarray, income: np.ndarray, settings: Settings) -> pl.DataFrame:
+def _links(graph: Graph, settings: Settings) -> pl.DataFrame:
     """From farmers to collectors, and from those on, for as long as the receivers live on it."""
-    paid_back = graph.total("giver", "value", graph.links.filter("mutual", ~pl.col("gift")))
-    is_bank = paid_back >= np.maximum(settings.paid_back * given, settings.token / 2 * income)
+    given, income = graph.given, graph.income
+    is_bank = graph.paid_back >= np.maximum(settings.paid_back * given, settings.token / 2 * income)
     is_farmer, repeated = _at(income < settings.farmer_income * given, _giver), _trades >= settings.fewest_gifts
     few = repeated & (_value >= settings.token * _at(given, _giver))
-    spreads = graph.total("giver", "value", graph.links.filter("gift", few)) >= settings.sole_share * given
+    spreads = graph.total("giver", "value", graph.gifts.filter(few)) >= settings.sole_share * given
     main = (_value >= settings.farmer_share * _at(given, _giver)) | (few & _at(spreads, _giver))
     large = _value >= settings.onward_share * _at(income, _giver)
-    query = graph.links.lazy().filter("gift", pl.lit(graph.valued), main | (large & repeated), ~_at(is_bank, _receiver))
+    query = graph.gifts.lazy().filter(pl.lit(graph.valued), main | (large & repeated), ~_at(is_bank, _receiver))
     gifts = query.with_columns(founds=is_farmer).collect()
     once = graph.total("receiver", "value", gifts.filter(is_farmer, ~repeated))
     farmed, onward = gifts.filter(is_farmer, main, repeated), gifts.filter(~is_farmer, large, repeated)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -19,11 +20,16 @@ class Graph:
     """An account is a node, numbered by its position in `accounts`."""
 
     accounts: pl.Series
-    links: pl.DataFrame
-    """From `links_of`, with whether each is `mutual` and a `gift`. Without amounts, all but sales may be gifts."""
+    gifts: pl.DataFrame
+    """Those of `links_of` that are gifts, and whether each is `mutual`. Without amounts, all but sales may be gifts."""
     valued: bool
     neighbours: csr_array
     """For each partner, either way round, the value between the two. It is negative unless gifts tie them."""
+    trades: np.ndarray
+    given: np.ndarray
+    income: np.ndarray
+    paid_back: np.ndarray
+    """Each node's totals. The last is the value that it gave in return for something."""
 
     @classmethod
     def of(cls, data: Dataset, settings: Settings) -> "Graph":
@@ -33,19 +39,26 @@ class Graph:
             links = links_of(data).with_columns(
                 gift=~pl.col("sold") & (one_way | (not valued)), mutual=pl.col("returned") > 0
             )
-            links, accounts = links.drop("returned", "bartered", "sold"), data.accounts_in("trades")
-            return cls(accounts, links, valued, _neighbours(links, len(accounts), valued))
+            accounts = data.accounts_in("trades")
+            total = partial(_total, len(accounts))
+            return cls(
+                accounts,
+                links.lazy().filter("gift").select(*ENDS, "trades", "value", "mutual").collect(),
+                valued,
+                _neighbours(links, len(accounts), valued),
+                (total("giver", "trades", links) + total("receiver", "trades", links)).astype(np.uint32),
+                total("giver", "value", links),
+                total("receiver", "value", links),
+                total("giver", "value", links.select("giver", pl.col("value") * (pl.col("mutual") & ~pl.col("gift")))),
+            )
 
         return data.once(("graph of trades", settings), built)
 
     def __len__(self) -> int:
         return len(self.accounts)
 
-    def total(self, end: str, column: str, links: pl.DataFrame | None = None) -> np.ndarray:
-        """For each node, the sum over the links of which it is that end."""
-        slices = (self.links if links is None else links).iter_slices(2_000_000)
-        sums = (np.bincount(some[end].to_numpy(), some[column].to_numpy(), len(self)) for some in slices)
-        return sum(sums, np.zeros(len(self)))
+    def total(self, end: str, column: str, links: pl.DataFrame) -> np.ndarray:
+        return _total(len(self), end, column, links)
 
     @cached_property
     def partners(self) -> np.ndarray:
@@ -64,6 +77,12 @@ class Graph:
 
     def named(self, nodes: pl.Expr) -> pl.Expr:
         return pl.lit(self.accounts).gather(nodes)
+
+
+def _total(count: int, end: str, column: str, links: pl.DataFrame) -> np.ndarray:
+    """For each node, the sum over the links of which it is that end."""
+    sums = (np.bincount(some[end].to_numpy(), some[column].to_numpy(), count) for some in links.iter_slices(2_000_000))
+    return sum(sums, np.zeros(count))
 
 
 def _neighbours(links: pl.DataFrame, count: int, valued: bool) -> csr_array:
