@@ -1,7 +1,6 @@
 """Linear discriminant analysis with accounts as their own labels: where people differ while each stays the same."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg import cholesky, eigh, qr, solve_triangular
@@ -56,8 +55,9 @@ def principal_directions(values: np.ndarray, count: int) -> np.ndarray:
     # Halko's range finder, from sums of the rows. Importing scikit-learn for it would take over a second.
     basis = pool(values, np.arange(rows) % count, count)
     # Two power steps with the covariance, or one without where that costs less than the covariance itself.
-    steps = [spread()] * 2 if width <= 4 * count else [some.T, some]
-    return qr(reduce(partial(product, rows=count // 2 + 1), steps, basis).T, mode="economic", check_finite=False)[0]
+    for factor in [spread()] * 2 if width <= 4 * count else [some.T, some]:
+        basis = product(basis, factor, rows=count // 2 + 1)
+    return qr(basis.T, mode="economic", check_finite=False)[0]
 
 
 def dimensions_for(windows: int, accounts: int, most: int) -> int:

@@ -51,6 +51,7 @@ from playtell.signals import Block
 from playtell.signals.shared.segments import each, ranges
 
 MOST_KEPT = 320
+"""Dimensions of an embedding. More tell people apart no better."""
 CHOICE_OF_DIMENSIONS = 4
 """The dimensions that are kept are chosen from at most this many times as many."""
 DIMENSIONS_OF_HABITS_ALONE = 80
@@ -209,15 +210,12 @@ def _learn(
         points, layout = points[~handed_over], layout.where(~handed_over)
     scatter = scatters.sum(axis=0)
 
-    def tried(folds: range) -> list[_FoldTrials]:
-        found = in_threads(
-            lambda n: _fold_trials(points, layout, n, scatter - scatters[n], dimensions, settings), folds
-        )
-        return [each for each in found if each is not None]
+    def trials_of(fold: int) -> _FoldTrials | None:
+        return _fold_trials(points, layout, fold, scatter - scatters[fold], dimensions, settings)
 
-    folds_tried = tried(range(FOLDS // 2))
+    folds_tried = list(filter(None, in_threads(trials_of, range(FOLDS // 2))))
     if layout.accounts < MANY_ACCOUNTS or sum(len(each.session) for each in folds_tried) < MOST_PROBES:
-        folds_tried += tried(range(FOLDS // 2, FOLDS))
+        folds_tried += filter(None, in_threads(trials_of, range(FOLDS // 2, FOLDS)))
     if sum(len(each.session) for each in folds_tried) < FEWEST_TRIALS:
         return *_directions(points, layout, layout.weight, scatter, dimensions), (None, None)
     results, left_out = _calibrate(folds_tried, layout, settings)
@@ -284,10 +282,8 @@ def _fold_trials(
     rng = np.random.default_rng(fold)
     first, end = _probes(layout.session[held], layout.account[held], rng)
     sizes, own = np.append(0, layout.weight[held].cumsum()), layout.account[held[first]]
-    rows = held[ranges(first, end - first)]
-    probes = unit(
-        pool(vectors, np.repeat(np.arange(len(first)), end - first), len(first), layout.weight * factors, rows)
-    )
+    rows, probe = held[ranges(first, end - first)], np.repeat(np.arange(len(first)), end - first)
+    probes = unit(pool(vectors, probe, len(first), layout.weight * factors, rows))
     third = layout.weight * (layout.fold == (fold + 2) % FOLDS)
     well, thinly = (
         (pool(vectors, layout.account, layout.accounts, by * factors), total(by, layout.account, layout.accounts))

@@ -222,6 +222,7 @@ class TrialResults:
 @dataclass(frozen=True)
 class Projection:
     centre: np.ndarray
+    """The same in all projections of a signal."""
     matrix: np.ndarray
     """From a centred window to the space in which people are compared, best columns first."""
     levelling: np.ndarray

@@ -26,7 +26,7 @@ LEAST_FROM_A_FOLDER = 2000
 """Windows. Folders are cut down to the smallest of them, but a tiny one does not starve the model."""
 WINDOWS_AN_ACCOUNT = 16
 SESSIONS_AN_ACCOUNT = 6
-VALUES_A_CHUNK = 8_000_000
+VALUES_A_CHUNK = 2_500_000
 _LEAST_WEIGHT = 1e-6
 _PROBES = 24
 _PROBED_ROWS = 4000

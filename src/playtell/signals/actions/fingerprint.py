@@ -21,14 +21,10 @@ PHASES = np.array([1 / 27, 1 / 9, 1 / 3, 2 / 3])
 _LEAST_INFORMATION = 0.01
 """In bits an action, beyond what chance gives."""
 GAP_BINS = 10
-MOST_PATTERNS = 600
-MOST_PAIRS = 60
+PATTERNS = {"triples": 600, "paced_pairs": 600, "pairs": 60}
+"""With how many of the commonest are counted."""
 _FEWEST_OCCURRENCES = 3
 _OFF_THE_TICK = 1.1  # a quantile of a game clock's gaps lies on a tick, where rounding would choose the bin
-
-
-_PATTERNS = {"triples": MOST_PATTERNS, "paced_pairs": MOST_PATTERNS, "pairs": MOST_PAIRS}
-"""With how many of the commonest are counted."""
 
 
 class ActionsFingerprint(Fingerprint):
@@ -44,7 +40,7 @@ class ActionsFingerprint(Fingerprint):
         usual_gap = float(gaps.clip(max=np.quantile(gaps, 0.95)).mean())
         learned["seconds"] = max(WINDOW_SECONDS, WINDOW_ACTIONS * usual_gap)
         learned["phases"] = _phases(actions, learned["seconds"])
-        patterns = zip(_PATTERNS.items(), _patterns(learned, actions), strict=False)
+        patterns = zip(PATTERNS.items(), _patterns(learned, actions), strict=False)
         return learned | {name: _commonest(codes, most) for (name, most), codes in patterns}
 
     def contrast(
@@ -72,16 +68,17 @@ class ActionsFingerprint(Fingerprint):
         *patterns, pace = _patterns(learned, actions)
         tokens, kinds = token_count(learned), len(learned["slotted"])
         possible = tokens**3, tokens**2 * GAP_BINS, kinds**2
-        triple, paced, pair = map(_places, patterns, (learned[name] for name in _PATTERNS), possible)
+        triple, paced, pair = map(_places, patterns, (learned[name] for name in PATTERNS), possible)
         mix = bins_of(elapsed, learned["phases"]).astype(np.int32) * tokens + actions.token
         pause = pair * GAP_BINS + pace
         starts = np.cumsum([0, *(block.width for block in self.blocks(learned))])
         values = np.zeros((len(first), starts[-1]), np.float32)
-        for columns, start in zip((mix, triple, paced, pause, actions.slot), starts[[0, 1, 2, 3, 5]], strict=True):
+        *counted, pauses, cumulative, last, _ = starts
+        for columns, start in zip((mix, triple, paced, pause, actions.slot), (*counted, pauses, last), strict=True):
             _count(window, columns.astype(np.int32, copy=False), start, values)
 
-        _finish(values, starts[3], starts[4], np.log1p(np.arange(sizes.max(initial=0) + 1, dtype=np.float32)))
-        slots = values[:, -SLOTS:]
+        _finish(values, pauses, cumulative, np.log1p(np.arange(sizes.max(initial=0) + 1, dtype=np.float32)))
+        slots = values[:, last:]
         slots[:] = np.sqrt(np.sort(slots / (slots.sum(axis=1, keepdims=True) + 1)))
         return Windows(index, values)
 
@@ -128,8 +125,8 @@ def _cut(actions: Actions, seconds: float) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def _patterns(learned: Learned, actions: Actions) -> np.ndarray:
-    """For each event, the code of each of `_PATTERNS` that it ends, or -1. Then the bin of the pause before it."""
-    codes, edges = np.full((len(_PATTERNS) + 1, len(actions.time)), -1, np.int32), np.array(learned["gap_edges"])
+    """For each event, the code of each of `PATTERNS` that it ends, or -1. Then the bin of the pause before it."""
+    codes, edges = np.full((len(PATTERNS) + 1, len(actions.time)), -1, np.int32), np.array(learned["gap_edges"])
     events = np.require(actions.time, requirements="W"), actions.kind, actions.token, actions.sessions
     _find_patterns(*events, np.array(learned["streams"]), token_count(learned), edges, codes)
     return codes
