@@ -77,7 +77,10 @@ def ngrams(documents: pl.Series, idf: np.ndarray) -> Any:
     texts = documents.fill_null("").str.to_lowercase()
     ends = np.cumsum(texts.str.len_bytes().to_numpy(), dtype=np.int64)
     text = np.frombuffer(texts.str.join("").cast(pl.Binary).item(), np.uint8)
-    return csr_array(_count(text, ends, np.array(idf)), shape=(len(documents), BUCKETS))
+    buckets, starts = np.empty(len(text) * LONGEST_GRAM + 1, np.int32), np.zeros(len(ends) + 1, np.int32)
+    values = np.empty(len(buckets), np.float32)
+    _count(text, ends, np.array(idf), np.zeros(BUCKETS, np.uint16), values, buckets, starts)
+    return csr_array((values[: starts[-1]], buckets[: starts[-1]], starts), shape=(len(documents), BUCKETS))
 
 
 def ridge(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -101,12 +104,16 @@ def ridge(rows: Any, is_bot: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _count(text: np.ndarray, ends: np.ndarray, idf: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _count(
+    text: np.ndarray,
+    ends: np.ndarray,
+    idf: np.ndarray,
+    counts: np.ndarray,
+    values: np.ndarray,
+    buckets: np.ndarray,
+    starts: np.ndarray,
+) -> None:
     """Indices are unsigned, which spares a check for wrapping around at each."""
-    buckets = np.empty(len(text) * LONGEST_GRAM + 1, np.int32)
-    values = np.empty(len(buckets), np.float32)
-    starts = np.zeros(len(ends) + 1, np.int32)
-    counts = np.zeros(BUCKETS, np.uint16)
     filled = at = 0
     for document in range(len(ends)):
         seen, hashes = 0, (_NO_GRAM, _NO_GRAM, _NO_GRAM, _NO_GRAM)
@@ -138,7 +145,6 @@ def _count(text: np.ndarray, ends: np.ndarray, idf: np.ndarray) -> tuple[np.ndar
         for place in range(len(own)):
             own[place] *= scale
         starts[document + 1] = filled
-    return values[:filled], buckets[:filled], starts
 
 
 @kernel
