@@ -57,6 +57,7 @@ class Worker(ExitStack):
     def _start(self, address: str) -> Connection:
         # Its own folder, so that the events it spills go even if it is killed.
         scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="playtell-"))
+        os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # Or glibc keeps the peak of every thread for good.
         ours, theirs = multiprocessing.Pipe()
         child = multiprocessing.get_context("spawn").Process(
             target=_work, args=(theirs, address, self._niceness, scratch), daemon=True

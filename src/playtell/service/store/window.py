@@ -26,6 +26,8 @@ ROWS_AN_ACCOUNT = 50_000
 VERSIONS_OF_AN_ACCOUNT = 20
 """In a table of accounts, where each column takes its latest value."""
 ROWS_IN_MEMORY = 400_000
+ROWS_A_PART = 200_000
+"""Of a table in files. Several passes hold a part each at once."""
 _SAMPLE_STEP = 100
 MOST_SMALL_PARTS = 8
 _part_numbers = itertools.count()
@@ -241,7 +243,7 @@ class _CachedTable:
 
     def update(self, db: Database, held: pl.DataFrame, since: float) -> "_CachedTable":
         same = self.facts.join(held, _VERSION, "semi").filter(pl.col("lasting") | (pl.col("oldest") >= since))
-        is_small = pl.col("height").sum().over("part") < ROWS_IN_MEMORY / 4
+        is_small = pl.col("height").sum().over("part") < ROWS_A_PART / 4
         if same.filter(is_small)["part"].n_unique() > MOST_SMALL_PARTS:
             same = same.filter(~is_small)
         gone = self.facts.join(same, "account_id", "anti")
@@ -249,7 +251,7 @@ class _CachedTable:
         for number, (part, _) in self.parts.items():
             part.begin_run(gone.filter(part=number)["account"])
         changed, facts = held.join(same, "account_id", "anti", maintain_order="left"), [same]
-        for some in changed.with_columns(part=pl.col("size").cum_sum() // ROWS_IN_MEMORY).partition_by("part"):
+        for some in changed.with_columns(part=pl.col("size").cum_sum() // ROWS_A_PART).partition_by("part"):
             rows, own = _read_part(db, self.table, some, since)
             if rows.height:
                 number = next(_part_numbers)
