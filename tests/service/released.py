@@ -1,4 +1,4 @@
-"""A database as the first release left it. The rows in `revision_0001.jsonl` were written by that release."""
+"""A database as each release left it. The rows in `revision_*.jsonl` were written by that release."""
 
 import base64
 import json
@@ -8,10 +8,17 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import command, config
 
-KEY = "pt_SNprjLsQfpfv7jn4eih3xYew8UNxnTmfBuZeWtPRWfU"
+KEYS = {
+    "0001": "pt_SNprjLsQfpfv7jn4eih3xYew8UNxnTmfBuZeWtPRWfU",
+    "0002": "pt_DenbLPw9tDv83rcjwkfUdS-kPs2JXNmndEr3UckABww",
+}
 """An admin's, in the stored rows and nowhere else."""
+IDENTIFIER_KEY = "the stored sample's key"
 WAVE_DUE = 4070908800
-ROWS = [json.loads(line) for line in Path(__file__).with_name("revision_0001.jsonl").read_text("utf-8").splitlines()]
+
+
+def rows_of(revision):
+    return list(map(json.loads, Path(__file__).with_name(f"revision_{revision}.jsonl").read_text("utf-8").splitlines()))
 
 
 @contextmanager
@@ -21,15 +28,16 @@ def connected(address):
         yield connection
 
 
-def fill_as_first_released(address):
-    """Build revision 0001 with the stored rows, and return its tables."""
+def fill_as_released(address, revision):
+    """Build the revision with its stored rows, and return its tables."""
+    rows = rows_of(revision)
     with connected(address) as connection:
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "playtell.service.store:migrations")
-        command.upgrade(settings, "0001")
+        command.upgrade(settings, revision)
         released = sa.MetaData()
-        released.reflect(connection, only=sorted({name for name, _ in ROWS}))
-        for name, row in ROWS:
+        released.reflect(connection, only=sorted({name for name, _ in rows}))
+        for name, row in rows:
             table = released.tables[name]
             binary = [column.name for column in table.c if isinstance(column.type, sa.LargeBinary)]
             connection.execute(table.insert(), row | {column: base64.b64decode(row[column]) for column in binary})

@@ -113,6 +113,7 @@ def test_too_large_and_too_much(studio, monkeypatch):
 def test_the_window_is_the_batches_in_order_however_they_are_stored(studio, tmp_path, monkeypatch, rows_in_memory):
     monkeypatch.setattr(filing, "MERGE_AFTER", 4)
     monkeypatch.setattr(window, "ROWS_IN_MEMORY", rows_in_memory)
+    monkeypatch.setattr(window, "ROWS_A_PART", rows_in_memory)
     rng, batches = np.random.default_rng(0), []
     for number in range(12):
         rows = pl.DataFrame({"account": rng.choice(["a", "b/c", "é\n", "4"], 40), "time": rng.integers(0, 9, 40) * 1.0})

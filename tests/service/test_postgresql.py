@@ -10,7 +10,7 @@ import pytest
 import yaml
 from service.harness import Studio, said
 from service.proxies import pooled
-from service.released import fill_as_first_released
+from service.released import fill_as_released
 
 from playtell.errors import InputError
 from playtell.service.backup import back_up
@@ -72,7 +72,7 @@ def test_installations_in_two_schemas_share_nothing(cluster, address, tmp_path):
 @pytest.mark.parametrize("path", ["game", "never_made", "game,public"])
 def test_tables_that_the_first_release_made_in_spite_of_the_search_path_are_kept(address, path):
     sql(address, "CREATE SCHEMA game; CREATE SCHEMA later")
-    fill_as_first_released(address)
+    fill_as_released(address, "0001")
     for each in (within(address, path), within(address, path), address):
         with Database(each) as db:
             assert Studio(db).account("sent")["label"] == "bot"

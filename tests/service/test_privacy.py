@@ -5,7 +5,7 @@ import msgspec
 import pytest
 import sqlalchemy as sa
 from service.harness import Studio, bearer, said
-from service.released import fill_as_first_released
+from service.released import fill_as_released
 
 from playtell.pictures import Bars, Card, Network, Quote, Quotes, mention
 from playtell.prose import reason
@@ -96,7 +96,7 @@ def test_a_player_called_by_one_of_our_words_changes_no_sentence(studio, receive
 
 
 def test_what_the_first_release_stored_is_erased_too(address):
-    fill_as_first_released(address)
+    fill_as_released(address, "0001")
     with Database(address) as db:
         studio = Studio(db)
         studio.post("chat", said("gold"))

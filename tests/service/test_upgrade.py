@@ -4,9 +4,10 @@ import time
 
 import sqlalchemy as sa
 from service.harness import SECRET, Studio, bearer, said
-from service.released import KEY, ROWS, WAVE_DUE, connected, fill_as_first_released
+from service.released import IDENTIFIER_KEY, KEYS, WAVE_DUE, connected, fill_as_released, rows_of
 
 from playtell.service.cases import DECIDED
+from playtell.service.store import identifiers
 from playtell.service.store.database import Database
 
 
@@ -18,9 +19,49 @@ def contents(address, tables):
         }
 
 
+def since_written(revision):
+    """The seconds that set the clock to a minute after it."""
+    return max(row["at"] for name, row in rows_of(revision) if name == "audit") + 60 - time.time()
+
+
+def test_a_database_of_revision_0002_opens_whole(address, receiver, wait, tmp_path, monkeypatch):
+    monkeypatch.setenv(identifiers.VARIABLE, IDENTIFIER_KEY)
+    wait(since_written("0002"))
+    tables = fill_as_released(address, "0002")
+    before = contents(address, tables)
+    assert all(before.values())
+    with Database(address) as db:
+        assert contents(address, tables) == before
+        studio = Studio(db, webhook=receiver.url, webhook_secret=SECRET)
+        studio.client.headers |= bearer(KEYS["0002"])
+        retry = studio.client.post("/v1/events/chat", json=said("open"), headers={"Idempotency-Key": "k"})
+        assert retry.json()["repeated"]
+        again = [{"account": name, "time": 1798000000, "text": "buy gold"} for name in ("open", "gone", "new")]
+        outcomes = studio.client.post("/v1/events/chat/once", json=again).json()
+        assert [outcomes[name] for name in ("known", "erased", "added")] == [1, 1, 1]
+        studio.post("logins", [{"account": "new", "time": 1798000001, "address": "203.0.113.7"}])
+        window = studio.window(tmp_path)
+        assert {name: rows.height for name, rows in window.items()} == {"chat": 8, "logins": 2, "trades": 1}
+        assert window["logins"]["address"].n_unique() == 1
+
+        assert [(each["account"], each["note"]) for each in studio.get("/v1/watchlist")] == [("watched", "Not yet")]
+        assert [rule["name"] for rule in studio.get("/v1/rules")["rules"]] == ["talkers"]
+        assert [studio.get("/v1/trends", weeks=1)[0][state] for state in DECIDED] == [2, 1, 0, 0]
+        assert "twin,banned,spam" in studio.client.get("/v1/exports/labels.csv").text
+        for case in before["cases"]:
+            assert "Repeats itself" in studio.client.get(f"/cases/{case['id']}").text
+        studio.act(studio.account("muted")["cases"][0], "overturn")
+        wait(WAVE_DUE - time.time())
+        studio.send()
+        assert [(message["account"], message["type"], message["sanction"]) for message in receiver.messages] == [
+            ("muted", "case.reversed", "mute"),
+            ("waiting", "case.confirmed", "ban"),
+        ]
+
+
 def test_a_database_of_revision_0001_opens_whole(address, receiver, wait, tmp_path):
-    wait(max(row["at"] for name, row in ROWS if name == "audit") + 60 - time.time())
-    tables = fill_as_first_released(address)
+    wait(since_written("0001"))
+    tables = fill_as_released(address, "0001")
     before = contents(address, tables)
     assert all(before.values())
     with Database(address) as db:
@@ -29,7 +70,7 @@ def test_a_database_of_revision_0001_opens_whole(address, receiver, wait, tmp_pa
         assert contents(address, tables) == before
 
         studio = Studio(db, webhook=receiver.url, webhook_secret=SECRET)
-        studio.client.headers |= bearer(KEY)
+        studio.client.headers |= bearer(KEYS["0001"])
         retry = studio.client.post("/v1/events/chat", json=said("open"), headers={"Idempotency-Key": "k"})
         assert retry.json()["repeated"]
         assert studio.window(tmp_path)["chat"].height == 20
@@ -55,13 +96,13 @@ def test_a_database_of_revision_0001_opens_whole(address, receiver, wait, tmp_pa
 
 
 def test_earlier_decisions_are_in_the_trends_and_an_erased_notes_number_is_not_used_again(address, wait):
-    wait(max(row["at"] for name, row in ROWS if name == "audit") + 60 - time.time())
-    fill_as_first_released(address)
+    wait(since_written("0001"))
+    fill_as_released(address, "0001")
     with connected(address) as connection:
         connection.exec_driver_sql("DELETE FROM notes")
     with Database(address) as db:
         studio = Studio(db)
-        states = [row["state"] for name, row in ROWS if name == "cases"]
+        states = [row["state"] for name, row in rows_of("0001") if name == "cases"]
         [week] = studio.get("/v1/trends", weeks=1)
         assert [week[state] for state in DECIDED] == [states.count(state) for state in DECIDED]
         studio.watch("open", note="New")
