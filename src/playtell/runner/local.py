@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _ROWS_AWAITING_A_WRITE = 1_000_000
 """Over all the parts."""
 
 Part = pl.DataFrame | list[Slice]
+_making_scratch = threading.Lock()
 
 
 def part_number(key: str, parts: int) -> pl.Expr:
@@ -156,5 +158,6 @@ class LocalRunner(Runner):
         return [[Slice(path) for path in sorted(part.iterdir())] for part in sorted(folder.iterdir())]
 
     def new_path(self) -> Path:
-        self._scratch = self._scratch or ScratchFolder()
+        with _making_scratch:  # A second folder would replace the first, and delete it under its user.
+            self._scratch = self._scratch or ScratchFolder()
         return self._scratch.path / str(next(self._file_numbers))
