@@ -43,7 +43,7 @@ def cost_of(command: Command, source: Path | None = None) -> Cost:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "prefixes", nargs="*", help="run only the cases whose names start so; also `http`, `send`, `pages`"
+        "prefixes", nargs="*", help="run only the cases whose names start so; also `http`, `send`, `pages`, `cluster`"
     )
     parser.add_argument("--baselines", type=Path, help="the folder of the plain versions of the published methods")
     parser.add_argument("--real", type=Path, help="the folder of the real sets that docs/accuracy.md lists")
@@ -80,7 +80,7 @@ def main() -> int:
             line, failed = f"failed: {error}", True
         print(f"| {case.name} | {case.rows:,} | {line} |", flush=True)
     others = [("http", "service", job) for job in ("load", "singles", "refresh")]
-    for name, module, *words in [*others, ("send", "sending"), ("pages", "pages")]:
+    for name, module, *words in [*others, ("send", "sending"), ("pages", "pages"), ("cluster", "cluster")]:
         if name.startswith(prefixes) and not arguments.commands:
             subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *words], check=True)
     return int(failed)
