@@ -31,7 +31,9 @@ def holder(folder, *before):
 
 @pytest.mark.parametrize("end", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
 def test_no_logs_are_left_however_the_process_ends(tmp_path, end):
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests themselves may run under nohup.
     with holder(tmp_path) as process:
+        signal.signal(signal.SIGHUP, before)
         os.killpg(process.pid, end)
         process.wait()
     eventually(lambda: not any(tmp_path.iterdir()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import codegen, event, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +27,16 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
         pass
 
 
+def _avoid_avx512() -> None:
+    """LLVM 22 vectorises `if keep[i]: flags[i] = ...` for AVX-512 into code that also overwrites other bytes."""
+    features = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+    if "+avx512f" in features:
+        numba.config.CPU_FEATURES = f"{features},-avx512f"
+        if "-avx512f" not in registry.cpu_target.target_context.codegen().magic_tuple()[2].split(","):
+            numba.config.LOOP_VECTORIZE = 0  # The program has used Numba already, which fixed the features.
+
+
+_avoid_avx512()
 _ANNOUNCER = _FirstCompilation()
 event.register("numba:compile", _ANNOUNCER)
 

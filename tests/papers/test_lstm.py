@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -74,7 +75,12 @@ def test_too_little_movement_is_refused():
 
 @pytest.fixture
 def no_torch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    def find_spec(name, *_):
+        if name == "torch":
+            raise ModuleNotFoundError(name, name=name)
+
+    monkeypatch.delitem(sys.modules, "torch", raising=False)
+    monkeypatch.setattr(sys, "meta_path", [SimpleNamespace(find_spec=find_spec), *sys.meta_path])
     monkeypatch.delitem(sys.modules, "playtell.papers.lstm.network", raising=False)
 
 
