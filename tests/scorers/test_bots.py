@@ -3,6 +3,8 @@ import polars as pl
 from sklearn.metrics import average_precision_score
 
 import playtell
+from playtell.scorers.classifier.estimator import ClassifierSettings
+from playtell.scorers.classifier.training import _mislabelled_from
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
@@ -92,6 +94,15 @@ def test_a_tenth_of_wrong_labels_hides_no_bots_and_is_listed():
     findings = scan(features, labels=labels)
     assert (verdicts(findings, features["account"][:240]) != "clear").mean() >= 0.9
     assert labels.filter(wrong)["account"].is_in(findings.tables["doubtful_labels"]["account"].implode()).mean() >= 0.5
+
+
+def test_two_kinds_of_player_are_not_taken_for_wrong_labels():
+    rng = np.random.default_rng(0)
+    bots, innocents = (np.where(rng.random(count) < 0.8, 0, -6) + rng.normal(0, 0.3, count) for count in (30, 300))
+    assert _mislabelled_from(bots, innocents, ClassifierSettings()) is None
+    bots, innocents = np.sort(bots), np.sort(innocents)
+    bots[8:], innocents[:-20] = bots[8:].clip(-1), rng.normal(-6, 0.3, 280)
+    assert -5 < _mislabelled_from(bots, innocents, ClassifierSettings()) < -1
 
 
 def test_identifiers_and_copies_of_the_label_are_left_out_and_named():

@@ -198,7 +198,9 @@ def apart_from(scores: np.ndarray, deviations: float) -> float | None:
         return float((high.mean() - low.mean()) / np.sqrt((low.var() + high.var()) / 2 + _TINY))
 
     cut = max(np.linspace(np.nanquantile(scores, 0.1), np.nanquantile(scores, 0.9), 30), key=separation)
-    return float(cut) if separation(cut) > deviations else None
+    if separation(cut) <= deviations:
+        return None
+    return float(scores[scores < cut].max() + scores[scores >= cut].min()) / 2
 
 
 def lowest_where(scores: np.ndarray, condition: np.ndarray) -> float:

@@ -40,6 +40,8 @@ FEWEST_UNLISTED, UNLISTED_A_BOT = 1_200, 4
 RANKING_ONLY = 1.0
 """The surprise that forgeries stay below for a meter that counts. People repeat themselves and keep odd hours, and
 among thousands of them the likest to a forgery are still people."""
+ENRICHED = 4
+"""A group is the bots' if so many times as large a share of them lies in it as of the innocents."""
 APART_FROM = 0.95
 """Where most of a short ban list outscores this share of the unlisted, a sample of those teaches as much as all."""
 
@@ -117,7 +119,9 @@ def _mislabelled_from(bots: np.ndarray, innocents: np.ndarray, settings: Classif
     """Wrong labels show as two groups that lie well apart, each with some of the other's label in its midst."""
     high, low = np.nanmedian(bots), np.median(innocents)
     astray = 2 * min((innocents > high).mean(), (bots < low).mean())
-    return apart_from(np.r_[bots, innocents], settings.apart) if astray > settings.fewest_wrong_labels else None
+    cut = apart_from(np.r_[bots, innocents], settings.apart) if astray > settings.fewest_wrong_labels else None
+    # Groups that the labels do not follow, such as two kinds of player, say nothing about the labels.
+    return cut if cut is not None and (bots >= cut).mean() > ENRICHED * (innocents >= cut).mean() else None
 
 
 @dataclass(frozen=True)
