@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import polars as pl
 
 from playtell.logs import TABLES
-from playtell.questions.runs import sessions_played
 from playtell.signals import Dataset
 from playtell.signals.reports import weighed
 
@@ -26,7 +25,7 @@ def activity_of(data: Dataset, wanted: pl.DataFrame) -> pl.DataFrame:
         rows = rows.join(scale, on="account", maintain_order="left")
         return rows.filter(pl.row_index().over("account") < most * pl.col("scale")).drop("scale")
 
-    sessions = sessions_played(data, accounts)
+    sessions = data.sessions_played(accounts)
     sections = {
         "events": [
             data.events(signal.name).sizes.select("account", "rows", table=pl.lit(signal.table.name))

@@ -7,8 +7,9 @@ import polars as pl
 from playtell.logs import Logs, Source
 from playtell.scorers import Job
 from playtell.scorers.identity.embeddings import fingerprinted
-from playtell.scorers.identity.windows import SESSION, sessions_of, when_played
+from playtell.scorers.identity.windows import SESSION
 from playtell.signals import Dataset
+from playtell.signals.events import sessions_of, when_played
 
 MOST_ROWS = 6_000_000
 MOST_ACCOUNTS = 5_000

@@ -51,10 +51,9 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
 
 def _spans(job: "Job", accounts: pl.Series) -> list[pl.DataFrame]:
     """When each `account` was `first` and `last` seen: at play, and in any logins."""
-    from playtell.questions.runs import sessions_played
     from playtell.signals.logins import logins_of
 
-    played = sessions_played(job.data, accounts).group_by("account").agg(first=pl.min("start"), last=pl.max("end"))
+    played = job.data.sessions_played(accounts).group_by("account").agg(first=pl.min("start"), last=pl.max("end"))
     return [played, logins_of(job.data).accounts] if job.data.has("logins") else [played]
 
 

@@ -13,9 +13,9 @@ from playtell.pictures import Picture
 from playtell.prose import QUOTE, REASON, sentence, stated
 from playtell.questions.base import EXEMPT, SESSION, VERDICTS, Answer, OpenAnswer, Question, finding, is_suspect
 from playtell.questions.decision import Decided, Decision, basis_of, verdict_of
-from playtell.questions.runs import with_runs
 from playtell.questions.settling import with_settled
 from playtell.scorers import TOO_LITTLE, Evidence, Job
+from playtell.signals import Dataset
 
 MOST_REASONS = 3
 SUPPORTING = 1.5
@@ -36,7 +36,7 @@ def answer_from(question: Question, decision: Decision, evidence: Sequence[Evide
     for details in (each.details for each in evidence if each.details is not None):
         rows = rows.join(details, on=key, how="left")
     rows = rows.join(reasons, on="subject", how="left").sort(-pl.col("score"), *key, nulls_last=True)
-    rows = with_runs(rows, job.data) if question.subject == SESSION else rows
+    rows = _with_runs(rows, job.data) if question.subject == SESSION else rows
     rows = rows.select(pl.exclude("subject", "basis", "grounds"), "basis", _grounds.fill_null([]))
     weakest = decided.evidence.drop_nulls("surprise").select(
         pl.col("innocents").min().fill_null(0), verdict=pl.lit("flagged")
@@ -107,6 +107,22 @@ def _why_unknown(decided: Decided, job: Job) -> pl.DataFrame:
     exempt = pl.any_horizontal(pl.col("^account(_[ab])?$").is_in(job.data.exempt.implode()))
     why = pl.when(exempt).then(pl.lit(EXEMPT)).otherwise(pl.col("blind").fill_null(TOO_LITTLE))
     return unknown.select("subject", grounds=stated("{}", why))
+
+
+def _with_runs(rows: pl.DataFrame, data: Dataset) -> pl.DataFrame:
+    """Number each account's `run`s of suspect sessions from 1. A clear session ends a run, unless it is a round of a
+    suspect match or the logs do not say when it was played."""
+    accounts = rows.filter(is_suspect())["account"].unique()
+    if accounts.is_empty():
+        return rows.with_columns(run=pl.lit(None, pl.UInt32))
+    judged = data.sessions_played(accounts).join(rows, on=SESSION.key, maintain_order="left", suffix="_of_finding")
+    match = pl.col("match") if "match" in rows.columns else pl.lit(None, pl.String)
+    judged = judged.with_columns(match=match)
+    in_suspect_match = pl.col("match").is_not_null() & is_suspect().any().over("account", "match")
+    ends = (pl.col("verdict") == "clear") & pl.col("start").is_not_null() & ~in_suspect_match
+    judged = judged.with_columns(ends=ends).with_columns(run=pl.col("ends").cum_sum().over("account"))
+    runs = judged.filter(is_suspect()).select(*SESSION.key, pl.col("run").rank("dense").over("account"))
+    return rows.join(runs, on=SESSION.key, how="left", maintain_order="left")
 
 
 def _sentences(rows: pl.DataFrame) -> pl.Series:

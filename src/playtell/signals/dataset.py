@@ -12,13 +12,14 @@ from playtell.memo import Memo, cached_property
 from playtell.runner import Runner
 from playtell.runner.base import Pass
 from playtell.runner.cached import CachedPart
-from playtell.signals.events import Events
+from playtell.signals.events import Events, rows_of, sessions_of, span_played
 from playtell.signals.meter import Feature
 from playtell.signals.registry import Signal, signal_named, signals_of
 from playtell.signals.sessions import starts_among, with_own_sessions, with_sessions_from
 
 MOST_ROWS_AN_ACCOUNT = 3_000_000
 SAMPLED_SECONDS = 300
+_PLAYED = {"account": pl.String, "session": pl.String, "start": pl.Float64, "end": pl.Float64}
 _GOLDEN_RATIO = 0.6180339887498949
 """Its multiples spread evenly between 0 and 1."""
 
@@ -103,6 +104,18 @@ class Dataset:
                     table = table.join(values, on="account", how="left", maintain_order="left")
         return table
 
+    def sessions_played(self, accounts: pl.Series) -> pl.DataFrame:
+        """`account`, `session`, and its `start` and `end` where the logs say when it was played. Earliest first."""
+        parts = [pl.DataFrame(schema=_PLAYED)]
+        for signal in self.signals:
+            if signal.table.events and not signal.table.links:
+                events = self.events(signal.name)
+                timing = [name for name in ("time", "session_start") if name in events.columns]
+                sessions = events.by_account.gather(partial(_sessions_of, accounts), ["account", "session", *timing])
+                parts.append(sessions.select("account", "session", *span_played(events.source.dated)))
+        sessions = pl.concat(parts).group_by("account", "session").agg(pl.col("start").min(), pl.col("end").max())
+        return sessions.sort("account", "start", "session")
+
     def _events(self, signal: Signal) -> Events:
         table, key = (
             signal.table.name,
@@ -178,3 +191,7 @@ class Dataset:
             return with_own_sessions
         starts = partial(self.runner.collect, starts_among(tables))
         return partial(with_sessions_from, self.once(("session starts", source.dated), starts))
+
+
+def _sessions_of(accounts: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    return sessions_of(rows_of(accounts, None, rows))

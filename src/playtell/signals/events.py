@@ -169,6 +169,29 @@ def places_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) ->
     return ranges(first, (end - first).clip(max=most_rows))
 
 
+def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.DataFrame:
+    """Of a part: `account`, `session`, `match`, `session_start`, and `start` and `end` on the log's clock."""
+    offsets = run_offsets(rows, "account", "session") if offsets is None else offsets
+    optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
+    rows = rows.select(
+        "account",
+        "session",
+        *(name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items()),
+    )
+    return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
+
+
+def when_played(dated: bool) -> pl.Expr:
+    """What orders sessions, or null. Their IDs never do, nor does a clock that may restart."""
+    return pl.coalesce("session_start", "start") if dated else pl.col("session_start")
+
+
+def span_played(dated: bool) -> list[pl.Expr]:
+    """The `start` and `end` of `sessions_of`, by `when_played`."""
+    start, lasting = when_played(dated), (pl.col("end") - pl.col("start")).fill_null(0)
+    return [start.alias("start"), (start + lasting).alias("end")]
+
+
 def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([_copied(column) for column in rows_of(accounts, most_rows, rows)])
 

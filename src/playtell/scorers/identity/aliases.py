@@ -21,7 +21,7 @@ from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
 from playtell.scorers.identity.presence import Presence, linked_groups
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
-from playtell.scorers.identity.windows import when_played
+from playtell.signals.events import when_played
 from playtell.signals.meter import duration
 
 CANDIDATES, MOST_CLEAR = 10, 1_000_000

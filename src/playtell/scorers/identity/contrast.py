@@ -11,9 +11,9 @@ from msgspec import structs
 
 from playtell.pictures import Lane, Picture, Strip, mention
 from playtell.scorers.identity.embeddings import Embeddings
-from playtell.scorers.identity.windows import SESSION, when_played
+from playtell.scorers.identity.windows import SESSION
 from playtell.signals import Dataset, Events
-from playtell.signals.events import places_of, run_offsets
+from playtell.signals.events import places_of, run_offsets, span_played, when_played
 from playtell.signals.registry import fingerprint_of
 from playtell.signals.shared.segments import each, owners, ranges, running_sums
 
@@ -44,15 +44,12 @@ def pairs_of_accounts(
     spans = []
     for embeddings in played:
         events = data.events(embeddings.signal)
-        start = when_played(events.source.dated)
-        picks = wanted.join(embeddings.sessions, on="account").sort(start, "session", descending=True)
+        dated = events.source.dated
+        picks = wanted.join(embeddings.sessions, on="account").sort(when_played(dated), "session", descending=True)
         names = [[mention(0), mention(1)]] * len(pairs)
         for own, more in zip(shown, _contrasted(embeddings.signal, [(events, picks)], names, alike=True), strict=True):
             own += more
-        lasting = (pl.col("end") - pl.col("start")).fill_null(0)
-        spans.append(
-            wanted.join(embeddings.all_sessions, on="account").select(*_PICK, start=start, end=start + lasting)
-        )
+        spans.append(wanted.join(embeddings.all_sessions, on="account").select(*_PICK, *span_played(dated)))
     for pair, strip in _strips(pl.concat(spans).drop_nulls()).items():
         shown[pair].insert(2, strip)
     return [

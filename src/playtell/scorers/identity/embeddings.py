@@ -23,8 +23,9 @@ from playtell.scorers.identity.trials import (
     SignalIdentity,
     window_factors,
 )
-from playtell.scorers.identity.windows import Chunk, Windower, joined, scattered, sessions_of, sittings, sorted_sessions
+from playtell.scorers.identity.windows import Chunk, Windower, joined, scattered, sittings, sorted_sessions
 from playtell.signals import Block, Dataset, Events
+from playtell.signals.events import sessions_of
 from playtell.signals.registry import fingerprint_of
 from playtell.signals.shared.segments import each, owners
 

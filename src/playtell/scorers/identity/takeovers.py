@@ -29,8 +29,9 @@ from playtell.scorers.identity.embeddings import (
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier
-from playtell.scorers.identity.windows import SESSION, when_played
+from playtell.scorers.identity.windows import SESSION
 from playtell.signals import Dataset, Events
+from playtell.signals.events import when_played
 
 RESEMBLANCE = 0.85
 """Of the likeness that owners usually have to their accounts."""

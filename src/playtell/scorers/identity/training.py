@@ -46,8 +46,9 @@ from playtell.scorers.identity.trials import (
     Trials,
     window_factors,
 )
-from playtell.scorers.identity.windows import Chunk, sittings, when_played
+from playtell.scorers.identity.windows import Chunk, sittings
 from playtell.signals import Block
+from playtell.signals.events import when_played
 from playtell.signals.shared.segments import each, ranges
 
 MOST_KEPT = 320

@@ -18,7 +18,7 @@ from playtell.scorers.identity.trials import (
     TrialResults,
     Trials,
 )
-from playtell.scorers.identity.windows import when_played
+from playtell.signals.events import when_played
 from playtell.signals.shared.segments import each, ranges
 
 _GENTLY = 4

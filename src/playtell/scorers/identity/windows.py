@@ -12,7 +12,7 @@ from playtell.errors import InputError
 from playtell.learning.vectors import positions
 from playtell.memo import cached_property
 from playtell.signals import Block, Events, Fingerprint, Learned
-from playtell.signals.events import SAMPLE_ROWS, run_offsets
+from playtell.signals.events import SAMPLE_ROWS, run_offsets, sessions_of
 from playtell.signals.fingerprint import blocks_by_id
 from playtell.signals.shared.segments import ranges
 
@@ -37,7 +37,7 @@ class Chunk:
     """Whole sessions and their windows."""
 
     sessions: pl.DataFrame
-    """`account`, `session`, `match`, `session_start`, and `start` and `end` on the log's clock."""
+    """As from `sessions_of`."""
     windows: pl.DataFrame
     """`of` (a row of `sessions`, ascending), `start` and `weight`."""
     values: np.ndarray
@@ -126,15 +126,6 @@ def _mixed(folders: Sequence[Events]) -> Events:
     return Events.of(pl.concat(samples, how="diagonal_relaxed"), folders[0].source.dated)
 
 
-def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.DataFrame:
-    offsets = run_offsets(rows, *SESSION) if offsets is None else offsets
-    optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
-    rows = rows.select(
-        *SESSION, *(name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items())
-    )
-    return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
-
-
 def joined(chunks: Sequence[Chunk], accounts: pl.Series) -> Chunk:
     """A copy whose windows follow the `accounts`, whatever the partitions were. So its `of` does not ascend."""
     sessions, position = sorted_sessions([chunk.sessions for chunk in chunks])
@@ -193,8 +184,3 @@ def sittings(sessions: pl.DataFrame) -> np.ndarray:
     """A number for each account's match, or for its session where that has none. A sitting cannot vouch for itself."""
     first = pl.when(pl.col("match").is_null()).then("row").otherwise(pl.col("row").min().over("account", "match"))
     return sessions.with_row_index("row").select(first.rank("dense")).to_series().to_numpy().astype(np.int64) - 1
-
-
-def when_played(dated: bool) -> pl.Expr:
-    """What orders sessions, or null. Their IDs never do, nor does a clock that may restart."""
-    return pl.coalesce("session_start", "start") if dated else pl.col("session_start")
