@@ -111,7 +111,7 @@ def period_of(data: Dataset) -> list[str] | None:
 
 def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:
     logs, answered = job.data.logs, {answer.question for answer in answers}
-    narrowed = job.options.only or job.options.like or job.options.method not in (None, DEFAULT_METHOD)
+    narrowed = job.options.only or job.options.like or job.method != DEFAULT_METHOD
     return {
         "accounts": len(job.data.accounts),
         "period": period_of(job.data),
@@ -120,7 +120,7 @@ def _summary(job: Job, answers: Sequence[Answer]) -> dict[str, Any]:
         "notes": list(dict.fromkeys([*logs.notes, *job.data.notes, *(job.labels.notes if job.labels else [])])),
         "false_alarms": job.options.false_alarms,
         "like": job.options.like,
-        "method": job.options.method or DEFAULT_METHOD,
+        "method": job.method,
         "questions": {answer.question: summary_of(answer) for answer in answers},
         "not_examined": {
             question: "It was not asked." if narrowed else f"To answer it, log {QUESTIONS[question].needs}."

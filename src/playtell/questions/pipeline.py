@@ -63,7 +63,7 @@ def chosen(job: Job, model: Mapping[str, QuestionModel] | None = None) -> list[Q
     """The questions that are asked, and that the method or the model can answer from these logs."""
     names, declared = asked(job.options), []
     for question in (each for each in QUESTIONS.values() if each.declared and (not names or each.name in names)):
-        if _able(question, _with_method(job, DEFAULT_METHOD)):
+        if _able(question, job.with_options(method=DEFAULT_METHOD)):
             declared.append(question)
         elif names:
             raise InputError(f"The question {question.name} needs {question.needs}.")
@@ -77,7 +77,7 @@ def chosen(job: Job, model: Mapping[str, QuestionModel] | None = None) -> list[Q
 
 
 def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[str]) -> list[Question]:
-    method, tables = job.options.method or DEFAULT_METHOD, ", ".join(job.data.logs.tables)
+    method, tables = job.method, ", ".join(job.data.logs.tables)
     questions = {name: each for name, each in QUESTIONS.items() if not each.declared}
     if model is None:
         offered = {name: method for name, each in questions.items() if method in (DEFAULT_METHOD, *each.published)}
@@ -92,7 +92,7 @@ def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[st
     wanted = {name: own for name, own in offered.items() if not names or name in names}
     if other := [own for own in wanted.values() if job.options.method not in (None, own)]:
         raise InputError(f"The model was trained with the method {other[0]}, not {job.options.method}.")
-    unable = [name for name, own in wanted.items() if not _able(QUESTIONS[name], _with_method(job, own))]
+    unable = [name for name, own in wanted.items() if not _able(QUESTIONS[name], job.with_options(method=own))]
     if len(unable) == len(wanted) or (unable and names):
         if model is not None:
             raise InputError(f"The model answers {enumerated(offered)}, but not from these tables: {tables}.")
@@ -105,10 +105,10 @@ def _learned(job: Job, model: Mapping[str, QuestionModel] | None, names: list[st
 
 
 def fit(question: Question, job: Job) -> QuestionModel:
-    job = _with_method(job, job.options.method or DEFAULT_METHOD)
+    job = job.with_options(method=job.method)
     if not question.label or not (question.subject == ACCOUNT or job.labelled(question.label)):
         records = _by_each(_able(question, job), job, lambda scorer, own: scorer.fit(own))
-        return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision(question.fusion))
+        return QuestionModel(job.method, records, Decision(question.fusion))
     model, evidence = _cross_fit(question, job)
     if job.options.only and job.notes and not any(_can_clear(each) for each in evidence):
         raise InputError(job.notes[-1])
@@ -117,7 +117,7 @@ def fit(question: Question, job: Job) -> QuestionModel:
 
 def ask(question: Question, job: Job, model: QuestionModel | None = None) -> OpenAnswer:
     """Without a model, learn on the spot."""
-    job = _with_method(job, model.method if model else job.options.method or DEFAULT_METHOD)
+    job = job.with_options(method=model.method if model else job.method)
     if model is None:
         model, evidence = _cross_fit(question, job)
     else:
@@ -143,7 +143,7 @@ def ask_all(
 
     def answer(question: Question, job: Job) -> OpenAnswer:
         if question.declared:
-            return ask(question, _with_method(job, DEFAULT_METHOD))
+            return ask(question, job.with_options(method=DEFAULT_METHOD))
         return ask(question, job, model[question.name] if model else None)
 
     return (answered for _, answered in _each(chosen(job, model), job, "Looking for", answer, failed))
@@ -194,20 +194,15 @@ def _at_once(job: Job, pieces: Sized) -> int:
     return max(len(pieces), 1) if rows <= MOST_ROWS_SIDE_BY_SIDE else 1
 
 
-def _with_method(job: Job, method: str) -> Job:
-    """For one question, which has notes of its own."""
-    return replace(job, options=replace(job.options, method=method), notes=[])
-
-
 def _able(question: Question, job: Job) -> list[Scorer[Any]]:
-    return [scorer for scorer in scorers_of(question, job.options.method or DEFAULT_METHOD) if scorer.signals(job)]
+    return [scorer for scorer in scorers_of(question, job.method) if scorer.signals(job)]
 
 
 def _cross_fit(question: Question, job: Job) -> tuple[QuestionModel, list[Evidence]]:
     found = _by_each(_able(question, job), job, lambda scorer, own: scorer.cross_fit(own))
     records = {name: record for name, (record, _) in found.items()}
     evidence = [each for _, own in found.values() for each in own]
-    return QuestionModel(job.options.method or DEFAULT_METHOD, records, Decision.fit(question, evidence, job)), evidence
+    return QuestionModel(job.method, records, Decision.fit(question, evidence, job)), evidence
 
 
 def _can_clear(evidence: Evidence) -> bool:

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
 import polars as pl
 
 from playtell.learning.calibration import Calibrator
 from playtell.logs import Labels
-from playtell.options import Options
+from playtell.options import DEFAULT_METHOD, Options
 from playtell.pictures import Picture
 from playtell.prose import enumerated
 from playtell.signals import Dataset
@@ -17,6 +18,7 @@ from playtell.signals import Dataset
 Fitted = TypeVar("Fitted")
 
 TOO_LITTLE = "There is too little data to say"
+_NOBODY = pl.Series("account", [], pl.String)
 
 EVIDENCE: Mapping[str, tuple[type[pl.DataType], pl.Expr]] = {
     **dict.fromkeys(["raw", "surprise", "start", "end"], (pl.Float64, pl.lit(None))),
@@ -44,8 +46,24 @@ class Job:
     notes: list[str] = field(default_factory=list)
     """Scorers add whole sentences for the question's summary."""
 
+    @property
+    def method(self) -> str:
+        return self.options.method or DEFAULT_METHOD
+
+    def with_options(self, **options: Any) -> "Job":
+        """For one question, which has notes of its own."""
+        return replace(self, options=replace(self.options, **options), notes=[])
+
+    def accounts_labelled(self, label: str) -> pl.Series:
+        return self.labels.accounts(label) if self.labels else _NOBODY
+
     def labelled(self, label: str) -> bool:
-        return bool(self.labels and len(self.labels.accounts(label)))
+        return not self.accounts_labelled(label).is_empty()
+
+    @property
+    def banned(self) -> pl.Series:
+        """For whatever reason."""
+        return self.labels.rows.filter("banned")["account"] if self.labels else _NOBODY
 
     def known_from(self, signal: str) -> Dataset | None:
         """The history, if it has this signal."""
@@ -94,6 +112,11 @@ class Evidence:
 def calibrated(rows: pl.DataFrame, calibrator: Calibrator) -> pl.DataFrame:
     """Rows with a `raw` score, as rows of `Evidence`."""
     return rows.with_columns(surprise=calibrator(rows["raw"].to_numpy()), innocents=calibrator.innocents)
+
+
+def first_that_holds(causes: Mapping[str, np.ndarray | bool]) -> pl.Expr:
+    """For a `cap` or a `blind`."""
+    return pl.coalesce(pl.when(pl.lit(holds)).then(pl.lit(cause)) for cause, holds in causes.items())
 
 
 class Scorer(ABC, Generic[Fitted]):

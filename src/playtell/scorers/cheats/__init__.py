@@ -121,10 +121,7 @@ def _suits(fitted: CheatRecord, data: Dataset) -> bool:
 def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
     """Known cheaters take no part in what is usual."""
     events, (rows, scale), settings = data.events(SIGNAL), norms.sample_of(data), CheatSettings()
-    cheaters = (
-        job.labels.accounts(labelled.LABEL).implode() if job.labels else pl.Series([[]], dtype=pl.List(pl.String))
-    )
-    honest = ~pl.col("account").is_in(cheaters)
+    honest = ~pl.col("account").is_in(job.accounts_labelled(labelled.LABEL).implode())
     tracks = scale.tracks(rows.filter(honest))
     compass = Compass.measure(tracks)
     crowded = events.sizes.height >= settings.fewest_accounts

@@ -167,7 +167,7 @@ def measure(job: Job, signal: str, meter: Meter, learned: Learned | None = None)
     """By what a model `learned`, or else by what these logs teach. Scorers that ask for the same share the work."""
     if learned is None:
         learned = job.data.once(("learned", meter), lambda: meter.learn(job.data.events(signal)))
-        learned = meter.for_labels(learned) if job.labels and len(job.labels.accounts("bot")) else learned
+        learned = meter.for_labels(learned) if job.labelled("bot") else learned
 
     def measured() -> tuple[Examples, tuple[str, ...]]:
         parts = []

@@ -45,9 +45,8 @@ def evidence_of(
 
 def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
     judged = pl.col("account").is_in(examples.accounts["account"].implode())
-    ordinary = findings.filter(judged, verdict="clear")["account"]
-    if job.labels:
-        ordinary = ordinary.filter(~ordinary.is_in(job.labels.accounts("bot").implode()))
+    bot = pl.col("account").is_in(job.accounts_labelled("bot").implode())
+    ordinary = findings.filter(judged, ~bot, verdict="clear")["account"]
     count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
     typical = ordinary.gather(evenly(np.arange(len(ordinary)), count)).to_list()
     # Several scorers show the same pictures of an account, and drawing takes passes over all the rows.

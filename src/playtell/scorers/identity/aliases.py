@@ -14,9 +14,9 @@ from playtell.memo import cached_property
 from playtell.pictures import Network, Picture, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.runner import in_threads
-from playtell.scorers import Evidence, Job, calibrated
+from playtell.scorers import Evidence, Job, calibrated, first_that_holds
 from playtell.scorers.identity.contrast import pairs_of_accounts
-from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, first_that_holds
+from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
 from playtell.scorers.identity.presence import Presence, linked_groups

@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -205,11 +205,6 @@ def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()
     if embeddings:
         return embeddings[0].all_sessions
     return data.events(name).by_account.gather(sessions_of).sort("account", "session")
-
-
-def first_that_holds(causes: Mapping[str, np.ndarray | bool]) -> pl.Expr:
-    """For a `cap` or a `blind`."""
-    return pl.coalesce(pl.when(pl.lit(holds)).then(pl.lit(cause)) for cause, holds in causes.items())
 
 
 def _one_blas_thread() -> threadpool_limits:

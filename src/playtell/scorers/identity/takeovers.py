@@ -17,15 +17,9 @@ from playtell.memo import cached_property
 from playtell.pictures import Picture, Timeline
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
-from playtell.scorers import Evidence, Job
+from playtell.scorers import Evidence, Job, first_that_holds
 from playtell.scorers.identity.contrast import Played, before_and_after
-from playtell.scorers.identity.embeddings import (
-    Embeddings,
-    IdentityScorer,
-    all_sessions,
-    embeddings_of,
-    first_that_holds,
-)
+from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, embeddings_of
 from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier

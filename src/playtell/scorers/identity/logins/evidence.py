@@ -10,8 +10,7 @@ import polars as pl
 from playtell.learning.calibration import REVIEW, Calibrator
 from playtell.learning.vectors import positions
 from playtell.prose import enumerated
-from playtell.scorers import Job, calibrated
-from playtell.scorers.identity.embeddings import first_that_holds
+from playtell.scorers import Job, calibrated, first_that_holds
 from playtell.scorers.identity.logins.identifiers import PAIR, Sharing, sharing, with_identifiers
 from playtell.scorers.identity.logins.model import LoginModel
 from playtell.scorers.identity.logins.names import Names
@@ -48,9 +47,7 @@ def weighed_pairs(job: Job, model: LoginModel, alike: pl.DataFrame, behaviour: B
         job.notes.append("The logins have no address, device, payment or email: name one, as in --column address=NAME.")
     elif pairs.is_empty():
         job.notes.append(f"No two of the {len(accounts):,} accounts that logged in share a rare identifier or a name.")
-    messages, banned = _messages(job.data, accounts, pairs), np.zeros(len(accounts), bool)
-    if job.labels:
-        banned = accounts.is_in(job.labels.rows.filter("banned")["account"].implode()).to_numpy()
+    messages, banned = _messages(job.data, accounts, pairs), accounts.is_in(job.banned.implode()).to_numpy()
 
     def weigh(some: pl.DataFrame) -> pl.DataFrame:
         some = with_identifiers(with_timing(some, logins, messages, model), shared, model)
