@@ -1,26 +1,24 @@
 """Which accounts are one person?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from playtell.prose import stated
 from playtell.questions.base import PAIR, Answer, Decisions, Grouping, Harm, Question, is_suspect
-
-if TYPE_CHECKING:
-    from playtell.scorers import Job
+from playtell.scorers import Job
+from playtell.signals.logins import logins_of
 
 NEAREST = 10
 
 
-def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+def _with_evaders(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     rows, (a, b) = answer.rows, map(pl.col, PAIR.key)
     if job.options.like is not None:
         rows = rows.filter(a == job.options.like).filter((pl.int_range(pl.len()) < NEAREST) | is_suspect())
     if not job.labels:
         return replace(answer, rows=rows)
-    bans = job.labels.rows.filter("banned")["account"].implode()
+    bans = job.banned.implode()
     beside_a_ban = is_suspect() & (a.is_in(bans) != b.is_in(bans))
     new, old = pl.when(a.is_in(bans)).then(b).otherwise(a), pl.when(a.is_in(bans)).then(a).otherwise(b)
     linked = pl.concat(rows.filter(beside_a_ban).select(PAIR.key).get_columns())
@@ -49,10 +47,8 @@ def _with_evaders(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
     return replace(answer, rows=rows)
 
 
-def _spans(job: "Job", accounts: pl.Series) -> list[pl.DataFrame]:
+def _spans(job: Job, accounts: pl.Series) -> list[pl.DataFrame]:
     """When each `account` was `first` and `last` seen: at play, and in any logins."""
-    from playtell.signals.logins import logins_of
-
     played = job.data.sessions_played(accounts).group_by("account").agg(first=pl.min("start"), last=pl.max("end"))
     return [played, logins_of(job.data).accounts] if job.data.has("logins") else [played]
 

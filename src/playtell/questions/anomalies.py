@@ -1,19 +1,17 @@
 """Is this player cheating, in how they move or aim?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from playtell.learning.fusion import Fusion
 from playtell.prose import sentence
+from playtell.questions.answering import accounts_beyond_chance
 from playtell.questions.base import SESSION, Answer, Decisions, Question, is_suspect
-
-if TYPE_CHECKING:
-    from playtell.scorers import Job
+from playtell.scorers import Job
 
 
-def _with_stretches(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+def _with_stretches(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     """Every suspicious stretch, not only each session's worst."""
     rows = against.filter(is_suspect(), pl.col("kind").is_not_null())
     # Several pieces of evidence may point at one moment. The first leads.
@@ -27,10 +25,8 @@ def _with_stretches(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer
     return replace(answer, tables=answer.tables | {"stretches": stretches} | _by_account(job, answer, against))
 
 
-def _by_account(job: "Job", answer: Answer, against: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def _by_account(job: Job, answer: Answer, against: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Sessions whose evidence was pooled are one finding, like the rounds of a match, and not so many chances."""
-    from playtell.questions.answering import accounts_beyond_chance
-
     if "pooled" not in against.columns:
         return {}
     pooled = against.filter("leads", "pooled").select(*SESSION.key, match=pl.lit("pooled"))

@@ -13,7 +13,6 @@ from playtell.pictures import Picture
 from playtell.prose import QUOTE, REASON, sentence, stated
 from playtell.questions.base import EXEMPT, SESSION, VERDICTS, Answer, OpenAnswer, Question, finding, is_suspect
 from playtell.questions.decision import Decided, Decision, basis_of, verdict_of
-from playtell.questions.settling import with_settled
 from playtell.scorers import TOO_LITTLE, Evidence, Job
 from playtell.signals import Dataset
 
@@ -28,7 +27,7 @@ _grounds, _surprise = pl.col("grounds"), pl.col("surprise")
 
 
 def answer_from(question: Question, decision: Decision, evidence: Sequence[Evidence], job: Job) -> OpenAnswer:
-    decided = with_settled(question, decision.decide(question, evidence, job), job)
+    decided = decision.decide(question, evidence, job)
     key, rate = question.subject.key, job.options.false_alarms
     against = _explained(question, evidence, decided, rate)
     reasons = pl.concat([_against_suspects(against), _why_unknown(decided, job)]).group_by("subject").agg(_grounds)
@@ -132,9 +131,8 @@ def _sentences(rows: pl.DataFrame) -> pl.Series:
     # A few at a time, since Python's objects take ten times the room.
     few = (some["grounds"].to_list() for some in (distinct.clear(), *distinct.iter_slices(5_000)))
     worded = pl.concat(pl.Series([list(map(sentence, own)) for own in each], dtype=pl.List(pl.String)) for each in few)
-    return kinds.select("kind").join(distinct.select("kind", reasons=worded), on="kind", maintain_order="left")[
-        "reasons"
-    ]
+    distinct = distinct.select("kind", reasons=worded)
+    return kinds.select("kind").join(distinct, on="kind", maintain_order="left")["reasons"]
 
 
 def _illustrate(

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from playtell.learning.fusion import HARMONIC, Fusion
 from playtell.pictures import Picture
-
-if TYPE_CHECKING:
-    from playtell.scorers import Job, Scorer
+from playtell.scorers import Job, Scorer
 
 VERDICTS = ("flagged", "review", "clear", "unknown")
 EXEMPT = "It is exempt, so it was not judged"
@@ -117,7 +115,7 @@ class Question:
     name: str
     asks: str
     subject: Subject
-    scorers: Sequence["Scorer[Any] | str"]
+    scorers: Sequence[Scorer[Any] | str]
     """Each may be named as `module:Class`, to be imported only when the question is asked."""
     needs: str
     """What to log, so that it can be answered."""
@@ -140,9 +138,9 @@ class Question:
     """Its findings also have each signal's score."""
     by_account: str = ""
     """The name of a table that ranks accounts beyond chance, where the subject is a session."""
-    finish: Callable[["Job", Answer, pl.DataFrame], Answer] | None = None
+    finish: Callable[[Job, Answer, pl.DataFrame], Answer] | None = None
     """Adds what is particular to it, given the evidence against the suspects. It changes no score or verdict."""
-    published: Mapping[str, "Scorer[Any] | str"] = field(default_factory=dict)
+    published: Mapping[str, Scorer[Any] | str] = field(default_factory=dict)
     """By `--method`, the scorer that takes the place of its own."""
     declared: bool = False
     """The team says what it finds. So it is asked only where they do, learns nothing, and keeps no budget."""

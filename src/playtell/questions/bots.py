@@ -1,16 +1,15 @@
 """Is a program playing?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from playtell.learning.calibration import hidden_share
 from playtell.prose import listed
 from playtell.questions.base import ACCOUNT, Answer, Decisions, Grouping, Question, is_suspect
-
-if TYPE_CHECKING:
-    from playtell.scorers import Job
+from playtell.scorers import Job
+from playtell.signals.shared.components import joined_by_marks
 
 SMALLEST_RING = 3
 _FEWEST_TO_ESTIMATE = 10
@@ -21,7 +20,7 @@ _SHARE = (
 _PUBLISHED = ("forest", "logistic", "knn", "svm", "bayes", "tree", "rules", "kmeans", "best")
 
 
-def _with_rings_and_labels(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+def _with_rings_and_labels(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     rows = answer.rows
     if not job.partial:
         rows = rows.update(_rings(rows.filter(is_suspect()).select("account"), against), on="account")
@@ -69,8 +68,6 @@ def _rings(suspects: pl.DataFrame, against: pl.DataFrame) -> pl.DataFrame:
     """Suspects that share marks behave as one program. Rings are numbered from 1, in the order of `suspects`."""
     if suspects.height < SMALLEST_RING or "marks" not in against.columns:
         return suspects
-    from playtell.signals.shared.components import joined_by_marks
-
     nodes = suspects.with_row_index("node")
     marks = nodes.join(against.select("account", "marks"), on="account").select("node", "marks").explode("marks")
     first = pl.when(pl.len().over("group") >= SMALLEST_RING).then(pl.col("node").min().over("group"))

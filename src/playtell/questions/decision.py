@@ -6,16 +6,17 @@ verdict, and a further suspect stretch never lowers a score.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
+from playtell.errors import InputError
 from playtell.learning.calibration import FLAG, IDENTITY, REVIEW, Calibrator, levels, score_of
 from playtell.learning.fusion import HARMONIC, Fusion
 from playtell.options import REVIEW_FACTOR
-from playtell.questions.base import ACCOUNT, VERDICTS, Question
+from playtell.questions.base import ACCOUNT, PAIR, VERDICTS, Question, is_suspect
 from playtell.scorers import EVIDENCE, Evidence, Job
 
 _TYPICAL = math.log10(2)
@@ -42,13 +43,12 @@ class Decision:
 
     @classmethod
     def fit(cls, question: Question, evidence: Sequence[Evidence], job: Job) -> "Decision":
-        if not (job.labels and question.label):
+        """Only the known innocents that a scorer was measured on take part."""
+        if not (question.label and job.labelled("human")):
             return cls(question.fusion)
-        subjects, frame = _gathered(question, evidence, job)
-        measured = pl.col("subject").is_in(
-            frame.drop_nulls("surprise").filter(pl.col("innocents") > 0)["subject"].implode()
-        )
-        known = subjects.filter(measured, pl.col("account").is_in(job.labels.accounts("human").implode()))["subject"]
+        human = pl.col("account").is_in(job.accounts_labelled("human").implode())
+        subjects, frame = _gathered(question, [replace(each, rows=each.rows.filter(human)) for each in evidence], job)
+        known = frame.drop_nulls("surprise").filter(pl.col("innocents") > 0)["subject"].unique()
         # What is capped cannot flag, so it counts against the level for review alone.
         capped = frame.with_columns(surprise=_surprise.clip(upper_bound=pl.when(_capped).then((REVIEW + FLAG) / 2)))
         fused = _fused(question.fusion, capped, subjects.height)[0]
@@ -79,7 +79,8 @@ class Decision:
         scores = {
             f"{source}_score": score_of(pl.lit(pl.Series(own))) for source, own in zip(sources, by_source, strict=False)
         }
-        return Decided(rows.with_columns(**scores).join(bases, on="subject", how="left", maintain_order="left"), frame)
+        rows = rows.with_columns(**scores).join(bases, on="subject", how="left", maintain_order="left")
+        return _with_settled(question, Decided(rows, frame), job)
 
 
 def verdict_of(surprise: pl.Expr, firm: pl.Expr, false_alarms: float) -> pl.Expr:
@@ -131,3 +132,29 @@ def _beside_the_budget(frame: pl.DataFrame) -> pl.DataFrame:
     facts = frame.drop_nulls("surprise").select("subject", "budgeted", least=least, sees=pl.col("blind").is_null())
     sees = pl.col("sees").any() & ~(pl.col("least") == "unknown").any()
     return facts.group_by("subject").agg(pl.col("least").min(), pl.col("budgeted").any(), sees=sees)
+
+
+def _with_settled(question: Question, decided: Decided, job: Job) -> Decided:
+    """Suspects gain what a moderator has `settled`.
+
+    One that was cleared is `clear` and keeps its score, so it joins no group either.
+    """
+    said = job.labels.settled.filter(question=question.name) if job.labels else None
+    if said is None or said.is_empty():
+        return decided
+    key = question.subject.key
+    if question.subject.part:
+        said = said.with_columns(pl.col("session").alias(question.subject.part))
+    if question.subject == PAIR:
+        ends = (("account", "other"), ("other", "account"))
+        said = pl.concat(said.select("label", account_a=first, account_b=second) for first, second in ends)
+    if said.select(pl.any_horizontal(pl.col(key).is_null()).any()).item():
+        needed = "other" if question.subject == PAIR else "session"
+        raise InputError(f"A label that settles a finding of {question.name} needs the column {needed} filled in.")
+    # Where two rows disagree, nothing is settled.
+    said = said.group_by(key).agg(settled=pl.when(pl.col("label").n_unique() == 1).then(pl.col("label").first()))
+    subjects = decided.subjects.join(said, on=key, how="left", maintain_order="left").with_columns(
+        settled=pl.when(is_suspect()).then("settled"),
+        verdict=pl.when(is_suspect(), settled="cleared").then(pl.lit("clear")).otherwise("verdict"),
+    )
+    return Decided(subjects, decided.evidence.with_columns(subjects["verdict"].gather(decided.evidence["subject"])))

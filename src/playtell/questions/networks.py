@@ -1,18 +1,16 @@
 """Which accounts work as one operation, and who collects?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from playtell.learning.fusion import Fusion
 from playtell.questions.base import ACCOUNT, Answer, Decisions, Grouping, Question, is_suspect
+from playtell.scorers import Job
+from playtell.signals.shared.components import joined_by_marks
 
-if TYPE_CHECKING:
-    from playtell.scorers import Job
 
-
-def _with_networks(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+def _with_networks(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     rows = answer.rows.drop("_role", "_funnel", strict=False)
     if len(answer.signals) < len(job.data.signals):
         linked = pl.concat([job.data.exempt, *map(job.data.accounts_in, answer.signals)])
@@ -24,8 +22,6 @@ def _with_networks(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
 
 def _members(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
     """Suspects that share marks are one network, with its buyers. They are numbered from 1 in the order of `rows`."""
-    from playtell.signals.shared.components import joined_by_marks
-
     if "_funnel" in rows.columns:
         rows = rows.with_columns(role=pl.when(pl.col("_funnel").is_in(marks["marks"].implode())).then("_role"))
         marks = pl.concat([marks, rows.drop_nulls("role").select("account", marks="_funnel")])

@@ -1,21 +1,18 @@
 """Whom did the team's own rules match?"""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from playtell.questions.base import Answer, Decisions, Question, Subject
-
-if TYPE_CHECKING:
-    from playtell.scorers import Job
+from playtell.scorers import Job
 
 MATCH = Subject("hit", ["account", "rule"], "account")
 
 
-def _with_shadows(job: "Job", answer: Answer, against: pl.DataFrame) -> Answer:
+def _with_shadows(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     """A shadow rule's matches are no suspects, and have their sentences all the same."""
-    from playtell.scorers.rules import explained, outcomes
+    from playtell.scorers.rules import explained, outcomes  # with its sandbox, which few scans need
 
     shadows = answer.rows.filter("shadow")
     rows = pl.concat([answer.rows.filter(~pl.col("shadow")), shadows.with_columns(explained(job, shadows))])
