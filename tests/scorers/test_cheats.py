@@ -18,7 +18,7 @@ from playtell.questions.pipeline import ask, fit
 from playtell.runner import LocalRunner
 from playtell.scorers import Job
 from playtell.scorers.cheats import CheatScorer
-from playtell.scorers.cheats.pooling import pooled
+from playtell.scorers.cheats.weighing import pooled
 from playtell.signals import Dataset
 from playtell.simulation import World
 from playtell.simulation.cast import Shares

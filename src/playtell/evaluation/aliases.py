@@ -17,7 +17,7 @@ from playtell.questions import QUESTIONS, is_suspect
 from playtell.questions.pipeline import ask
 from playtell.scorers import Job
 from playtell.scorers.identity.embeddings import all_sessions, fingerprinted
-from playtell.scorers.identity.logins.scorer import AliasesAndLogins
+from playtell.scorers.identity.logins import AliasesAndLogins
 from playtell.scorers.identity.windows import SESSION
 from playtell.signals.events import stable_hash
 

@@ -11,10 +11,7 @@ from playtell.errors import InputError
 from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import Tally, figures
 from playtell.options import DEFAULT_METHOD
-from playtell.papers.bots.classifiers import LEARNERS
-from playtell.papers.bots.learning import SELECTIONS
-from playtell.papers.bots.overview import chat_network, principal_components
-from playtell.papers.bots.scorer import (
+from playtell.papers.bots import (
     NEED_LABELS,
     PublishedBots,
     TooFewExamples,
@@ -24,6 +21,9 @@ from playtell.papers.bots.scorer import (
     published_signals,
     usual_folds,
 )
+from playtell.papers.bots.classifiers import LEARNERS
+from playtell.papers.bots.learning import SELECTIONS
+from playtell.papers.bots.overview import chat_network, principal_components
 from playtell.questions import QUESTIONS, Answer
 from playtell.questions.pipeline import ask
 from playtell.scorers import Job

@@ -61,7 +61,7 @@ QUESTION = Question(
     "aliases",
     "Are these two the same person?",
     PAIR,
-    ["playtell.scorers.identity.logins.scorer:AliasesAndLogins"],
+    ["playtell.scorers.identity.logins:AliasesAndLogins"],
     needs="logins, chat, pointer, keys, movement or actions",
     after=["bots"],
     columns={"person": pl.Int64, "evader": pl.String},

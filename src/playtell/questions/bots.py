@@ -91,6 +91,6 @@ QUESTION = Question(
     decisions=Decisions("A bot", "Human", keys="bh"),
     by_signal=True,
     finish=_with_rings_and_labels,
-    published=dict.fromkeys(_PUBLISHED, "playtell.papers.bots.scorer:PublishedBots"),
+    published=dict.fromkeys(_PUBLISHED, "playtell.papers.bots:PublishedBots"),
     evaluation="playtell.evaluation.bots:evaluate",
 )

@@ -12,7 +12,7 @@ _CAP = "an owner's other accounts may be played by hand"
 
 
 @dataclass(frozen=True)
-class Settings:
+class SiblingSettings:
     surprise: float = 12.0
     """Ahead of what behaviour alone leaves at `review`. The owner's banned share is added, to rank the siblings."""
     most_accounts: int = 20
@@ -21,17 +21,17 @@ class Settings:
     """...unless this share of its accounts is banned."""
 
 
-class Siblings(Scorer[Settings]):
-    name, record = "siblings", Settings
+class Siblings(Scorer[SiblingSettings]):
+    name, record = "siblings", SiblingSettings
 
     def signals(self, job: Job) -> list[str]:
         """It runs wherever behaviour is judged, so that a model trained without `owners` can still use them."""
         return [OWNERS] if any(signal.meter for signal in job.data.signals) else []
 
-    def fit(self, job: Job) -> Settings:
-        return Settings()
+    def fit(self, job: Job) -> SiblingSettings:
+        return SiblingSettings()
 
-    def score(self, fitted: Settings, job: Job) -> list[Evidence]:
+    def score(self, fitted: SiblingSettings, job: Job) -> list[Evidence]:
         if job.data.logs.owners is None or not job.labels:
             return []
         rows = job.data.logs.owners.drop_nulls().join(job.labels.rows, on="account", how="left")

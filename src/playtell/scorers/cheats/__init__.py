@@ -13,9 +13,8 @@ from playtell.learning.rates import Rate
 from playtell.pictures import Picture
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer
 from playtell.scorers.cheats import forged, labelled, weighing
-from playtell.scorers.cheats.habits import Habits
 from playtell.scorers.cheats.labelled import Labelled
-from playtell.scorers.cheats.weighing import Expected
+from playtell.scorers.cheats.weighing import Expected, Habits
 from playtell.signals import Dataset
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS, SLOWEST_FOR_SHOTS
 from playtell.signals.cheats.evidence import pictures

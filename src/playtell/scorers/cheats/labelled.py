@@ -13,8 +13,7 @@ from playtell.learning.trees import Trees
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
 from playtell.scorers import Job, calibrated
-from playtell.scorers.cheats.habits import HABITS
-from playtell.scorers.cheats.pooling import pooled, scope_words
+from playtell.scorers.cheats.weighing import HABITS, pooled, scope_words
 from playtell.scorers.classifier.examples import ENOUGH_INNOCENTS, Classes
 from playtell.signals.cheats.aim import TRAITS as BURST_TRAITS
 from playtell.signals.cheats.measuring import TRAITS, Play
@@ -130,12 +129,10 @@ def learn(job: Job, table: pl.DataFrame, draws: pl.DataFrame) -> tuple[Labelled,
     )
     rows = table.join(sides, on="account").sort("place", "start", "at")
     inputs = [name for name in (*SIGNS, *HABITS, *TRAITS, *BURST_TRAITS) if rows[name].drop_nulls().n_unique() > 1]
-    values, guilty, honest, fold = (
-        _matrix(rows, inputs),
-        *(rows[name].to_numpy() for name in ("guilty", "honest", "fold")),
-    )
     if not inputs:
         return None
+    values = _matrix(rows, inputs)
+    guilty, honest, fold = (rows[name].to_numpy() for name in ("guilty", "honest", "fold"))
     # Each account counts the same, however much it plays.
     weights, used = balanced_weights(rows["place"].to_numpy()), stratified(guilty, honest, _MOST_SESSIONS)
     rising = [int(name in SIGNS) for name in inputs]

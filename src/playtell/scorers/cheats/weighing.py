@@ -1,7 +1,11 @@
-"""From each session's counts of signs to its evidence of each kind of cheat, with reasons."""
+"""From each session's counts of signs, and its habits of aim, to its evidence of each kind of cheat, with reasons.
+
+A session's evidence is the strongest of its own, its match's and its account's, so clean rounds clear nothing.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +14,141 @@ import polars as pl
 from playtell.learning.calibration import REVIEW
 from playtell.learning.rates import Rate
 from playtell.prose import Reason, reason, reason_lists
-from playtell.scorers.cheats import habits
-from playtell.scorers.cheats.pooling import pooled, scope_words
+from playtell.signals.cheats import aim, opponents
 from playtell.signals.cheats.measuring import Play
-from playtell.signals.cheats.signs import SIGNS
+from playtell.signals.cheats.signs import MOST_MOMENTS, SIGNS
+from playtell.signals.cheats.views import AROUND
 from playtell.signals.meter import number, percent
 
+SCOPES = ("session", "match", "account")
+HABITS = aim.HABITS | opponents.HABITS
+SKILLED = "a very good player could aim like that"
+
+_FEWEST_BURSTS, _FEWEST_ACCOUNTS = 50, 8
+_CLEAN = 0.8
 CROWD = "many other players do it too, as with a game's own aim assist"
 
 _A_CROWD, _CROWDS_SHARE = 12, 0.1
 _WORTH_SAYING = 1.0
 _FACTS = ("sign", "count", "trials", "size", "usual", "scope", "sessions", "leading", "strength")
+
+
+def pooled(
+    rows: pl.DataFrame, totals: Sequence[str], judge: Callable[[pl.DataFrame], np.ndarray], shares: pl.Expr
+) -> pl.DataFrame:
+    """Some sessions' rows with their `strength` in the best `scope`, and its `totals` and greatest `size` over so many
+    `sessions`.
+
+    `judge` gives the strength of summed `totals`. A session takes a wider scope's only if it `shares` in the guilt.
+    """
+    rows = rows.with_columns(sessions=pl.lit(1, pl.Int64), shares=shares)
+    summed = pl.col(*totals, "sessions").sum()
+    keys = ["account", "match", "_alone"], ["account"]
+    rows = rows.with_columns(_alone=pl.when(pl.col("match").is_null()).then("at"))
+    scopes = [rows, *(rows.with_columns(summed.over(key), pl.col("^size$").max().over(key)) for key in keys)]
+    strengths = np.array([judge(each) for each in scopes])
+    best = np.where(rows["shares"].to_numpy(), strengths.round(6).argmax(axis=0), 0)
+    places = np.arange(rows.height)
+    chosen = pl.concat(scopes)[best * rows.height + places].drop("shares", "_alone")
+    return chosen.with_columns(strength=strengths[best, places], scope=pl.Series(SCOPES).gather(best))
+
+
+def scope_words(scope: str, sessions: int) -> str:
+    """What a count covers, to follow it in a sentence."""
+    return {
+        "session": "",
+        "match": f" over {sessions:,} sessions of the match",
+        "account": f" over {sessions:,} sessions",
+    }[scope]
+
+
+@dataclass(frozen=True)
+class Habits:
+    """Aim that is cleaner than other players' in many small ways. Skill is that too, so this mostly ranks.
+
+    A burst's *cleanness* is the sum of its habits, each in the population's deviations.
+    """
+
+    usual: dict[str, tuple[float, float]]
+    """The median and the deviation of each habit, by its ID."""
+    centre: float = 0.0
+    between: float = 1.0
+    """The deviation of honest accounts' mean cleanness."""
+    within: float = 1.0
+    clean: float = 0.0
+    """A fifth of all bursts are cleaner."""
+    farthest: float = 3.0
+    """No habit of one burst counts for more deviations."""
+    freedom: int = 4
+    """Of Student's t. Its long tail is for the very skilled."""
+
+    @classmethod
+    def fit(cls, bursts: pl.DataFrame) -> "Habits | None":
+        if bursts.height < _FEWEST_BURSTS or bursts["account"].n_unique() < _FEWEST_ACCOUNTS:
+            return None
+        usual: dict[str, tuple[float, float]] = {}
+        for name in HABITS:
+            if len(values := bursts[name].drop_nulls().to_numpy()) >= _FEWEST_BURSTS:
+                low, middle, high = np.quantile(values, [0.1, 0.5, 0.9]).tolist()
+                usual |= {name: (middle, (high - low) / 2.56)} if high - low > 1e-3 else {}
+        return cls(usual).among(bursts) if usual else None
+
+    def among(self, bursts: pl.DataFrame) -> "Habits":
+        """Centred and scaled by the lower part of these accounts, which cheaters do not reach."""
+        cleanness = self._cleanness(bursts)
+        accounts = cleanness.group_by("account").agg(pl.col("cleanness").mean(), bursts=pl.len())
+        within = cleanness.select(
+            (pl.col("cleanness") - pl.col("cleanness").mean().over("account")).pow(2).sum()
+        ).item()
+        within = max(within / max(cleanness.height - accounts.height, 1), 0.25)
+        low, centre = np.quantile(accounts["cleanness"], [0.1, 0.45]).tolist()
+        between = ((centre - low) / 1.16) ** 2 - within / float(np.median(accounts["bursts"]))
+        clean = float(np.quantile(cleanness["cleanness"], _CLEAN))
+        return replace(
+            self, centre=centre, between=math.sqrt(max(between, within / 10)), within=math.sqrt(within), clean=clean
+        )
+
+    def or_among(self, bursts: pl.DataFrame) -> "Habits":
+        """Held against these accounts instead, if they aim better than those that were learned from."""
+        own = self.among(bursts) if bursts.height >= _FEWEST_BURSTS else self
+        return own if own.centre > self.centre else self
+
+    def _cleanness(self, bursts: pl.DataFrame) -> pl.DataFrame:
+        deviations = [
+            ((pl.col(name) - middle) / spread).clip(-self.farthest, self.farthest)
+            for name, (middle, spread) in self.usual.items()
+        ]
+        rows = bursts.select("account", "at", "time", *deviations)
+        return rows.with_columns(cleanness=pl.sum_horizontal(*self.usual) / math.sqrt(len(self.usual)))
+
+    def weighed(self, bursts: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
+        """Like a sign's rows. Its `count` is of the bursts that are clean, and `leading` names the strongest habit."""
+        from scipy.special import stdtr
+
+        cleanness, names = pl.col("cleanness"), list(self.usual)
+        cleanest = pl.col("time").sort_by(-cleanness.round(4), "time")
+        rows = (
+            self._cleanness(bursts)
+            .group_by("at")
+            .agg(
+                pl.col(names).sum(),
+                total=(cleanness - self.centre).sum(),
+                trials=pl.len(),
+                count=(cleanness > self.clean).sum(),
+                start=cleanest.first() - AROUND,
+                end=cleanest.first() + AROUND,
+                moments=cleanest.head(MOST_MOMENTS),
+            )
+        )
+
+        def judge(summed: pl.DataFrame) -> np.ndarray:
+            total, trials = summed["total"].to_numpy(), summed["trials"].to_numpy()
+            deviations = total / trials / np.sqrt(self.between**2 + self.within**2 / trials)
+            return -np.log10(stdtr(self.freedom, -deviations))
+
+        rows = pooled(rows.join(sessions, on="at"), ["total", "trials", "count", *names], judge, pl.col("total") > 0)
+        leading = pl.concat_list(names).list.arg_max().replace_strict(dict(enumerate(names)), return_dtype=pl.String)
+        return rows.with_columns(leading=leading, usual=1 - _CLEAN).drop("total", *names)
 
 
 @dataclass(frozen=True)
@@ -48,7 +176,7 @@ def among(
     return found
 
 
-def weighed(play: Play, expected: dict[str, Expected], usual: habits.Habits | None) -> pl.DataFrame:
+def weighed(play: Play, expected: dict[str, Expected], usual: Habits | None) -> pl.DataFrame:
     """For each session and kind, a row of all its signs together, and another of those that may flag.
 
     Their families' surprises add up, as in Fisher's method. Most signs never show in an honest session, so the
@@ -71,7 +199,7 @@ def weighed(play: Play, expected: dict[str, Expected], usual: habits.Habits | No
     if usual and play.bursts.rows.height:
         parts.append(
             usual.weighed(play.bursts.rows, sessions).with_columns(
-                kind=pl.lit("aim"), family=pl.lit("path"), cap=pl.lit(habits.CAP)
+                kind=pl.lit("aim"), family=pl.lit("path"), cap=pl.lit(SKILLED)
             )
         )
     signs = pl.concat([*parts, pl.DataFrame(schema={"leading": pl.String})], how="diagonal_relaxed")
@@ -105,7 +233,7 @@ def _reason(facts: dict[str, Any]) -> Reason:
     counts = f"{facts['count']:,}", f"{facts['trials']:,}", scope_words(facts["scope"], facts["sessions"])
     if facts["sign"] is None:
         template = "The aim is among the cleanest fifth of all players' in {} of {} bursts{}, above all in {}"
-        return reason(template, *counts, habits.HABITS[facts["leading"]])
+        return reason(template, *counts, HABITS[facts["leading"]])
     sign = SIGNS[facts["sign"]]
     size, largest = ([number(facts["size"])], f", {sign.largest}") if sign.largest else ([], "")
     return reason(sign.says + "{}" + largest + " (typical player: {} or less)", *counts, *size, percent(facts["usual"]))

@@ -12,10 +12,8 @@ from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
 from playtell.scorers.graphs.bans import calibrated_on_the_bans, spread_from_bans, telling_bans
 from playtell.scorers.graphs.flows import Flows
 from playtell.scorers.graphs.funnels import find_funnels
-from playtell.scorers.graphs.graph import Found, Graph
-from playtell.scorers.graphs.groups import find_closed_groups
-from playtell.scorers.graphs.settings import Settings
-from playtell.scorers.graphs.ties import find_rings, find_shared
+from playtell.scorers.graphs.graph import Found, Graph, GraphSettings
+from playtell.scorers.graphs.groups import find_closed_groups, find_rings, find_shared
 from playtell.signals.logins import shared_identifiers
 
 _SHAPE = "honest players can form the same shape"
@@ -33,17 +31,17 @@ _DECLARED = Calibrator(np.array([0, 1, 4, 4.0**6]), np.array([0, REVIEW, FLAG, F
 """For the searches whose raw score is 1 at the level for review."""
 
 
-class Graphs(Scorer[Settings]):
-    name, record = "graphs", Settings
+class Graphs(Scorer[GraphSettings]):
+    name, record = "graphs", GraphSettings
 
     def signals(self, job: Job) -> list[str]:
         return [signal for signal in ("trades", "logins") if job.data.has(signal)]
 
-    def fit(self, job: Job) -> Settings:
+    def fit(self, job: Job) -> GraphSettings:
         """How rare a score is depends on the graph and the bans at hand, so there is nothing to learn beforehand."""
-        return Settings()
+        return GraphSettings()
 
-    def score(self, fitted: Settings, job: Job) -> list[Evidence]:
+    def score(self, fitted: GraphSettings, job: Job) -> list[Evidence]:
         bans, earlier = telling_bans(job), job.earlier("bots")
         bots = bans if earlier is None else pl.concat([bans, _like_programs(earlier)])
         evidence = _from_trades(job, bans, bots, fitted) if job.data.has("trades") else []
@@ -61,7 +59,7 @@ def _like_programs(bots: pl.DataFrame) -> pl.Series:
     return bots.filter(pl.col("score") >= score_of(pl.lit(REVIEW)), pl.col("label").ne_missing("human"))["account"]
 
 
-def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings) -> list[Evidence]:
+def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: GraphSettings) -> list[Evidence]:
     graph = Graph.of(job.data, settings)
     banned, is_bot = (graph.accounts.is_in(each.implode()).to_numpy() for each in (bans, bots))
     found_shapes, spread = together(
@@ -93,14 +91,14 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: Settings)
     return evidence
 
 
-def _seen(graph: Graph, settings: Settings) -> Evidence:
+def _seen(graph: Graph, settings: GraphSettings) -> Evidence:
     """What the searches find can only accuse. This is what clears."""
     few = pl.lit(_FEW_OTHERS if len(graph) < settings.fewest_accounts else None, pl.String)
     blind = pl.when(pl.Series(graph.trades) < settings.fewest_trades).then(pl.lit(TOO_LITTLE)).otherwise(few)
     return Evidence(["trades"], graph.accounts.to_frame().with_columns(surprise=0.0, blind=blind))
 
 
-def _beyond_the_usual(job: Job, graph: Graph, name: str, found: Found, settings: Settings) -> Calibrator:
+def _beyond_the_usual(job: Job, graph: Graph, name: str, found: Found, settings: GraphSettings) -> Calibrator:
     scores, accounts = found.rows["raw"].drop_nulls().sort(descending=True), (graph.partners > 0).sum()
     place = int(settings.usual_share * accounts)
     if accounts < settings.fewest_for_usual or place >= len(scores) or scores[place] < 1:
@@ -109,7 +107,7 @@ def _beyond_the_usual(job: Job, graph: Graph, name: str, found: Found, settings:
     return replace(_DECLARED, scores=_DECLARED.scores * 2 * scores[place])
 
 
-def _from_logins(job: Job, bots: pl.Series, settings: Settings) -> list[Evidence]:
+def _from_logins(job: Job, bots: pl.Series, settings: GraphSettings) -> list[Evidence]:
     everyone = job.data.accounts_in("logins").to_frame()
     if job.data.has("trades"):
         everyone = everyone.filter(~pl.col("account").is_in(job.data.accounts_in("trades").implode()))

@@ -15,8 +15,7 @@ from playtell.learning.calibration import Calibrator, hidden_share, lowest_where
 from playtell.logs.values.scalars import folded
 from playtell.prose import stated
 from playtell.scorers import Job
-from playtell.scorers.graphs.graph import Found, Graph
-from playtell.scorers.graphs.settings import Settings
+from playtell.scorers.graphs.graph import Found, Graph, GraphSettings
 
 _OF_THE_ECONOMY = (
     r"\b(rmt|real.?money|gold|farm|mule|banker|launder|sybil|network|sell|buy|trad(e|ing)|dup(e|ing)|multi.?(acc|box))"
@@ -39,7 +38,7 @@ def telling_bans(job: Job) -> pl.Series:
     return job.labels.rows.filter("banned", telling)["account"]
 
 
-def spread_from_bans(job: Job, graph: Graph, banned: np.ndarray, settings: Settings) -> Spread:
+def spread_from_bans(job: Job, graph: Graph, banned: np.ndarray, settings: GraphSettings) -> Spread:
     seeds = np.flatnonzero(banned)
     source = np.full(len(graph), -1)
     source[seeds] = _persons(job, graph.accounts.gather(seeds))
@@ -68,7 +67,7 @@ def spread_from_bans(job: Job, graph: Graph, banned: np.ndarray, settings: Setti
     return Spread(rows, partial(_explain, graph, direct > 0), raw, banned)
 
 
-def calibrated_on_the_bans(graph: Graph, spread: Spread, settings: Settings) -> Calibrator:
+def calibrated_on_the_bans(graph: Graph, spread: Spread, settings: GraphSettings) -> Calibrator:
     """The unbanned are a mixture: the hidden guilty, who are as near to bans as the banned are, and the innocent.
 
     Where bans lie at random, the two are alike. Being near then shows nothing, and queues nobody.
@@ -109,7 +108,7 @@ def _walk(graph: Graph) -> tuple[csr_array, np.ndarray]:
     return csr_array((shares[tied], graph.neighbours.indices[tied], offsets), graph.neighbours.shape), width
 
 
-def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: Settings) -> csr_array:
+def _pushed(mass: csr_array, steps: csr_array, partners: np.ndarray, settings: GraphSettings) -> csr_array:
     """What ends at each node."""
     ended = csr_array(mass.shape, dtype=np.float32)
     for _ in range(settings.steps):

@@ -33,7 +33,7 @@ class Link(NamedTuple):
     value: float
 
 
-class Layout(NamedTuple):
+class Diagram(NamedTuple):
     focus: int
     stages: dict[int, int]
     links: list[Link]
@@ -73,12 +73,12 @@ class Flows:
         wanted = self.graph.nodes_of(rows["account"]).to_list()
         near = self._gifts_near(np.array([node for node in wanted if node is not None and node not in roles], int))
         funnel, gifts = (cache(partial(index.around, matters)) for index in (self._funnels, Index(near)))
-        layouts = {
+        diagrams = {
             node: _laid_out(node, matters, *((funnel, _MOST_STAGES) if node in roles else (gifts, 2)))
             for node in set(wanted) - {None}
         }
-        goods = self._goods({link[:2] for layout in layouts.values() for link in layout.links})
-        flows = {node: self._flow(layout, goods, roles) for node, layout in layouts.items() if layout.links}
+        goods = self._goods({link[:2] for diagram in diagrams.values() for link in diagram.links})
+        flows = {node: self._flow(diagram, goods, roles) for node, diagram in diagrams.items() if diagram.links}
         return [[flows[node], _own_part(flows[node])] if node in flows else [] for node in wanted]
 
     @cached_property
@@ -100,13 +100,13 @@ class Flows:
             found[giver, receiver][item] = trades, amount
         return found
 
-    def _flow(self, layout: Layout, goods: dict[tuple[int, int], Goods], roles: dict[int, str]) -> Flow:
+    def _flow(self, diagram: Diagram, goods: dict[tuple[int, int], Goods], roles: dict[int, str]) -> Flow:
         """Amounts are of the commonest item. A link without it has its number of trades."""
-        nodes, first = list(layout.stages), min(layout.stages.values())
+        nodes, first = list(diagram.stages), min(diagram.stages.values())
         traded: Counter[str | None] = Counter()
-        for link in layout.links:
+        for link in diagram.links:
             traded.update({item: trades for item, (trades, amount) in goods[link[:2]].items() if amount})
-        item, largest = max(traded, key=traded.__getitem__, default=None), max(link.value for link in layout.links)
+        item, largest = max(traded, key=traded.__getitem__, default=None), max(link.value for link in diagram.links)
 
         def label(own: Goods) -> str:
             _, amount = own.get(item, (0, None))
@@ -117,13 +117,13 @@ class Flows:
             about=item or "",
             caption=f"Each gives to those on its right. At most {MOST_IN_A_STAGE} accounts of a stage are drawn.",
             nodes=self.graph.accounts.gather(nodes).to_list(),
-            stages=[stage - first for stage in layout.stages.values()],
+            stages=[stage - first for stage in diagram.stages.values()],
             notes=[", ".join(filter(None, (roles.get(node), "banned" * int(self.banned[node])))) for node in nodes],
             edges=[
                 (nodes.index(giver), nodes.index(receiver), label(goods[giver, receiver]), round(value / largest, 3))
-                for giver, receiver, value in layout.links
+                for giver, receiver, value in diagram.links
             ],
-            focus=nodes.index(layout.focus),
+            focus=nodes.index(diagram.focus),
             names_others=True,
         )
 
@@ -145,7 +145,7 @@ def _own_part(flow: Flow) -> Card:
     )
 
 
-def _laid_out(focus: int, matters: np.ndarray, around: Callable[[int], list[Link]], steps: int) -> Layout:
+def _laid_out(focus: int, matters: np.ndarray, around: Callable[[int], list[Link]], steps: int) -> Diagram:
     """Beyond the first step, only accounts that matter are drawn. Links lead from a stage to the next."""
     stages, sizes, frontier, seen = {focus: 0}, Counter([0]), [focus], set[Link]()
     for step in range(steps):
@@ -159,4 +159,4 @@ def _laid_out(focus: int, matters: np.ndarray, around: Callable[[int], list[Link
                 sizes[stage] += 1
                 frontier.append(node)
     drawn = (link for link in seen if link.giver in stages and stages.get(link.receiver) == stages[link.giver] + 1)
-    return Layout(focus, stages, sorted(drawn))
+    return Diagram(focus, stages, sorted(drawn))

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from playtell.prose import Reason, counted, reason, reason_lists
-from playtell.scorers.graphs.graph import Found, Graph
-from playtell.scorers.graphs.settings import Settings
+from playtell.scorers.graphs.graph import Found, Graph, GraphSettings
 from playtell.signals import Dataset
 from playtell.signals.meter import number
 from playtell.signals.shared.components import components
@@ -31,7 +30,7 @@ class Funnels(Found):
     """The gifts that make up the funnels, and those to their buyers."""
 
 
-def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: Settings) -> Funnels:
+def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: GraphSettings) -> Funnels:
     """Farmers count twice if several of them are `bots`, a mask of the nodes. Any group may have one."""
     given, income, links = graph.given, graph.income, _links(graph, settings)
     giver, receiver = (links[end].to_numpy() for end in ENDS)
@@ -76,7 +75,7 @@ def _at(values: np.ndarray, nodes: pl.Expr) -> pl.Expr:
     return pl.lit(pl.Series(values)).gather(nodes)
 
 
-def _links(graph: Graph, settings: Settings) -> pl.DataFrame:
+def _links(graph: Graph, settings: GraphSettings) -> pl.DataFrame:
     """From farmers to collectors, and from those on, for as long as the receivers live on it."""
     given, income = graph.given, graph.income
     is_bank = graph.paid_back >= np.maximum(settings.paid_back * given, settings.token / 2 * income)

@@ -15,9 +15,8 @@ from playtell.pictures import Network, Picture, mention
 from playtell.prose import Reason, enumerated, reason, reason_lists
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, calibrated, first_that_holds
-from playtell.scorers.identity.contrast import pairs_of_accounts
+from playtell.scorers.identity.contrast import RankedHabit, Yardstick, habit_pictures, pairs_of_accounts
 from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions
-from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.pairs import Gallery, Neighbourhoods, comparable, joint_weight
 from playtell.scorers.identity.presence import Presence, linked_groups
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, IdentityRecord, IdentitySettings
@@ -216,7 +215,7 @@ class Links:
     def signals_of(self, a: int, b: int) -> list[str]:
         return [gallery.embeddings.signal for gallery in self.galleries if min(gallery.row[[a, b]]) >= 0]
 
-    def _habits(self, a: int, b: int) -> list[Habit]:
+    def _habits(self, a: int, b: int) -> list[RankedHabit]:
         """The rarest first."""
         habits = []
         for gallery, yardstick in zip(self.galleries, self._yardsticks, strict=True):

@@ -1,6 +1,10 @@
-"""The play itself, for a moderator to compare: two accounts side by side, or one before and after."""
+"""Two samples of play, for a moderator to compare: the habits that they share, how rare that is, and the play.
+
+They are two accounts side by side, or one before and after.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -9,20 +13,76 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from playtell.pictures import Lane, Picture, Strip, mention
+from playtell.learning.sampling import evenly
+from playtell.pictures import Card, Lane, Picture, Quote, Strip, mention
 from playtell.scorers.identity.embeddings import Embeddings
+from playtell.scorers.identity.trials import IdentitySettings
 from playtell.scorers.identity.windows import SESSION
 from playtell.signals import Dataset, Events
 from playtell.signals.events import places_of, run_offsets, span_played, when_played
 from playtell.signals.registry import fingerprint_of
 from playtell.signals.shared.segments import each, owners, ranges, running_sums
 
+FEWEST_OTHERS, MOST_OTHERS = 10, 400
+LEAST_WEIGHT = IdentitySettings.least_weight
+HABITS_SHOWN = 6
 MOST_SESSIONS = 60
 SESSIONS_AT_LEAST = 4
 """A side's rows come from this many sessions, where it has them."""
 _STRIP_STEPS = 400
 _PLAYED = dict.fromkeys(SESSION, pl.String) | dict.fromkeys(["when", "since", "until"], pl.Float64)
 _PICK = {"pair": pl.Int64, "side": pl.Int64}
+
+
+@dataclass(frozen=True)
+class RankedHabit:
+    name: str
+    device: bool
+    closer: int
+    """The number of `others` that are as close to the first of two samples as the second is."""
+    others: int
+    signal: str
+
+    @property
+    def share(self) -> float:
+        return self.closer / self.others
+
+
+class Yardstick:
+    """A bounded sample of the accounts in one signal."""
+
+    def __init__(self, embeddings: Embeddings) -> None:
+        self._embeddings = embeddings
+        weights = np.bincount(embeddings.account, embeddings.weights)
+        # Chance alone puts an account with next to no play far from everyone, which would make any habit look rare.
+        enough = min(LEAST_WEIGHT, np.sort(weights)[-FEWEST_OTHERS:][0])
+        self._rows = evenly(np.flatnonzero(weights >= enough), MOST_OTHERS)
+        self._sketches = np.stack([embeddings.sketch(embeddings.sessions_of(row)) for row in self._rows], axis=2)
+
+    def habits(self, first: np.ndarray, second: np.ndarray, involved: Sequence[int]) -> list[RankedHabit]:
+        """Of two sketches. The `involved` accounts are not among the others."""
+        others = np.logical_and.reduce([self._rows != account for account in involved])
+        distances = ((self._sketches - first[:, :, None]) ** 2).sum(axis=1)
+        closer = ((distances <= ((second - first) ** 2).sum(axis=1)[:, None] + 1e-9) & others).sum(axis=1)
+        count, varies = max(int(others.sum()), 1), distances.max(axis=1) > 1e-9
+        return [
+            RankedHabit(block.habit, block.device, int(closer[number]), count, self._embeddings.signal)
+            for number, block in enumerate(self._embeddings.habits)
+            if varies[number]
+        ]
+
+
+def habit_pictures(habits: Sequence[RankedHabit], title: str, column: str, caption: str) -> list[Picture]:
+    """A table of the first few habits."""
+    several = len({habit.signal for habit in habits}) > 1
+    rows: list[list[str | Quote]] = [
+        [
+            habit.name.capitalize() + f" ({habit.signal})" * several + " (device)" * habit.device,
+            f"{habit.closer} of {habit.others}",
+        ]
+        for habit in habits[:HABITS_SHOWN]
+    ]
+    return [Card(title=title, caption=caption, header=["Habit", column], rows=rows)] if habits else []
 
 
 class Played(NamedTuple):

@@ -18,9 +18,8 @@ from playtell.pictures import Picture, Timeline
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, first_that_holds
-from playtell.scorers.identity.contrast import Played, before_and_after
+from playtell.scorers.identity.contrast import Played, RankedHabit, Yardstick, before_and_after, habit_pictures
 from playtell.scorers.identity.embeddings import Embeddings, IdentityScorer, all_sessions, embeddings_of
-from playtell.scorers.identity.habits import Habit, Yardstick, habit_pictures
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS, FEWEST_TRIALS, IdentityRecord, IdentitySettings
 from playtell.scorers.identity.verification import Verifier
 from playtell.scorers.identity.windows import SESSION
@@ -221,7 +220,7 @@ class _Cases:
             in_threads(partial(search, enrolled, self._usual_cosine), blocks)
         return pl.Series(names, dtype=pl.String)
 
-    def _habits(self, position: int) -> list[Habit]:
+    def _habits(self, position: int) -> list[RankedHabit]:
         """The most changed first."""
         verifier = self.verifier
         if not verifier.impostors.enough:
