@@ -13,7 +13,7 @@ from distributed import Client, Future, as_completed
 from playtell import progress
 from playtell.errors import InputError
 from playtell.runner.base import Partitions, Pass, Result, Runner
-from playtell.runner.local import ROWS_PER_PART, split
+from playtell.runner.local import ROWS_PER_PART, applied, split
 
 ROWS_PER_READ = 4_000_000
 CONNECT_SECONDS = 10
@@ -33,10 +33,12 @@ class ClusterPartitions(Partitions):
             for _ in as_completed(results, loop=self.runner.client.loop):
                 advance()
         found = [result for some in self.runner.client.gather(results) for result in some]
-        return found or self.runner.client.gather(self.runner.each(partial(_apply, function, columns), self.parts[:1]))
+        return found or self.runner.client.gather(
+            self.runner.each(partial(applied, function, columns=columns), self.parts[:1])
+        )
 
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> Partitions:
-        keyed = self.runner.each(partial(_apply, function, columns), self.parts)
+        keyed = self.runner.each(partial(applied, function, columns=columns), self.parts)
         return self.runner.shuffle(keyed, key, len(self.parts), None)
 
 
@@ -90,11 +92,7 @@ def _unite(prepare: Pass | None, pieces: list[pl.DataFrame]) -> pl.DataFrame:
     return prepare(rows) if prepare else rows
 
 
-def _apply(function: Callable[[pl.DataFrame], Result], columns: list[str] | None, rows: pl.DataFrame) -> Result:
-    return function(rows.select(columns) if columns else rows)
-
-
 def _apply_if_any(
     function: Callable[[pl.DataFrame], Result], columns: list[str] | None, rows: pl.DataFrame
 ) -> list[Result]:
-    return [_apply(function, columns, rows)] if rows.height else []
+    return [applied(function, rows, columns)] if rows.height else []

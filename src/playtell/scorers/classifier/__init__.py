@@ -58,12 +58,8 @@ class Features:
             return None
         if np.isnan(raw).mean() > 0.5:
             return 1.0
-        calm = examples.only(
-            thinned(
-                (raw <= np.nanquantile(raw[~examples.scant], settings.calmest_share)) & ~examples.scant,
-                _MOST_TESTED_FOR_DRIFT,
-            )
-        )
+        calmest = (raw <= np.nanquantile(raw[~examples.scant], settings.calmest_share)) & ~examples.scant
+        calm = examples.only(thinned(calmest, _MOST_TESTED_FOR_DRIFT))
         own = examples.each("batch") + examples.each("context") == 0
         return max(float(self.reference.drifted(calm.by_account)[own].mean()) - self.own_drift, 0) if own.any() else 0.0
 
@@ -109,12 +105,12 @@ class Classifier(Scorer[ClassifierRecord]):
         return record, evidence
 
     def score(self, fitted: ClassifierRecord, job: Job) -> list[Evidence]:
-        return self._applied(fitted, job, _as_it_stands)
+        return self._applied(fitted, job, may_adapt=False)
 
     def adapt(self, fitted: ClassifierRecord, job: Job) -> list[Evidence]:
-        return self._applied(fitted, job, _adapted)
+        return self._applied(fitted, job, may_adapt=True)
 
-    def _applied(self, fitted: ClassifierRecord, job: Job, judge: Callable[..., list[Evidence]]) -> list[Evidence]:
+    def _applied(self, fitted: ClassifierRecord, job: Job, may_adapt: bool) -> list[Evidence]:
         evidence, settings = [], fitted.settings
         for signal in in_both(job, self.signals(job), fitted.signals):
             model = fitted.signals[signal]
@@ -122,7 +118,10 @@ class Classifier(Scorer[ClassifierRecord]):
             scored = [
                 (each, each.raw_scores(examples, model.features.reference, settings)) for each in model.estimators
             ]
-            evidence += judge(job, examples, model, scored, settings)
+            if may_adapt:
+                evidence += _adapted(job, examples, model, scored, settings)
+            else:
+                evidence += _evidence(job, examples, model.features.reference, scored, settings)
         return evidence
 
 
@@ -156,12 +155,6 @@ def _train(
         lambda: [train_on_labels(examples, classes, shared, settings)] if supervised else [], from_forgeries
     )
     return labelled + synthetic
-
-
-def _as_it_stands(
-    job: Job, examples: Examples, model: SignalClassifier, scored: list[Trained], settings: ClassifierSettings
-) -> list[Evidence]:
-    return _evidence(job, examples, model.features.reference, scored, settings)
 
 
 def _adapted(
@@ -267,11 +260,7 @@ def _caps(
         otherwise = estimator.raw_scores(suspects.with_values(excusable, reference.medians), reference, settings)
         limits = [np.inf if feature.beyond is None else feature.beyond for feature in examples.features]
         caps[EXCUSABLE] = ~(suspects.by_account >= limits).any(axis=1) & (estimator.calibrator(otherwise) < REVIEW)
-    thin = (
-        suspects.accounts["thin"].cast(bool).fill_null(False).to_numpy()
-        if "thin" in examples.accounts.columns
-        else False
-    )
+    thin = suspects.marked("thin")
     caps["there is little data to go by"] = suspects.scant | (thin & (not estimator.supervised))
     causes = pl.repeat(None, len(examples), dtype=pl.String, eager=True)
     for cap, holds in reversed(caps.items()):

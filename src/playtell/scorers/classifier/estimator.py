@@ -6,9 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.learning import linear
-from playtell.learning.calibration import (
-    Calibrator,
-)
+from playtell.learning.calibration import Calibrator
 from playtell.learning.drift import Reference
 from playtell.learning.trees import Trees
 from playtell.scorers.classifier.examples import Examples
@@ -71,19 +69,16 @@ class Pooling:
         last = (pl.len().over("owner") // self.block - 1).clip(0)
         windows = windows.with_row_index().with_columns(block=pl.min_horizontal(start // self.block, last))
         blocks = windows.group_by("owner", "block").agg(pl.col("excess").sum(), pl.len())
-        blocks = blocks.sort("owner", -pl.col("excess") / pl.col("len"), "block")
+        mean = pl.col("excess") / pl.col("len")
+        blocks = blocks.sort("owner", -mean, "block")
         shrunk = (pl.col("excess").cum_sum() / (pl.col("len").cum_sum() + self.prior)).over("owner")
         blocks = blocks.with_columns(shrunk=shrunk).with_columns(best=pl.col("shrunk").max().over("owner"))
         # Sessions that lie nearer to the best than to the usual are the program's too.
-        blocks = blocks.with_columns(
-            counted=pl.col("excess") / pl.col("len")
-            >= pl.min_horizontal(pl.col("best") / 2, (pl.col("excess") / pl.col("len")).max().over("owner"))
-        )
+        blocks = blocks.with_columns(counted=mean >= pl.min_horizontal(pl.col("best") / 2, mean.max().over("owner")))
         best = np.zeros(len(examples))
         best[blocks["owner"]] = blocks["best"]
-        return self.usual + best, windows.join(blocks, on=["owner", "block"], maintain_order="left")[
-            "counted"
-        ].to_numpy()
+        counted = windows.join(blocks, on=["owner", "block"], maintain_order="left")["counted"]
+        return self.usual + best, counted.to_numpy()
 
 
 @dataclass(frozen=True)

@@ -68,16 +68,8 @@ class Examples:
             columns = pl.DataFrame([windows[feature.name].cast(pl.Float32) for feature in features])
             x = columns.to_numpy(order="c", writable=True)
             x[np.isinf(x)] = np.nan
-        return cls(
-            signal,
-            meter,
-            learned,
-            accounts,
-            features,
-            x,
-            owner[order],
-            windows.get_column("session", default=None) if meter.windowed else None,
-        )
+        session = windows.get_column("session", default=None) if meter.windowed else None
+        return cls(signal, meter, learned, accounts, features, x, owner[order], session)
 
     def __len__(self) -> int:
         return self.accounts.height
@@ -135,9 +127,15 @@ class Examples:
         counts = np.bincount(self.owner, minlength=len(self))
         return np.bincount(self.owner, of_windows, len(self)) / counts.clip(1)
 
+    def marked(self, column: str) -> np.ndarray:
+        """The accounts for which one of the meter's optional columns holds."""
+        if column not in self.accounts.columns:
+            return np.zeros(len(self), bool)
+        return self.accounts[column].cast(bool).fill_null(False).to_numpy()
+
     @property
     def scant(self) -> np.ndarray:
-        return self.accounts["scant"].to_numpy() if "scant" in self.accounts.columns else np.zeros(len(self), bool)
+        return self.marked("scant")
 
     def reference(self, ordinary: np.ndarray) -> Reference:
         solid = ordinary & ~self.scant

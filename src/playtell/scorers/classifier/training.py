@@ -99,12 +99,8 @@ def train_on_labels(
     bots, offsets = scores[classes.bot], examples.cohort_offsets(scores, classes.negative)
     scores = examples.less_offsets(scores, offsets)
     if forged and windowed and classes.innocents_known:
-        bots = np.r_[
-            bots,
-            account_scores(
-                forged.examples, _held_out(models, fold[forged.original], forged.examples), settings, pooling
-            ),
-        ]
+        of_windows = _held_out(models, fold[forged.original], forged.examples)
+        bots = np.r_[bots, account_scores(forged.examples, of_windows, settings, pooling)]
     others = classes.negative & ~np.isnan(scores)
     # Scant accounts are never flagged, so they have no part in the level for that.
     ceiling = np.where(examples.scant, np.quantile(scores[others], 1 - 10**-REVIEW / 2), np.inf)

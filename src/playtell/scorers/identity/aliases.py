@@ -59,7 +59,7 @@ def owners_of(accounts: pl.Series, job: Job) -> np.ndarray:
     owners = job.data.logs.owners
     if owners is None:
         return np.full(len(accounts), -1)
-    owners = owners.drop_nulls(["account", "owner"]).unique("account", keep="first", maintain_order=True)
+    owners = owners.drop_nulls()
     return np.append(owners["owner"].rank("dense").cast(pl.Int64), -1)[positions(accounts, owners["account"])]
 
 
@@ -263,20 +263,14 @@ class Links:
 
     def _succession(self, a: int, b: int) -> list[Reason]:
         for old, new in (a, b), (b, a):
-            if (before := self._seen(old)) and (after := self._seen(new)) and after[0] > before[1]:
+            if (pause := self._spans[new, 0] - self._spans[old, 1]) > 0:
                 template = "{account} was first seen {} after {account} was last seen"
-                return [
-                    reason(template, duration(after[0] - before[1]), accounts=[self.accounts[new], self.accounts[old]])
-                ]
+                return [reason(template, duration(pause), accounts=[self.accounts[new], self.accounts[old]])]
         return []
-
-    def _seen(self, account: int) -> tuple[float, float] | None:
-        """Its first and last moments, if the logs have dates."""
-        span = self._spans[account]
-        return None if np.isnan(span).any() else (span[0], span[1])
 
     @cached_property
     def _spans(self) -> np.ndarray:
+        """Each account's first and last moments, or NaN where the logs have no dates."""
         dated = [g.embeddings for g in self.galleries if self.job.data.events(g.embeddings.signal).source.dated]
         if not dated:
             return np.full((len(self.accounts), 2), np.nan)
