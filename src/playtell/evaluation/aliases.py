@@ -6,15 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from playtell import progress
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import Ranking, Tally, share_interval
-from playtell.evaluation.staging import Stage, by_default, by_sessions, owner_of
+from playtell.evaluation.staging import Stage, by_sessions, default_findings, owner_of
 from playtell.options import DEFAULT_METHOD
 from playtell.papers.confusion import CLASSIFIERS, SIGNAL, ConfusionSettings, TooManyGames
-from playtell.questions import QUESTIONS, is_suspect
-from playtell.questions.pipeline import ask
+from playtell.questions import is_suspect
 from playtell.scorers import Job
 from playtell.scorers.identity.embeddings import all_sessions, fingerprinted
 from playtell.scorers.identity.logins import AliasesAndLogins
@@ -35,11 +33,6 @@ def evaluate(job: Job) -> list[Comparison]:
     surrogates = _on_surrogates(job) if fingerprinted(job) else None
     tables = [_as_in_the_slides(job) if published else None, surrogates, _on_known_alts(job)]
     return [table for table in tables if table]
-
-
-def _default_pairs(job: Job) -> pl.DataFrame:
-    with progress.stage("Measuring aliases"):
-        return ask(QUESTIONS["aliases"], by_default(job)).rows
 
 
 def _marked(pairs: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
@@ -96,7 +89,9 @@ def _as_in_the_slides(job: Job) -> Comparison | None:
         )
         names, labels = moves["to"].unique().sort(), moves["to"].rank("dense").to_numpy() - 1
         found = {
-            DEFAULT_METHOD: _default_pairs(stage.job_for(moves.select(*SESSION, "to"))).with_columns(kept=is_suspect())
+            DEFAULT_METHOD: default_findings("aliases", stage.job_for(moves.select(*SESSION, "to"))).with_columns(
+                kept=is_suspect()
+            )
         }
         for classifier in [options.classifier] if options.classifier else CLASSIFIERS:
             pairs, _ = replace(settings, classifier=classifier).pairs(traces.values, labels)
@@ -136,7 +131,9 @@ def _on_surrogates(job: Job) -> Comparison | None:
     truth = (
         moves.group_by("to").agg(pl.col("account").first().alias("source"), sessions=pl.len()).rename({"to": "account"})
     )
-    pairs = _marked(_default_pairs(stage.job_for(moves)), truth.with_columns(owner=owner_of(job, truth["source"])))
+    pairs = _marked(
+        default_findings("aliases", stage.job_for(moves)), truth.with_columns(owner=owner_of(job, truth["source"]))
+    )
     note = "A third of the accounts lose their last sessions to a surrogate. Aliases that nobody listed count as false."
     return _found_by_sessions("surrogates", pairs, truth.rename({"source": "owner"}), note)
 
@@ -150,7 +147,7 @@ def _on_known_alts(job: Job) -> Comparison | None:
     truth = truth.with_columns(owner=owner_of(job, truth["account"]))
     if truth["owner"].is_unique().all():
         return None
-    pairs = _marked(_default_pairs(replace(job, data=data)), truth)
+    pairs = _marked(default_findings("aliases", replace(job, data=data)), truth)
     return _found_by_sessions("known alts", pairs, truth, "Aliases that owners does not list count as false.")
 
 

@@ -5,7 +5,6 @@ The logs are taken to be clean. Nothing is scored by a model that learned from t
 
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,8 @@ import polars as pl
 from playtell import progress
 from playtell.evaluation import Comparison, cheats
 from playtell.evaluation.metrics import Ranking, Tally, figures
-from playtell.evaluation.staging import by_default
+from playtell.evaluation.staging import dataset_of, job_on
 from playtell.learning.sampling import fold_numbers, group_numbers
-from playtell.logs import Logs
 from playtell.options import DEFAULT_METHOD
 from playtell.papers.lstm.scorer import FOLDS
 from playtell.questions import QUESTIONS, Question
@@ -23,7 +21,7 @@ from playtell.questions.pipeline import QuestionModel, ask, fit
 from playtell.scorers import Job
 from playtell.scorers.identity.windows import SESSION
 from playtell.scorers.stretches import SIGNAL
-from playtell.signals import Dataset, Events
+from playtell.signals import Dataset
 from playtell.signals.events import run_offsets
 from playtell.signals.movement.forgeries import SCHEDULES, SHARES, inject_sessions, scheduled, splice
 from playtell.signals.movement.scale import Scale
@@ -72,7 +70,7 @@ def evaluate(job: Job) -> list[Comparison]:
 class _Trial:
     def __init__(self, job: Job, rows: pl.DataFrame) -> None:
         self.job, self.rows = job, rows
-        self.with_lstm = job.options.method not in (None, DEFAULT_METHOD)
+        self.with_lstm = job.method != DEFAULT_METHOD
         folds, repeats = (FOLDS, REPEATS) if self.with_lstm else (QUICK_FOLDS, QUICK_REPEATS)
         self.folds, self.repeats = job.options.folds or folds, job.options.repeats or repeats
         self.scale, self.rng = Scale.measure(rows), np.random.default_rng(0)
@@ -93,30 +91,21 @@ class _Trial:
         """Each method's scores of the injected sessions and of the spliced ones, with the clean ones."""
         injected, spliced = [], []
         history = self._dataset(self._rows_of(self.sessions.filter(~pl.col("held_out"))))
-        identity = QUESTIONS["takeovers"], fit(QUESTIONS["takeovers"], self._job(history))
+        anomalies, takeovers = QUESTIONS["anomalies"], QUESTIONS["takeovers"]
+        identity = fit(takeovers, job_on(self.job, history))
         with progress.stage("Going through the folds", self.folds) as advance:
             for fold in range(self.folds):
                 tested = self.testable.filter(fold=fold)
                 training = self._dataset(self._rows_of(self.sessions.filter(pl.col("fold") != fold)))
-                methods = self._trained(training)
-                injections, splices = (
-                    self._probes(tested, self._injected),
-                    self._probes(tested.filter("held_out"), self._spliced),
-                )
-                for name, (question, fitted) in methods.items():
-                    injected += self._scored(name, question, fitted, injections)
-                methods[DEFAULT_METHOD] = identity
-                for name, (question, fitted) in methods.items():
-                    spliced += self._scored(name, question, fitted, splices, history)
+                injections = self._probes(tested, self._injected)
+                splices = self._probes(tested.filter("held_out"), self._spliced)
+                for method in ["lstm"] * self.with_lstm + [DEFAULT_METHOD]:
+                    model = fit(anomalies, job_on(self.job, training, training).with_options(method=method))
+                    injected += self._scored(anomalies, model, injections)
+                    stranger = (takeovers, identity) if method == DEFAULT_METHOD else (anomalies, model)
+                    spliced += self._scored(*stranger, splices, history)
                 advance()
         return injected, spliced
-
-    def _trained(self, training: Dataset) -> dict[str, tuple[Question, QuestionModel]]:
-        question, job = QUESTIONS["anomalies"], self._job(training, history=training)
-        methods = ["lstm"] * self.with_lstm + [DEFAULT_METHOD]
-        return {
-            name: (question, fit(question, replace(job, options=replace(job.options, method=name)))) for name in methods
-        }
 
     def _probes(self, sessions: pl.DataFrame, alter: Alter) -> tuple[Dataset, pl.DataFrame] | None:
         """Clean sessions and altered copies, each under a new name, and the `schedule` and `share` of each."""
@@ -155,7 +144,6 @@ class _Trial:
 
     def _scored(
         self,
-        method: str,
         question: Question,
         fitted: QuestionModel,
         probes: tuple[Dataset, pl.DataFrame] | None,
@@ -164,8 +152,9 @@ class _Trial:
         if probes is None:
             return []
         data, truth = probes
-        found = ask(question, self._job(data, history), fitted).rows.select(*SESSION, "score", "verdict")
-        return [truth.join(found, on=SESSION, how="left", maintain_order="left").with_columns(method=pl.lit(method))]
+        found = ask(question, job_on(self.job, data, history), fitted).rows.select(*SESSION, "score", "verdict")
+        found = truth.join(found, on=SESSION, how="left", maintain_order="left")
+        return [found.with_columns(method=pl.lit(fitted.method))]
 
     def _rows_of(self, sessions: pl.DataFrame) -> pl.DataFrame:
         sizes = sessions["size"].to_numpy()
@@ -175,10 +164,7 @@ class _Trial:
         return rows.with_columns(sessions["session"].gather(each(np.arange(len(sizes)), offsets_of(sizes))))
 
     def _dataset(self, rows: pl.DataFrame) -> Dataset:
-        return Dataset(Logs({SIGNAL: Events.of(rows).source}), self.job.data.runner)
-
-    def _job(self, data: Dataset, history: Dataset | None = None) -> Job:
-        return replace(by_default(self.job), data=data, history=history, labels=None, sources=())
+        return dataset_of(self.job, {SIGNAL: rows})
 
 
 def _tables(title: str, scored: list[pl.DataFrame], notes: list[str]) -> list[Comparison]:
@@ -186,9 +172,8 @@ def _tables(title: str, scored: list[pl.DataFrame], notes: list[str]) -> list[Co
         return []
     overall, by_case = [], []
     for (method,), rows in pl.concat(scored).group_by("method", maintain_order=True):
-        measured = figures(*_outcome(rows), rows["account"].to_numpy())
-        names = [name + end for name in _FIGURES for end in ("", "_low", "_high")]
-        overall.append({"method": method, "sessions": rows.height, **{name: measured[name] for name in names}})
+        measured = figures(*_outcome(rows), rows["account"].to_numpy(), _FIGURES)
+        overall.append({"method": method, "sessions": rows.height, **measured})
         for schedule, share in CASES:
             in_case = (pl.col("schedule") == schedule) & (pl.col("share") == share)
             guilty, scores, alarms = _outcome(rows.filter(in_case | pl.col("share").is_null()))

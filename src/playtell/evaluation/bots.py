@@ -55,8 +55,7 @@ class _Run:
         alarm = pl.col("verdict") == "flagged" if threshold is None else pl.col("probability") >= threshold
         guilty, scores, groups = (self.rows[column].to_numpy() for column in ("guilty", "score", "group"))
         alarms = self.rows.select(alarm.fill_null(False)).to_series().to_numpy()
-        measured = figures(guilty, scores, alarms, groups)
-        chosen = {name + end: measured[name + end] for name in names for end in ("", "_low", "_high")}
+        chosen = figures(guilty, scores, alarms, groups, names)
         return chosen | asdict(Tally.of(guilty, alarms)) | {"seconds": round(self.seconds, 2)}
 
 
@@ -77,7 +76,7 @@ class _Bench:
     def run(self, method: str, signal: str | None = None, **options: Any) -> _Run:
         started, question = time.perf_counter(), replace(QUESTIONS["bots"], published={method: PublishedBots(signal)})
         with progress.stage(f"Measuring {method}"):
-            answer = ask(question, replace(self.job, options=replace(self.options, method=method, **options)))
+            answer = ask(question, self.job.with_options(method=method, **options))
         rows = self.truth.join(answer.rows, on="account", how="left", maintain_order="left")
         return _Run(rows, time.perf_counter() - started, answer)
 
@@ -99,7 +98,7 @@ class _Bench:
 def evaluate(job: Job) -> list[Comparison]:
     options = job.options
     if not job.labels or (job.labelled("cheater") and not job.labelled("bot")):
-        if "bots" in options.only or options.method not in (None, DEFAULT_METHOD):
+        if "bots" in options.only or job.method != DEFAULT_METHOD:
             raise InputError("Measuring bots needs --labels: known bots and humans, or a list of banned accounts.")
         return []
     check_options(options)

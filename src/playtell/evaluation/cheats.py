@@ -6,13 +6,11 @@ import numpy as np
 import polars as pl
 
 from playtell.evaluation import Comparison
-from playtell.evaluation.staging import by_default
-from playtell.logs import Logs
+from playtell.evaluation.staging import dataset_of, job_on
 from playtell.questions import QUESTIONS, is_suspect
 from playtell.questions.pipeline import ask, fit
 from playtell.scorers import Job
 from playtell.scorers.cheats import SIGNAL
-from playtell.signals import Dataset, Events
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS, bursts_of
 from playtell.signals.cheats.forgeries import AIMBOTS, MOVERS, TOGGLED_SHARE, far_apart, with_aimbots
 from playtell.signals.cheats.measuring import actions_of
@@ -33,27 +31,24 @@ _NOTES = [
 def evaluate(job: Job) -> list[Comparison]:
     events, question = job.data.events(SIGNAL), QUESTIONS["anomalies"]
     accounts = events.drawn["account"]
-    if job.labels:
-        accounts = accounts.filter(~accounts.is_in(job.labels.rows.filter("banned")["account"].implode()))
-    accounts, actions = accounts.head(_ACCOUNTS), actions_of(job.data)
+    accounts, actions = accounts.filter(~accounts.is_in(job.banned.implode())).head(_ACCOUNTS), actions_of(job.data)
     if len(accounts) < _FEWEST_ACCOUNTS:
         return []
 
-    def job_on(movement: pl.DataFrame, actions: pl.DataFrame) -> Job:
+    def staged(movement: pl.DataFrame, actions: pl.DataFrame) -> Job:
         tables = {SIGNAL: movement} | ({"actions": actions} if actions.height else {})
-        logs = Logs({name: Events.of(rows, events.source.dated).source for name, rows in tables.items()})
-        return replace(by_default(job), data=Dataset(logs, job.data.runner), history=None, labels=None, sources=())
+        return job_on(job, dataset_of(job, tables, tables if events.source.dated else ()))
 
     learned, tested = (
         events.of_accounts(accounts.gather_every(2, half), 2 * rows // len(accounts))
         for half, rows in enumerate((_LEARNED_ROWS, _TESTED_ROWS))
     )
-    model = fit(question, job_on(learned, actions.join(learned, on="account", how="semi")))
+    model = fit(question, staged(learned, actions.join(learned, on="account", how="semi")))
     actions = actions.join(tested, on="account", how="semi")
     copies = _copies(Views.of(tested, model.scorers["cheats"].game(job.data)), actions)
     movement = pl.concat((_renamed(rows, cheat) for cheat, rows in copies.items()), how="vertical_relaxed")
     # As a partial job, since so many cheaters are no population to be held against.
-    trial = replace(job_on(movement, pl.concat(_renamed(actions, cheat) for cheat in copies)), partial=True)
+    trial = replace(staged(movement, pl.concat(_renamed(actions, cheat) for cheat in copies)), partial=True)
     found = ask(question, trial, model).rows
     cheat = pl.col("account").str.split(":").list.first().cast(pl.Enum(list(copies))).alias("cheat")
     each = found.group_by(cheat, "account").agg(

@@ -5,7 +5,7 @@ A figure with nothing to count, such as precision without an alarm, is NaN.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,9 +101,13 @@ def share_interval(count: float, total: float) -> tuple[float, float]:
 
 
 def figures(
-    guilty: np.ndarray, scores: np.ndarray, alarms: np.ndarray, groups: np.ndarray | None = None
+    guilty: np.ndarray,
+    scores: np.ndarray,
+    alarms: np.ndarray,
+    groups: np.ndarray | None = None,
+    names: Sequence[str] = (),
 ) -> dict[str, float]:
-    """Every figure as `x`, `x_low` and `x_high`, ready for a `Comparison`.
+    """The figures with these `names`, or else all, as `x`, `x_low` and `x_high`, ready for a `Comparison`.
 
     They are `precision`, `recall`, `false_alarm_rate`, `f1`, `paper_f` (all of `alarms`), `auc`, `average_precision`,
     `equal_error_rate`, `recall_at_1pct` and `recall_at_0.1pct`. Intervals come from resampling whole `groups`, since
@@ -120,7 +124,8 @@ def figures(
     totals = dict.fromkeys(("recall", "recall_at_1pct", "recall_at_0.1pct"), guilty.sum())
     totals |= {"precision": alarms.sum(), "false_alarm_rate": (~guilty).sum()}
     result: dict[str, float] = {}
-    for name, value in values.items():
+    for name in names or values:
+        value = values[name]
         ends = [value]
         if not math.isnan(value):
             ends += list(np.nanquantile([value, *(draw[name] for draw in draws)], [0.025, 0.975]))

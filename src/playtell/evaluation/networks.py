@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from playtell import progress
 from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import figures
-from playtell.evaluation.staging import by_default, owner_of
-from playtell.questions import QUESTIONS, is_suspect
-from playtell.questions.pipeline import ask
+from playtell.evaluation.staging import default_findings, owner_of
+from playtell.questions import is_suspect
 from playtell.scorers import Job
 from playtell.scorers.graphs.bans import telling_bans
 from playtell.signals.events import stable_hash
@@ -53,13 +51,11 @@ def evaluate(job: Job) -> list[Comparison]:
 
 
 def _findings(job: Job) -> pl.DataFrame:
-    with progress.stage("Measuring networks"):
-        return ask(QUESTIONS["networks"], by_default(job)).rows.select("account", "score", queued=is_suspect())
+    return default_findings("networks", job).select("account", "score", queued=is_suspect())
 
 
 def _row(rows: pl.DataFrame) -> dict[str, float]:
     guilty, scores, queued = (rows[column].to_numpy() for column in ("guilty", "score", "queued"))
     groups = rows.select(pl.coalesce("group", "account").rank("dense")).to_series().to_numpy()
-    measured = figures(guilty, scores, queued, groups)
     counts = {"banned": int(np.sum(guilty)), "innocent": int(np.sum(~guilty))}
-    return counts | {name + end: measured[name + end] for name in _FIGURES for end in ("", "_low", "_high")}
+    return counts | figures(guilty, scores, queued, groups, _FIGURES)

@@ -1,14 +1,18 @@
 """A user's own sessions, moved between accounts so that the truth about them is known."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from playtell.logs import Logs, Source
+from playtell import progress
+from playtell.logs import Logs
+from playtell.questions import QUESTIONS
+from playtell.questions.pipeline import ask
 from playtell.scorers import Job
 from playtell.scorers.identity.embeddings import fingerprinted
 from playtell.scorers.identity.windows import SESSION
-from playtell.signals import Dataset
+from playtell.signals import Dataset, Events
 from playtell.signals.events import sessions_of, when_played
 
 MOST_ROWS = 6_000_000
@@ -30,9 +34,8 @@ class Stage:
         """A bounded sample of the accounts, with every signal that tells people apart."""
         signals = fingerprinted(job)
         sizes = pl.concat(job.data.events(name).sizes for name in signals).group_by("account").sum()
-        if job.labels:
-            sizes = sizes.filter(~pl.col("account").is_in(job.labels.accounts("bot").implode()))
-        sizes = sizes.filter(pl.col("rows") <= MOST_ROWS // 2)
+        bot = pl.col("account").is_in(job.accounts_labelled("bot").implode())
+        sizes = sizes.filter(~bot, pl.col("rows") <= MOST_ROWS // 2)
         sizes = sizes.sort("draw", "account").head(MOST_ACCOUNTS)
         accounts = sizes.filter(pl.col("rows").cum_sum() <= MOST_ROWS)["account"]
         return job.data.once("identity stage", lambda: cls.of(job, accounts, signals))
@@ -53,31 +56,41 @@ class Stage:
     def dataset(self, moves: pl.DataFrame) -> Dataset:
         """The sessions in `moves`, each under the account `to` and, if that column is there, the ID `renamed`."""
         session = pl.col("renamed" if "renamed" in moves.columns else "session")
-        tables = {}
-        for name, rows in self.tables.items():
-            moved = rows.join(moves, on=SESSION, maintain_order="left").with_columns(account="to", session=session)
-            tables[name] = Source(
-                moved.select(rows.columns).lazy(), moved.height, self.job.data.events(name).source.dated
-            )
-        return Dataset(Logs(tables), self.job.data.runner)
+        tables = {
+            name: rows.join(moves, on=SESSION, maintain_order="left")
+            .with_columns(account="to", session=session)
+            .select(rows.columns)
+            for name, rows in self.tables.items()
+        }
+        return dataset_of(self.job, tables, [name for name in tables if self.job.data.events(name).source.dated])
 
     def job_for(self, moves: pl.DataFrame, history: pl.DataFrame | None = None) -> Job:
-        earlier = None if history is None else self.dataset(history)
-        return Job(self.dataset(moves), replace(self.job.options, like=None), history=earlier)
+        return job_on(self.job, self.dataset(moves), None if history is None else self.dataset(history))
 
 
-def by_default(job: Job) -> Job:
-    return replace(job, options=replace(job.options, method=None, like=None))
+def dataset_of(job: Job, tables: Mapping[str, pl.DataFrame], dated: Collection[str] = ()) -> Dataset:
+    """`dated` names the tables that have calendar times."""
+    sources = {name: Events.of(rows, name in dated).source for name, rows in tables.items()}
+    return Dataset(Logs(sources), job.data.runner)
+
+
+def job_on(job: Job, data: Dataset, history: Dataset | None = None) -> Job:
+    """Other logs with no labels, for playtell's own method."""
+    return Job(data, replace(job.options, method=None, like=None), history=history)
+
+
+def default_findings(question: str, job: Job) -> pl.DataFrame:
+    with progress.stage(f"Measuring {question}"):
+        return ask(QUESTIONS[question], job.with_options(method=None, like=None)).rows
 
 
 def owner_of(job: Job, accounts: pl.Series) -> pl.Series:
     """A name for each account's person: its listed owner, or the account itself."""
-    alone = accounts.to_frame("account").select(pl.format("account {}", "account")).to_series()
-    if job.data.logs.owners is None:
+    alone, owners = "account " + accounts, job.data.logs.owners
+    if owners is None:
         return alone
-    owners = job.data.logs.owners.drop_nulls().unique("account", keep="first", maintain_order=True)
     listed = accounts.to_frame("account").join(owners, on="account", how="left", maintain_order="left")["owner"]
-    return ("owner " + listed.cast(pl.String)).fill_null(alone)
+    return ("owner " + listed).fill_null(alone)
 
 
 def by_sessions(rows: pl.DataFrame) -> list[tuple[str, pl.DataFrame]]:

@@ -3,12 +3,10 @@
 import numpy as np
 import polars as pl
 
-from playtell import progress
 from playtell.evaluation import Comparison
 from playtell.evaluation.metrics import figures
-from playtell.evaluation.staging import Stage, by_default, by_sessions, owner_of
-from playtell.questions import QUESTIONS, is_suspect
-from playtell.questions.pipeline import ask
+from playtell.evaluation.staging import Stage, by_sessions, default_findings, owner_of
+from playtell.questions import is_suspect
 from playtell.scorers import Job
 from playtell.scorers.identity.trials import FEWEST_ACCOUNTS
 from playtell.scorers.identity.windows import SESSION
@@ -35,9 +33,8 @@ def evaluate(job: Job) -> list[Comparison]:
     probes = probes.with_columns(
         to=pl.when("guilty").then(victims).otherwise("to"), renamed=pl.int_range(pl.len()).cast(pl.String)
     )
-    with progress.stage("Measuring takeovers"):
-        staged = stage.job_for(probes.select(*SESSION, "to", "renamed"), history.select(*SESSION, "to"))
-        found = ask(QUESTIONS["takeovers"], by_default(staged)).rows.select("score", "verdict", renamed="session")
+    staged = stage.job_for(probes.select(*SESSION, "to", "renamed"), history.select(*SESSION, "to"))
+    found = default_findings("takeovers", staged).select("score", "verdict", renamed="session")
     judged = probes.join(found, on="renamed", maintain_order="left").filter(pl.col("verdict") != "unknown")
     if judged["guilty"].n_unique() < 2:
         return []
@@ -56,10 +53,10 @@ def evaluate(job: Job) -> list[Comparison]:
 
 def _row(sessions: pl.DataFrame) -> dict[str, float | None]:
     guilty, flagged = sessions["guilty"].to_numpy(), (sessions["verdict"] == "flagged").to_numpy()
-    measured = figures(guilty, sessions["score"].to_numpy(), flagged, sessions["account"].rank("dense").to_numpy())
+    groups = sessions["account"].rank("dense").to_numpy()
     return {
         "owners": int((~guilty).sum()),
         "strangers": int(guilty.sum()),
         "queued": sessions.filter("guilty").select(is_suspect().mean()).item(),
-        **{name + end: measured[name + end] for name in _FIGURES for end in ("", "_low", "_high")},
+        **figures(guilty, sessions["score"].to_numpy(), flagged, groups, _FIGURES),
     }
