@@ -88,11 +88,8 @@ def _as_in_the_slides(job: Job) -> Comparison | None:
             to=pl.col("account") + pl.when(half).then(pl.lit(_SURROGATE)).otherwise(pl.lit(""))
         )
         names, labels = moves["to"].unique().sort(), moves["to"].rank("dense").to_numpy() - 1
-        found = {
-            DEFAULT_METHOD: default_findings("aliases", stage.job_for(moves.select(*SESSION, "to"))).with_columns(
-                kept=is_suspect()
-            )
-        }
+        default = default_findings("aliases", stage.job_for(moves.select(*SESSION, "to")))
+        found = {DEFAULT_METHOD: default.with_columns(kept=is_suspect())}
         for classifier in [options.classifier] if options.classifier else CLASSIFIERS:
             pairs, _ = replace(settings, classifier=classifier).pairs(traces.values, labels)
             ends = {f"account_{end}": names.gather(pairs[end]) for end in "ab"}
@@ -131,9 +128,8 @@ def _on_surrogates(job: Job) -> Comparison | None:
     truth = (
         moves.group_by("to").agg(pl.col("account").first().alias("source"), sessions=pl.len()).rename({"to": "account"})
     )
-    pairs = _marked(
-        default_findings("aliases", stage.job_for(moves)), truth.with_columns(owner=owner_of(job, truth["source"]))
-    )
+    pairs = default_findings("aliases", stage.job_for(moves))
+    pairs = _marked(pairs, truth.with_columns(owner=owner_of(job, truth["source"])))
     note = "A third of the accounts lose their last sessions to a surrogate. Aliases that nobody listed count as false."
     return _found_by_sessions("surrogates", pairs, truth.rename({"source": "owner"}), note)
 

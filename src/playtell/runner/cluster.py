@@ -33,9 +33,8 @@ class ClusterPartitions(Partitions):
             for _ in as_completed(results, loop=self.runner.client.loop):
                 advance()
         found = [result for some in self.runner.client.gather(results) for result in some]
-        return found or self.runner.client.gather(
-            self.runner.each(partial(applied, function, columns=columns), self.parts[:1])
-        )
+        whole = partial(applied, function, columns=columns)
+        return found or self.runner.client.gather(self.runner.each(whole, self.parts[:1]))
 
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> Partitions:
         keyed = self.runner.each(partial(applied, function, columns=columns), self.parts)

@@ -173,11 +173,8 @@ def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.Dat
     """Of a part: `account`, `session`, `match`, `session_start`, and `start` and `end` on the log's clock."""
     offsets = run_offsets(rows, "account", "session") if offsets is None else offsets
     optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
-    rows = rows.select(
-        "account",
-        "session",
-        *(name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items()),
-    )
+    filled = (name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items())
+    rows = rows.select("account", "session", *filled)
     return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
 
 

@@ -1,6 +1,6 @@
 """Boosted trees that tell programs from people, for each signal that has a meter."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
