@@ -42,7 +42,7 @@ Action = Annotated[str, Path(description="What to do.", json_schema_extra={"enum
 _OF_A_FINDING = ("question", "session", "other")
 _CONFIRMED_COLUMNS = (
     *("case", "question", "account", "other", "sessions", "score", "reasons", "model"),
-    *("reviewer", "decided", "wave", "sanction", "duration", "sanctioned", "note"),
+    *("reviewer", "decided", "wave", "sanction", "duration", "sanctioned", "note", "rules"),
 )
 
 
