@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy as sa
+from anyio.from_thread import start_blocking_portal
 from polars.testing import assert_frame_equal
 from service.harness import bearer, new_key, said
 
@@ -82,7 +83,8 @@ def test_posts_that_come_at_once_share_commits_and_each_gets_its_own_answer(stud
         403: post(said("reviewer", time=1.8e9), secret=new_key(studio.db, "reviewer")),
         200: post(good[5], "5"),
     }
-    replies = asyncio.run(at_once([*(post(rows, str(number)) for number, rows in enumerate(good)), *odd.values()]))
+    with start_blocking_portal() as loop:  # In a thread, since the browser tests leave a loop running in this one.
+        replies = loop.call(at_once, [*(post(rows, str(number)) for number, rows in enumerate(good)), *odd.values()])
     assert [reply.json() for reply in replies[:100]] == [{"accepted": 1, "repeated": False}] * 100
     assert [reply.status_code for reply in replies[100:]] == list(odd)
     assert replies[-1].json() == {"accepted": 1, "repeated": True}

@@ -5,7 +5,7 @@ import time
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from service.harness import said
+from service.harness import on_sqlite, said
 
 from playtell.logs import Labels
 from playtell.pictures import Card
@@ -336,6 +336,19 @@ def test_next_keeps_the_filter_and_goes_once_through_the_whole_queue(studio, mon
     ]
     monkeypatch.undo()
     assert studio.get("/v1/cases", page=2**31) == []
+
+
+@on_sqlite
+def test_a_case_is_drawn_again_only_when_it_says_something_new(studio):
+    def shown(picture, **row):
+        studio.find("bots", [{"account": "a", **row}], [picture])
+        case = studio.get(f"/v1/cases/{studio.queue()[0]['id']}")
+        return case["score"], case["evidence"]
+
+    studio.post("chat", said("a"))
+    assert shown({"type": "First"}, score=0.7) == (0.7, [[{"type": "First"}]])
+    assert shown({"type": "Second"}, score=0.71) == (0.71, [[{"type": "First"}]])
+    assert shown({"type": "Third"}, score=0.71, reasons=["Posts links"]) == (0.71, [[{"type": "Third"}]])
 
 
 def test_the_audit_log_is_append_only(studio, case):

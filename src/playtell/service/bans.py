@@ -65,7 +65,8 @@ def _confirmed(connection: Connection) -> list[tuple[str, str]]:
 def gone(connection: Connection, account_ids: Collection[int]) -> set[int]:
     """Those that the game has banned, or that a reviewer has banned for good. Another case would decide nothing."""
     stored, accounts = schema.cases.c, schema.accounts.c
-    posted = Labels.of(listings.read_labels(connection, list(account_ids))).rows.filter("banned")["account"].to_list()
+    rows = listings.read_labels(connection, list(account_ids))
+    posted = Labels.of(rows).rows.filter("banned")["account"].to_list() if rows.height else []
     for_good = stored.state == "confirmed", stored.sanction == "ban", stored.duration.is_(None)
     sides = [
         sa.select(side).where(side.in_(account_ids), *for_good, stored.sanctioned.in_([name, "both"]))

@@ -13,7 +13,7 @@ from playtell.service.store.database import Connection, Database, recall, rememb
 
 REFRESHING, RESCORING = "refreshing", "rescoring"
 REFRESH_WANTED, LAST_REFRESH, RETRAINING = "refresh wanted", "last refresh", "retraining"
-RESCORED_WITHIN = 4.0
+RESCORED_WITHIN = 3.5
 """The seconds in which an event should be behind a verdict. Rescoring more often only measures it again."""
 _DELETIONS = "deletions"
 
