@@ -11,6 +11,7 @@ from playtell.cases.files import Entry, Finding, Group, Row, finding_of, runs_in
 from playtell.logs import Labels
 from playtell.questions import ACCOUNT, PAIR, QUESTIONS, Answer, Question, is_suspect, taught
 from playtell.signals import Dataset
+from playtell.signals.events import column_or_null
 from playtell.signals.reports import weighed
 
 FLAG = 2
@@ -70,8 +71,7 @@ def with_part_as_session(question: Question, rows: pl.DataFrame) -> pl.DataFrame
 
 
 def group_of(question: Question, rows: pl.DataFrame) -> pl.Expr:
-    grouped = question.group and question.group.column in rows.columns
-    return pl.col(question.group.column).cast(pl.String) if question.group and grouped else pl.lit(None, pl.String)
+    return column_or_null(rows, question.group.column).cast(pl.String) if question.group else pl.lit(None, pl.String)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def _finding(run: list[Row]) -> Finding:
 
 
 def _leads(question: Question, rows: pl.DataFrame, labels: Labels | None, reported: pl.DataFrame) -> pl.DataFrame:
-    said = pl.col("settled") if "settled" in rows.columns else pl.lit(None, pl.String)
+    said = column_or_null(rows, "settled")
     rows = rows.with_row_index("place").filter(is_suspect() | said.is_not_null())
     accounts, settled = pl.col(subjects(question)).cast(pl.String), [said]
     if labels:

@@ -53,6 +53,10 @@ class Events:
     def columns(self) -> list[str]:
         return [name for name in self.source.frame.collect_schema() if name not in self.unread]
 
+    def present(self, *names: str) -> list[str]:
+        """Those of these columns that the table has."""
+        return [name for name in names if name in self.columns]
+
     @cached_property
     def by_account(self) -> Partitions:
         if self.cached:
@@ -148,6 +152,11 @@ def _number(hashes: np.ndarray, table: np.ndarray, codes: np.ndarray, firsts: np
             count += 1
         codes[row] = table[slot] - 1
     return count
+
+
+def column_or_null(rows: pl.DataFrame, name: str, dtype: type[pl.DataType] = pl.String) -> pl.Expr:
+    """A column that the logs need not have."""
+    return pl.col(name) if name in rows.columns else pl.lit(None, dtype).alias(name)
 
 
 def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:

@@ -59,7 +59,7 @@ class Totals(Meter):
     def illustrate(
         self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
     ) -> dict[str, list[Picture]]:
-        names = [name for name in learned["numbers"] if name in events.columns][:_MOST_COLUMNS_SHOWN]
+        names = events.present(*learned["numbers"])[:_MOST_COLUMNS_SHOWN]
         as_numbers = pl.selectors.by_name(names).cast(pl.Float64, strict=False)
         own = events.of_accounts(suspects).select("account", as_numbers)
         usual = events.of_accounts(typical).select(as_numbers.median())

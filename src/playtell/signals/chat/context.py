@@ -9,7 +9,7 @@ from playtell.compiled import kernel
 from playtell.runner.base import Pass
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread
 from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE, pause
-from playtell.signals.events import Events, run_offsets
+from playtell.signals.events import Events, column_or_null, run_offsets
 from playtell.signals.meter import Feature, percent
 from playtell.signals.shared.segments import means, quantiles, sums
 
@@ -58,10 +58,12 @@ def who() -> pl.Expr:
 
 def measure(events: Events) -> pl.DataFrame:
     """`who` and the features, for each account that is judged."""
-    wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
-    columns = [column for column in wanted if column in events.columns]
-    scenes = events.by_account.rekey(partial(_lines, placing(events)), "scene", [*columns, "row"])
+    scenes = events.by_account.rekey(partial(_lines, placing(events)), "scene", columns_to_place(events))
     return scenes.rekey(_neighbours, "who").gather(_pool)
+
+
+def columns_to_place(events: Events) -> list[str]:
+    return [*events.present("account", "text", "time", "receiver", "channel", "location", "session"), "row"]
 
 
 def placing(events: Events) -> Pass:
@@ -77,14 +79,11 @@ def _lines(place: Pass, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _placed(sessions_given: bool, span: int, rows: pl.DataFrame) -> pl.DataFrame:
     """Each message in a few integers. A scene is one conversation on one day, or one room for `span` seconds."""
-
-    def column(name: str) -> pl.Expr:
-        return pl.col(name) if name in rows.columns else pl.lit(None, pl.Float64 if name == "time" else pl.String)
-
+    column = partial(column_or_null, rows)
     hashed = rows.select(
         who(),
         "row",
-        column("time").alias("time"),
+        column("time", pl.Float64),
         to=column("receiver").hash(),
         private=column("channel").is_in(PRIVATE_CHANNELS) & column("receiver").is_not_null(),
         place=column("location" if "location" in rows.columns else "channel").hash(),

@@ -29,7 +29,7 @@ FEATURES = [
 
 def measure(events: Events) -> pl.DataFrame:
     """`who`, the features, `marks` and `copied_text`, for each account that shares some text."""
-    columns: list[str] = [column for column in ("account", "text", "time") if column in events.columns]
+    columns = events.present("account", "text", "time")
     copied = events.by_account.rekey(_texts, "text_day", columns).rekey(_shared, "who").gather(_pool)
     quotes = events.by_account.gather(partial(_quotes, copied.select("who", "place")), ["account", "text"])
     return copied.drop("place").join(quotes, on="who")

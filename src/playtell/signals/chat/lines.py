@@ -42,10 +42,10 @@ def marked(events: Events, matching: Matching, clocks: list[int], alone: bool = 
     | `called` | for a template, the row of a line just before that names it, or whose speaker it names |
     | `chance` | the share of the lines around it that follow a command at once |
     """
-    wanted = ("account", "text", "time", "receiver", "channel", "location", "session")
-    columns = [column for column in wanted if column in events.columns]
     read = partial(_read, matching, context.placing(events), events.sessions_given, clocks, events.names)
-    by_room = events.by_account.rekey(partial(_apart, read) if alone else read, "scene", [*columns, "row"])
+    by_room = events.by_account.rekey(
+        partial(_apart, read) if alone else read, "scene", context.columns_to_place(events)
+    )
     return by_room.rekey(partial(listen, matching), "key").rekey(_count_senders, "who")
 
 

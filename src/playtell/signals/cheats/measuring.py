@@ -13,7 +13,7 @@ from playtell.signals.cheats.opponents import Bursts, Sight, opponents_of
 from playtell.signals.cheats.signs import Occasions, tallied
 from playtell.signals.cheats.views import AROUND, SESSION, Game, Views
 from playtell.signals.dataset import Dataset
-from playtell.signals.events import Events
+from playtell.signals.events import Events, column_or_null
 from playtell.signals.movement.scale import MOVING
 from playtell.signals.shared.segments import means, sums
 
@@ -55,7 +55,7 @@ def actions_of(data: Dataset) -> pl.DataFrame:
 
 
 def _shots_and_jumps(rows: pl.DataFrame) -> pl.DataFrame:
-    target = pl.col("target") if "target" in rows.columns else pl.lit(None, pl.String)
+    target = column_or_null(rows, "target")
     rows = rows.select(*SESSION, "time", pl.col("action").str.to_lowercase(), target=target)
     return rows.filter(pl.col("action").is_in([*aim.ATTACKS, "jump"]))
 
@@ -112,9 +112,7 @@ def _of_bursts(bursts: pl.DataFrame, sizes: dict[str, np.ndarray]) -> dict[str, 
 
 def _sessions(views: Views) -> pl.DataFrame:
     rows, offsets = views.tracks.rows, views.tracks.offsets
-    named = (
-        pl.col(name) if name in rows.columns else pl.lit(None, pl.String).alias(name) for name in ("match", "team")
-    )
+    named = (column_or_null(rows, name) for name in ("match", "team"))
     return rows[offsets[:-1]].select(*SESSION, *named, start="time", end=views.time[offsets[1:] - 1])
 
 

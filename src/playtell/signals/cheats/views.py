@@ -46,7 +46,7 @@ class Game:
     @staticmethod
     def columns(events: Events) -> list[str]:
         """Those that say where somebody is."""
-        return [*SESSION, "time", *(name for name in ("x", "y", "z", "map", "event") if name in events.columns)]
+        return [*SESSION, "time", *events.present("x", "y", "z", "map", "event")]
 
 
 @dataclass(frozen=True)

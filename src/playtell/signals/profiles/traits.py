@@ -33,7 +33,7 @@ def filled_columns(events: Events) -> list[str]:
 
 def latest_date(events: Events) -> float | None:
     """When the profiles were exported, as far as they show."""
-    dates = [pl.col(column).fill_nan(None) for column in ("created_at", "observed_at") if column in events.columns]
+    dates = [pl.col(column).fill_nan(None) for column in events.present("created_at", "observed_at")]
     if not dates:
         return None
     latest = pl.max_horizontal(date.quantile(LATEST_QUANTILE, "higher") for date in dates)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.prose import QUOTE
-from playtell.signals.events import Events, Learned
+from playtell.signals.events import Events, Learned, column_or_null
 from playtell.signals.meter import Feature, percent
 
 MOST_CATEGORIES = 16
@@ -48,7 +48,7 @@ def column_values(learned: Learned, rows: pl.DataFrame) -> list[pl.Expr]:
     """An expression for each of `column_features`. A column that these rows lack is missing throughout."""
 
     def given(name: str, dtype: type[pl.DataType]) -> pl.Expr:
-        return pl.col(name).cast(dtype, strict=False) if name in rows.columns else pl.lit(None, dtype)
+        return column_or_null(rows, name).cast(dtype, strict=False)
 
     numbers = [given(name, pl.Float32).alias(_own(name)) for name in learned["numbers"]]
     return [pl.when(number.is_finite()).then(number) for number in numbers] + [
