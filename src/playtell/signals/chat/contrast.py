@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Card, Habit, Picture, Quote, Side, SideBySide
-from playtell.signals.chat.evidence import when
 from playtell.signals.chat.style import HABIT_BITS, HABITS, read_style
-from playtell.signals.chat.text import decode, shortened
+from playtell.signals.chat.text import decode
+from playtell.signals.chat.transcript import quoted, when
 from playtell.signals.events import Events, run_offsets
 from playtell.signals.meter import percent
 from playtell.signals.shared.traits import others_in, telling
@@ -38,10 +38,8 @@ def side_by_side(
     turns = uses.group_by("line").agg(pl.col("turn", "rank").min())
     shown = lines.join(turns, on="line", how="left").sort("turn", "rank", "line", nulls_last=True)
     shown = shown.group_by("pair", "side").head(SHOWN).sort(pl.col("^(time)$"), "line")
-    time = pl.col("time") if "time" in shown.columns else pl.lit(None)
     quotes = defaultdict(list)
-    shown = shown.select("pair", "side", shortened(shown["text"], CHARACTERS), time, "times")
-    for pair, side, text, at, times in shown.iter_rows():
+    for pair, side, text, at, times in quoted(shown, CHARACTERS).select("pair", "side", "text", "time", "times").rows():
         quotes[pair, side].append(Quote(text, when(at), times))
 
     def picture(pair: int, own: Sequence[str]) -> Picture:

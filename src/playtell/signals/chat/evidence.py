@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -12,68 +11,65 @@ import polars as pl
 from playtell.pictures import Bars, Picture, Quote, Quotes, mention
 from playtell.signals.chat import network, timing
 from playtell.signals.chat.groups import MOST_MESSAGES, spread
-from playtell.signals.chat.text import copy_keys, shortened
-from playtell.signals.events import Events, rows_of, run_offsets
-from playtell.signals.meter import number
+from playtell.signals.chat.text import copy_keys
+from playtell.signals.chat.transcript import quoted, when
+from playtell.signals.events import Events, Learned, column_or_null, rows_of, run_offsets
+from playtell.signals.meter import Meter, number
 from playtell.signals.shared.segments import only, owners, ranges, tally
 
 MOST_REPEATED, IN_A_ROW, MOST_COPIERS = 4, 8, 4
 OFTEN_COPIED = 0.1
 """Of its messages."""
-QUOTED_CHARACTERS = 240
-LAST_DATE = 2e11
 PAUSE_EDGES = (2, 5, 10, 20, 40, 60, 120, 300, 900, 3600)
 PAUSE_LABELS = ("<2 s", "2 s", "5 s", "10 s", "20 s", "40 s", "1 min", "2 min", "5 min", "15 min", "1 h+")
-
-Line = tuple[str, float | None, int]
-"""A text, when it was first sent, and how often."""
 
 
 @dataclass(frozen=True)
 class _Digest:
     messages: int
-    repeated: list[Line]
-    in_a_row: list[Line]
+    repeated: list[Quote]
+    in_a_row: list[Quote]
     keys: np.ndarray
     """Of the messages that are compared with others', by which copies are found."""
     hours: np.ndarray
     pauses: np.ndarray
 
 
-def illustrate(events: Events, suspects: Sequence[str], typical: Sequence[str]) -> dict[str, list[Picture]]:
-    columns: list[str] = [column for column in ("account", "session", "time", "text") if column in events.columns]
-    parts = events.by_account.map(partial(_digests, pl.Series([*suspects, *typical], dtype=pl.String)), columns)
-    digests = {account: digest for part in parts for account, digest in part.items()}
-    shown = {account: digests[account] for account in suspects if account in digests}
-    if not shown:
-        return {}
-    ordinary = [digests[account] for account in typical if account in digests]
-    usual = _shares([digest.hours for digest in ordinary]), _shares([digest.pauses for digest in ordinary])
-    networks = network.surroundings(events, list(shown))
-    copies = _copies(events, columns, shown)
-    return {
-        account: [
-            *copies.get(account, []),
-            *_quotes(digest),
-            *_bars(digest, *usual),
-            *([networks[account]] if account in networks else []),
-        ]
-        for account, digest in shown.items()
-    }
+class MessagePictures(Meter):
+    def illustrate(
+        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
+    ) -> dict[str, list[Picture]]:
+        columns = events.present("account", "session", "time", "text")
+        parts = events.by_account.map(partial(_digests, pl.Series([*suspects, *typical], dtype=pl.String)), columns)
+        digests = {account: digest for part in parts for account, digest in part.items()}
+        shown = {account: digests[account] for account in suspects if account in digests}
+        if not shown:
+            return {}
+        ordinary = [digests[account] for account in typical if account in digests]
+        usual = _shares([digest.hours for digest in ordinary]), _shares([digest.pauses for digest in ordinary])
+        networks = network.surroundings(events, list(shown))
+        copies = _copies(events, columns, shown)
+        return {
+            account: [
+                *copies.get(account, []),
+                *_quotes(digest),
+                *_bars(digest, *usual),
+                *([networks[account]] if account in networks else []),
+            ]
+            for account, digest in shown.items()
+        }
 
 
 def _digests(accounts: pl.Series, rows: pl.DataFrame) -> dict[str, _Digest]:
     rows = rows_of(accounts, None, rows)
-    if "time" not in rows.columns:
-        rows = rows.with_columns(time=pl.lit(None, pl.Float64))
     offsets = run_offsets(rows, "account")
-    sizes, rows = np.diff(offsets), rows.with_columns(owner=owners(offsets))
+    sizes, rows = np.diff(offsets), rows.with_columns(column_or_null(rows, "time", pl.Float64), owner=owners(offsets))
     counted = rows.group_by("owner", "text").agg(pl.col("time").min(), times=pl.len()).filter(pl.col("times") > 1)
     # By the amount of text, so that an advert comes before "ok".
     amount = (pl.col("times") - 1) * pl.col("text").str.len_chars().cast(pl.Int64)
-    repeated = _lines(counted.sort(amount, "text", descending=True).group_by("owner").head(MOST_REPEATED))
+    repeated = _quotes_by_owner(counted.sort(amount, "text", descending=True).group_by("owner").head(MOST_REPEATED))
     middles = ranges(offsets[:-1] + (sizes - IN_A_ROW).clip(0) // 2, sizes.clip(max=IN_A_ROW))
-    in_a_row = _lines(rows[middles].with_columns(times=1))
+    in_a_row = _quotes_by_owner(rows[middles].with_columns(times=1))
     times, pauses = rows["time"].to_numpy(), timing.pauses(rows)
     hours = tally(
         timing.hour_of_day(np.nan_to_num(times)), offsets, timing.HOURS, only(times, times >= timing.FIRST_DATE)
@@ -121,42 +117,26 @@ def _copies(events: Events, columns: list[str], digests: dict[str, _Digest]) -> 
 def _first_uses(keys: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows[spread(run_offsets(rows, "account"), MOST_MESSAGES)[0]]
     rows = rows.with_columns(key=copy_keys(rows["text"])).filter(pl.col("key").is_in(keys.implode()))
-    rows = rows.unique(["account", "key"], keep="first")
-    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
-    return rows.select("account", "key", shortened(rows["text"], QUOTED_CHARACTERS), time=time)
+    return quoted(rows.unique(["account", "key"], keep="first")).select("account", "key", "text", "time")
 
 
-def _lines(rows: pl.DataFrame) -> dict[int, list[Line]]:
-    lines = defaultdict(list)
-    for owner, text, time, times in rows.select(
-        "owner", shortened(rows["text"], QUOTED_CHARACTERS), "time", "times"
-    ).rows():
-        lines[owner].append((text, time, times))
-    return lines
+def _quotes_by_owner(rows: pl.DataFrame) -> dict[int, list[Quote]]:
+    quotes = defaultdict(list)
+    for owner, text, time, times in quoted(rows).select("owner", "text", "time", "times").rows():
+        quotes[owner].append(Quote(text, when(time), times))
+    return quotes
 
 
 def _quotes(digest: _Digest) -> list[Picture]:
     total = number(digest.messages)
     return [
-        Quotes(
-            title=title,
-            caption=caption,
-            quotes=[Quote(text, when(time), times) for text, time, times in lines],
-        )
-        for title, caption, lines in (
+        Quotes(title=title, caption=caption, quotes=quotes)
+        for title, caption, quotes in (
             ("Repeated messages", f"Word for word, among its {total} messages.", digest.repeated),
             ("Messages in a row", f"{len(digest.in_a_row)} of its {total} messages.", digest.in_a_row),
         )
-        if lines
+        if quotes
     ]
-
-
-def when(time: float | None) -> str:
-    if time is None:
-        return ""
-    if timing.FIRST_DATE <= time < LAST_DATE:
-        return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S")
-    return f"{time:,.1f} s"
 
 
 def _shares(counts: list[np.ndarray]) -> list[float]:

@@ -7,14 +7,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Picture
 from playtell.prose import listed
 from playtell.signals.chat import (
     automation,
     context,
     copies,
     counts,
-    evidence,
     forgeries,
     lines,
     reasons,
@@ -22,10 +20,11 @@ from playtell.signals.chat import (
     templates,
     timing,
 )
+from playtell.signals.chat.evidence import MessagePictures
 from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, sameness, spread
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, Meter, percent
+from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, percent
 from playtell.signals.shared.segments import means, owners
 
 THIN_BYTES = 200
@@ -45,7 +44,7 @@ FEATURES = [*OWN_FEATURES, *context.FEATURES, *copies.FEATURES]
 _OWN_QUOTES = sorted({feature.quote for feature in OWN_FEATURES if feature.quote})
 
 
-class ChatMeter(Meter):
+class ChatMeter(MessagePictures):
     counts = True
 
     def learn(self, events: Events) -> Learned:
@@ -142,11 +141,6 @@ class ChatMeter(Meter):
             return None
         kept = forged.accounts["forgery"] != forgeries.CALLER
         return replace(forged, windows=forged.windows.filter(kept), accounts=forged.accounts.filter(kept))
-
-    def illustrate(
-        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
-    ) -> dict[str, list[Picture]]:
-        return evidence.illustrate(events, suspects, typical)
 
 
 def _notes(events: Events, windows: pl.DataFrame) -> tuple[str, ...]:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Picture
 from playtell.prose import QUOTE
 from playtell.signals.chat import characters as c
-from playtell.signals.chat import evidence, network, words
+from playtell.signals.chat import network, words
 from playtell.signals.chat.centrality import centralities
+from playtell.signals.chat.evidence import MessagePictures
 from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, Meter, number, percent
+from playtell.signals.meter import Feature, Measures, number, percent
 from playtell.signals.redaction import Mentions
 from playtell.signals.shared.segments import owners
 
@@ -67,7 +67,7 @@ _LEXICAL = {
 _FROM_OTHERS = {*_NETWORK, "received", "senders", "r_received", "f_index", "received_text_entropy", "sender_entropy"}
 
 
-class PublishedMeter(Meter):
+class PublishedMeter(MessagePictures):
     def learn(self, events: Events) -> Learned:
         sample = events.sample()
         channels = (
@@ -128,11 +128,6 @@ class PublishedMeter(Meter):
         for others in (received, centralities(network.links(events))):
             windows = windows.update(others.with_columns(pl.exclude("account").cast(pl.Float32)), on="account")
         return Measures(windows.sort("account"), own.accounts)
-
-    def illustrate(
-        self, events: Events, learned: Learned, suspects: Sequence[str], typical: Sequence[str]
-    ) -> dict[str, list[Picture]]:
-        return evidence.illustrate(events, suspects, typical)
 
 
 def _variety(owner: np.ndarray, values: pl.Series, runs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -15,18 +15,18 @@ from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import Partitions
 from playtell.signals.chat import counts
 from playtell.signals.chat.automation import Settings
-from playtell.signals.chat.evidence import QUOTED_CHARACTERS, when
-from playtell.signals.chat.text import QUOTE_CHARACTERS, shortened
+from playtell.signals.chat.text import QUOTE_CHARACTERS
 from playtell.signals.chat.timing import FINEST_TICK, MINUTE
+from playtell.signals.chat.transcript import messages_at, when
 from playtell.signals.events import Events
 from playtell.signals.meter import duration
+from playtell.signals.shared.odds import Row
 
 MOST_REASONS, MOST_SHOWN = 3, 6
 WORTH_SAYING = 1.0
 """Nats, for any sign but the strongest."""
 _SPAM = ("flood", "burst", "rooms")
 
-Row = dict[str, Any]
 Case = tuple[Row, list[tuple[str, list[Row]]]]
 """An account's counts, and its strongest signs with some lines of each."""
 Said = tuple[Any, ...]
@@ -111,19 +111,11 @@ class Suspects:
             )
 
         rows = pl.concat([every["row"], every["cue"], suspects["flood_row"]]).drop_nulls()
-        columns = [column for column in ("account", "text", "time") if column in self.events.columns]
-        found = self.events.by_account.gather(partial(_texts, rows), [*columns, "row"])
-        self._lines.update({row: Line(*line) for row, *line in found.iter_rows()})
+        self._lines.update({row: Line(*line) for row, *line in messages_at(self.events, rows).iter_rows()})
 
 
 def _lines_of(who: pl.Series, lines: pl.DataFrame) -> pl.DataFrame:
     return lines.filter(pl.col("who").is_in(who.implode()))
-
-
-def _texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(pl.col("row").is_in(wanted.implode()))
-    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
-    return rows.select("row", "account", shortened(rows["text"], QUOTED_CHARACTERS), time.alias("time"))
 
 
 def _shown(s: Settings, chosen: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
@@ -224,20 +216,20 @@ def _templates(c: Row, _: Settings) -> Said:
     return _of_its_messages(c, "templated", rest, *values)
 
 
-def _at_once(c: Row, s: Settings) -> tuple[str, list[str]]:
+def _at_once(c: Row, s: Settings, on_a_coarse_clock: str) -> tuple[str, list[str]]:
     fine = s.matching.is_fine(np.array(c["tick"]))
-    return ("within {} of", [duration(s.matching.answer)]) if fine else ("straight after", [])
+    return ("within {} of", [duration(s.matching.answer)]) if fine else (on_a_coarse_clock, [])
 
 
 def _commands(c: Row, s: Settings) -> Said:
-    soon, values = _at_once(c, s)
+    soon, values = _at_once(c, s, "straight after")
     return _of_its_messages(c, "answering", f"come {soon} another player's command", *values)
 
 
 def _calls(c: Row, s: Settings) -> Said:
-    soon = "within {} of" if _at_once(c, s)[1] else "just after"
+    soon, values = _at_once(c, s, "just after")
     rest = f"are stock replies that come {soon} a line that names it, or whose writer they name"
-    return _of_its_messages(c, "calling", rest, *_at_once(c, s)[1])
+    return _of_its_messages(c, "calling", rest, *values)
 
 
 def _timer(c: Row, s: Settings) -> Said:

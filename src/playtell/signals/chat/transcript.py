@@ -1,17 +1,38 @@
-"""Players' latest messages, among the lines that came just before and after them."""
+"""Messages as a moderator reads them: cut short and dated, alone or among the lines just before and after them."""
 
+from datetime import UTC, datetime
 from functools import partial
 
 import polars as pl
 
 from playtell.runner.base import Pass
 from playtell.signals.chat.context import placing
-from playtell.signals.chat.evidence import QUOTED_CHARACTERS
 from playtell.signals.chat.text import shortened
-from playtell.signals.events import Events, rows_of
+from playtell.signals.chat.timing import FIRST_DATE
+from playtell.signals.events import Events, column_or_null, rows_of
 
+QUOTED_CHARACTERS = 240
+LAST_DATE = 2e11
 NEAR_MILLISECONDS = 120_000
 _SLOT = pl.col("scene").cast(pl.Int64) * 2**20 + pl.col("millisecond") // NEAR_MILLISECONDS
+
+
+def when(time: float | None) -> str:
+    if time is None:
+        return ""
+    if FIRST_DATE <= time < LAST_DATE:
+        return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M:%S")
+    return f"{time:,.1f} s"
+
+
+def quoted(rows: pl.DataFrame, most: int = QUOTED_CHARACTERS) -> pl.DataFrame:
+    """With each `text` cut short, and a `time` even where the log has none."""
+    return rows.with_columns(shortened(rows["text"], most), column_or_null(rows, "time", pl.Float64))
+
+
+def messages_at(events: Events, wanted: pl.Series) -> pl.DataFrame:
+    """`row`, `account`, `text` and `time` of the wanted rows, `quoted`."""
+    return events.by_account.gather(partial(_at, wanted), [*events.present("account", "text", "time"), "row"])
 
 
 def transcript(events: Events, wanted: pl.DataFrame) -> pl.DataFrame:
@@ -29,7 +50,7 @@ def transcript(events: Events, wanted: pl.DataFrame) -> pl.DataFrame:
     shown = shown.join(near, on=["place", "talk"]).sort("account", "place")
     opens = (pl.col("place").diff() != 1) | (pl.col("talk").diff() != 0) | pl.col("account").is_first_distinct()
     shown = shown.with_columns(opens=opens.fill_null(True)).with_columns(exchange=pl.col("opens").cum_sum())
-    shown = shown.join(parts.gather(partial(_texts, shown["row"].unique())), on="row")
+    shown = shown.join(messages_at(events, shown["row"].unique()).rename({"account": "by"}), on="row")
     order = "account", pl.col("time").min().over("exchange"), pl.col("row").min().over("exchange"), "place"
     by = pl.when(pl.col("by") != pl.col("account")).then("by")
     return shown.sort(order).select("account", "opens", "time", by, "text")
@@ -47,7 +68,5 @@ def _within(place: Pass, slots: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
     return place(rows).filter(_SLOT.is_in(slots.implode())).select("row", "scene", "millisecond")
 
 
-def _texts(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.filter(pl.col("row").is_in(wanted.implode()))
-    time = pl.col("time") if "time" in rows.columns else pl.lit(None, pl.Float64)
-    return rows.select("row", shortened(rows["text"], QUOTED_CHARACTERS), by="account", time=time)
+def _at(wanted: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    return quoted(rows.filter(pl.col("row").is_in(wanted.implode()))).select("row", "account", "text", "time")
