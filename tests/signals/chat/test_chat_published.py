@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from playtell.signals.chat import SIGNAL, centrality
+from playtell.signals.chat import SIGNAL, network
 from playtell.signals.chat.published import CHARACTERS, FUNCTION_WORDS
 
 PUBLISHED = SIGNAL.published
@@ -51,7 +51,7 @@ def test_the_vocabulary_has_shared_words_and_pairs_but_no_names(events_of):
 
 
 def test_centralities_of_a_path_beside_a_pair():
-    found = centrality.centralities(links(("a", "b"), ("c", "b"), ("b", "a"), ("x", "y")))
+    found = network.centralities(links(("a", "b"), ("c", "b"), ("b", "a"), ("x", "y")))
     assert found["degree"].to_list() == [1, 2, 1, 1, 1]
     assert found["betweenness"].to_list() == pytest.approx([0, 1 / 6, 0, 0, 0])
     assert found["closeness"].to_list() == pytest.approx([1 / 3, 1 / 2, 1 / 3, 1 / 4, 1 / 4])
@@ -61,10 +61,10 @@ def test_centralities_of_a_path_beside_a_pair():
 def test_estimates_repeat_and_follow_the_exact_values(monkeypatch):
     rng = np.random.default_rng(0)
     graph = links(*((f"{r}{n}", f"{r}{rng.integers(n)}") for r in "ab" for n in range(1, 400) for _ in range(2)))
-    exact = centrality.centralities(graph)
-    monkeypatch.setattr(centrality, "LARGEST_EXACT", 300)
-    estimated = centrality.centralities(graph)
-    assert estimated.equals(centrality.centralities(graph.reverse()))
+    exact = network.centralities(graph)
+    monkeypatch.setattr(network, "LARGEST_EXACT", 300)
+    estimated = network.centralities(graph)
+    assert estimated.equals(network.centralities(graph.reverse()))
     assert not estimated.equals(exact)
     assert estimated["closeness"].to_numpy() == pytest.approx(exact["closeness"].to_numpy(), rel=0.1)
     assert estimated["betweenness"].to_numpy() == pytest.approx(exact["betweenness"].to_numpy(), rel=0.3, abs=0.004)

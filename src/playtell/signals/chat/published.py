@@ -2,16 +2,18 @@
 
 import string
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from playtell.compiled import kernel
 from playtell.prose import QUOTE
 from playtell.signals.chat import characters as c
-from playtell.signals.chat import network, words
-from playtell.signals.chat.centrality import centralities
+from playtell.signals.chat import network
 from playtell.signals.chat.evidence import MessagePictures
 from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
+from playtell.signals.chat.text import HASH_PRIME, code_at, entry_of, utf8
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.meter import Feature, Measures, number, percent
 from playtell.signals.redaction import Mentions
@@ -22,6 +24,8 @@ MOST_TERMS = 300
 FEWEST_USERS = 3
 """Of a term in the vocabulary, which is stored in the model and so must be nobody's own words."""
 SHORT_WORDS = 3
+ASCII = 128
+_FIRST_HANGUL = 0xAC00
 CHARACTERS = string.ascii_lowercase + string.punctuation
 _FUNCTION_WORDS = """the a an this that these some any all no i you he she it we they me him her us them my your his our
 their of to in on at by for with from about into over up out and or but if so because than as is am are was were be been
@@ -125,7 +129,7 @@ class PublishedMeter(MessagePictures):
             return own
         received = events.by_account.rekey(_addressed, "receiver", ["account", "receiver", "text"]).gather(_received)
         windows = own.windows
-        for others in (received, centralities(network.links(events))):
+        for others in (received, network.centralities(network.links(events))):
             windows = windows.update(others.with_columns(pl.exclude("account").cast(pl.Float32)), on="account")
         return Measures(windows.sort("account"), own.accounts)
 
@@ -155,9 +159,9 @@ def _received(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _text(terms: Sequence[str], texts: pl.Series, offsets: np.ndarray) -> Columns:
-    split, sizes = words.split(texts, offsets), np.diff(offsets)
+    split, sizes = _split_words(texts, offsets), np.diff(offsets)
     runs, writer = len(sizes), owners(split.starts[offsets])
-    kinds, count = split.characters[:, words.ASCII :], np.diff(split.starts[offsets])
+    kinds, count = split.characters[:, ASCII:], np.diff(split.starts[offsets])
     characters, in_words = kinds.sum(axis=1), np.bincount(writer, split.spans[:, 2], runs)
     different = pl.Series(split.keys * GOLDEN + writer).arg_unique().to_numpy()
     first, pairs = split.pairs()
@@ -187,7 +191,7 @@ def _text(terms: Sequence[str], texts: pl.Series, offsets: np.ndarray) -> Column
 
 
 def _term_keys(terms: Sequence[str]) -> np.ndarray:
-    split = words.split(pl.Series(terms), np.array([0, len(terms)]))
+    split = _split_words(pl.Series(terms), np.array([0, len(terms)]))
     keys = split.keys[split.starts[:-1]]
     keys[np.diff(split.starts) == 2] = split.pairs()[1]
     return keys
@@ -204,7 +208,7 @@ def _counts(wanted: np.ndarray, keys: np.ndarray, writer: np.ndarray, runs: int)
 def _vocabulary(events: Events, sample: pl.DataFrame) -> list[str]:
     """The commonest words and pairs of words, without players' names."""
     offsets = run_offsets(sample, "account")
-    split = words.split(sample["text"], offsets)
+    split = _split_words(sample["text"], offsets)
     writer, (first, pairs) = owners(split.starts[offsets]), split.pairs()
     single = pl.DataFrame({"key": split.keys, "writer": writer, "at": np.arange(len(writer)), "size": 1})
     double = pl.DataFrame({"key": pairs, "writer": writer[first], "at": first, "size": 2})
@@ -219,3 +223,66 @@ def _vocabulary(events: Events, sample: pl.DataFrame) -> list[str]:
     terms = [" ".join(map(split.text, range(at, at + size))) for at, size in commonest.select("at", "size").rows()]
     mentions = Mentions.in_table("chat", events, terms)
     return [term for term in terms if mentions.redacted(term, reader="") == term]
+
+
+class _Words(NamedTuple):
+    keys: np.ndarray
+    """A hash of each word that ignores case and accents."""
+    spans: np.ndarray
+    """Its first byte in `raw`, the byte after its last, and its number of characters."""
+    starts: np.ndarray
+    """Where each message's words start, then the number of words."""
+    raw: np.ndarray
+    characters: np.ndarray
+    """For each run of messages, its count of each ASCII character (letters in either case), then of each kind."""
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first word of each two that follow each other in a message, and a hash of the two."""
+        first = np.flatnonzero(np.diff(owners(self.starts)) == 0)
+        return first, self.keys[first] * GOLDEN + self.keys[first + 1]
+
+    def text(self, word: int) -> str:
+        return self.raw[self.spans[word, 0] : self.spans[word, 1]].tobytes().decode()
+
+
+def _split_words(texts: pl.Series, offsets: np.ndarray) -> _Words:
+    """In scripts without spaces, each ideograph or kana is a word."""
+    raw, ends = utf8(texts)
+    most = (ends[-1] - ends[0]) // 2 + len(texts)
+    keys, spans = np.zeros(most, np.int64), np.zeros((most, 3), np.int64)
+    starts, characters = np.zeros(len(ends), np.int64), np.zeros((len(offsets) - 1, ASCII + c.KINDS), np.int32)
+    _split(raw, ends, owners(offsets), c.character_table(), keys, spans, starts, characters)
+    return _Words(keys[: starts[-1]], spans[: starts[-1]], starts, raw, characters)
+
+
+@kernel
+def _split(
+    raw: np.ndarray,
+    ends: np.ndarray,
+    run_of: np.ndarray,
+    table: np.ndarray,
+    keys: np.ndarray,
+    spans: np.ndarray,
+    starts: np.ndarray,
+    characters: np.ndarray,
+) -> None:
+    word = -1
+    for message, run in enumerate(run_of):
+        at, inside = ends[message], False
+        while at < ends[message + 1]:
+            code, after = code_at(raw, at)
+            entry = entry_of(table, code)
+            kind, plain = entry >> c.KIND_SHIFT, entry & c.CODE_MASK
+            characters[run, ASCII + kind] += 1
+            if code < ASCII:
+                characters[run, plain] += 1
+            alone = kind == c.WIDE and not _FIRST_HANGUL <= code <= c.LAST_CODE
+            if kind <= c.DIGIT:
+                if alone or not inside:
+                    word += 1
+                    spans[word, 0] = at
+                keys[word] = (keys[word] ^ (code if kind == c.DIGIT else plain)) * HASH_PRIME
+                spans[word, 1] = after
+                spans[word, 2] += 1
+            at, inside = after, kind <= c.DIGIT and not alone
+        starts[message + 1] = word + 1
