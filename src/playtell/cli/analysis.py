@@ -15,7 +15,7 @@ from playtell.cli import options
 
 
 def run_verb(verb: str, *arguments: Any, **settings: Any) -> Any:
-    from playtell.cli.progress_bar import progress_bar
+    from playtell.cli.terminal import progress_bar
     from playtell.scratch import stop_as_if_interrupted
 
     stop_as_if_interrupted()

@@ -118,7 +118,7 @@ def send(logs: tuple[str, ...], db: str | None, as_json: bool, **settings: Any) 
 @contextmanager
 def _own_key(db: str, url: str, wait: float | None, follow: bool) -> Iterator[str]:
     """Whoever can open the database may make keys. This one is written nowhere, and revoked when the run ends."""
-    from playtell.cli.progress_bar import progress_bar
+    from playtell.cli.terminal import progress_bar
     from playtell.sending.run import connect
 
     access = _service("access")

@@ -1,12 +1,17 @@
-"""Results on standard output. Everything printed is a `Text`, which Rich never reads as markup."""
+"""Results on standard output, and progress on standard error. Rich reads nothing that is printed as markup."""
 
+import logging
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from playtell import progress
 from playtell.prose import counted
 
 if TYPE_CHECKING:
@@ -161,3 +166,34 @@ def _padded(cells: list[str], right: bool) -> list[str]:
     width = max(map(cell_len, cells))
     spaces = [" " * (width - cell_len(cell)) for cell in cells]
     return [space + cell if right else cell + space for cell, space in zip(cells, spaces, strict=True)]
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+_NOTICES = _Notices()
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Notices, and bars when standard error is a terminal."""
+    logging.getLogger("playtell").addHandler(_NOTICES)
+    logging.getLogger("playtell").setLevel(logging.INFO)
+    if not sys.stderr.isatty():
+        yield
+        return
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+
+        @contextmanager
+        def draw(description: str, steps: int | None) -> Iterator[progress.Advance]:
+            task = bars.add_task(description, total=steps)
+            try:
+                yield lambda: bars.advance(task)
+            finally:
+                bars.remove_task(task)
+
+        with progress.listening(draw):
+            yield

@@ -12,7 +12,8 @@ from playtell.logs import Labels, Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
 from playtell.prose import counted, sentence
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, Question
-from playtell.report.text import LONGEST_NAME, Name, called, number, shortened
+from playtell.report.text import LONGEST_NAME, Name, called, shortened
+from playtell.signals.meter import number
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
 NEVER_EXAMINED = "playtell does not look for these. A clear verdict says nothing about them."

@@ -1,6 +1,5 @@
-"""Players' text and numbers, as a person should see them: on a page, in a terminal or in a spreadsheet."""
+"""Players' text, as a person should see it: on a page, in a terminal or in a spreadsheet."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -30,13 +29,6 @@ def visible(text: str) -> str:
 
 def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def number(value: float) -> str:
-    """Three significant digits, or the whole number where that is longer."""
-    if not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 class Name(NamedTuple):

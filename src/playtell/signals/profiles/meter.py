@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from playtell.pictures import Picture
+from playtell.pictures import Card, Picture, Quote
 from playtell.signals.events import Events, Learned
-from playtell.signals.meter import Feature, Measures, Meter
+from playtell.signals.meter import Feature, Measures, Meter, number
 from playtell.signals.profiles import batch, forgeries
-from playtell.signals.profiles.card import cards
 from playtell.signals.profiles.traits import (
     FACTS,
     KNOWN,
@@ -24,6 +24,7 @@ from playtell.signals.profiles.traits import (
     filled_columns,
     latest_date,
     trait_values,
+    yes_no,
 )
 from playtell.signals.shared.columns import column_features, column_notes, column_values, learn_columns
 
@@ -33,6 +34,22 @@ FIELDS_TO_FLAG = 5
 MOST_FORGED_AT_ONCE = 0.1
 """Of the crowd, so that forgeries are measured among real accounts and not among each other."""
 MOST_WAVES = 10
+MOST_CHARACTERS_SHOWN = 300
+MOST_OWN_COLUMNS_SHOWN = 8
+
+_TEXTS = {"screen_name": "User name", "name": "Display name", "description": "Bio", "location": "Location"}
+_TEXTS |= {"url": "Website", "lang": "Language"}
+_NUMBERS = {
+    "_age": "Age in days",
+    "followers_count": "Followers",
+    "friends_count": "Following",
+    "statuses_count": "Posts",
+    "favourites_count": "Likes",
+    "listed_count": "Lists",
+    "verified": "Verified",
+    "default_profile": "Default theme",
+    "default_profile_image": "Default picture",
+}
 
 
 class _Fields(Meter):
@@ -60,7 +77,7 @@ class _Fields(Meter):
     ) -> dict[str, list[Picture]]:
         filled, latest = filled_columns(events), _up_to_date(learned, events)["latest"]
         own, others = (cleaned(events.of_accounts(names).select(filled), latest) for names in (suspects, typical))
-        return cards(own, others, [name for name in learned["columns"]["numbers"] if name in filled])
+        return _cards(own, others, [name for name in learned["columns"]["numbers"] if name in filled])
 
     def _accounts(self, judged: pl.DataFrame) -> pl.DataFrame:
         return judged.select("account", size=pl.lit(1), thin=pl.col("_fields") < FIELDS_TO_FLAG, **FACTS)
@@ -127,3 +144,30 @@ def _with_batch(measures: Measures, values: pl.DataFrame) -> Measures:
     accounts = measures.accounts.select("account", "size", "thin", "document", *FACTS, marks=batch.marks())
     windows = measures.windows.hstack(values.drop(batch.FACTS))
     return replace(measures, windows=windows, accounts=accounts.hstack(values.select(batch.FACTS)))
+
+
+def _cards(suspects: pl.DataFrame, typical: pl.DataFrame, own_columns: Sequence[str]) -> dict[str, list[Picture]]:
+    """A card for each of the cleaned `suspects`: the fields that the logs have, beside the typical player's."""
+    numbers = _NUMBERS | {name: name for name in own_columns[:MOST_OWN_COLUMNS_SHOWN]}
+    usual = typical.select(pl.selectors.by_name(list(numbers)).cast(pl.Float64, strict=False).median())
+
+    def card(profile: dict[str, Any]) -> Card:
+        texts = [[label, _shown(profile[name]), ""] for name, label in _TEXTS.items() if profile[name] is not None]
+        counts = [
+            [label, _shown(value), _shown(usual[name][0], as_flag=isinstance(value, bool))]
+            for name, label in numbers.items()
+            if (value := profile[name]) is not None
+        ]
+        return Card(title="Profile", header=["", "this account", "typical player"], rows=texts + counts)
+
+    return {profile["account"]: [card(profile)] for profile in suspects.iter_rows(named=True)}
+
+
+def _shown(value: str | float | None, as_flag: bool = False) -> Quote | str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return Quote(value[:MOST_CHARACTERS_SHOWN] + "…" * (len(value) > MOST_CHARACTERS_SHOWN)) if value else "(blank)"
+    if as_flag or isinstance(value, bool):
+        return yes_no(value)
+    return number(value)
