@@ -9,14 +9,13 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from playtell.compiled import kernel
 from playtell.logs import Source
 from playtell.logs.schema import referring_columns
 from playtell.memo import cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass
 from playtell.runner.cached import CachedPart, CachedPartitions
-from playtell.signals.shared.segments import highest, offsets_of, owners, ranges, sums
+from playtell.signals.shared.segments import factorized, highest, offsets_of, owners, ranges, sums
 
 Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
@@ -133,25 +132,10 @@ def stable_hash(values: pl.Series) -> np.ndarray:
 def numbered(values: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """Each value's position among the distinct ones, and those in order, null first. By their 64-bit hashes, which is
     five times as fast as a cast to `pl.Enum`."""
-    codes, firsts = np.empty((2, len(values)), np.int32)
-    table = np.zeros(2 << len(values).bit_length(), np.int32)
-    distinct = values.gather(firsts[: _number(values.hash().to_numpy(writable=True), table, codes, firsts)])
+    codes, firsts = factorized(values.hash().to_numpy(writable=True))
+    distinct = values.gather(firsts)
     order = distinct.arg_sort().to_numpy()
     return order.argsort()[codes], distinct.gather(order)
-
-
-@kernel
-def _number(hashes: np.ndarray, table: np.ndarray, codes: np.ndarray, firsts: np.ndarray) -> int:
-    count, mask = 0, np.uint64(len(table) - 1)
-    for row in range(len(hashes)):
-        slot = hashes[row] & mask
-        while table[slot] and hashes[firsts[table[slot] - 1]] != hashes[row]:
-            slot = (slot + np.uint64(1)) & mask
-        if not table[slot]:
-            firsts[count], table[slot] = row, count + 1
-            count += 1
-        codes[row] = table[slot] - 1
-    return count
 
 
 def column_or_null(rows: pl.DataFrame, name: str, dtype: type[pl.DataType] = pl.String) -> pl.Expr:

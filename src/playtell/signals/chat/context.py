@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.runner.base import Pass
-from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spread
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spaced
 from playtell.signals.chat.timing import DAY, FIRST_DATE, HOUR, MINUTE, pause
 from playtell.signals.events import Events, column_or_null, run_offsets
 from playtell.signals.meter import Feature, percent
@@ -72,7 +72,7 @@ def placing(events: Events) -> Pass:
 
 def _lines(place: Pass, rows: pl.DataFrame) -> pl.DataFrame:
     chosen = np.zeros(rows.height, np.bool_)
-    chosen[spread(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
+    chosen[spaced(run_offsets(rows, "account"), MOST_MESSAGES, FEWEST_MESSAGES)[0]] = True
     opening = rows["text"].str.head(CUE_CHARACTERS).hash().cast(pl.UInt16, wrap_numerical=True)
     return place(rows).drop("room").with_columns(opening=opening, chosen=chosen)
 

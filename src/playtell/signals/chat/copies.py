@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.chat.context import who
-from playtell.signals.chat.groups import MOST_MESSAGES, later, sameness, spread
+from playtell.signals.chat.groups import MOST_MESSAGES, later, sameness, spaced
 from playtell.signals.chat.text import copy_keys, shortened
 from playtell.signals.chat.timing import DAY
 from playtell.signals.events import Events, run_offsets
@@ -80,7 +80,7 @@ def _texts(rows: pl.DataFrame) -> pl.DataFrame:
     """Each account's distinct longer texts of each day: how many `times` among those `compared`, and the first's
     `place` among the account's rows."""
     every = run_offsets(rows, "account")
-    chosen, offsets = spread(every, MOST_MESSAGES)
+    chosen, offsets = spaced(every, MOST_MESSAGES)
     rows = rows[chosen]
     day = (pl.col("time") / DAY).floor().hash() if "time" in rows.columns else pl.lit(0, pl.UInt64)
     keyed = rows.with_columns(

@@ -8,10 +8,10 @@ import polars as pl
 from playtell.compiled import kernel
 from playtell.runner import Partitions
 from playtell.signals.chat.automation import Settings, numbers, timer_nats
-from playtell.signals.chat.groups import grouped, numbered
+from playtell.signals.chat.groups import grouped
 from playtell.signals.chat.timing import MINUTE, REST
 from playtell.signals.events import run_offsets
-from playtell.signals.shared.segments import each, highest, offsets_of, owners, sums
+from playtell.signals.shared.segments import each, factorized, highest, offsets_of, owners, sums
 
 SERIES = ("wording", "template", "substantial")
 """What a timer may post: one line, one template with noise or slots, or anything at all."""
@@ -29,7 +29,7 @@ def count(marked: Partitions, s: Settings) -> pl.DataFrame:
 def in_order(s: Settings, lines: pl.DataFrame) -> pl.DataFrame:
     """Whole accounts' marked lines by time, and for each: whether it is a `new` occasion and follows a template that is
     the account's `own`, its `sitting`, and whether that is `on_duty`: mostly templates."""
-    account, order = numbered(lines["who"].to_numpy()), np.empty(lines.height, np.uint32)
+    account, order = factorized(lines["who"].to_numpy())[0], np.empty(lines.height, np.uint32)
     order[offsets_of(np.bincount(account))[account] + lines["nth"].to_numpy()] = np.arange(lines.height)
     lines = lines.drop("nth", "key")[order]
     clock, template = lines["clock"].to_numpy(writable=True), lines["template"].to_numpy()

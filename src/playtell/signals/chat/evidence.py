@@ -10,7 +10,7 @@ import polars as pl
 
 from playtell.pictures import Bars, Picture, Quote, Quotes, mention
 from playtell.signals.chat import network, timing
-from playtell.signals.chat.groups import MOST_MESSAGES, spread
+from playtell.signals.chat.groups import MOST_MESSAGES, spaced
 from playtell.signals.chat.text import copy_keys
 from playtell.signals.chat.transcript import quoted, when
 from playtell.signals.events import Events, Learned, column_or_null, rows_of, run_offsets
@@ -75,7 +75,7 @@ def _digests(accounts: pl.Series, rows: pl.DataFrame) -> dict[str, _Digest]:
         timing.hour_of_day(np.nan_to_num(times)), offsets, timing.HOURS, only(times, times >= timing.FIRST_DATE)
     )[0]
     bins = tally(np.digitize(pauses, PAUSE_EDGES), offsets, len(PAUSE_LABELS), pauses)[0]
-    compared, runs = spread(offsets, MOST_MESSAGES)
+    compared, runs = spaced(offsets, MOST_MESSAGES)
     keys = np.split(copy_keys(rows["text"].gather(compared)), runs[1:-1])
     return {
         account: _Digest(int(sizes[owner]), repeated[owner], in_a_row[owner], keys[owner], hours[owner], bins[owner])
@@ -115,7 +115,7 @@ def _copies(events: Events, columns: list[str], digests: dict[str, _Digest]) -> 
 
 
 def _first_uses(keys: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows[spread(run_offsets(rows, "account"), MOST_MESSAGES)[0]]
+    rows = rows[spaced(run_offsets(rows, "account"), MOST_MESSAGES)[0]]
     rows = rows.with_columns(key=copy_keys(rows["text"])).filter(pl.col("key").is_in(keys.implode()))
     return quoted(rows.unique(["account", "key"], keep="first")).select("account", "key", "text", "time")
 

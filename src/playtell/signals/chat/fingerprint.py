@@ -9,12 +9,12 @@ from playtell.compiled import kernel
 from playtell.pictures import Picture
 from playtell.signals.chat import characters as c
 from playtell.signals.chat.contrast import side_by_side
-from playtell.signals.chat.groups import GOLDEN, later, sameness
+from playtell.signals.chat.groups import later, sameness
 from playtell.signals.chat.style import HABIT_BITS, read_style
 from playtell.signals.chat.text import HASH_PRIME, Characters, decode
 from playtell.signals.events import Events, Learned, run_offsets
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
-from playtell.signals.shared.segments import bins_of, cut, each, offsets_of, ranges, spread, sums, tally
+from playtell.signals.shared.segments import GOLDEN, bins_of, cut, each, offsets_of, ranges, spread, sums, tally
 
 WINDOW_MESSAGES = 24
 NEW_WORDS = 2.0

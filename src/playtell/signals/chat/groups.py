@@ -6,20 +6,18 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.shared import segments
+from playtell.signals.shared.segments import GOLDEN
 
 MOST_MESSAGES = 150
 """Of one account, for every feature that reads text closely."""
 FEWEST_MESSAGES = 3
-GOLDEN = -0x61C8864680B583EB
-"""Multiplying by it spreads any key over the top bits."""
 
-Columns = dict[str, np.ndarray]
 
 _SLOT_BITS = 11
 _SLOTS = 1 << _SLOT_BITS
 
 
-def spread(offsets: np.ndarray, most: int | np.ndarray, fewest: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def spaced(offsets: np.ndarray, most: int | np.ndarray, fewest: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """At most `most` evenly spaced rows of each run of `fewest` or more, and the offsets of those."""
     sizes = np.diff(offsets)
     counts = np.minimum(sizes, most) * (sizes >= fewest)
@@ -55,36 +53,11 @@ def later(keys: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return sameness(keys[::-1], len(keys) - offsets[::-1]).earlier[::-1]
 
 
-def numbered(keys: np.ndarray, offsets: np.ndarray | None = None) -> np.ndarray:
-    """A number for each key of each run, in the order in which they first come. It is far quicker than sorting."""
-    offsets = np.array([0, len(keys)]) if offsets is None else offsets
-    bits = (2 * int(np.diff(offsets).max(initial=1))).bit_length()
-    return _number(keys.astype(np.int64), offsets, np.full(1 << bits, -1, np.int32))
-
-
 def grouped(keys: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The stable order that brings each run's equal keys together, and the offsets of those groups."""
-    numbers = numbered(keys, offsets)
+    numbers = segments.factorized(keys, offsets)[0]
     groups = segments.offsets_of(np.bincount(numbers))
     return _dealt(numbers, groups.copy()), groups
-
-
-@kernel
-def _number(keys: np.ndarray, offsets: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """A slot holds the first row with a key. A short run uses few of them, so that they stay in the cache."""
-    numbers, count = np.empty(len(keys), np.int64), 0
-    for run in range(len(offsets) - 1):
-        first, bits = offsets[run], 1
-        while 1 << bits < 2 * (offsets[run + 1] - first):
-            bits += 1
-        for row in range(first, offsets[run + 1]):
-            slot = keys[row] * GOLDEN >> 64 - bits & (1 << bits) - 1
-            while slots[slot] >= first and keys[slots[slot]] != keys[row]:
-                slot = slot + 1 & (1 << bits) - 1
-            if slots[slot] < first:
-                slots[slot], numbers[row], count = row, count, count + 1
-            numbers[row] = numbers[slots[slot]]
-    return numbers
 
 
 @kernel

@@ -13,12 +13,12 @@ from playtell.compiled import kernel
 from playtell.runner import Partitions
 from playtell.runner.base import Pass
 from playtell.signals.chat import context, wording
-from playtell.signals.chat.groups import grouped, numbered
+from playtell.signals.chat.groups import grouped
 from playtell.signals.chat.text import HASH_PRIME
 from playtell.signals.chat.timing import FIRST_DATE, MINUTE, NO_TICK
 from playtell.signals.chat.wording import Matching
 from playtell.signals.events import Events, run_offsets
-from playtell.signals.shared.segments import each, means, owners, ranges
+from playtell.signals.shared.segments import each, factorized, means, owners, ranges
 
 _SESSIONS_APART = 1e7
 _FEWEST_GAPS, _CLOCK_SHARE = 4, 0.1
@@ -141,8 +141,7 @@ def _first_word(texts: pl.Series) -> np.ndarray:
 
 def _count_senders(lines: pl.DataFrame) -> pl.DataFrame:
     keys, who, witness = (lines[name].to_numpy() for name in ("key", "who", "witness"))
-    key, pair = numbered(keys), numbered(keys * np.uint64(HASH_PRIME) ^ who)
-    first = np.diff(np.maximum.accumulate(pair), prepend=-1) > 0
+    key, (pair, first) = factorized(keys)[0], factorized(keys * np.uint64(HASH_PRIME) ^ who)
     counted = {
         "uses": np.bincount(pair)[pair],
         "senders": np.bincount(key[first])[key],

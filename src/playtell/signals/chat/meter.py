@@ -21,10 +21,10 @@ from playtell.signals.chat import (
     timing,
 )
 from playtell.signals.chat.evidence import MessagePictures
-from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, Columns, sameness, spread
+from playtell.signals.chat.groups import FEWEST_MESSAGES, MOST_MESSAGES, sameness, spaced
 from playtell.signals.chat.text import MOST_CHARACTERS, decode, shortened
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, percent
+from playtell.signals.meter import FORGED_ROWS, Columns, Counted, Feature, Measures, percent
 from playtell.signals.shared.segments import means, owners
 
 THIN_BYTES = 200
@@ -81,7 +81,7 @@ class ChatMeter(MessagePictures):
         """The features that need no other account."""
         every = run_offsets(rows, "account")
         fewest = learned.get("fewest", FEWEST_MESSAGES)
-        chosen, offsets = spread(every, MOST_MESSAGES, fewest)
+        chosen, offsets = spaced(every, MOST_MESSAGES, fewest)
         sizes = np.diff(every)[np.diff(every) >= fewest]
         messages = rows.select(pl.col("^(text|receiver|channel|location)$"))[chosen]
         texts, characters = messages["text"], decode(messages)
@@ -174,7 +174,7 @@ def _places(messages: pl.DataFrame, offsets: np.ndarray) -> Columns:
 
 def _documents(texts: pl.Series, lengths: np.ndarray, offsets: np.ndarray) -> pl.Series:
     usual = means(lengths.clip(max=MOST_CHARACTERS), offsets) + 1
-    chosen, runs = spread(offsets, np.ceil(DOCUMENT_CHARACTERS / usual).astype(np.int64))
+    chosen, runs = spaced(offsets, np.ceil(DOCUMENT_CHARACTERS / usual).astype(np.int64))
     chosen_lines = (
         texts.gather(chosen).str.head(MOST_CHARACTERS).to_frame().with_columns(run=pl.Series(owners(runs)).set_sorted())
     )

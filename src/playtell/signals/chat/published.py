@@ -12,12 +12,12 @@ from playtell.prose import QUOTE
 from playtell.signals.chat import characters as c
 from playtell.signals.chat import network
 from playtell.signals.chat.evidence import MessagePictures
-from playtell.signals.chat.groups import FEWEST_MESSAGES, GOLDEN, Columns
+from playtell.signals.chat.groups import FEWEST_MESSAGES
 from playtell.signals.chat.text import HASH_PRIME, code_at, entry_of, utf8
 from playtell.signals.events import Events, Learned, run_offsets
-from playtell.signals.meter import Feature, Measures, number, percent
+from playtell.signals.meter import Columns, Feature, Measures, number, percent
 from playtell.signals.redaction import Mentions
-from playtell.signals.shared.segments import owners
+from playtell.signals.shared.segments import GOLDEN, owners
 
 MOST_CHANNELS = 12
 MOST_TERMS = 300

@@ -6,9 +6,9 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import Columns, sameness
+from playtell.signals.chat.groups import sameness
 from playtell.signals.chat.text import Characters
-from playtell.signals.meter import Feature, percent
+from playtell.signals.meter import Columns, Feature, percent
 from playtell.signals.shared.segments import deviations, means, quantiles, sums
 
 # A message's habits are the bits of one number: first one for each kind of character that it holds, then these.

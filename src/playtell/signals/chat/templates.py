@@ -6,10 +6,10 @@ import numpy as np
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN, Columns, sameness, spread
+from playtell.signals.chat.groups import sameness, spaced
 from playtell.signals.chat.text import HASH_PRIME, Characters
-from playtell.signals.meter import Feature, percent
-from playtell.signals.shared.segments import deviations, means, sums
+from playtell.signals.meter import Columns, Feature, percent
+from playtell.signals.shared.segments import GOLDEN, deviations, means, sums
 
 SHORT_OPENING, LONG_OPENING, ENDING = 3, 8, 4
 FEWEST_SIGNS = 2
@@ -82,7 +82,7 @@ def measure(text: Characters, exact: np.ndarray, lengths: np.ndarray, offsets: n
     repeated = sums(lengths * (views["wording"].earlier > 0), offsets)
     columns["repeated_characters"] = repeated / sums(lengths, offsets).clip(min=1)
 
-    compared, runs = spread(offsets, COMPARED_MESSAGES)
+    compared, runs = spaced(offsets, COMPARED_MESSAGES)
     sizes = np.diff(runs)
     grams, reused, in_last, matches, _ = _overlaps(text, compared, runs, GRAM)
     columns["grams_reused"] = sums(reused, runs) / sums(grams, runs).clip(min=1)

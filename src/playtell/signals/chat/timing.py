@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.signals.chat.groups import Columns, sameness
+from playtell.signals.chat.groups import sameness
 from playtell.signals.events import run_offsets
-from playtell.signals.meter import Feature, duration, percent
+from playtell.signals.meter import Columns, Feature, duration, percent
 from playtell.signals.shared.segments import correlations, deviations, each, means, owners, quantiles, sums
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400

@@ -7,10 +7,9 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
-from playtell.signals.chat.groups import GOLDEN
 from playtell.signals.chat.text import HASH_PRIME, decode
 from playtell.signals.chat.timing import NO_TICK
-from playtell.signals.shared.segments import cut
+from playtell.signals.shared.segments import GOLDEN, cut
 
 _COMMAND, _LINK, _SUBSTANTIAL, _LONG = 1, 2, 4, 8
 _FEWEST_TRIMMED, _LARGEST = 5, 2**63 - 1

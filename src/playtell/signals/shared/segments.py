@@ -9,6 +9,9 @@ import numpy as np
 
 from playtell.compiled import kernel
 
+GOLDEN = -0x61C8864680B583EB
+"""Multiplying by it spreads any key over the top bits."""
+
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
@@ -152,6 +155,18 @@ def interpolate(
     return low + (values[below + 1] - low) * weight
 
 
+def factorized(keys: np.ndarray, offsets: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each whole-number key of each segment, in the order in which they first come, and where each does.
+
+    It is far quicker than sorting.
+    """
+    offsets = np.array([0, len(keys)]) if offsets is None else offsets
+    slots = np.zeros(1 << (2 * int(np.diff(offsets).max(initial=1))).bit_length(), np.int32)
+    numbers, firsts = np.empty((2, len(keys)), np.int64)
+    keys = np.require(keys.view(np.int64) if keys.dtype == np.uint64 else keys, np.int64, ["C", "W"])
+    return numbers, firsts[: _factorize(keys, offsets, slots, numbers, firsts)]
+
+
 def _floats(values: np.ndarray) -> np.ndarray:
     """One writable layout, so that each kernel is compiled once."""
     return np.require(values, np.float32, ["C", "W"])
@@ -232,3 +247,23 @@ def _tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarr
                 counts[segment, codes[i]] += 1
                 totals[segment, codes[i]] += weights[i]
     return counts, totals
+
+
+@kernel
+def _factorize(
+    keys: np.ndarray, offsets: np.ndarray, slots: np.ndarray, numbers: np.ndarray, firsts: np.ndarray
+) -> int:
+    """A slot holds 1 + the first item with a key. A short segment uses few of them, so that they stay in the cache."""
+    count = 0
+    for segment in range(len(offsets) - 1):
+        first, bits = offsets[segment], 1
+        while 1 << bits < 2 * (offsets[segment + 1] - first):
+            bits += 1
+        for i in range(first, offsets[segment + 1]):
+            slot = keys[i] * GOLDEN >> 64 - bits & (1 << bits) - 1
+            while slots[slot] > first and keys[slots[slot] - 1] != keys[i]:
+                slot = slot + 1 & (1 << bits) - 1
+            if slots[slot] <= first:
+                slots[slot], numbers[i], firsts[count], count = i + 1, count, i, count + 1
+            numbers[i] = numbers[slots[slot] - 1]
+    return count
