@@ -78,21 +78,17 @@ def _turned(views: Views, changes: np.ndarray) -> pl.DataFrame:
     return views.tracks.rows.with_columns(**columns)
 
 
-def _seconds(views: Views) -> np.ndarray:
-    return views.time - each(views.time[views.tracks.offsets[:-1]], views.tracks.offsets)
-
-
 def _per_session(views: Views, rng: np.random.Generator, low: float, high: float) -> np.ndarray:
     return each(rng.uniform(low, high, views.tracks.sessions.height), views.tracks.offsets)
 
 
 def spinning(views: Views, rng: np.random.Generator) -> pl.DataFrame:
-    return _turned(views, 360 * _per_session(views, rng, 2, 3.5) * _seconds(views) % 360 - views.yaw + 0j)
+    return _turned(views, 360 * _per_session(views, rng, 2, 3.5) * views.elapsed % 360 - views.yaw + 0j)
 
 
 def flying(views: Views, rng: np.random.Generator) -> pl.DataFrame:
     """The usual route, after a climb at a run."""
-    climbed = (_seconds(views) - _per_session(views, rng, 2, 10)).clip(0, _per_session(views, rng, 3, 8))
+    climbed = (views.elapsed - _per_session(views, rng, 2, 10)).clip(0, _per_session(views, rng, 3, 8))
     return views.tracks.rows.with_columns(pl.col("z") + views.scale.top * climbed)
 
 
@@ -106,7 +102,7 @@ def hurrying(views: Views, rng: np.random.Generator) -> pl.DataFrame:
 
 def hopping(views: Views, rng: np.random.Generator) -> pl.DataFrame:
     """One jump after another, with no time on the ground."""
-    phase = _seconds(views) / (_HOP_SECONDS * _per_session(views, rng, 0.9, 1.1)) % 1
+    phase = views.elapsed / (_HOP_SECONDS * _per_session(views, rng, 0.9, 1.1)) % 1
     return views.tracks.rows.with_columns(pl.col("z") + views.scale.top * _HOP_HEIGHT * 4 * phase * (1 - phase))
 
 

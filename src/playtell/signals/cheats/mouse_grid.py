@@ -8,7 +8,7 @@ import numpy as np
 from playtell.signals.cheats.views import Views
 from playtell.signals.events import run_offsets
 from playtell.signals.movement.forgeries import runs_of
-from playtell.signals.shared.segments import each, owners, quantiles, ranges, spread, sums
+from playtell.signals.shared.segments import each, offsets_of, owners, quantiles, ranges, spread, sums
 
 _MOST_GRIDS = 4
 _SMALL_TURN = 1.0
@@ -42,7 +42,7 @@ def off_grid(views: Views) -> np.ndarray:
             break
         offsets = np.searchsorted(small, accounts)
         values = sizes[small[spread(offsets, _SAMPLE // 2)]].ravel()
-        offsets = np.append(0, np.cumsum(2 * np.minimum(np.diff(offsets), _SAMPLE // 2)))
+        offsets = offsets_of(2 * np.minimum(np.diff(offsets), _SAMPLE // 2))
         kept = np.flatnonzero(values > _ROUNDING)
         grid = each(_grids(values[kept], np.searchsorted(kept, offsets)), np.searchsorted(rows, accounts))
         near = largest[rows] < _MOST_COUNTS * grid

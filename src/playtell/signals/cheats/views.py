@@ -66,6 +66,11 @@ class Views:
     def time(self) -> np.ndarray:
         return self.tracks.time
 
+    @property
+    def elapsed(self) -> np.ndarray:
+        """Seconds since the session began."""
+        return self.time - each(self.time[self.tracks.offsets[:-1]], self.tracks.offsets)
+
     @cached_property
     def yaw(self) -> np.ndarray:
         return self.tracks.column("yaw") * self.game.degrees
@@ -153,7 +158,6 @@ class Views:
 
     def blocks(self, seconds: float) -> np.ndarray:
         """The offsets of runs of rows that last so long, but for the last of each session."""
-        since = self.time - each(self.time[self.tracks.offsets[:-1]], self.tracks.offsets)
-        opens = np.diff(np.floor(since / seconds + 1e-3), prepend=-1) != 0
+        opens = np.diff(np.floor(self.elapsed / seconds + 1e-3), prepend=-1) != 0
         opens[self.tracks.offsets[:-1]] = True
         return np.append(np.flatnonzero(opens), len(opens))

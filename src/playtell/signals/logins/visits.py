@@ -11,7 +11,7 @@ from playtell.logs import TABLES
 from playtell.logs.values.identifiers import forms
 from playtell.logs.values.times import DAY
 from playtell.signals.dataset import Dataset
-from playtell.signals.events import numbered, run_offsets
+from playtell.signals.events import column_or_null, numbered, run_offsets
 from playtell.signals.shared.segments import offsets_of, owners
 
 IDENTIFIERS = TABLES["logins"].personal
@@ -126,8 +126,7 @@ def _assembled(parts: list[_Part]) -> Logins:
 
 
 def _read(rows: pl.DataFrame) -> _Part:
-    absent = {"time": pl.lit(None, pl.Float64), "event": pl.lit(None, pl.String)}
-    rows = rows.with_columns(**{name: value for name, value in absent.items() if name not in rows.columns})
+    rows = rows.with_columns(column_or_null(rows, "time", pl.Float64), column_or_null(rows, "event"))
     offsets = run_offsets(rows, "account")
     accounts = rows.select("account")[offsets[:-1]].with_row_index("number")
     rows = rows.with_columns(number=owners(offsets).astype(np.uint32))

@@ -11,12 +11,13 @@ from playtell.signals.events import Events, rows_of
 from playtell.signals.meter import number
 from playtell.signals.movement.scale import MOVING, Scale
 from playtell.signals.movement.tracks import Tracks
+from playtell.signals.shared.pictures import shares_from
 
 _MOST_POINTS = 400
 _CONTEXT_STEPS = 48
 _MOST_STRETCH_STEPS = 280
 _STEPS_SHOWN = 2_400
-_SPEED_BINS = np.linspace(MOVING, 1.3, 13)
+_SPEED_BINS = np.linspace(MOVING, 1.3, 13)[:-1].tolist()
 _USUAL_SHARES = (0.05, 0.99)
 _DIGITS = 1e-3
 """Of a second at the brisk pace."""
@@ -34,7 +35,7 @@ def replays(events: Events, scale: Scale, stretches: pl.DataFrame, usual: Sequen
     margin = _CONTEXT_STEPS * scale.period
     shown_end = pl.min_horizontal("end", pl.col("start") + _MOST_STRETCH_STEPS * scale.period)
     wanted = stretches.select("account", "session", low=pl.col("start") - margin, high=shown_end + margin)
-    columns = ["account", "session", "time", "x", "y", *({"map", "event"} & set(events.columns))]
+    columns = ["account", "session", "time", "x", "y", *events.present("map", "event")]
     rows = events.by_account.gather(partial(_around, wanted.with_row_index("number")), columns)
     by_number = rows.partition_by("number", as_dict=True)
     return [
@@ -57,8 +58,8 @@ def routes_beside(scale: Scale, own: Tracks, other: Tracks) -> list[Picture]:
     if not len(own.steps.last):
         return []
     area = own.areas(own.steps.last).mode().sort()[0]
-    labels = [number(edge * scale.speed) for edge in _SPEED_BINS[:-1]]
-    speeds, usual = _speed_shares(own, scale), _speed_shares(other, scale) if len(other.steps.last) else []
+    labels = [number(edge * scale.speed) for edge in _SPEED_BINS]
+    speeds, usual = (shares_from(_SPEED_BINS, each.steps.speed / scale.speed) for each in (own, other))
     return [
         Paths(
             title="Route on" if area else "Route",
@@ -77,11 +78,6 @@ def _lines(tracks: Tracks, scale: Scale, area: str) -> list[list[Point]]:
     moves = moves[:: len(moves) // _MOST_POINTS + 1]
     pieces = np.split(moves, np.flatnonzero(np.diff(np.searchsorted(steps.pieces, moves, side="right"))) + 1)
     return [rounded(tracks.position[steps.last[piece]], scale) for piece in pieces if len(piece) > 1]
-
-
-def _speed_shares(tracks: Tracks, scale: Scale) -> list[float]:
-    counts, _ = np.histogram((tracks.steps.speed / scale.speed).clip(max=_SPEED_BINS[-1]), _SPEED_BINS)
-    return (counts / max(counts.sum(), 1)).round(4).tolist()
 
 
 def rounded(position: np.ndarray, scale: Scale) -> list[Point]:

@@ -59,11 +59,11 @@ def contrasted(
 
 
 def distribution(title: str, axis: str, edges: Sequence[float], own: np.ndarray, other: np.ndarray) -> Bars:
-    """Shares in the bins that start at `edges`; the last is open."""
-
-    def shares(values: np.ndarray) -> list[float]:
-        counts = np.histogram(values[~np.isnan(values)], [*edges, np.inf])[0]
-        return (counts / max(counts.sum(), 1)).round(4).tolist()
-
     labels = [*map(number, edges[:-1]), f"{number(edges[-1])}+"]
-    return Bars(title=title, axis=axis, labels=labels, own=shares(own), other=shares(other) if len(other) else [])
+    return Bars(title=title, axis=axis, labels=labels, own=shares_from(edges, own), other=shares_from(edges, other))
+
+
+def shares_from(edges: Sequence[float], values: np.ndarray) -> list[float]:
+    """In the bins that start at `edges`, of which the last is open. Empty without values."""
+    counts = np.histogram(values[~np.isnan(values)], [*edges, np.inf])[0]
+    return (counts / max(counts.sum(), 1)).round(4).tolist() if len(values) else []
