@@ -18,8 +18,8 @@ from playtell.scorers.cheats.weighing import Expected, Habits
 from playtell.signals import Dataset
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS, SLOWEST_FOR_SHOTS
 from playtell.signals.cheats.evidence import pictures
-from playtell.signals.cheats.ground import Ground
 from playtell.signals.cheats.measuring import Play, actions_of, measure, with_opponents
+from playtell.signals.cheats.motion import Ground
 from playtell.signals.cheats.opponents import Sight, sight_of
 from playtell.signals.cheats.signs import FINE_INTERVAL, SIGNS
 from playtell.signals.cheats.views import Game, Views

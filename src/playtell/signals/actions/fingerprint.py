@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.pictures import Picture
-from playtell.signals.actions.contrast import side_by_side
+from playtell.pictures import Bars, Card, Picture, Quote
 from playtell.signals.actions.vocabulary import SLOTS, Actions, earlier, encode, learn_vocabulary, token_count
 from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.shared.segments import bins_of, each
+from playtell.signals.shared.traits import others_in, telling
 
 WINDOW_SECONDS = 180.0
 WINDOW_ACTIONS = 60
@@ -23,6 +23,7 @@ _LEAST_INFORMATION = 0.01
 GAP_BINS = 10
 PATTERNS = {"triples": 600, "paced_pairs": 600, "pairs": 60}
 """With how many of the commonest are counted."""
+MOST_BARS, COMBINATION = 10, 3
 _FEWEST_OCCURRENCES = 3
 _OFF_THE_TICK = 1.1  # a quantile of a game clock's gaps lies on a tick, where rounding would choose the bin
 
@@ -46,7 +47,7 @@ class ActionsFingerprint(Fingerprint):
     def contrast(
         self, events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
     ) -> list[list[Picture]]:
-        return side_by_side(events, rows, names, alike)
+        return _side_by_side(events, rows, names, alike)
 
     def blocks(self, learned: Learned) -> Sequence[Block]:
         pauses = len(learned["pairs"]) * GAP_BINS
@@ -182,3 +183,48 @@ def _finish(values: np.ndarray, pauses: int, cumulative: int, logarithms: np.nda
                 share = values[row, column] / total
                 so_far += share
                 values[row, column], values[row, column - pauses + cumulative] = np.sqrt(share), so_far
+
+
+def _side_by_side(
+    events: Events, rows: pl.DataFrame, names: Sequence[Sequence[str]], alike: bool
+) -> list[list[Picture]]:
+    """Their hotkeys, and the combinations that they share or differ in."""
+    habits, side = telling(others_in(events), rows, _with_combinations, alike), pl.col("side")
+    counts = rows.group_by("pair", "action").agg(own=(side == 0).sum(), other=side.sum())
+    shares = counts.with_columns((pl.col("own", "other") * 100 / pl.col("own", "other").sum().over("pair")).round(1))
+    numbered = pl.col("action").str.contains("[0-9]")
+    shares = shares.filter(numbered | ~numbered.any().over("pair"))
+    commonest = shares.sort(pl.col("own") + pl.col("other"), "action", descending=True).group_by("pair").head(MOST_BARS)
+    bars = {
+        pair: rest for pair, *rest in commonest.sort("action").group_by("pair").agg("action", "own", "other").rows()
+    }
+
+    def pictures(pair: int, own: str, other: str) -> list[Picture]:
+        actions, first, second = bars.get(pair, ([], [], []))
+        mix = Bars(
+            title="Hotkeys and actions",
+            labels=list(map(Quote, actions)),
+            own=first,
+            other=second,
+            own_name=own,
+            other_name=other,
+            axis="% of all actions",
+            peers=alike,
+        )
+        combinations = Card(
+            title="Combinations that both use, and few others do" if alike else "Combinations that changed",
+            header=["Actions", own, other, "Other accounts that have it"],
+            rows=[[Quote(each.text), *each.uses] for each in habits[pair]],
+            marked=list(range(len(habits[pair]))),
+        )
+        return [combinations, mix] if habits[pair] else [mix]
+
+    return [pictures(pair, *own) for pair, own in enumerate(names)]
+
+
+def _with_combinations(rows: pl.DataFrame) -> pl.DataFrame:
+    """An action that is repeated counts once."""
+    action, apart = pl.col("action"), pl.col("account").ne_missing(pl.col("account").shift(COMBINATION - 1))
+    steps = pl.concat_str([action.shift(back) for back in reversed(range(COMBINATION))], separator=" → ")
+    rows = rows.filter(action.ne_missing(action.shift())).with_columns(trait=pl.when(~apart).then(steps))
+    return rows.drop_nulls("trait").with_columns(pl.concat_list("trait"))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.cheats import aim, motion
-from playtell.signals.cheats.ground import Ground
+from playtell.signals.cheats.motion import Ground
 from playtell.signals.cheats.mouse_grid import in_runs, off_grid
 from playtell.signals.cheats.opponents import Bursts, Sight, opponents_of
 from playtell.signals.cheats.signs import Occasions, tallied

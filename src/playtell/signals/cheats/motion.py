@@ -1,13 +1,16 @@
 """Spinning, speed, flight and scripted jumps."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS
-from playtell.signals.cheats.ground import Ground
 from playtell.signals.cheats.signs import FINE_INTERVAL, Occasions
 from playtell.signals.cheats.views import Views
+from playtell.signals.movement.jumps import CELL, around
 from playtell.signals.movement.scale import MOVING
+from playtell.signals.movement.tracks import Tracks
 from playtell.signals.shared.segments import sums
 
 SPELL = 3.0
@@ -29,6 +32,53 @@ _INSTANT = 0.05
 _LONGEST_JUMP, _SHORTEST_JUMP = 1.2, 0.4
 _FASTEST_SWINGS, _LEAST_SWING = 9.0, 0.5
 """Reversals a second, and degrees."""
+_CELL_SECONDS = 1.0
+_EVERY_SECONDS = 0.5
+_FEWEST_VISITORS = 5
+_QUORUM, _QUORUM_SHARE = 3, 0.03
+"""A height is the ground's once so many of a cell's visitors have reached it: two who fly are no ground."""
+
+
+@dataclass(frozen=True)
+class Ground:
+    """How high players stand in each part of a map."""
+
+    width: float
+    """Of a cell."""
+    area: list[str]
+    column: np.ndarray
+    line: np.ndarray
+    height: np.ndarray
+    """The highest that several accounts reach, in the cell or beside it."""
+
+    @classmethod
+    def measure(cls, tracks: Tracks, top: float, interval: float) -> "Ground":
+        width, height = _CELL_SECONDS * top, tracks.height
+        rows = np.flatnonzero(np.isfinite(height))[:: max(round(_EVERY_SECONDS / interval), 1)]
+        visits = _cells(tracks, rows, width).with_columns(tracks.rows["account"].gather(rows), height=height[rows])
+        visits = visits.group_by(*CELL, "account").max()
+        near = around(visits).group_by(*CELL, "account").max()
+        quorum = (pl.len() * _QUORUM_SHARE).cast(pl.Int64).clip(_QUORUM).over(CELL)
+        place = pl.col("height").rank("ordinal", descending=True).over(CELL)
+        return cls._of(width, near.filter(place == quorum, pl.len().over(CELL) >= _FEWEST_VISITORS))
+
+    @classmethod
+    def _of(cls, width: float, cells: pl.DataFrame) -> "Ground":
+        cells = cells.sort(CELL)
+        return cls(width, cells["area"].to_list(), *(cells[name].to_numpy() for name in ("column", "line", "height")))
+
+    def _frame(self) -> pl.DataFrame:
+        columns = {"column": self.column, "line": self.line, "height": self.height}
+        return pl.DataFrame({"area": pl.Series(self.area, dtype=pl.String), **columns})
+
+    def raised_by(self, other: "Ground") -> "Ground":
+        """The higher of two grounds with cells of one width."""
+        return self._of(self.width, pl.concat([self._frame(), other._frame()]).group_by(CELL).max())
+
+    def under(self, tracks: Tracks, rows: np.ndarray) -> np.ndarray:
+        """NaN where too few have been."""
+        cells = _cells(tracks, rows, self.width).join(self._frame(), on=CELL, how="left", maintain_order="left")
+        return cells["height"].to_numpy()
 
 
 def by_the_spell(views: Views, ground: Ground, limit: float) -> dict[str, Occasions]:
@@ -115,3 +165,8 @@ def _rhythm(views: Views, actions: pl.DataFrame) -> Occasions:
     exact = views.scale.interval <= FINE_INTERVAL or (len(fractions) and fractions.min() <= FINE_INTERVAL)
     even = np.abs(np.diff(gaps)) <= _INSTANT / 3
     return Occasions.of(views, rows[:-2], rows[2:], np.where(in_a_row[1:] & in_a_row[:-1] & bool(exact), even, np.nan))
+
+
+def _cells(tracks: Tracks, rows: np.ndarray, width: float) -> pl.DataFrame:
+    places = pl.DataFrame({"column": tracks.position[rows].real, "line": tracks.position[rows].imag})
+    return places.select((pl.all() / width).floor().cast(pl.Int64, strict=False), area=tracks.areas(rows))
