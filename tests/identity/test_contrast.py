@@ -6,7 +6,7 @@ from playtell.jobs import open_job
 from playtell.pictures import Bars, Habit, SideBySide, Strip, mention
 from playtell.scorers.identity.contrast import Played, before_and_after, pairs_of_accounts
 from playtell.scorers.identity.embeddings import all_sessions
-from playtell.signals.chat import evidence
+from playtell.signals.chat.meter import ChatMeter
 from playtell.simulation import World
 
 DAY, START = 86400, 1_767_571_200  # 2026-01-05
@@ -88,7 +88,7 @@ def test_a_copy_is_shown_with_the_other_text():
         chat("cyd", ["Nobody else would write this line"], 1),
     ]
     with open_job([{"chat": pl.concat(rows)}], {}) as job:
-        shown = evidence.illustrate(job.data.events("chat"), ["ann", "cyd"], [])
+        shown = ChatMeter().illustrate(job.data.events("chat"), {}, ["ann", "cyd"], [])
     assert ([quote.text for quote in shown["ann"][0].quotes], shown["ann"][0].accounts) == (
         [advert, advert.upper()],
         ["bob"],
