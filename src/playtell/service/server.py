@@ -151,7 +151,8 @@ def _repeat(name: str, task: Callable[[], object], pause: float, stop: threading
         except Unavailable as error:
             log.warning("The %s waits for the database: %s", name, getattr(error.__cause__, "orig", error))
         except Exception:
-            log.exception("The %s failed, and will be tried again.", name)
+            if not stop.is_set():  # Stopping ends the scoring processes in the middle of their tasks.
+                log.exception("The %s failed, and will be tried again.", name)
         else:
             stop.wait(pause)
             continue
