@@ -6,7 +6,6 @@ import polars as pl
 
 from playtell.learning.fusion import Fusion
 from playtell.prose import sentence
-from playtell.questions.answering import accounts_beyond_chance
 from playtell.questions.base import SESSION, Answer, Decisions, Question, is_suspect
 from playtell.scorers import Job
 
@@ -22,16 +21,7 @@ def _with_stretches(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
     stretches = rows.select(
         *SESSION.key, "score", "verdict", "kind", "start", "end", reason=pl.Series(reasons, dtype=pl.String)
     )
-    return replace(answer, tables=answer.tables | {"stretches": stretches} | _by_account(job, answer, against))
-
-
-def _by_account(job: Job, answer: Answer, against: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """Sessions whose evidence was pooled are one finding, like the rounds of a match, and not so many chances."""
-    if "pooled" not in against.columns:
-        return {}
-    pooled = against.filter("leads", "pooled").select(*SESSION.key, match=pl.lit("pooled"))
-    sessions = answer.rows.join(pooled, on=SESSION.key, how="left")
-    return {QUESTION.by_account: accounts_beyond_chance(sessions, job.options.false_alarms)}
+    return replace(answer, tables=answer.tables | {"stretches": stretches})
 
 
 QUESTION = Question(

@@ -48,7 +48,7 @@ def answer_from(question: Question, decision: Decision, evidence: Sequence[Evide
         list(dict.fromkeys(signal for each in evidence for signal in each.signals)),
         basis,
         list(dict.fromkeys([*how, *job.notes])),
-        {question.by_account: accounts_beyond_chance(rows, rate)} if question.by_account else {},
+        {question.by_account: accounts_beyond_chance(_as_findings(rows, against), rate)} if question.by_account else {},
         [picture for each in evidence if each.overview for picture in each.overview(rows)],
         {each.source: each.drift for each in evidence if each.drift is not None},
         any(each.adapted for each in evidence),
@@ -158,6 +158,14 @@ def _illustrate(
     for _, _, row, picture in sorted(turns, key=lambda each: each[:2]):
         pictures[row] += [picture] * (picture not in pictures[row])
     return pictures
+
+
+def _as_findings(sessions: pl.DataFrame, against: pl.DataFrame) -> pl.DataFrame:
+    """Sessions whose evidence was `pooled` are one finding, like the rounds of a match, and not so many chances."""
+    if "pooled" not in against.columns:
+        return sessions
+    pooled = against.filter("leads", "pooled").select(*SESSION.key, match=pl.lit("pooled"))
+    return sessions.join(pooled, on=SESSION.key, how="left")
 
 
 def accounts_beyond_chance(sessions: pl.DataFrame, false_alarms: float) -> pl.DataFrame:
