@@ -1,6 +1,6 @@
 """One row an account with every feature, for a data scientist's own models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -26,7 +26,7 @@ def feature_table(job: Job) -> pl.DataFrame:
         return not job.options.families or feature.family in job.options.families
 
     table = job.data.measures(wanted)
-    _check_families(job.options.families, list(families))
+    job.options.check_families(families)
     return table
 
 
@@ -38,8 +38,3 @@ def check_feature_file(out: PathLike) -> None:
 def write_feature_table(table: pl.DataFrame, out: PathLike) -> None:
     with staged_file(out) as scratch:
         _WRITERS[scratch.suffix.lower()](table, scratch)
-
-
-def _check_families(wanted: Sequence[str], known: list[str]) -> None:
-    if unknown := [family for family in wanted if family not in known]:
-        raise InputError(f"These logs have no feature family {unknown[0]!r}: choose from {', '.join(known)}.")

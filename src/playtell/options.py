@@ -1,5 +1,6 @@
 """The options that choose what is asked and how. The command line and the Python API share their names."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from playtell.errors import InputError
@@ -44,6 +45,10 @@ class Options:
         object.__setattr__(self, "rules", Rules.of(self.rules))
         if not 0 < self.false_alarms <= 1 / REVIEW_FACTOR:
             raise InputError(f"--false-alarms is a share above 0 and at most 0.1, not {self.false_alarms}.")
+
+    def check_families(self, known: Collection[str]) -> None:
+        if unknown := [family for family in self.families if family not in known]:
+            raise InputError(f"These logs have no feature family {unknown[0]!r}: choose from {', '.join(known)}.")
 
     def require_method(self) -> None:
         """A published method's option would otherwise be ignored in silence."""

@@ -110,7 +110,7 @@ def evaluate(job: Job) -> list[Comparison]:
     methods = _methods(job)
     signals = published_signals(job.data) if methods else []
     started = time.perf_counter()
-    measured = of_families([published_features(job, signal) for signal in signals], options.families if methods else ())
+    measured = of_families([published_features(job, signal) for signal in signals], options) if methods else []
     feature_seconds = time.perf_counter() - started
     runs = {method: run for method in methods if (run := trial.published(method))}
     used = [each.signal for each in measured]

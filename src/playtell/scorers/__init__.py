@@ -1,13 +1,14 @@
 """Features in, evidence out. A scorer gives no verdict: `questions.decision` does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 
+from playtell.errors import InputError
 from playtell.learning.calibration import Calibrator
 from playtell.logs import Labels
 from playtell.options import DEFAULT_METHOD, Options
@@ -112,6 +113,12 @@ class Evidence:
 def calibrated(rows: pl.DataFrame, calibrator: Calibrator) -> pl.DataFrame:
     """Rows with a `raw` score, as rows of `Evidence`."""
     return rows.with_columns(surprise=calibrator(rows["raw"].to_numpy()), innocents=calibrator.innocents)
+
+
+def require_measured(kind: str, needed: Iterable[str], measured: Collection[str]) -> None:
+    """Of the IDs of a model's inputs."""
+    if missing := [name for name in needed if name not in measured]:
+        raise InputError(f"The model needs the {kind} {missing[0]}, which is not measured here.")
 
 
 def first_that_holds(causes: Mapping[str, np.ndarray | bool]) -> pl.Expr:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.sampling import out_of_fold
 from playtell.learning.trees import Trees
 from playtell.learning.vectors import positions
+from playtell.scorers import require_measured
 
 FOLDS = 2
 
@@ -20,8 +20,7 @@ def fold_of(accounts: pl.Series, draws: pl.DataFrame) -> np.ndarray:
 
 def reading(trees: Sequence[Trees], inputs: Sequence[str], measured: Sequence[str]) -> list[Trees]:
     """The trees of a model with these `inputs`, for values with a column for each ID that is `measured` today."""
-    if missing := set(inputs).difference(measured):
-        raise InputError(f"The model needs the feature {min(missing)}, which is not measured here.")
+    require_measured("feature", inputs, measured)
     columns = np.array([measured.index(name) for name in inputs])
     return [each.on_columns(columns) for each in trees]
 

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.calibration import Calibrator
-from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
+from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated, require_measured
 from playtell.scorers.classifier import EXCUSABLE
 from playtell.scorers.classifier.examples import Classes, measure
 from playtell.scorers.classifier.explanations import illustrate, marks_of, worded
@@ -69,9 +68,8 @@ class Tells(Scorer[dict[str, SignalTells]]):
         for signal in filter(fitted.__contains__, self.signals(job)):
             examples = measure(job, signal, meter_of(signal), fitted[signal].learned)
             features = {feature.name: feature for feature in examples.meter.features(examples.learned)}
+            require_measured(f"{signal} feature", fitted[signal].tells, features)
             for name, tell in fitted[signal].tells.items():
-                if name not in features:
-                    raise InputError(f"The model needs the {signal} feature {name}, which is not measured here.")
                 rows = calibrated(
                     examples.accounts.with_columns(raw=tell.sign * pl.col(name).cast(float)), tell.calibrator
                 )

@@ -76,13 +76,10 @@ class PublishedBots(Scorer[PublishedRecord]):
             raise InputError(f"The method {method} takes no --select, which is for classifiers that use labels.")
         if method in NEED_LABELS and not job.labels:
             raise InputError(f"The method {method} learns from --labels; rules and kmeans need none.")
-        for examples in of_families([published_features(job, name) for name in self.signals(job)], options.families):
+        for examples in of_families([published_features(job, name) for name in self.signals(job)], options):
             classes = Classes.of(job, examples.accounts)
-            if (
-                classes.learnable
-                if method in NEED_LABELS
-                else len(examples) >= (FEWEST_TO_CLUSTER if method == "kmeans" else 1)
-            ):
+            fewest = FEWEST_TO_CLUSTER if method == "kmeans" else 1
+            if classes.learnable if method in NEED_LABELS else len(examples) >= fewest:
                 with progress.stage(f"Running {method} on {examples.signal}"):
                     scored.append(_learn(job, examples, classes))
             else:
@@ -160,12 +157,12 @@ def published_features(job: Job, signal: str, learned: Learned | None = None) ->
     return own
 
 
-def of_families(signals: Sequence[Examples], families: Collection[str]) -> list[Examples]:
-    """Only the features of `families`, if any are named, and only the signals that have some."""
+def of_families(signals: Sequence[Examples], options: Options) -> list[Examples]:
+    """Only the features of the `families`, if any are named, and only the signals that have some."""
     known = dict.fromkeys(feature.family for each in signals for feature in each.features)
-    if unknown := [family for family in families if family not in known]:
-        raise InputError(f"These logs have no feature family {unknown[0]!r}: choose from {', '.join(known)}.")
-    kept = [_named(each, {f.name for f in each.features if f.family in (families or known)}) for each in signals]
+    options.check_families(known)
+    wanted = options.families or known
+    kept = [_named(each, {feature.name for feature in each.features if feature.family in wanted}) for each in signals]
     return [each for each in kept if each.features]
 
 
@@ -175,11 +172,7 @@ def _named(examples: Examples, names: Collection[str]) -> Examples:
 
 def _learn(job: Job, examples: Examples, classes: Classes) -> Scored:
     examples = without_label_copies(job, examples, classes) if classes.learnable else examples
-    method, select, folds = (
-        job.options.method or "",
-        job.options.select,
-        job.options.folds or usual_folds(examples.signal),
-    )
+    method, select, folds = job.method, job.options.select, job.options.folds or usual_folds(examples.signal)
     pipeline = clustered(examples) if method == "kmeans" else None
     if method == "best":
         method, raw = best_learner(select, examples, classes, folds)
@@ -199,11 +192,8 @@ def _learn(job: Job, examples: Examples, classes: Classes) -> Scored:
     others = raw[classes.negative & ~np.isnan(raw)]
     calibrator = from_labels(bots, others, classes.innocents_known) if classes.learnable else by_rank(raw)
     features = Features(examples.learned, examples.inputs, examples.reference(classes.negative))
-    return (
-        examples,
-        PublishedClassifier(features, pipeline, calibrator, offsets, None if classes.learnable else UNLABELLED),
-        raw,
-    )
+    cap = None if classes.learnable else UNLABELLED
+    return examples, PublishedClassifier(features, pipeline, calibrator, offsets, cap), raw
 
 
 def _evidence(job: Job, scored: Sequence[Scored], threshold: float | None) -> list[Evidence]:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.boosting import ClassSample, boost
 from playtell.learning.calibration import Calibrator, from_labels
 from playtell.learning.sampling import balanced_weights, out_of_fold, stratified
 from playtell.learning.trees import Trees
 from playtell.prose import Reason, reason, reason_lists
 from playtell.runner import in_threads
-from playtell.scorers import Job, calibrated
+from playtell.scorers import Job, calibrated, require_measured
 from playtell.scorers.cheats.weighing import HABITS, pooled, scope_words
 from playtell.scorers.classifier.examples import ENOUGH_INNOCENTS, Classes
 from playtell.signals.cheats.aim import TRAITS as BURST_TRAITS
@@ -85,8 +84,7 @@ class Labelled:
         )
 
     def _values(self, table: pl.DataFrame) -> np.ndarray:
-        if missing := set(self.inputs).difference(table.columns):
-            raise InputError(f"The model needs the measure {min(missing)} of cheats, which is not taken here.")
+        require_measured("measure of cheats", self.inputs, table.columns)
         return _matrix(table, self.inputs)
 
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import fold_numbers, group_numbers, thinned
 from playtell.learning.vectors import positions
 from playtell.memo import cached_property
-from playtell.scorers import Job
+from playtell.scorers import Job, require_measured
 from playtell.signals import Events, Feature, Learned, Measures, Meter
 from playtell.signals.meter import FORGED_ROWS
 
@@ -97,8 +96,7 @@ class Examples:
     def for_inputs(self, inputs: Sequence[Input]) -> "Examples":
         """A model's features, in its order and as it knew them, with today's wording."""
         places = {feature.name: place for place, feature in enumerate(self.features)}
-        if missing := [each.name for each in inputs if each.name not in places]:
-            raise InputError(f"The model needs the {self.signal} feature {missing[0]}, which is not measured here.")
+        require_measured(f"{self.signal} feature", (each.name for each in inputs), places)
         columns = [places[each.name] for each in inputs]
         features = [replace(self.features[places[each.name]], **vars(each)) for each in inputs]
         return replace(self, features=features, x=self.x if columns == [*places.values()] else self.x[:, columns])

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from playtell.errors import InputError
 from playtell.learning.vectors import positions
 from playtell.memo import cached_property
+from playtell.scorers import require_measured
 from playtell.signals import Block, Events, Fingerprint, Learned
 from playtell.signals.events import SAMPLE_ROWS, run_offsets, sessions_of
 from playtell.signals.fingerprint import blocks_by_id
@@ -67,8 +67,7 @@ class Windower:
     @cached_property
     def blocks(self) -> dict[str, Block]:
         measured = blocks_by_id(self.fingerprint, self.learned)
-        if missing := [name for name in self.inputs if name not in measured]:
-            raise InputError(f"The model needs the habit {missing[0]}, which is not measured here.")
+        require_measured("habit", self.inputs, measured)
         return {name: measured[name] for name in self.inputs}
 
     @property
