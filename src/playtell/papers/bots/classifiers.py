@@ -156,7 +156,7 @@ _CLEARS = -100
 
 
 @dataclass(frozen=True)
-class Rule:
+class Heuristic:
     feature: str
     holds: Callable[[np.ndarray], np.ndarray]
     """A missing value (NaN) meets no rule."""
@@ -173,22 +173,22 @@ def _count_above(count: float) -> Callable[[np.ndarray], np.ndarray]:
 
 
 PROFILE_RULES = (
-    Rule("age", lambda value: value < np.log1p(365)),
-    Rule("screen_name_digits", _is_set),
-    Rule("reposts", _is_set),
-    Rule("posts_a_day", _count_above(50)),
-    Rule("mutual_following", _count_above(2_000)),
-    Rule("posts_per_follower", lambda value: value > np.log(20)),
-    Rule("description_length", lambda value: value == 0),
-    Rule("default_profile_image", _is_set),
-    Rule("promotes", _is_set),
-    Rule("named_bot", _is_set, SIGNS_OF_A_BOT),
-    Rule("verified", _is_set, _CLEARS),
-    Rule("lists", _count_above(16_000), _CLEARS),
+    Heuristic("age", lambda value: value < np.log1p(365)),
+    Heuristic("screen_name_digits", _is_set),
+    Heuristic("reposts", _is_set),
+    Heuristic("posts_a_day", _count_above(50)),
+    Heuristic("mutual_following", _count_above(2_000)),
+    Heuristic("posts_per_follower", lambda value: value > np.log(20)),
+    Heuristic("description_length", lambda value: value == 0),
+    Heuristic("default_profile_image", _is_set),
+    Heuristic("promotes", _is_set),
+    Heuristic("named_bot", _is_set, SIGNS_OF_A_BOT),
+    Heuristic("verified", _is_set, _CLEARS),
+    Heuristic("lists", _count_above(16_000), _CLEARS),
 )
 CHAT_RULES = (
-    Rule("copied", lambda share: share > 0.2),
-    Rule("short_messages", lambda share: share > 0.8),
+    Heuristic("copied", lambda share: share > 0.2),
+    Heuristic("short_messages", lambda share: share > 0.8),
 )
 
 

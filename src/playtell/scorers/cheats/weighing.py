@@ -23,11 +23,10 @@ from playtell.signals.meter import number, percent
 SCOPES = ("session", "match", "account")
 HABITS = aim.HABITS | opponents.HABITS
 SKILLED = "a very good player could aim like that"
+CROWD = "many other players do it too, as with a game's own aim assist"
 
 _FEWEST_BURSTS, _FEWEST_ACCOUNTS = 50, 8
 _CLEAN = 0.8
-CROWD = "many other players do it too, as with a game's own aim assist"
-
 _A_CROWD, _CROWDS_SHARE = 12, 0.1
 _WORTH_SAYING = 1.0
 _FACTS = ("sign", "count", "trials", "size", "usual", "scope", "sessions", "leading", "strength")

@@ -1,5 +1,7 @@
 """Groups that are tied together: by gifts, by an identifier that they share, or by one program."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +10,7 @@ from playtell.scorers.graphs.graph import Found, Graph, GraphSettings
 from playtell.signals.shared.components import components
 
 _SMALLEST = 3
+_CLOSED = "Is one of {} accounts that are joined by what they give each other, and have {} other partners between them"
 _NOUNS = {"address": "an address", "device": "a device", "payment": "a means of payment", "email": "an e-mail address"}
 _holders, _kind, _bots = pl.col("holders"), pl.col("kind"), pl.col("bots")
 
@@ -44,12 +47,8 @@ def find_closed_groups(graph: Graph, settings: GraphSettings) -> Found:
         facts[2, renamed] = limit * count + group[renamed]
     rows = pl.DataFrame([graph.accounts, *map(pl.Series, ("raw", "members", "outsiders", "group"), (best, *facts))])
     rows = rows.with_row_index("node").filter(pl.col("raw") > 0)
-    return Found(rows.with_columns(marks=pl.concat_list(pl.format("group {}", "group"))), _explain_closed)
-
-
-def _explain_closed(rows: pl.DataFrame) -> pl.Series:
-    said = "Is one of {} accounts that are joined by what they give each other, and have {} other partners between them"
-    return rows.select(pl.concat_list(stated(said, pl.col("members"), pl.col("outsiders")))).to_series()
+    said = stated(_CLOSED, pl.col("members"), pl.col("outsiders"))
+    return Found(rows.with_columns(marks=pl.concat_list(pl.format("group {}", "group"))), _saying(said))
 
 
 def find_shared(held: pl.DataFrame, bots: pl.Series, settings: GraphSettings) -> Found:
@@ -70,14 +69,10 @@ def find_shared(held: pl.DataFrame, bots: pl.Series, settings: GraphSettings) ->
     rows = rows.group_by("account", maintain_order=True).agg(
         pl.col("raw", "kind", "holders", "bots").first(), marks=marks
     )
-    return Found(rows, _explain_shared)
-
-
-def _explain_shared(rows: pl.DataFrame) -> pl.Series:
     shared = _kind.replace_strict(_NOUNS), _holders - 1
     alone = stated("Shares {} with {} other accounts", *shared)
     with_bots = stated("Shares {} with {} other accounts, {} of them banned or suspected as bots", *shared, _bots)
-    return rows.select(pl.concat_list(pl.when(_bots > 0).then(with_bots).otherwise(alone))).to_series()
+    return Found(rows, _saying(pl.when(_bots > 0).then(with_bots).otherwise(alone)))
 
 
 def find_rings(bots: pl.DataFrame, settings: GraphSettings) -> Found:
@@ -86,9 +81,9 @@ def find_rings(bots: pl.DataFrame, settings: GraphSettings) -> Found:
     rows = bots.drop_nulls("ring").select(
         "account", members=pl.len().over(ring), marks=pl.concat_list(pl.format("ring {}", ring))
     )
-    return Found(rows.with_columns(raw=pl.col("members") / settings.ring), _explain_rings)
-
-
-def _explain_rings(rows: pl.DataFrame) -> pl.Series:
     said = stated("Is one of {} suspected bots that behave as one program", pl.col("members"))
-    return rows.select(pl.concat_list(said)).to_series()
+    return Found(rows.with_columns(raw=pl.col("members") / settings.ring), _saying(said))
+
+
+def _saying(said: pl.Expr) -> Callable[[pl.DataFrame], pl.Series]:
+    return lambda rows: rows.select(pl.concat_list(said)).to_series()
