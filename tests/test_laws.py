@@ -115,6 +115,16 @@ def test_whatever_the_evidence_claims_the_known_innocents_keep_the_budget(questi
     assert (rows["verdict"] == "review").sum() <= 10
 
 
+def test_innocents_who_are_not_in_the_logs_change_no_score():
+    question = QUESTIONS["bots"]
+    given = [
+        {"subject": 0, "surprise": 4.0, "weight": 1.0, "cap": None, "blind": None, "signal": "chat", "innocents": 9}
+    ]
+    job = replace(EVERYONE, labels=Labels.of(pl.DataFrame({"account": ["elsewhere"], "label": "human"})))
+    decision = Decision.fit(question, evidence_of(question, given), job)
+    assert decided(question, given, decision=decision, job=job)["score"].equals(decided(question, given)["score"])
+
+
 @pytest.fixture(scope="module", params=[table for table in SIMULATED if table != "reports"])
 def world(request):
     """A table, its rows, and the findings on them."""
