@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 
@@ -93,3 +97,26 @@ def test_labels_beside_the_totals_are_pointed_out():
     assert "column 'type' of features" in job_of(totals).data.logs.notes[0]
     labelled = job_of(totals, labels=totals)
     assert (labelled.data.logs.notes, labelled.labels.accounts("bot").to_list()) == ([], ["1"])
+
+
+def test_a_blas_that_was_loaded_after_an_earlier_scan_keeps_to_one_thread_too():
+    """Its rounding would follow the number of cores."""
+    code = """
+import polars as pl, playtell
+from threadpoolctl import threadpool_info
+from playtell.questions import ACCOUNT, Question, register
+from playtell.scorers import Evidence, Scorer
+
+class Threads(Scorer):
+    name = "threads"
+    def signals(self, job): return ["features"]
+    def fit(self, job): print(max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"))
+    def score(self, fitted, job): return [Evidence(["features"], job.data.accounts.to_frame("account"))]
+
+register(Question("threads", "How many?", ACCOUNT, [Threads()], needs="features"))
+for _ in range(2):
+    playtell.scan({"features": pl.DataFrame({"account": ["a", "b"], "x": [1, 2]})}, only="threads")
+    import scipy.linalg
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1", "1"]

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sized
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 import polars as pl
-from threadpoolctl import ThreadpoolController
 
 from playtell import progress
 from playtell.errors import InputError
@@ -17,7 +16,7 @@ from playtell.prose import enumerated
 from playtell.questions import ACCOUNT, PAIR, QUESTIONS, OpenAnswer, Question, register_installed
 from playtell.questions.answering import answer_from
 from playtell.questions.decision import Decision
-from playtell.runner import threads
+from playtell.runner import one_blas_thread, threads
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.signals import registry
 
@@ -161,8 +160,7 @@ def _each(
             return work(question, replace(job, earlier=earlier))
 
     started: dict[str, Future[Any]] = {}
-    # The work is spread over threads already, and idle BLAS threads spin.
-    with _blas().limit(limits=1), threads(_at_once(job, questions)) as start:
+    with one_blas_thread(), threads(_at_once(job, questions)) as start:
         for question in questions:
             before = {name: started[name] for name in question.after if name in started}
             started[question.name] = start(partial(run, question, before))
@@ -182,11 +180,6 @@ def _by_each(scorers: list[Scorer[Any]], job: Job, work: Callable[[Scorer[Any], 
         results = {name: running.result() for name, running in started.items()}
     job.notes.extend(note for own in jobs for note in own.notes)
     return results
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _at_once(job: Job, pieces: Sized) -> int:

@@ -2,6 +2,6 @@
 
 from playtell.runner.base import Partitions, Runner
 from playtell.runner.local import LocalRunner
-from playtell.runner.threads import in_batches, in_threads, threads, together
+from playtell.runner.threads import in_batches, in_threads, one_blas_thread, threads, together
 
-__all__ = ["LocalRunner", "Partitions", "Runner", "in_batches", "in_threads", "threads", "together"]
+__all__ = ["LocalRunner", "Partitions", "Runner", "in_batches", "in_threads", "one_blas_thread", "threads", "together"]

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +23,11 @@ _ends: ContextVar[tuple[Event, ...]] = ContextVar("ends", default=())
 
 def thread_count() -> int:
     return min(pl.thread_pool_size(), MOST_THREADS)
+
+
+def one_blas_thread() -> threadpool_limits:
+    """The work is spread over threads already. Idle BLAS threads spin, and rounding would follow their number."""
+    return threadpool_limits(1, "blas")
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -8,12 +8,11 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.vectors import best_splits, pool, projected, runs_of, total
 from playtell.memo import cached_property
-from playtell.runner import in_threads
+from playtell.runner import in_threads, one_blas_thread
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.scorers.identity.training import Layout, learn_projections
 from playtell.scorers.identity.trials import (
@@ -165,7 +164,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
 
     def score(self, fitted: IdentityRecord, job: Job) -> list[Evidence]:
         embedded = {}
-        with _one_blas_thread():
+        with one_blas_thread():
             for name in fingerprinted(job):
                 if name in fitted.signals:
                     embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
@@ -205,11 +204,6 @@ def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()
     if embeddings:
         return embeddings[0].all_sessions
     return data.events(name).by_account.gather(sessions_of).sort("account", "session")
-
-
-def _one_blas_thread() -> threadpool_limits:
-    """The work is spread over threads already, and rounding would otherwise follow the number of cores."""
-    return threadpool_limits(1, "blas")
 
 
 def _key(name: str, model: SignalIdentity, dimensions: int) -> tuple[object, ...]:
@@ -257,7 +251,7 @@ def _learn(
         return model
     sample, dimensions = joined(chunks, events.drawn["account"]), _dimensions(events, model.rows_a_window, settings)
     layout = Layout.of(sample, events.source.dated, clean)
-    with _one_blas_thread():
+    with one_blas_thread():
         model.projections.extend(learn_projections(sample.values, layout, windower.blocks, dimensions, settings))
         if complete:  # the windows are at hand, which spares a second pass
             embedded = in_threads(partial(_embedded, model, dimensions, settings), chunks)
