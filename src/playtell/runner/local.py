@@ -70,7 +70,8 @@ class LocalPartitions(Partitions):
         with progress.stage("Going through the rows", len(self.parts)) as advance:
 
             def run(part: Part) -> Result:
-                result = applied(function, part, columns)
+                with self.runner.turns:
+                    result = applied(function, part, columns)
                 advance()
                 return result
 
@@ -106,6 +107,8 @@ class LocalRunner(Runner):
     def __init__(self, rows_per_part: int = ROWS_PER_PART, rows_in_memory: int = ROWS_IN_MEMORY) -> None:
         self.rows_per_part = rows_per_part
         self.rows_in_memory = rows_in_memory
+        self.turns = threading.Semaphore(thread_count())
+        """However many passes run at once, only so many parts are worked on, which bounds memory."""
         self._scratch: ScratchFolder | None = None
         self._file_numbers = itertools.count()
 
