@@ -39,7 +39,7 @@ class Suspect:
 
 
 @dataclass(frozen=True)
-class Found:
+class QuestionSummary:
     question: str
     wording: Question
     verdicts: dict[str, int]
@@ -68,7 +68,7 @@ class Overview:
     lines: Lines
     skipped: list[str]
     notes: list[str]
-    found: list[Found]
+    found: list[QuestionSummary]
     not_examined: dict[str, str]
 
 
@@ -164,9 +164,9 @@ def _names(findings: Findings, accounts: set[str]) -> dict[str, Name]:
     return {account: Name(shortened(account, LONGEST_NAME), "") for account in accounts} | named
 
 
-def _found(summary: dict[str, Any], question: str) -> Found:
+def _found(summary: dict[str, Any], question: str) -> QuestionSummary:
     own, wording, rate = summary["questions"][question], QUESTIONS[question], summary["false_alarms"]
-    return Found(
+    return QuestionSummary(
         question,
         wording,
         verdicts={verdict: own[verdict] for verdict in VERDICTS},

@@ -14,7 +14,7 @@ from playtell.pictures import Picture
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer
 from playtell.scorers.cheats import forged, labelled, weighing
 from playtell.scorers.cheats.labelled import Labelled
-from playtell.scorers.cheats.weighing import Expected, Habits
+from playtell.scorers.cheats.weighing import AimHabits, Expected
 from playtell.signals import Dataset
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS, SLOWEST_FOR_SHOTS
 from playtell.signals.cheats.evidence import pictures
@@ -57,7 +57,7 @@ class CheatRecord:
     sight: Sight
     aimbots: forged.Aimbots | None
     signs: dict[str, Expected]
-    habits: Habits | None
+    habits: AimHabits | None
     labelled: Labelled | None
     settings: CheatSettings
 
@@ -151,7 +151,7 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
     if crowded:
         usual = play.tallies.filter(play.sessions.select(honest).to_series().gather(play.tallies["at"]))
         signs = weighing.among(signs, usual, play.sessions["account"])
-    return replace(fitted, signs=signs, habits=Habits.fit(play.bursts.rows.filter(honest))), play
+    return replace(fitted, signs=signs, habits=AimHabits.fit(play.bursts.rows.filter(honest))), play
 
 
 def _adapted(fitted: CheatRecord, job: Job) -> tuple[CheatRecord, Play]:
@@ -166,7 +166,7 @@ def _adapted(fitted: CheatRecord, job: Job) -> tuple[CheatRecord, Play]:
     return replace(
         fitted,
         signs=weighing.among(fitted.signs, play.tallies, play.sessions["account"], fitted.settings.other_population),
-        habits=fitted.habits.or_among(play.bursts.rows) if fitted.habits else Habits.fit(play.bursts.rows),
+        habits=fitted.habits.or_among(play.bursts.rows) if fitted.habits else AimHabits.fit(play.bursts.rows),
     ), play
 
 

@@ -11,7 +11,7 @@ from playtell.learning.trees import Trees
 from playtell.runner import in_threads
 from playtell.scorers.folds import FOLDS, fold_of, odds_of, reading
 from playtell.signals import Events
-from playtell.signals.cheats.aim import SHAPE, Paths, bursts_of
+from playtell.signals.cheats.aim import SHAPE, ShotViews, bursts_of
 from playtell.signals.cheats.forgeries import AIMBOTS, far_apart, with_aimbots
 from playtell.signals.cheats.measuring import Play
 from playtell.signals.cheats.views import Views
@@ -35,9 +35,9 @@ def learn(events: Events, sample: Views, actions: pl.DataFrame) -> Aimbots | Non
     shots, fold = bursts["row"].to_numpy(), fold_of(bursts["account"], events.sizes)
     if np.bincount(fold, minlength=FOLDS).min() < _FEWEST_BURSTS:
         return None
-    real, rounds = Paths.of(sample, shots).shape(), min(_MOST_BURSTS // len(shots), _MOST_FORGINGS)
+    real, rounds = ShotViews.of(sample, shots).shape(), min(_MOST_BURSTS // len(shots), _MOST_FORGINGS)
     forgeries = (with_aimbots(sample, shots, rng.choice(AIMBOTS, len(shots)).tolist(), rng) for _ in range(rounds))
-    forged = np.array([Paths.of(Views.of(rows, sample.game), shots).shape() for rows in forgeries])
+    forged = np.array([ShotViews.of(Views.of(rows, sample.game), shots).shape() for rows in forgeries])
 
     def fit(left_out: np.ndarray, trees: int) -> list[Trees]:
         def without(number: int) -> Trees:

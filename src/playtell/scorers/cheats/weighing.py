@@ -62,7 +62,7 @@ def scope_words(scope: str, sessions: int) -> str:
 
 
 @dataclass(frozen=True)
-class Habits:
+class AimHabits:
     """Aim that is cleaner than other players' in many small ways. Skill is that too, so this mostly ranks.
 
     A burst's *cleanness* is the sum of its habits, each in the population's deviations.
@@ -82,7 +82,7 @@ class Habits:
     """Of Student's t. Its long tail is for the very skilled."""
 
     @classmethod
-    def fit(cls, bursts: pl.DataFrame) -> "Habits | None":
+    def fit(cls, bursts: pl.DataFrame) -> "AimHabits | None":
         if bursts.height < _FEWEST_BURSTS or bursts["account"].n_unique() < _FEWEST_ACCOUNTS:
             return None
         usual: dict[str, tuple[float, float]] = {}
@@ -92,7 +92,7 @@ class Habits:
                 usual |= {name: (middle, (high - low) / 2.56)} if high - low > 1e-3 else {}
         return cls(usual).among(bursts) if usual else None
 
-    def among(self, bursts: pl.DataFrame) -> "Habits":
+    def among(self, bursts: pl.DataFrame) -> "AimHabits":
         """Centred and scaled by the lower part of these accounts, which cheaters do not reach."""
         cleanness = self._cleanness(bursts)
         accounts = cleanness.group_by("account").agg(pl.col("cleanness").mean(), bursts=pl.len())
@@ -107,7 +107,7 @@ class Habits:
             self, centre=centre, between=math.sqrt(max(between, within / 10)), within=math.sqrt(within), clean=clean
         )
 
-    def or_among(self, bursts: pl.DataFrame) -> "Habits":
+    def or_among(self, bursts: pl.DataFrame) -> "AimHabits":
         """Held against these accounts instead, if they aim better than those that were learned from."""
         own = self.among(bursts) if bursts.height >= _FEWEST_BURSTS else self
         return own if own.centre > self.centre else self
@@ -175,7 +175,7 @@ def among(
     return found
 
 
-def weighed(play: Play, expected: dict[str, Expected], usual: Habits | None) -> pl.DataFrame:
+def weighed(play: Play, expected: dict[str, Expected], usual: AimHabits | None) -> pl.DataFrame:
     """For each session and kind, a row of all its signs together, and another of those that may flag.
 
     Their families' surprises add up, as in Fisher's method. Most signs never show in an honest session, so the

@@ -20,7 +20,7 @@ from playtell.service.store.database import Database, recall, remember
 from playtell.service.web import collector, console, following, ingest, login, managing, pages, reviewing, rules, shapes
 from playtell.service.web.context import Anyone, Parts, Service
 from playtell.service.web.envelope import Envelope
-from playtell.service.web.grouping import Grouping
+from playtell.service.web.grouping import GroupCommit
 from playtell.service.web.shapes import replies, replies_in
 
 operations = APIRouter(tags=["Operations"])
@@ -59,7 +59,7 @@ def create_app(db: Database, settings: ServiceSettings) -> FastAPI:
     app.include_router(operations)
     for kind in (InputError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _refuse)
-    app.add_middleware(Grouping, parts=app.state.parts, refuse=_refuse)
+    app.add_middleware(GroupCommit, parts=app.state.parts, refuse=_refuse)
     app.add_middleware(Envelope, metrics=app.state.parts.metrics)
     return app
 

@@ -23,7 +23,7 @@ MOST_WAITING = 32
 Result = TypeVar("Result")
 
 
-class Lane:
+class WorkPool:
     """Threads for one kind of slow work, so that it cannot hold up other requests, with a short line before them."""
 
     def __init__(self, threads: int) -> None:
@@ -45,11 +45,11 @@ class Parts:
     db: Database
     settings: ServiceSettings
     metrics: Metrics = field(default_factory=Metrics)
-    ingesting: Lane = field(default_factory=lambda: Lane(4))
-    checking: Lane = field(default_factory=lambda: Lane(2))
-    looking: Lane = field(default_factory=lambda: Lane(2))
-    trying: Lane = field(default_factory=lambda: Lane(1))
-    erasing: Lane = field(default_factory=lambda: Lane(1))
+    ingesting: WorkPool = field(default_factory=lambda: WorkPool(4))
+    checking: WorkPool = field(default_factory=lambda: WorkPool(2))
+    looking: WorkPool = field(default_factory=lambda: WorkPool(2))
+    trying: WorkPool = field(default_factory=lambda: WorkPool(1))
+    erasing: WorkPool = field(default_factory=lambda: WorkPool(1))
 
 
 async def _parts(request: Request) -> Parts:

@@ -47,7 +47,7 @@ class _Post:
 
 
 @dataclass
-class Grouping:
+class GroupCommit:
     app: ASGIApp
     parts: Parts
     refuse: Callable[[Request, Exception], Response]

@@ -18,7 +18,7 @@ class Draft(Body):
     """All of the rules, as in a TOML file."""
 
 
-class Change(Draft):
+class RuleChange(Draft):
     seen: int | None = None
     """The `version` that you read. The change is refused if there has been another since."""
 
@@ -58,7 +58,7 @@ async def try_rules(draft: Draft, service: Service, _: Admin) -> dict[str, Any]:
 
 
 @router.post("", **replies(LiveRules))
-def change_rules(change: Change, service: Service, actor: Admin) -> dict[str, Any]:
+def change_rules(change: RuleChange, service: Service, actor: Admin) -> dict[str, Any]:
     """Make these the live rules, in place of all earlier ones, and refresh."""
     with service.db.write() as connection:
         rules.save(connection, actor.id, change.text, change.seen)

@@ -12,7 +12,7 @@ import polars as pl
 
 from playtell.signals.chat.timing import HOUR, MINUTE
 from playtell.signals.chat.wording import Matching
-from playtell.signals.shared.odds import Kind, Sign, Tail
+from playtell.signals.shared.odds import Hits, Kind, PowerLaw
 
 MACRO = "a person who pastes, or uses a macro, could do the same"
 RAID = "a raid of real people can look the same"
@@ -32,7 +32,7 @@ class Settings:
     crowd: int = 2
     outnumbered: int = 4
     """A wording that `crowd` others use is a meme or a tool's, unless the account uses it so many times for each."""
-    templates: Sign = Sign((Kind(0.5, 0.7, 4), Kind(0.5, 0.95, 10)), (Kind(0.95, 0.025, 12), Kind(0.05, 0.2, 5)))
+    templates: Hits = Hits((Kind(0.5, 0.7, 4), Kind(0.5, 0.95, 10)), (Kind(0.95, 0.025, 12), Kind(0.05, 0.2, 5)))
     """Of occasions, those that repeat a template. People seldom do, and a few have catchphrases."""
     pasters: Kind = Kind(0.02, 0.6, 4)
     tiring: float = 1.5
@@ -59,22 +59,22 @@ class Settings:
     """The density of a person's gaps around the last one, in units of its length."""
     slow_mode: tuple[float, float] = (2.0 * MINUTE, 3.0)
     """Up to the first number of seconds, people wait for a slow mode or a quiz, and hit it within the second number."""
-    exact: Sign = Sign((Kind(0.5, 0.85, 6), Kind(0.5, 0.4, 6)), (Kind(0.99, 0, 200), Kind(0.01, 0.1, 20)))
+    exact: Hits = Hits((Kind(0.5, 0.85, 6), Kind(0.5, 0.4, 6)), (Kind(0.99, 0, 200), Kind(0.01, 0.1, 20)))
     """Of comparable gaps, the equal ones. Many timers skip a turn in a quiet room."""
     steady_factor: float = 1.5
     steady_chance: float = 0.45
-    steady: Sign = Sign((Kind(1, 0.92, 30),), (Kind(0.9, 0, 20), Kind(0.095, 0.45, 30), Kind(0.005, 0.7, 30)))
+    steady: Hits = Hits((Kind(1, 0.92, 30),), (Kind(0.9, 0, 20), Kind(0.095, 0.45, 30), Kind(0.005, 0.7, 30)))
     """Of comparable gaps, those within `steady_factor`. A random wait has bounds; sellers and slow modes come near."""
     timed: float = 0.5
     """The share of programs with a timer, half of them exact."""
 
-    commands: Sign = Sign(
+    commands: Hits = Hits(
         (Kind(0.4, 0, 20), Kind(0.3, 0.4, 5), Kind(0.3, 0.85, 6)), (Kind(0.997, 0, 20), Kind(0.003, 0.2, 6))
     )
     """Of turns, those at once after another's command, beyond the rate of the lines around."""
     least_chance: float = 0.03
     """Of following a command: whoever has just typed one is often in a conversation."""
-    calls: Sign = Sign((Kind(0.7, 0, 10), Kind(0.3, 0.8, 5)), (Kind(0.99, 0, 10), Kind(0.01, 0.6, 5)))
+    calls: Hits = Hits((Kind(0.7, 0, 10), Kind(0.3, 0.8, 5)), (Kind(0.99, 0, 10), Kind(0.01, 0.6, 5)))
     call_chances: tuple[float, float] = (0.03, 0.25)
     """Of templates, those that answer at once, naming the speaker or named by them: on a fine and a coarse clock.
     Support staff do it too."""
@@ -86,22 +86,22 @@ class Settings:
     fewest_in_a_flood: int = 3
     wave: float = 1.0 * HOUR
     """Copies further apart are not one wave, unless they have a link."""
-    flood: Sign = Sign((Kind(1, 0.95, 20),), (Kind(0.97, 0.3, 6), Kind(0.03, 0.7, 6)))
+    flood: Hits = Hits((Kind(1, 0.95, 20),), (Kind(0.97, 0.3, 6), Kind(0.03, 0.7, 6)))
     """Of the accounts that send a text, those with no voice. Most of a crowd also chats, and some of a raid."""
     flood_link: float = 2.0
     """Nats for a link in it: crowds chant, and burners advertise."""
-    burst: Tail = Tail(2, 3)
+    burst: PowerLaw = PowerLaw(2, 3)
     """Copies of one line within a minute."""
     hopping: float = 10.0
-    rooms: Tail = Tail(1, 2.5)
+    rooms: PowerLaw = PowerLaw(1, 2.5)
     """Rooms that a flood's account sends one line to within `hopping` seconds."""
     spam: tuple[float, float] = (-1.0, -5.0)
     """Where the evidence of spam starts, without a voice and with one: regulars lean on the key too."""
 
     fast: int = 12
-    pace: Tail = Tail(5.0 * MINUTE, 4)
+    pace: PowerLaw = PowerLaw(5.0 * MINUTE, 4)
     """Seconds for which it keeps above `fast` substantial messages a minute. A pasted file is over sooner."""
-    awake: Tail = Tail(30.0 * HOUR, 6)
+    awake: PowerLaw = PowerLaw(30.0 * HOUR, 6)
     """Seconds without a four-hour break."""
 
     beyond_people: float = 3.0

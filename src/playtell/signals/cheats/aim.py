@@ -47,7 +47,7 @@ _CATCHING_UP = 2.0
 _SAME_SPRAY, _LEAST_PULL = 0.08, 1.0
 _FORGERY_SECONDS = (-0.5, -0.25, -0.125, -0.06, -0.03, 0, 0.03, 0.06, 0.125, 0.25, 0.5)
 SHAPE = [*HABITS, *(f"{name}_{start}" for start in _FORGERY_SECONDS[:-1] for name in ("travel", "jerk", "distance"))]
-"""The IDs of the columns of `Paths.shape`."""
+"""The IDs of the columns of `ShotViews.shape`."""
 
 
 def bursts_of(views: Views, actions: pl.DataFrame) -> pl.DataFrame:
@@ -78,14 +78,14 @@ def bursts_of(views: Views, actions: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Paths:
+class ShotViews:
     """The view around some shots, a row each, in degrees from where it points at the shot."""
 
     path: np.ndarray
     lags: np.ndarray
 
     @classmethod
-    def of(cls, views: Views, rows: np.ndarray) -> "Paths":
+    def of(cls, views: Views, rows: np.ndarray) -> "ShotViews":
         lags = lags_of(views.scale)
         return cls((views.around(views.path, rows, lags) - views.path[rows, None]).astype(np.complex64), lags)
 

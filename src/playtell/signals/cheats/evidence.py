@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from playtell.pictures import Aim, Card, Moment, Picture, Point, mention
-from playtell.signals.cheats.aim import Paths, bursts_of
+from playtell.signals.cheats.aim import ShotViews, bursts_of
 from playtell.signals.cheats.mouse_grid import count_of
 from playtell.signals.cheats.opponents import Sight
 from playtell.signals.cheats.signs import MOST_MOMENTS
@@ -78,7 +78,7 @@ def _row_at(views: Views, moment: float) -> int:
     return int(np.abs(views.time - moment - 1e-6).argmin())
 
 
-def _lines(paths: Paths) -> list[list[Point]]:
+def _lines(paths: ShotViews) -> list[list[Point]]:
     lags, angles = paths.lags.round(3).tolist(), np.abs(paths.path).astype(float).round(2).tolist()
     return [[(lag, angle) for lag, angle in zip(lags, line, strict=True) if not np.isnan(angle)] for line in angles]
 
@@ -89,7 +89,7 @@ def _typical_paths(views: Views, actions: pl.DataFrame) -> list[list[Point]]:
     if not len(rows) and len(views.turns):
         blocks = np.split(np.abs(views.turns), (starts := views.blocks(_TYPICAL_SECONDS)[:-1])[1:])
         rows = starts + np.array([block.argmax() for block in blocks])
-    return _lines(Paths.of(views, rows[spread(np.array([0, len(rows)]), _TYPICAL_PATHS)]))
+    return _lines(ShotViews.of(views, rows[spread(np.array([0, len(rows)]), _TYPICAL_PATHS)]))
 
 
 def _aim(moments: list[tuple[float, Views]], here: int, usual: list[list[Point]]) -> Aim:
@@ -98,7 +98,7 @@ def _aim(moments: list[tuple[float, Views]], here: int, usual: list[list[Point]]
     return Aim(
         title="The view around each suspect moment",
         caption="Some are from the account's other sessions." if len(rows) > here else "",
-        own=[_lines(Paths.of(views, row))[0] for views, row in rows],
+        own=[_lines(ShotViews.of(views, row))[0] for views, row in rows],
         other=usual,
         times=[round(float(views.time[row[0]]), 3) for views, row in rows[:here]],
         ticks=[tick for views, row in rows[:here] for tick in _ticks(views, row)],

@@ -89,7 +89,7 @@ def _measure_part(
     views = Views.of(rows, game)
     strays, bursts = off_grid(views), aim.bursts_of(views, actions)
     shots = bursts["row"].to_numpy()
-    paths = aim.Paths.of(views, shots)
+    paths = aim.ShotViews.of(views, shots)
     sessions = _sessions(views).with_columns(**_traits(views, strays) if traits else {}).fill_nan(None)
     position, yaw = views.around(views.tracks.position, shots, paths.lags), views.yaw[shots, None] + paths.path.real
     measures = paths.habits() | paths.traits(position / game.scale.top)

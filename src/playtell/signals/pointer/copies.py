@@ -19,7 +19,7 @@ from playtell.signals.events import Events
 from playtell.signals.meter import duration
 from playtell.signals.pointer.strokes import OTHER, PAUSE, Trace
 from playtell.signals.shared.components import components
-from playtell.signals.shared.odds import Kind, Row, Sightings, Sign
+from playtell.signals.shared.odds import Hits, Kind, Row, Sightings
 
 WHOSE = "either may be the original, and one person may steer both"
 _TICK = 0.02
@@ -48,7 +48,7 @@ class Copies:
     slip: float = 0.1
     """Seconds by which the lags of one copy may differ."""
     fewest: int = 8
-    sign: Sign = Sign((Kind(1, 0.65, 10),), (Kind(1, 0.05, 50),))
+    sign: Hits = Hits((Kind(1, 0.65, 10),), (Kind(1, 0.05, 50),))
     """Of the landmarks from the first match to the last, those that match."""
     search: float = 6.0
     """Nats, for having tried every account and lag."""

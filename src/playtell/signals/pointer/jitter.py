@@ -13,7 +13,7 @@ from playtell.prose import reason
 from playtell.signals.events import run_offsets
 from playtell.signals.pointer.strokes import Trace
 from playtell.signals.shared import segments
-from playtell.signals.shared.odds import Kind, Sightings, Sign
+from playtell.signals.shared.odds import Hits, Kind, Sightings
 
 NOISY_DEVICE = "a tablet or a worn sensor can jitter in the same way"
 
@@ -32,7 +32,7 @@ class Jitter:
     white: float = 2.0
     """The least Durbin-Watson statistic."""
     most_pieces: int = 60
-    sign: Sign = Sign((Kind(1, 0.8, 20),), (Kind(0.9, 0.08, 12), Kind(0.1, 0.3, 12)))
+    sign: Hits = Hits((Kind(1, 0.8, 20),), (Kind(0.9, 0.08, 12), Kind(0.1, 0.3, 12)))
     doubt_from: float = -1.0
 
     def pieces(self, trace: Trace) -> pl.DataFrame:

@@ -40,7 +40,7 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Sign:
+class Hits:
     """Hits among trials, under two mixtures of beta-binomials."""
 
     programs: tuple[Kind, ...]
@@ -57,7 +57,7 @@ class Sign:
 
 
 @dataclass(frozen=True)
-class Tail:
+class PowerLaw:
     """People's values thin out as a power law beyond `usual`."""
 
     usual: float

@@ -13,7 +13,7 @@ from playtell.compiled import kernel
 from playtell.prose import Reason, reason
 from playtell.signals.events import numbered, run_offsets
 from playtell.signals.meter import duration, number
-from playtell.signals.shared.odds import Row, Sightings, Tail
+from playtell.signals.shared.odds import PowerLaw, Row, Sightings
 
 HELD_DOWN = "a key that repeats, or an aid for people who cannot click fast, does the same"
 
@@ -22,7 +22,7 @@ HELD_DOWN = "a key that repeats, or an aid for people who cannot click fast, doe
 class Pace:
     critical_rate: float = 6.0
     """Presses a second."""
-    reserve: Tail = Tail(150, 2.5)
+    reserve: PowerLaw = PowerLaw(150, 2.5)
 
     def fastest(self, presses: pl.DataFrame) -> pl.DataFrame:
         """From sorted rows with an `action`: each account's stretch of one action that spent most, if any counts."""
