@@ -52,6 +52,7 @@ def changes(folder, name, model):
     rescored = (
         pl.when(question="bots").then(by_signal & ~pl.col("capped") & (name != "rules")).otherwise(moved("score"))
     )
+    rescored = rescored if folder == FIRST else by_signal | moved("score")
     return then.join(now, on=KEY, how="left").filter(
         (pl.col("verdict") != pl.col("verdict_right").fill_null("clear")) | rescored
     )
@@ -65,10 +66,14 @@ def test_a_released_model_finds_what_it_found_and_survives_saving(path):
     assert changes(path.parent, path.stem, model).is_empty()
 
 
-def test_the_sample_holds_suspects_of_every_question_and_of_a_published_method():
-    suspects = pl.read_parquet(FIRST / "findings.parquet").filter(pl.col("verdict").is_in(["flagged", "review"]))
-    assert set(suspects.filter(model="model")["question"]) == {"bots", "aliases", "takeovers", "anomalies"}
-    assert {"rules", "confusion"} <= set(suspects["model"])
+@pytest.mark.parametrize(
+    ("release", "further", "methods"), [("0.1.0", [], {"rules", "confusion"}), ("0.2.0", ["networks"], {"logistic"})]
+)
+def test_a_sample_holds_suspects_of_every_question_and_of_a_published_method(release, further, methods):
+    found = pl.read_parquet(STORED / release / "findings.parquet")
+    suspects = found.filter(pl.col("verdict").is_in(["flagged", "review"]))
+    assert set(suspects.filter(model="model")["question"]) == {"bots", "aliases", "takeovers", "anomalies", *further}
+    assert methods <= set(suspects["model"])
 
 
 def test_a_tell_twice_as_strong_would_be_noticed():
