@@ -1,6 +1,7 @@
 """python -m benchmarks.cluster: a scan of every table on one Dask worker and on two, each with one core."""
 
 import argparse
+import logging
 import tempfile
 import time
 from functools import partial
@@ -38,7 +39,7 @@ def main() -> None:
     )
     for workers in (1, 2):
         shape = {"n_workers": workers, "threads_per_worker": 1, "env": {"POLARS_MAX_THREADS": "1"}}
-        with LocalCluster(**shape, host="127.0.0.1", dashboard_address=None, silence_logs="error") as cluster:
+        with LocalCluster(**shape, host="127.0.0.1", dashboard_address=None, silence_logs=logging.ERROR) as cluster:
             playtell.scan(lessons, model=model, cluster=cluster.scheduler_address)  # so that the workers have imported
             started, worked = time.perf_counter(), time.process_time()
             found = scan(cluster=cluster.scheduler_address)
