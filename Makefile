@@ -24,7 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: system lint
-	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses 2 --dist loadfile
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses 3 --dist loadfile
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
