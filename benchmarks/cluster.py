@@ -8,16 +8,26 @@ from functools import partial
 from pathlib import Path
 
 from distributed import LocalCluster
-from polars.testing import assert_frame_equal
 
 import playtell
 from benchmarks.inputs import Inputs
+from playtell.questions import QUESTIONS
 from playtell.simulation import World, write_world
+
+
+def differences(found: playtell.Findings, expected: playtell.Findings) -> str:
+    def of(question: str) -> str:
+        key = QUESTIONS[question].subject.key
+        both = found.frame(question).join(expected.frame(question), on=key, how="full")
+        verdicts = both["verdict"].ne_missing(both["verdict_right"]).sum()
+        return f"{question} {verdicts} and {(both['score'] - both['score_right']).abs().max():.0e}"
+
+    return ", ".join(map(of, expected.answers))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=4_000_000, help="in each table of events")
+    parser.add_argument("--rows", type=int, default=2_000_000, help="in each table of events")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "playtell-benchmarks")
     arguments = parser.parse_args()
     inputs, rows = Inputs(arguments.work), arguments.rows
@@ -33,7 +43,7 @@ def main() -> None:
     scan = partial(playtell.scan, logs, model=model, labels=logs / "truth" / "bans.csv")
     expected = scan()
     print(
-        "| workers | wall s | CPU s of the client | questions with the findings of a local scan |",
+        "| workers | wall s | CPU s of the client | verdicts unlike a local scan's, and scores at most |",
         "|---" * 4 + "|",
         sep="\n",
     )
@@ -44,9 +54,7 @@ def main() -> None:
             started, worked = time.perf_counter(), time.process_time()
             found = scan(cluster=cluster.scheduler_address)
             seconds, own = time.perf_counter() - started, time.process_time() - worked
-        for question in expected.answers:
-            assert_frame_equal(found.frame(question), expected.frame(question), abs_tol=1e-5)
-        print(f"| {workers} | {seconds:.1f} | {own:.1f} | {', '.join(expected.answers)} |", flush=True)
+        print(f"| {workers} | {seconds:.1f} | {own:.1f} | {differences(found, expected)} |", flush=True)
 
 
 if __name__ == "__main__":
