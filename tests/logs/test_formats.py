@@ -268,7 +268,7 @@ def test_urls_go_to_polars(folder):
         ("chat.csv", "account,text\n", "it has no rows"),
         ("chat.csv", "account,time\na,1\n", "a text column, which chat needs, is not among its columns"),
         ("chat.csv", CSV.encode("utf-16-le"), "--encoding"),
-        ("chat.csv.gz", gzip.compress(CSV.encode())[:-12], "damaged or cut short"),
+        ("chat.csv.gz", gzip.compress(CSV.encode(), mtime=0)[:-12], "damaged or cut short"),
         ("chat.parquet", "PAR1 and then nothing", "Cannot read"),
         ("chat.xlsx", "PK\3\4 and then nothing", "damaged"),
         ("chat.json", json.dumps(OBJECTS)[:-9], "not valid JSON (line 1"),

@@ -21,7 +21,11 @@ def sessions(studio, scratch):
     return tables["actions"].dated, rows["session"].unique(maintain_order=True).to_list()
 
 
-@pytest.mark.parametrize(("start", "strays"), [(TODAY - 9000, [0]), (TODAY - 9000, [0, TODAY]), (60, [TODAY])])
+@pytest.mark.parametrize(
+    ("start", "strays"),
+    [(TODAY - 9000, [0]), (TODAY - 9000, [0, TODAY]), (60, [TODAY])],
+    ids=["dated", "dated again", "undated"],
+)
 def test_a_stray_clock_renames_nobodys_sessions(studio, tmp_path, start, strays):
     studio.post("actions", played("a", start, start + 5000) + played("b", start))
     before = sessions(studio, tmp_path)
