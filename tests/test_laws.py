@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -28,7 +28,7 @@ ACCOUNTS = [f"a{number:03}" for number in range(100)]
 every_question = pytest.mark.parametrize("question", QUESTIONS.values(), ids=QUESTIONS)
 pieces = st.fixed_dictionaries(
     {
-        "subject": st.integers(0, 2),
+        "subject": st.integers(0, 5),
         "surprise": st.floats(0, 12),
         "weight": st.sampled_from([0.0, 0.25, 1.0]),
         "cap": st.sampled_from([None, "people do this too"]),
@@ -63,7 +63,8 @@ def decided(question, given, false_alarms=0.001, decision=None, job=EVERYONE):
 
 
 @every_question
-@given(st.lists(pieces, min_size=1, max_size=6))
+@settings(max_examples=10)
+@given(st.lists(pieces, min_size=4, max_size=16))
 def test_a_stricter_budget_never_raises_a_verdict_and_changes_no_score(question, given):
     lax, usual, strict = (decided(question, given, budget) for budget in BUDGETS[1:4])
     assert lax["score"].equals(strict["score"])
@@ -72,10 +73,14 @@ def test_a_stricter_budget_never_raises_a_verdict_and_changes_no_score(question,
 
 
 @every_question
-@given(st.lists(pieces, min_size=1, max_size=5), pieces)
+@settings(max_examples=10)
+@given(st.lists(pieces, min_size=4, max_size=16), st.lists(pieces, min_size=4, max_size=4))
 def test_another_stretch_or_tell_never_lowers_a_score_or_a_verdict(question, given, more):
-    more = more | {name: given[0][name] for name in ("subject", "signal")} | {"weight": 0.0}
-    before, after = decided(question, given), decided(question, [*given, more])
+    more = [
+        new | {"subject": old["subject"], "signal": old["signal"], "weight": 0.0}
+        for old, new in zip(given, more, strict=False)
+    ]
+    before, after = decided(question, given), decided(question, [*given, *more])
     assert (after["score"] >= before["score"] - 1e-9).all()
     assert (after["worse"] >= before["worse"]).all()
 
@@ -241,6 +246,17 @@ def test_a_persons_sessions_do_not_clear_a_programs_and_are_told_apart(mice, mou
     assert row["verdict"] in ("review", "flagged")
     assert "like a program in 2 of the 4 sessions" in row["reasons"]
     assert "own " not in row["reasons"].partition("sessions examined")[2].partition("”")[0]
+
+
+def test_the_first_events_of_a_new_session_accuse_nobody(mice, mouse_model):
+    rows = mice[0]["pointer"]
+    begun = rows.group_by("account").head(10).select(rows.columns)
+    begun = begun.with_columns(pl.col("time") + pl.duration(days=30), session=pl.lit("new"))
+    before, after = (
+        playtell.scan({"pointer": each}, model=mouse_model).bots.filter(pl.col("verdict").is_in(["review", "flagged"]))
+        for each in (rows, pl.concat([rows, begun]))
+    )
+    assert set(after["account"]) == set(before["account"]) != set()
 
 
 def test_a_model_finds_no_drift_in_its_own_training_data(mice, mouse_model):

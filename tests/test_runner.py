@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from playtell.logs import Logs, Source
-from playtell.runner import LocalRunner, spilled
+from playtell.runner import Grouping, LocalRunner, spilled
 from playtell.signals import Dataset
 
 ROWS = pl.DataFrame(
@@ -20,11 +20,14 @@ def runner(request):
         yield opened
 
 
-def test_a_key_stays_in_one_part_in_order(runner):
-    parts = runner.partition(ROWS.lazy(), ROWS.height, "account").map(lambda part: part)
+@pytest.mark.parametrize("grouped", [0, 60, 100], ids=["mixed", "grouped at first", "grouped"])
+def test_a_key_stays_in_one_part_in_order(runner, grouped, monkeypatch):
+    monkeypatch.setattr("playtell.runner.local._ROWS_SIZED", 20)
+    rows = pl.concat([ROWS[:grouped].sort("account", "n"), ROWS[grouped:]]).with_columns(n=pl.row_index())
+    parts = runner.partition(rows.lazy(), rows.height, "account").map(lambda part: part)
     assert sum(part["account"].n_unique() for part in parts) == 7
     assert all(part["n"].is_sorted() for part in parts)
-    assert pl.concat(parts).sort("n").equals(ROWS)
+    assert pl.concat(parts).sort("n").equals(rows)
 
 
 def test_rekeyed_rows_meet_by_the_new_key(runner):
@@ -33,17 +36,37 @@ def test_rekeyed_rows_meet_by_the_new_key(runner):
     assert totals["n"].to_list() == [1683, 1617, 1650]
 
 
-def test_spilled_rows_are_deleted_with_their_partitions(tmp_path, monkeypatch):
+def annotated(accounts):
+    def total(rows):
+        return rows.select(total=pl.col("double").sum().over("room"))
+
+    def rank(rows):
+        return rows.select(rank=pl.col("n").rank("ordinal").over("odd"))
+
+    groupings = [Grouping("room", total, ("double",), ("room",)), Grouping("odd", rank, ("odd",), ("n",))]
+    return accounts.annotate(lambda part: part.with_columns(double=2 * pl.col("n"), odd=pl.col("n") % 2), groupings)
+
+
+def test_annotated_rows_stay_where_they_were_and_learn_from_their_groups(runner):
+    accounts = runner.partition(ROWS.lazy(), ROWS.height, "account")
+    rows = annotated(accounts).gather(lambda part: part)
+    total = pl.col("room").replace_strict({0: 3366, 1: 3234, 2: 3300})
+    expected = accounts.gather(lambda part: part).with_columns(total=total, rank=pl.col("n") // 2 + 1)
+    assert rows.to_dicts() == expected.to_dicts()
+
+
+@pytest.mark.parametrize("derive", [annotated, lambda parts: parts.rekey(lambda part: part, "room")])
+def test_spilled_rows_are_deleted_with_their_partitions(derive, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with LocalRunner(10, 0) as runner:
         accounts = runner.partition(ROWS.lazy(), ROWS.height, "account")
         before = set(tmp_path.rglob("*"))
-        rooms = accounts.rekey(lambda part: part, "room")
+        rooms = derive(accounts)
         assert set(tmp_path.rglob("*")) > before
         kept = rooms.gather(lambda part: part)
         del rooms
         assert set(tmp_path.rglob("*")) == before
-    assert kept.sort("n").equals(ROWS)
+    assert kept.select(ROWS.columns).sort("n").equals(ROWS)
 
 
 def test_a_pass_may_return_no_rows_to_rekey(runner):
@@ -96,9 +119,10 @@ def test_no_spilled_file_is_mapped_when_it_is_deleted_as_windows_demands(monkeyp
     monkeypatch.setattr(spilled, "MAPPED_FILES_ARE_LOCKED", True)
     monkeypatch.setattr(os, "unlink", as_on_windows)
     rows = pl.select(account=pl.format("an account with a long name {}", pl.int_range(400) % 40), n=pl.int_range(400))
+    seen = Grouping("n", lambda part: part.select(seen="account"), (), ("n", "account"))
     with LocalRunner(rows_per_part=100, rows_in_memory=0) as runner:
         parts = runner.partition(rows.lazy(), len(rows), "account", lambda part: part.sort("n"))
-        kept = parts.rekey(lambda part: part, "n").map(lambda part: part)
-    assert pl.concat(kept).sort("n").equals(rows)
+        kept = parts.annotate(pl.DataFrame.clone, [seen]).rekey(lambda part: part, "n").map(lambda part: part)
+    assert pl.concat(kept).sort("n").equals(rows.with_columns(seen="account"))
     assert len(deleted) > 8
     assert not any(deleted)

@@ -8,6 +8,7 @@ import numba
 from numba.core import codegen, event, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_MAKERS = {"empty", "zeros", "ones", "full"}
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
@@ -45,8 +46,10 @@ def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. The GIL is released, so the runner's threads use every core.
 
     Division by zero gives inf or NaN, as in NumPy. The cache notices changes to a kernel's own file only.
+    Have it fill arrays that it is given: it then needs no reference counts, which are slow to compile and to run.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    lean = {"no_cfunc_wrapper": True, "no_rewrites": True, "_nrt": not _MAKERS.isdisjoint(function.__code__.co_names)}
+    compiled = numba.njit(nogil=True, error_model="numpy", **lean)(function)
     try:
         compiled.enable_caching()
     except RuntimeError:  # neither the installation nor the home folder can be written to

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from threading import RLock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Generic, Self, TypeVar, overload
 
 Value = TypeVar("Value")
 
@@ -19,23 +19,23 @@ class Memo:
         return self._values[key]
 
 
-if TYPE_CHECKING:
-    from functools import cached_property as cached_property
-else:
+class cached_property(Generic[Value]):
+    """With a lock for each object. That of `functools` has one for the whole class in Python 3.11, so that threads
+    take turns even on different parts, and none later, so that they do the same work twice."""
 
-    class cached_property:
-        """With a lock for each object. That of `functools` has one for the whole class in Python 3.11, so that threads
-        take turns even on different parts, and none later, so that they do the same work twice."""
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
 
-        def __init__(self, compute):
-            self._compute, self.__doc__ = compute, compute.__doc__
-
-        def __get__(self, instance, _=None):
-            if instance is None:
-                return self
-            held, name = vars(instance), self._compute.__name__
-            with held.setdefault(f"{name} lock", RLock()):
-                if name not in held:
-                    held[name] = self._compute(instance)
-            held.pop(f"{name} lock", None)
-            return held[name]
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type) -> Value: ...
+    def __get__(self, instance: object, owner: type) -> Self | Value:
+        if instance is None:
+            return self
+        held, name = vars(instance), self._compute.__name__
+        with held.setdefault(f"{name} lock", RLock()):
+            if name not in held:
+                held[name] = self._compute(instance)
+        held.pop(f"{name} lock", None)
+        return held[name]

@@ -8,7 +8,7 @@ from playtell.logs import Source
 from playtell.pictures import Quote
 from playtell.runner import LocalRunner
 from playtell.signals import Events
-from playtell.signals.profiles import SIGNAL
+from playtell.signals.profiles import SIGNAL, batch
 from playtell.simulation import World
 
 DAY = 86_400.0
@@ -137,3 +137,14 @@ def test_the_card_shows_the_profile_beside_the_typical_one():
     )
     (card,) = METER.illustrate(rows, METER.learn(rows), ["0000"], ["0001", "0002"])["0000"]
     assert card.rows == [["User name", Quote("<b>x"), ""], ["Bio", "(blank)", ""], ["Followers", "2", "100"]]
+
+
+def test_the_nearest_neighbours_are_found_across_blocks(monkeypatch):
+    monkeypatch.setattr(batch, "_ACCOUNTS_A_BLOCK", 7)
+    counts = np.random.default_rng(0).random((3, 40), np.float32)
+    counts[0, ::5] = counts[:2, 9] = np.nan
+    apart, place = np.nanmean(np.abs(counts[:, :, None] - counts[:, None]), axis=0), np.arange(40)
+    lag = np.abs(place[:, None] - place)
+    apart[(lag == 0) | (lag > batch.NEIGHBOURS) | (place == 9)] = np.inf
+    expected = np.where(place == 9, np.nan, np.sort(apart)[:, :3].mean(axis=1))
+    np.testing.assert_allclose(batch._nearest(counts), expected, rtol=1e-5)

@@ -1,8 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from playtell.signals.events import run_offsets
 from playtell.signals.shared import segments
 
 NAN = np.nan
@@ -45,3 +47,15 @@ def test_spread_takes_distinct_items_up_to_the_cap(sizes, most):
     chosen = segments.spread(offsets, most)
     assert (np.diff(chosen) > 0).all()
     assert np.diff(np.searchsorted(chosen, offsets)).tolist() == sizes.clip(max=most).tolist()
+
+
+@pytest.mark.parametrize("names", [["a", "b", ""], ["a long name, number 1", "a long name, number 2"], ["", None]])
+@pytest.mark.parametrize("shared", [True, False], ids=["text held once", "text held for each row"])
+def test_runs_end_where_the_text_changes_however_it_is_held(names, shared):
+    number = np.arange(30_000) // 700 % len(names)
+    twice = pl.Series(names * 2)[number + np.arange(30_000) // 90 % 2 * len(names)]
+    column = twice if shared else pl.Series(twice.to_list())
+    rows = pl.concat([column[:100], column[100:]]).to_frame("name")
+    assert run_offsets(rows, "name").tolist() == [*range(0, 30_000, 700), 30_000]
+    assert run_offsets(rows.rechunk()[50:], "name").tolist() == [0, *range(650, 29_950, 700), 29_950]
+    assert (run_offsets(rows[:0], "name").tolist(), run_offsets(rows[:1], "name").tolist()) == ([0], [0, 1])

@@ -1,7 +1,17 @@
 """Partition a table by a key and map pure functions over the parts."""
 
-from playtell.runner.base import Partitions, Runner
+from playtell.runner.base import Grouping, Partitions, Runner
 from playtell.runner.local import LocalRunner
 from playtell.runner.threads import in_batches, in_threads, one_blas_thread, threads, together
 
-__all__ = ["LocalRunner", "Partitions", "Runner", "in_batches", "in_threads", "one_blas_thread", "threads", "together"]
+__all__ = [
+    "Grouping",
+    "LocalRunner",
+    "Partitions",
+    "Runner",
+    "in_batches",
+    "in_threads",
+    "one_blas_thread",
+    "threads",
+    "together",
+]

@@ -5,14 +5,26 @@ results must not depend on how keys are spread over the parts.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass, replace
-from typing import Any, Self, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, Self, TypeVar
 
 import polars as pl
 
 Result = TypeVar("Result")
 Pass = Callable[[pl.DataFrame], pl.DataFrame]
+
+
+class Grouping(NamedTuple):
+    """Something to find out about each row from all the rows with its `key`, as with Polars' `over`."""
+
+    key: str
+    function: Pass
+    """Gets whole groups in no particular order, and returns further columns in that order."""
+    takes: tuple[str, ...]
+    reads: tuple[str, ...] = ()
+    """The columns that it gets, the key among them. Those that it `takes` are needed for nothing else."""
 
 
 def without_accounts(result: Any, accounts: pl.Series) -> Any:
@@ -28,6 +40,17 @@ def without_accounts(result: Any, accounts: pl.Series) -> Any:
     raise TypeError(f"Accounts cannot be taken out of a {type(result).__name__}.")
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """With strings in buffers of their own: those picked from a larger table keep all of its text in memory."""
+    plain = pl.CompatLevel.oldest()
+    texts = (column for column in rows if column.dtype == pl.String)
+    return rows.with_columns(pl.Series(each.name, each.to_arrow(compat_level=plain)) for each in texts)
+
+
+def _detached_result(function: Pass, rows: pl.DataFrame) -> pl.DataFrame:
+    return detached(function(rows))
+
+
 class Partitions(ABC):
     """A table in parts of bounded size. Rows with one key share a part. A table with no rows is one empty part."""
 
@@ -37,7 +60,11 @@ class Partitions(ABC):
 
     @abstractmethod
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> "Partitions":
-        """Partition the rows that `function` returns by another key, in no particular order."""
+        """Partition the rows that `function` returns by another key. Those from one part keep their order."""
+
+    @abstractmethod
+    def annotate(self, function: Pass, groupings: Sequence[Grouping], columns: list[str] | None = None) -> "Partitions":
+        """The rows that `function` returns, in their parts and their order, beside what the groupings make of them."""
 
     def map_accounts(
         self,
@@ -52,7 +79,7 @@ class Partitions(ABC):
         return self.map(function, columns)
 
     def gather(self, function: Pass, columns: list[str] | None = None) -> pl.DataFrame:
-        return pl.concat(self.map(function, columns), how="diagonal_relaxed")
+        return pl.concat(self.map(partial(_detached_result, function), columns), how="diagonal_relaxed")
 
 
 class Runner(ABC):

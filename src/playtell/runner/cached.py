@@ -14,7 +14,7 @@ from typing import Any
 
 import polars as pl
 
-from playtell.runner.base import Partitions, Pass, Result, without_accounts
+from playtell.runner.base import Grouping, Partitions, Pass, Result, without_accounts
 from playtell.runner.local import LocalPartitions, LocalRunner, applied
 from playtell.runner.spilled import Slice, delete, mapped
 from playtell.runner.threads import in_threads
@@ -89,6 +89,9 @@ class CachedPartitions(Partitions):
 
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> Partitions:
         return self._local().rekey(function, key, columns)
+
+    def annotate(self, function: Pass, groupings: Sequence[Grouping], columns: list[str] | None = None) -> Partitions:
+        return self._local().annotate(function, groupings, columns)
 
     def map_accounts(
         self,

@@ -1,19 +1,22 @@
 """Partitions on a Dask cluster. Workers read the files themselves, and only the passes' results come back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import polars as pl
 from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed
 
 from playtell import progress
 from playtell.errors import InputError
-from playtell.runner.base import Partitions, Pass, Result, Runner
-from playtell.runner.local import ROWS_PER_PART, applied, split
+from playtell.runner.base import Grouping, Partitions, Pass, Result, Runner
+from playtell.runner.local import ROWS_PER_PART, applied
+from playtell.runner.shuffle import Dealt, annotated, answer, ask, deal
 
 ROWS_PER_READ = 4_000_000
 CONNECT_SECONDS = 10
@@ -39,6 +42,17 @@ class ClusterPartitions(Partitions):
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> Partitions:
         keyed = self.runner.each(partial(applied, function, columns=columns), self.parts)
         return self.runner.shuffle(keyed, key, len(self.parts), None)
+
+    def annotate(self, function: Pass, groupings: Sequence[Grouping], columns: list[str] | None = None) -> Partitions:
+        each, count = self.runner.each, len(self.parts)
+        asked = each(partial(applied, partial(ask, function, groupings, count), columns=columns), self.parts)
+        found = [each(itemgetter(0), asked)]
+        for number, grouping in enumerate(groupings):
+            sent = self.runner.exchange(each(partial(_sent, number), asked), count)
+            found.append(
+                each(partial(_unite, None), self.runner.exchange(each(partial(_answer, grouping), sent), count))
+            )
+        return ClusterPartitions(self.runner, self.runner.client.map(annotated, *found, pure=False))
 
 
 class ClusterRunner(Runner):
@@ -68,9 +82,12 @@ class ClusterRunner(Runner):
         return self.client.map(function, list(items), pure=False)
 
     def shuffle(self, frames: list[Future], key: str, count: int, prepare: Pass | None) -> Partitions:
-        divided = self.each(partial(_divide, key, count), frames)
-        pieces = [self.each(partial(_piece, number), divided) for number in range(count)]
+        pieces = self.exchange(self.each(partial(_divide, key, count), frames), count)
         return ClusterPartitions(self, self.each(partial(_unite, prepare), pieces))
+
+    def exchange(self, divided: list[Future], count: int) -> list[list[Future]]:
+        """From lists of `count` pieces, for each number the pieces that have it."""
+        return [self.each(partial(_piece, number), divided) for number in range(count)]
 
 
 def _read(rows: pl.LazyFrame, step: int, number: int) -> pl.DataFrame:
@@ -78,12 +95,20 @@ def _read(rows: pl.LazyFrame, step: int, number: int) -> pl.DataFrame:
 
 
 def _divide(key: str, count: int, rows: pl.DataFrame) -> list[pl.DataFrame]:
-    pieces = split(rows, key, count)
-    return [pieces.get(number, rows.clear()) for number in range(count)]
+    return deal(rows, key, count).pieces()
+
+
+def _sent(number: int, asked: tuple[pl.DataFrame, list[Dealt]]) -> list[pl.DataFrame]:
+    return asked[1][number].pieces()
+
+
+def _answer(grouping: Grouping, pieces: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    return answer(grouping, [piece.height for piece in pieces], _unite(None, pieces)).pieces()
 
 
 def _piece(number: int, pieces: list[pl.DataFrame]) -> pl.DataFrame:
-    return pieces[number]
+    """A copy, as a slice would keep all the others in memory."""
+    return pieces[number][np.arange(pieces[number].height)]
 
 
 def _unite(prepare: Pass | None, pieces: list[pl.DataFrame]) -> pl.DataFrame:

@@ -4,15 +4,18 @@ import itertools
 import math
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from playtell import progress
-from playtell.runner.base import Partitions, Pass, Result, Runner
+from playtell.runner.base import Grouping, Partitions, Pass, Result, Runner
+from playtell.runner.shuffle import Dealt, annotated, answer, ask, deal, part_number
 from playtell.runner.spilled import Slice, delete, mapped, write_in_batches
 from playtell.runner.threads import in_threads, thread_count
 from playtell.scratch import ScratchFolder
@@ -26,29 +29,32 @@ _ROWS_AWAITING_A_WRITE = 1_000_000
 """Over all the parts."""
 
 Part = pl.DataFrame | list[Slice]
+Item = TypeVar("Item")
 _making_scratch = threading.Lock()
 
 
-def part_number(key: str, parts: int) -> pl.Expr:
-    return (pl.col(key).hash(seed=0) % parts).cast(pl.UInt32).alias("_part")
+def _sizes_if_grouped(rows: pl.LazyFrame, key: str, size: int) -> list[int] | None:
+    """Of parts of about `size` rows, if rows lie together by their key already, as in many exports and all forgeries.
+    Those need no shuffle."""
+
+    def ends_of_groups(some: pl.LazyFrame) -> np.ndarray | None:
+        place = pl.col("_place")
+        groups = some.select(key).with_row_index("_place").group_by(key)
+        spans = groups.agg(end=place.max() + 1, whole=place.max() - place.min() + 1 == pl.len()).collect()
+        return spans["end"].sort().to_numpy().astype(np.int64) if spans["whole"].all() else None
+
+    if ends_of_groups(rows.head(_ROWS_SIZED)) is None or (ends := ends_of_groups(rows)) is None or not len(ends):
+        return None
+    return np.diff(np.unique(np.r_[0, ends[ends.searchsorted(np.arange(size, ends[-1], size))], ends[-1]])).tolist()
 
 
-def split(rows: pl.DataFrame, key: str, parts: int) -> dict[int, pl.DataFrame]:
-    if parts == 1 or rows.is_empty():
-        return {0: rows}
-    numbered = rows.with_columns(part_number(key, parts)).partition_by("_part", as_dict=True, include_key=False)
-    return {number: part for (number,), part in sorted(numbered.items(), key=lambda item: item[0])}
-
-
-def _cut(rows: pl.DataFrame, key: str, parts: int) -> list[pl.DataFrame]:
-    """Rows that already lie together by their key, as in most exports and all forgeries, need no copy."""
-    if parts > 1 and rows.height:
-        lasts = rows.select(pl.col(key).ne_missing(pl.col(key).shift()).shift(-1).fill_null(True).arg_true())[key]
-        if len(lasts) < rows.height / 2 and rows[key].gather(lasts).n_unique() == len(lasts):
-            ends = lasts.to_numpy() + 1
-            edges = np.unique(np.r_[0, ends[ends.searchsorted(np.arange(1, parts + 1) * rows.height // parts)]])
-            return [rows[first:end] for first, end in itertools.pairwise(edges.tolist())]
-    return list(split(rows, key, parts).values())
+def _in_parts(batches: Iterator[pl.DataFrame], sizes: list[int]) -> Iterator[pl.DataFrame]:
+    rows = next(batches)
+    for size in sizes:
+        while rows.height < size:
+            rows = rows.vstack(next(batches))
+        yield rows[:size]
+        rows = rows[size:]
 
 
 def applied(function: Callable[[pl.DataFrame], Result], part: Part, columns: list[str] | None = None) -> Result:
@@ -58,49 +64,102 @@ def applied(function: Callable[[pl.DataFrame], Result], part: Part, columns: lis
         return function(rows)
 
 
+@dataclass
+class _Hand:
+    """`Dealt` rows that wait to be collected. They are in one file: a file for each piece would make parts squared."""
+
+    rows: pl.DataFrame | Path
+    starts: np.ndarray
+
+
+def _pieces(hands: list[_Hand], first: int, end: int) -> Part:
+    """Those with the numbers from `first` up to `end`, of each hand."""
+    if isinstance(hands[0].rows, Path):
+        return [Slice(cast(Path, hand.rows), first, end) for hand in hands]
+    frames = (cast(pl.DataFrame, hand.rows)[hand.starts[first] : hand.starts[end]] for hand in hands)
+    return pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+
+
+def _discard(hands: list[_Hand]) -> None:
+    delete(hand.rows for hand in hands if isinstance(hand.rows, Path))
+
+
+def _paths(parts: list[Part]) -> set[Path]:
+    return {piece.path for part in parts if isinstance(part, list) for piece in part}
+
+
 @dataclass(frozen=True)
 class LocalPartitions(Partitions):
     runner: "LocalRunner"
     parts: list[Part]
 
     def __post_init__(self) -> None:
-        weakref.finalize(self, delete, {piece.path for part in self.parts if isinstance(part, list) for piece in part})
+        weakref.finalize(self, delete, _paths(self.parts))
 
     def map(self, function: Callable[[pl.DataFrame], Result], columns: list[str] | None = None) -> list[Result]:
-        with progress.stage("Going through the rows", len(self.parts)) as advance:
-
-            def run(part: Part) -> Result:
-                with self.runner.turns:
-                    result = applied(function, part, columns)
-                advance()
-                return result
-
-            return in_threads(run, self.parts)
+        return self._each(partial(applied, function, columns=columns), self.parts)
 
     def rekey(self, function: Pass, key: str, columns: list[str] | None = None) -> Partitions:
         count = len(self.parts)
-        if isinstance(self.parts[0], pl.DataFrame):
-            return LocalPartitions(self.runner, list(split(self.gather(function, columns), key, count).values()))
-
-        def spill(rows: pl.DataFrame) -> tuple[Path, np.ndarray]:
-            """One file, with the rows of each new part together: a file for each would make parts squared."""
-            keyed = function(rows)
-            numbers = keyed.select(part_number(key, count)).to_series().to_numpy().astype(np.min_scalar_type(count))
-            starts = np.r_[0, np.cumsum(np.bincount(numbers, minlength=count))]
-            path = self.runner.new_path()
-            write_in_batches(path, keyed.rechunk()[numbers.argsort(kind="stable")], starts)
-            return path, starts
-
-        files = self.map(spill, columns)
+        hands = self.map(lambda rows: self._hand(deal(function(rows), key, count)), columns)
         # Every part opens every file, so small parts are joined to their neighbours.
-        rows_before = np.sum([starts for _, starts in files], axis=0)
+        rows_before = np.sum([hand.starts for hand in hands], axis=0)
         cuts = np.unique(rows_before // self.runner.part_size(rows_before[-1]), return_index=True)[1]
-        parts: list[Part] = [
-            [Slice(path, first, end) for path, _ in files]
+        parts = [
+            _pieces(hands, first, end)
             for first, end in itertools.pairwise([*cuts, count])
             if rows_before[end] > rows_before[first] or not rows_before[-1]
         ]
         return LocalPartitions(self.runner, parts)
+
+    def annotate(self, function: Pass, groupings: Sequence[Grouping], columns: list[str] | None = None) -> Partitions:
+        numbers = range(len(self.parts))
+
+        def send(rows: pl.DataFrame) -> tuple[Part, list[_Hand]]:
+            own, sent = ask(function, groupings, len(self.parts), rows)
+            return self._kept(own), [self._hand(dealt) for dealt in sent]
+
+        def answers(grouping: Grouping, hands: list[_Hand]) -> list[_Hand]:
+            def of_part(number: int) -> _Hand:
+                sizes = [hand.starts[number + 1] - hand.starts[number] for hand in hands]
+                return self._hand(applied(partial(answer, grouping, sizes), _pieces(hands, number, number + 1)))
+
+            answered = self._each(of_part, numbers)
+            _discard(hands)
+            return answered
+
+        def assemble(number: int) -> Part:
+            parts = [owns[number], *(_pieces(hands, number, number + 1) for hands in answered)]
+            whole = self._kept(annotated(*(applied(pl.DataFrame.clone, part) for part in parts)))
+            delete(_paths([owns[number]]))
+            return whole
+
+        owns, sent = zip(*self.map(send, columns), strict=True)
+        answered = [answers(*each) for each in zip(groupings, map(list, zip(*sent, strict=True)), strict=True)]
+        parts = self._each(assemble, numbers)
+        _discard([hand for hands in answered for hand in hands])
+        return LocalPartitions(self.runner, parts)
+
+    def _each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        with progress.stage("Going through the rows", len(items)) as advance:
+
+            def run(item: Item) -> Result:
+                with self.runner.turns:
+                    result = work(item)
+                advance()
+                return result
+
+            return in_threads(run, items)
+
+    def _kept(self, rows: pl.DataFrame) -> Part:
+        return rows if isinstance(self.parts[0], pl.DataFrame) else [Slice(self.runner.spill(rows))]
+
+    def _hand(self, dealt: Dealt) -> _Hand:
+        if isinstance(self.parts[0], pl.DataFrame):
+            return _Hand(*dealt)
+        path = self.runner.new_path()
+        write_in_batches(path, *dealt)
+        return _Hand(path, dealt.starts)
 
 
 class LocalRunner(Runner):
@@ -113,20 +172,30 @@ class LocalRunner(Runner):
         self._file_numbers = itertools.count()
 
     def partition(self, rows: pl.LazyFrame, height: int, key: str, prepare: Pass | None = None) -> Partitions:
-        count = max(math.ceil(height / self.part_size(height)), 1)
+        size, prepare = self.part_size(height), prepare or pl.DataFrame.clone
+        count = max(math.ceil(height / size), 1)
         if self._fits(rows, height):
-            parts = _cut(rows.collect(), key, count)
-            return LocalPartitions(self, list(in_threads(prepare, parts) if prepare else parts))
-        spilled = self._sink(rows, key, count)
-        if prepare is None:
-            return LocalPartitions(self, list(spilled))
+            whole = rows.collect()
+            sizes = _sizes_if_grouped(whole.lazy(), key, size) if count > 1 else [whole.height]
+            parts = _in_parts(iter([whole]), sizes) if sizes else deal(whole, key, count).pieces()
+            return LocalPartitions(self, in_threads(prepare, [part for part in parts if part.height] or [whole]))
+        if sizes := _sizes_if_grouped(rows, key, size):
+            coming, reading = _in_parts(iter(rows.collect_batches()), sizes), threading.Lock()
+
+            def next_part(_: int) -> list[Part]:
+                with reading:
+                    parts = list(itertools.islice(coming, 1))  # none after another thread's error
+                return [[Slice(self.spill(prepare(part)))] for part in parts]
+
+            with progress.stage("Splitting the rows"):
+                return LocalPartitions(self, [part for parts in in_threads(next_part, sizes) for part in parts])
 
         def prepared(pieces: list[Slice]) -> Part:
             path = self.spill(applied(prepare, pieces))
             delete(piece.path for piece in pieces)
             return [Slice(path)]
 
-        return LocalPartitions(self, in_threads(prepared, spilled))
+        return LocalPartitions(self, in_threads(prepared, self._sink(rows, key, count)))
 
     def _fits(self, rows: pl.LazyFrame, height: int) -> bool:
         if height > self.rows_in_memory or height <= ROWS_PER_PART:

@@ -110,7 +110,7 @@ class Dataset:
         for signal in self.signals:
             if signal.table.events and not signal.table.links:
                 events = self.events(signal.name)
-                timing = [name for name in ("time", "session_start") if name in events.columns]
+                timing = events.present("time", "session_start")
                 sessions = events.by_account.gather(partial(_sessions_of, accounts), ["account", "session", *timing])
                 parts.append(sessions.select("account", "session", *span_played(events.source.dated)))
         sessions = pl.concat(parts).group_by("account", "session").agg(pl.col("start").min(), pl.col("end").max())

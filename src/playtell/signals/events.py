@@ -13,7 +13,7 @@ from playtell.logs import Source
 from playtell.logs.schema import referring_columns
 from playtell.memo import cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
-from playtell.runner.base import Pass
+from playtell.runner.base import Pass, detached
 from playtell.runner.cached import CachedPart, CachedPartitions
 from playtell.signals.shared.segments import factorized, highest, offsets_of, owners, ranges, sums
 
@@ -21,6 +21,7 @@ Learned = dict[str, Any]
 """What a signal learned from a population: plain values and NumPy arrays, with no account's ID or messages."""
 
 SAMPLE_ROWS = 300_000
+_ROWS_WORTH_VIEWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Events:
     def of_accounts(self, accounts: Iterable[str] | pl.Series, most_rows: int | None = None) -> pl.DataFrame:
         """The rows of a few accounts, in their order, at most the first `most_rows` of each."""
         wanted = pl.Series(accounts if isinstance(accounts, pl.Series) else list(accounts), dtype=pl.String)
-        rows = self.by_account.gather(partial(_copied_rows_of, wanted, most_rows))
+        rows = self.by_account.gather(partial(rows_of, wanted, most_rows))
         return rows.sort(pl.col("account").cast(pl.Enum(wanted.unique(maintain_order=True))), maintain_order=True)
 
     def sample(self, most_accounts: int = 400, rows: int = SAMPLE_ROWS) -> pl.DataFrame:
@@ -145,9 +146,24 @@ def column_or_null(rows: pl.DataFrame, name: str, dtype: type[pl.DataType] = pl.
 
 def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
     """Where each run of equal values starts, then the number of rows: the shape that kernels loop over."""
-    changed = pl.any_horizontal(pl.col(column).ne_missing(pl.col(column).shift()) for column in columns)
-    starts = rows.select((changed | (pl.int_range(pl.len()) == 0)).arg_true()).to_series().to_numpy()
-    return np.append(starts.astype(np.int64), rows.height)
+    cuts = np.ones(rows.height + 1, bool)
+    cuts[1:-1] = np.any([_changes(rows[column]) for column in columns], axis=0)
+    return np.flatnonzero(cuts)
+
+
+def _changes(values: pl.Series) -> np.ndarray:
+    """Whether each value but the first differs from the one before.
+
+    Strings with the same 16-byte view are equal, and comparing only the others is several times faster.
+    """
+    if values.dtype == pl.String and len(values) > _ROWS_WORTH_VIEWS and not values.has_nulls():
+        strings = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+        views = np.frombuffer(strings.buffers()[1], np.uint64, 2 * len(values), 16 * strings.offset)
+        changed = (views[2:] != views[:-2]).view(np.uint16) > 0
+        if len(places := np.flatnonzero(changed)) < len(values) // 8:
+            changed[places] = (values.gather(places) != values.gather(places + 1)).to_numpy()
+            return changed
+    return values[1:].ne_missing(values[:-1]).to_numpy()
 
 
 def rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
@@ -166,8 +182,7 @@ def sessions_of(rows: pl.DataFrame, offsets: np.ndarray | None = None) -> pl.Dat
     """Of a part: `account`, `session`, `match`, `session_start`, and `start` and `end` on the log's clock."""
     offsets = run_offsets(rows, "account", "session") if offsets is None else offsets
     optional = {"match": pl.String, "session_start": pl.Float64, "time": pl.Float64}
-    filled = (name if name in rows.columns else pl.lit(None, kind).alias(name) for name, kind in optional.items())
-    rows = rows.select("account", "session", *filled)
+    rows = rows.select("account", "session", *(column_or_null(rows, *each) for each in optional.items()))
     return rows[offsets[:-1]].rename({"time": "start"}).with_columns(end=rows["time"].gather(offsets[1:] - 1))
 
 
@@ -180,10 +195,6 @@ def span_played(dated: bool) -> list[pl.Expr]:
     """The `start` and `end` of `sessions_of`, by `when_played`."""
     start, lasting = when_played(dated), (pl.col("end") - pl.col("start")).fill_null(0)
     return [start.alias("start"), (start + lasting).alias("end")]
-
-
-def _copied_rows_of(accounts: pl.Series, most_rows: int | None, rows: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([_copied(column) for column in rows_of(accounts, most_rows, rows)])
 
 
 def _prepare(add_sessions: Pass | None, rows: pl.DataFrame) -> pl.DataFrame:
@@ -211,17 +222,8 @@ def _sorted(rows: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
             timed = pl.DataFrame({"group": group, "time": times, "order": order})
             order = timed.sort("group", "time", "order")["order"].to_numpy()
     # Each key's text is held once, so that a result which names accounts holds on to little of the part.
-    named = pl.DataFrame([_copied(groups[key]) for key in keys])[group]
+    named = detached(groups.select(keys))[group]
     return rows.drop(keys).rechunk()[order].hstack(named)[rows.columns]
-
-
-def _copied(values: pl.Series) -> pl.Series:
-    """Strings in a buffer of their own: those picked from a larger table keep all of its text in memory."""
-    return (
-        pl.Series(values.name, values.to_arrow(compat_level=pl.CompatLevel.oldest()))
-        if values.dtype == pl.String
-        else values
-    )
 
 
 def _sized(content: list[str], rows: pl.DataFrame) -> pl.DataFrame:

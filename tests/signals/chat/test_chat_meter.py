@@ -14,7 +14,7 @@ from playtell.scorers.classifier.explanations import worded
 from playtell.signals.chat import SIGNAL
 from playtell.signals.chat.context import order_of
 from playtell.signals.chat.groups import sameness
-from playtell.signals.chat.text import copy_keys
+from playtell.signals.chat.text import copy_keys, first_words
 from playtell.simulation import World
 
 NOON = 1_767_614_400
@@ -196,3 +196,21 @@ def test_a_learners_reasons_give_counts_and_two_are_no_reason(events_of):
         "5 of its 6 messages contain a link (typical player: 2%)",
         "150 of 150 sampled messages contain a link (typical player: 2%)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "called"),
+    [
+        ("Ann_7: your turn", "ann_7"),
+        ("** ann_7 **", "ann_7"),
+        ("well done, @Bob!", "bob"),
+        ("bob@mail.example, says @ann_7", "bob"),
+        ("ann_8", "ann_8"),
+        ("Юля, привет", "юля"),
+        ("?!", ""),
+    ],
+)
+def test_a_line_calls_its_first_handle_or_else_its_first_word(text, called):
+    names = ["ann_7", "ann_8", "bob", "юля", ""]
+    own, *others = first_words(pl.Series([text, *names]))
+    assert [name for name, key in zip(names, others, strict=True) if key == own] == [called]

@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
@@ -66,7 +67,8 @@ _LATIN_TWINS = dict(zip("ᴀʙᴄᴅᴇɢʜɪᴊᴋʟᴍɴᴏᴘʀᴛᴜᴠᴡʏ
 @cache
 def character_table() -> np.ndarray:
     """For each code point: its kind in the top byte, `FOREIGN` or `NATIVE`, and its plain lower-case form."""
-    kinds = np.array([_CATEGORIES.get(unicodedata.category(chr(code)), SYMBOL) for code in range(LAST_CODE + 1)])
+    categories = map(unicodedata.category, map(chr, range(LAST_CODE + 1)))
+    kinds = np.fromiter(map(_CATEGORIES.get, categories, repeat(SYMBOL)), np.int64)
     for first, last in _WIDE_SCRIPTS:
         kinds[first : last + 1][kinds[first : last + 1] == LETTER] = WIDE
     for first, last in _LOOSE_ACCENTS_AND_SELECTORS:

@@ -127,7 +127,7 @@ def _neighbours(lines: pl.DataFrame) -> pl.DataFrame:
 def order_of(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """By key, then by row. Several times faster than `np.lexsort`."""
     order = keys.argsort()
-    same = np.diff(keys[order]) == 0
+    same = np.diff(keys.take(order)) == 0
     tied = np.flatnonzero(np.r_[False, same] | np.r_[same, False])[: len(keys)]
     ties = np.cumsum(np.r_[True, ~same][tied], dtype=np.uint64)
     rows = rows if rows.itemsize <= 4 else rows.argsort().argsort().astype(np.uint32)  # As in `Events.cached`.

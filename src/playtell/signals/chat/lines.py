@@ -10,33 +10,36 @@ import numpy as np
 import polars as pl
 
 from playtell.compiled import kernel
-from playtell.runner import Partitions
+from playtell.runner import Grouping, Partitions
 from playtell.runner.base import Pass
+from playtell.runner.shuffle import inverse
 from playtell.signals.chat import context, wording
 from playtell.signals.chat.groups import grouped
-from playtell.signals.chat.text import HASH_PRIME
+from playtell.signals.chat.text import first_words
 from playtell.signals.chat.timing import FIRST_DATE, MINUTE, NO_TICK
 from playtell.signals.chat.wording import Matching
 from playtell.signals.events import Events, run_offsets
-from playtell.signals.shared.segments import each, factorized, means, owners, ranges
+from playtell.signals.shared.segments import each, factorized, means, owners
 
 _SESSIONS_APART = 1e7
 _FEWEST_GAPS, _CLOCK_SHARE = 4, 0.1
 _LINES_BESIDE, _LINES_BACK, _LINES_AROUND = 10, 30, 100
 _MOST_SKIPPED, _ROUNDING = 4, 1e-4
+_SPEAKER_ID = pl.col("who").cast(pl.UInt32, wrap_numerical=True)
 
 
 def marked(events: Events, matching: Matching, clocks: list[int], alone: bool = False) -> Partitions:
-    """A row a message, in parts that hold whole accounts (`who`), in no order. `alone`: as if nobody else had spoken.
+    """A row a message, in parts that hold whole accounts (`who`) by time. `alone`: as if nobody else had spoken.
 
     | column | meaning |
     |---|---|
-    | `row`, `nth` | its place in the files, and among the account's messages by time |
+    | `row` | its place in the files |
     | `clock`, `tick` | its time in seconds; the grain of that clock |
     | `wording` | a hash of its words without numbers, links, handles, signs and disguises |
     | `exact`, `room` | hashes of its text and of where it was said |
     | `substantial`, `long`, `link` | it says enough to be told apart, and is no command; see `Matching`; has a link |
     | `template`, `tagged` | the account's template that it follows, or 0; whether that is only an opening tag |
+    | `addresses` | its tag is the name of somebody who has just spoken, as in "Ann: ...", and so no template |
     | `key`, `uses` | a hash that its near copies share; the number of the account's messages with it |
     | `senders`, `witnesses` | the accounts that use the key; the others among them who mostly write freely |
     | `in_step` | it is no template, and keeps the rhythm of another account's line beside it |
@@ -46,10 +49,14 @@ def marked(events: Events, matching: Matching, clocks: list[int], alone: bool = 
     | `chance` | the share of the lines around it that follow a command at once |
     """
     read = partial(_read, matching, context.placing(events), events.sessions_given, clocks, events.names)
-    by_room = events.by_account.rekey(
-        partial(_apart, read) if alone else read, "scene", context.columns_to_place(events)
+    heard = ("scene", "millisecond", "speaker_id", "to", "speaker", "calls", "since", "is_command", "templated")
+    groupings = [
+        Grouping("scene", partial(_listen, matching), heard, ("row", "tick", "tagged")),
+        Grouping("key", _count_senders, ("first_use", "witness"), ("key",)),
+    ]
+    return events.by_account.annotate(
+        partial(_apart, read) if alone else read, groupings, context.columns_to_place(events)
     )
-    return by_room.rekey(partial(_listen, matching), "key").rekey(_count_senders, "who")
 
 
 def clocks_of(events: Events) -> list[int]:
@@ -110,22 +117,26 @@ def _read(
     speakers = rows.select("account")[offsets[:-1]].join(named, on="account", how="left", maintain_order="left")
     calling = np.flatnonzero((template != 0) | rows["text"].str.starts_with("@").to_numpy())
     calls = np.zeros(rows.height, np.uint32)
-    texts = rows["text"].gather(calling)
-    naming = texts.str.contains("@", literal=True).arg_true()
-    calls[calling] = _first_word(texts.scatter(naming, texts.gather(naming).str.replace(r"^[^@]*\B@", "")))
+    calls[calling] = first_words(rows["text"].gather(calling))
+    use, first_uses = factorized(read["key"], offsets)
+    first_use = np.zeros(rows.height, np.bool_)
+    first_use[first_uses] = True
     series = np.where(template != 0, template, read["wording"] * ~read["substantial"])
     lines = pl.DataFrame(read).with_columns(
-        nth=ranges(0, np.diff(offsets)).astype(np.uint32),
+        exact=read["exact"].astype(np.uint32),
+        templated=template != 0,
+        uses=np.bincount(use).astype(np.uint32)[use],
+        first_use=first_use,
         clock=clock,
         tick=ticks.astype(np.float32),
         witness=each(means(template != 0, offsets) < matching.repeater, offsets),
-        speaker=each(_first_word(speakers["name"].fill_null(speakers["account"])), offsets),
+        speaker=each(first_words(speakers["name"].fill_null(speakers["account"])), offsets),
         calls=calls,
         since=_since(series, clock, offsets),
     )
     addressed = rows["receiver"].is_not_null() if "receiver" in rows.columns else False
     to = pl.when(addressed).then(pl.col("to").cast(pl.Int32)).otherwise(-1)
-    placed = place(rows).select("who", "row", to, "scene", "room", "millisecond")
+    placed = place(rows).select("who", "row", to, "scene", "room", "millisecond", speaker_id=_SPEAKER_ID)
     # The other lines need some key too, or they would all meet in one part.
     return placed.hstack(lines).with_columns(pl.when(pl.col("key") != 0).then("key").otherwise("who"))
 
@@ -135,19 +146,13 @@ def _apart(read: Pass, rows: pl.DataFrame) -> pl.DataFrame:
     return read(rows).with_columns(scene=scene, key=pl.struct("key", "who").hash())
 
 
-def _first_word(texts: pl.Series) -> np.ndarray:
-    return texts.str.extract(r"\w+", 0).str.to_lowercase().hash().to_numpy().astype(np.uint32)
-
-
 def _count_senders(lines: pl.DataFrame) -> pl.DataFrame:
-    keys, who, witness = (lines[name].to_numpy() for name in ("key", "who", "witness"))
-    key, (pair, first) = factorized(keys)[0], factorized(keys * np.uint64(HASH_PRIME) ^ who)
-    counted = {
-        "uses": np.bincount(pair)[pair],
-        "senders": np.bincount(key[first])[key],
-        "witnesses": np.bincount(key[first], witness[first])[key] - witness,
-    }
-    return lines.drop("witness").with_columns(**{name: values.astype(np.uint32) for name, values in counted.items()})
+    key = factorized(lines["key"].to_numpy())[0]
+    first_use, witness = lines["first_use"].to_numpy(), lines["witness"].to_numpy()
+    senders, witnesses = (
+        np.bincount(key, counts).astype(np.uint32)[key] for counts in (first_use, first_use & witness)
+    )
+    return pl.DataFrame({"senders": senders, "witnesses": witnesses - witness})
 
 
 def _since(series: np.ndarray, clock: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -165,57 +170,56 @@ class _Heard(NamedTuple):
     scene: np.ndarray
     seconds: np.ndarray
     tick: np.ndarray
-    who: np.ndarray
+    speaker_id: np.ndarray
     to: np.ndarray
     speaker: np.ndarray
     calls: np.ndarray
     """Hashes of the first word of the speaker's name, and of the line's first handle or else word."""
     is_command: np.ndarray
-    template: np.ndarray
+    templated: np.ndarray
+    tagged: np.ndarray
     since: np.ndarray
 
 
 def _listen(matching: Matching, lines: pl.DataFrame) -> pl.DataFrame:
     """What each line follows in its scene: a command, a line that names its writer, or another's rhythm."""
     scene, millisecond = lines["scene"].to_numpy().astype(np.uint64), lines["millisecond"].to_numpy()
-    lines = lines[context.order_of(scene << 32 | millisecond, lines["row"].to_numpy())]
-    lines = lines.with_columns(seconds=pl.col("millisecond") / 1000)
+    order = context.order_of(scene << 32 | millisecond, lines["row"].to_numpy())
+    lines = lines[order].with_columns(seconds=pl.col("millisecond") / 1000)
     heard = _Heard(*(lines[name].to_numpy(writable=True) for name in _Heard._fields))
-    command, called, turn, addressed = _look_back(heard, matching.is_fine(heard.tick), matching.answer)
+    command, called, turn, addresses = _look_back(heard, matching.is_fine(heard.tick), matching.answer)
 
     scenes, place = run_offsets(lines, "scene"), np.arange(lines.height)
     first = np.maximum(place - _LINES_AROUND, each(scenes[:-1], scenes))
     end = np.minimum(place + _LINES_AROUND, each(scenes[1:], scenes))
-    before = np.r_[0, np.cumsum(command >= 0)]
+    before, back = np.r_[0, np.cumsum(command >= 0)], inverse(order)
+    chance = ((before[end] - before[first]) / (end - first)).astype(np.float32)
+    marks = {"addresses": addresses, "turn": turn, "in_step": _in_step(heard, *matching.step), "chance": chance}
 
     def rows_at(places: np.ndarray) -> pl.Series:
-        return pl.Series(lines["row"].to_numpy()[places]).set(pl.Series(places < 0), None)
+        found = np.flatnonzero(places >= 0)
+        return lines["row"].clear(lines.height).scatter(order[found], lines["row"].gather(places[found]))
 
-    return lines.drop("scene", "millisecond", "seconds", "since", "to", "speaker", "calls", "is_command").with_columns(
-        # "Ann: ..." opens with a name, not with a tag.
-        pl.col("template") * ~(pl.col("tagged") & pl.Series(addressed)),
-        turn=turn,
-        in_step=_in_step(heard, *matching.step),
+    return pl.DataFrame({name: values.take(back) for name, values in marks.items()}).with_columns(
         # Voters type the command that the last voter typed.
-        command=rows_at(np.where(lines["is_command"].to_numpy(), -1, command)),
+        command=rows_at(np.where(heard.is_command, -1, command)),
         called=rows_at(called),
-        chance=((before[end] - before[first]) / (end - first)).astype(np.float32),
     )
 
 
 @kernel
 def _look_back(heard: _Heard, is_fine: np.ndarray, answer: float) -> tuple[np.ndarray, ...]:
-    """For each line: the places of its `command` and of its `called`, or -1; if it is a `turn`; if it names anyone."""
-    scene, clock, tick, who, to, speaker, calls, is_command, template, _ = heard
+    """For each line: the places of its `command` and of its `called`, or -1; if it is a `turn`; if it `addresses`."""
+    scene, clock, tick, who, to, speaker, calls, is_command, templated, tagged, _ = heard
     command, called = np.full(len(who), -1), np.full(len(who), -1)
-    turn, addressed = np.ones(len(who), np.bool_), np.zeros(len(who), np.bool_)
+    turn, addresses = np.ones(len(who), np.bool_), np.zeros(len(who), np.bool_)
     for line, fine in enumerate(is_fine):
         for earlier in range(line - 1, max(line - 1 - _LINES_BACK, -1), -1):
             if scene[earlier] != scene[line]:
                 break
             delay = clock[line] - clock[earlier] - _ROUNDING
             prompt = delay <= answer if fine else not delay > tick[line]
-            if not prompt and template[line] == 0:
+            if not prompt and not tagged[line]:
                 break
             if who[earlier] == who[line]:
                 turn[line] &= earlier < line - 1 or not prompt
@@ -223,28 +227,28 @@ def _look_back(heard: _Heard, is_fine: np.ndarray, answer: float) -> tuple[np.nd
             next_up = prompt and (fine or earlier == line - 1)
             if next_up and is_command[earlier] and command[line] < 0:
                 command[line] = earlier
-            if template[line] != 0:
+            if templated[line]:
                 naming = calls[line] == speaker[earlier] or to[line] == np.uint16(who[earlier])
                 named = calls[earlier] == speaker[line] or to[earlier] == np.uint16(who[line])
-                addressed[line] |= naming
+                addresses[line] |= naming & tagged[line]
                 if called[line] < 0 and ((naming and prompt) or (named and next_up)):
                     called[line] = earlier
-    return command, called, turn, addressed
+    return command, called, turn, addresses
 
 
 @kernel
 def _in_step(heard: _Heard, seconds: float, share: float) -> np.ndarray:
     """A template may be the question, of which a player skips some."""
-    scene, clock, tick, who, _, _, _, _, template, since = heard
+    scene, clock, tick, who, _, _, _, _, templated, _, since = heard
     in_step = np.zeros(len(who), np.bool_)
     for line in range(len(who)):
-        if template[line] != 0 or not since[line] > 0:
+        if templated[line] or not since[line] > 0:
             continue
         slack = max(tick[line], min(seconds, share * since[line])) + _ROUNDING
         for other in range(max(line - _LINES_BESIDE, 0), min(line + 1 + _LINES_BESIDE, len(who))):
             near = abs(clock[other] - clock[line]) <= max(seconds, tick[line]) + _ROUNDING
             if near and since[other] > 0 and who[other] != who[line] and scene[other] == scene[line]:
-                rounds = min(max(np.rint(since[line] / since[other]), 1), _MOST_SKIPPED) if template[other] else 1
+                rounds = min(max(np.rint(since[line] / since[other]), 1), _MOST_SKIPPED) if templated[other] else 1
                 if abs(since[line] - rounds * since[other]) <= slack:
                     in_step[line] = True
                     break

@@ -93,7 +93,7 @@ class Suspects:
         nats |= {sign: nats[sign] * pl.col("spams") for sign in _SPAM}
         chosen = suspects.select("who", "part_time", "series", "is_exact", **{f"{k}_tells": v for k, v in nats.items()})
         own = self.marked.rekey(partial(_lines_of, chosen["who"]), "who").gather(partial(_shown, s, chosen))
-        copied = self.marked.rekey(partial(_copies_of, s, suspects["key"].drop_nulls()), "key")
+        copied = self.marked.rekey(partial(_copies_of, s, suspects["key"].drop_nulls()), "key", counts.COPIED)
         floods = copied.gather(partial(_fellows, s, suspects["flood_row"].drop_nulls()))
         every = pl.concat([own, floods], how="diagonal_relaxed")
         shown = defaultdict(list)
@@ -120,7 +120,7 @@ def _lines_of(who: pl.Series, lines: pl.DataFrame) -> pl.DataFrame:
 
 def _shown(s: Settings, chosen: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFrame:
     """For each suspect and `sign` that tells against it, some of the lines that were counted, with `cue` or `gap`."""
-    lines = counts.in_order(s, lines).join(chosen, on="who", maintain_order="left")
+    lines = counts.in_sittings(s, lines).join(chosen, on="who", maintain_order="left")
     lines = lines.with_columns(**counts.rates(s, lines), place=pl.int_range(pl.len()))
 
     def of(sign: str) -> pl.DataFrame:
@@ -171,9 +171,13 @@ def _shown(s: Settings, chosen: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFra
 
 def _timed(s: Settings, lines: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
     """The posts that were on time, longest run first, with the totals of their series."""
-    pairs = pl.concat(
-        counts.gaps(s, lines.filter(series=number), series) for number, series in enumerate(counts.SERIES)
-    )
+
+    def of_series(number: int, series: str) -> pl.DataFrame:
+        own = lines.filter(series=number)
+        pairs = pl.DataFrame(counts.gaps(s, own, series))
+        return pairs.hstack(own.select("who", "row")[pairs["place"]])
+
+    pairs = pl.concat(of_series(*each) for each in enumerate(counts.SERIES))
     pairs = pairs.join(chosen, on="who", maintain_order="left")
     pairs = pairs.with_columns(hit=pl.when("is_exact").then("exact").otherwise("steady"), gaps=pl.len().over("who"))
     hits = pairs.with_columns(run=pl.struct("who", "run", "hit").rle_id()).filter("hit")

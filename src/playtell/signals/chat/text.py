@@ -7,6 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.signals.chat import characters as c
+from playtell.signals.shared.segments import GOLDEN
 
 MOST_CHARACTERS = 400
 """Of one message. The rest is not read."""
@@ -21,7 +22,7 @@ _TAG = c.INVISIBLE << c.KIND_SHIFT | c.FIRST_TAG
 _LINK = c.LINK << c.KIND_SHIFT | 1
 _HANDLE = c.HANDLE << c.KIND_SHIFT | 2
 _DIGITS_AS_LETTERS = np.frombuffer(b"olzeasbtbg", np.uint8)
-_SPACE, _COMMA, _SLASH, _ZERO, _NINE, _COLON, _AT, _I, _L = b" ,/09:@il"
+_SPACE, _COMMA, _SLASH, _ZERO, _NINE, _COLON, _AT, _UNDERSCORE, _I, _L = b" ,/09:@_il"
 _HTTP, _WWW = int.from_bytes(b"http"), int.from_bytes(b"www.")
 
 
@@ -64,6 +65,13 @@ def copy_keys(texts: pl.Series) -> np.ndarray:
     keys = np.zeros(len(texts), np.int64)
     _copy_keys(*utf8(texts), c.character_table(), keys)
     return keys.view(np.uint64)
+
+
+def first_words(texts: pl.Series) -> np.ndarray:
+    """A hash of each text's first handle, or else its first word, in any letter case."""
+    keys = np.zeros(len(texts), np.int64)
+    _first_words(*utf8(texts), c.character_table(), keys)
+    return (keys >> 32).astype(np.uint32)
 
 
 @kernel
@@ -156,3 +164,23 @@ def _copy_keys(raw: np.ndarray, offsets: np.ndarray, table: np.ndarray, keys: np
             letters += (kind <= c.WIDE) + (kind == c.WIDE)
         if letters >= FEWEST_COPY_LETTERS:
             keys[message] = key
+
+
+@kernel
+def _first_words(raw: np.ndarray, offsets: np.ndarray, table: np.ndarray, keys: np.ndarray) -> None:
+    for message in range(len(keys)):
+        start, end = offsets[message], offsets[message + 1]
+        sign = start
+        while sign < end and raw[np.uint64(sign)] != _AT:
+            sign += 1
+        at, key, in_word, whole = start, 0, False, False
+        while at < end and not (whole and (at > sign or sign == end)):
+            if at == sign and not in_word:  # and so no mail address
+                key, whole = 0, False
+            code, at = code_at(raw, at)
+            entry = entry_of(table, code)
+            in_word = entry >> c.KIND_SHIFT <= c.DIGIT or code == _UNDERSCORE
+            if in_word and not whole:
+                key = (key ^ (code if entry >> c.KIND_SHIFT == c.DIGIT else entry & c.CODE_MASK)) * HASH_PRIME
+            whole |= key != 0 and not in_word
+        keys[message] = key * GOLDEN

@@ -3,13 +3,15 @@
 from datetime import UTC, datetime
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from playtell.runner.base import Pass
 from playtell.signals.chat.context import placing
 from playtell.signals.chat.text import shortened
 from playtell.signals.chat.timing import FIRST_DATE
-from playtell.signals.events import Events, column_or_null, rows_of
+from playtell.signals.events import Events, column_or_null, places_of, run_offsets
+from playtell.signals.shared.segments import ranges
 
 QUOTED_CHARACTERS = 240
 LAST_DATE = 2e11
@@ -57,8 +59,13 @@ def transcript(events: Events, wanted: pl.DataFrame) -> pl.DataFrame:
 
 
 def _latest(place: Pass, wanted: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows_of(wanted["account"], None, rows)
-    keys = rows.select(pl.col("^(account|time|row)$")).with_row_index().join(wanted, on="account")
+    places = places_of(wanted["account"], None, rows)
+    # Each session is in order, so only its end can be among the latest.
+    sessions = run_offsets(rows.select("account", "session")[places], "account", "session")
+    heads = rows.select("account")[places[sessions[:-1]]].join(wanted, on="account", maintain_order="left")
+    sizes = np.minimum(np.diff(sessions), heads["messages"].to_numpy().astype(np.int64))
+    places = places[ranges(sessions[1:] - sizes, sizes)]
+    keys = rows.select(pl.col("^(account|time|row)$"))[places].with_columns(index=places).join(wanted, on="account")
     keys = keys.sort(pl.col("^(time)$"), "row", descending=True, nulls_last=True)
     rows = rows[keys.filter(pl.row_index().over("account") < pl.col("messages"))["index"]]
     return place(rows).select("row", "scene", "millisecond").with_columns(rows["account"])

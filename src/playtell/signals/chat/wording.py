@@ -1,6 +1,7 @@
 """The words of each message, and the templates that an account's messages follow."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ _COMMAND, _LINK, _SUBSTANTIAL, _LONG = 1, 2, 4, 8
 _FEWEST_TRIMMED, _LARGEST = 5, 2**63 - 1
 _BLOCK, _MOST_WORDS, _TABLE_BITS = 2000, 40, 18
 """Templates are sought among about so many messages at a time, so that their phrases fit in one small table."""
+_READ_AT_ONCE = 30_000
+"""Messages. Their characters and words take ten times the room of their text."""
 _TAG_CHARACTERS, _MASKED_LETTERS = 24, 4
 _PREFIXES = np.isin(np.arange(128), list(b"!$%&+-./;=?\\^~"))
 _PROSE = sum(1 << kind for kind in (c.STOP, c.COMMA, c.EXCLAMATION, c.QUESTION, c.APOSTROPHE, c.CURLY_QUOTE, c.EMOJI))
@@ -50,18 +53,26 @@ class Matching:
 
 def read(matching: Matching, rows: pl.DataFrame, clock: np.ndarray, offsets: np.ndarray) -> dict[str, np.ndarray]:
     """Of whole accounts' messages by time: the columns of `lines.marked` that their text decides."""
+    blocks = cut(offsets, _BLOCK)
+    cuts = np.unique(np.r_[blocks.searchsorted(np.arange(0, rows.height, _READ_AT_ONCE)), len(blocks) - 1])
+    spans = [blocks[first : last + 1] for first, last in pairwise(cuts)] or [blocks]
+    parts = [_read(matching, rows[own[0] : own[-1]], clock[own[0] : own[-1]], own - own[0]) for own in spans]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _read(matching: Matching, rows: pl.DataFrame, clock: np.ndarray, blocks: np.ndarray) -> dict[str, np.ndarray]:
     text = decode(rows)
     words = np.empty(min(len(text.entries), rows.height * _MOST_WORDS) + rows.height, np.int64)
     starts, flags = np.zeros(rows.height + 1, np.int64), np.zeros(rows.height, np.uint8)
     wording, tag, key, template = np.zeros((4, rows.height), np.int64)
     sizes = matching.fewest_words, matching.fewest_letters, matching.long_letters
     _split(text.entries, text.starts, *sizes, words, starts, wording, tag, flags)
-    tagged, blocks = np.zeros(rows.height, np.bool_), cut(offsets, _BLOCK)
+    tagged = np.zeros(rows.height, np.bool_)
     _match(words, starts, tag, flags, clock, blocks, matching.occasion, matching.reused, key, template, tagged)
     kinds = {"is_command": _COMMAND, "link": _LINK, "substantial": _SUBSTANTIAL, "long": _LONG}
     return {name: flags & flag > 0 for name, flag in kinds.items()} | {
         "wording": wording.astype(np.uint32),
-        "exact": rows["text"].hash().to_numpy().astype(np.uint32),
+        "exact": rows["text"].hash().to_numpy(),
         "key": key.view(np.uint64),
         "template": (template >> 32).astype(np.uint32),
         "tagged": tagged,

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from playtell.compiled import kernel
-from playtell.runner import in_threads
+from playtell.runner import together
 from playtell.signals.meter import Feature, number, percent
 from playtell.signals.profiles.traits import COUNTS, DAY, Direction, times, whole
 
@@ -25,6 +24,7 @@ CELL_WIDTH = 1.0
 BIO_BYTES = 20
 """Shorter bios match by chance."""
 MARK_BYTES = 40
+_ACCOUNTS_A_BLOCK = 8_000
 
 
 def _cohort(name: str, sentence: str | None, show: Callable[[float], str], side: Direction, *facts: str) -> Feature:
@@ -94,9 +94,9 @@ def _by_registration(dated: pl.DataFrame, counts: list[str]) -> dict[str, np.nda
     # A date without a time of day says nothing about the hour.
     values["signups_that_hour"][created % DAY == 0] = np.nan
     if len(counts) >= FEWEST_COUNTS:
-        x = dated.select(counts).to_numpy(order="c", writable=True)
-        shuffled = np.random.default_rng(0).permutation(len(x))
-        beside, anywhere = in_threads(_nearest, [x, x[shuffled]])
+        x = dated.select(counts).to_numpy().T
+        shuffled = np.random.default_rng(0).permutation(dated.height)
+        beside, anywhere = together(lambda: _nearest(x), lambda: _nearest(x.take(shuffled, axis=1)))
         anywhere[shuffled] = anywhere.copy()
         values["unlike_neighbours"] = beside
         values["neighbour_contrast"] = np.log((beside + NEGLIGIBLE) / (anywhere + NEGLIGIBLE))
@@ -107,22 +107,20 @@ def _others_within(created: np.ndarray, span: float) -> np.ndarray:
     return np.searchsorted(created, created + span / 2, "right") - np.searchsorted(created, created - span / 2) - 1
 
 
-@kernel
 def _nearest(x: np.ndarray) -> np.ndarray:
-    """For each row, the mean difference from the three most alike of the rows around it."""
-    result = np.empty(len(x), np.float32)
-    for row in range(len(x)):
-        first, second, third = np.inf, np.inf, np.inf
-        for other in range(max(row - NEIGHBOURS, 0), min(row + NEIGHBOURS + 1, len(x))):
-            own, beside, total, known = x[row], x[other], 0.0, 0
-            for column in range(x.shape[1]):
-                difference = abs(own[column] - beside[column])
-                total += difference if difference == difference else 0
-                known += difference == difference
-            if other != row and known >= FEWEST_COUNTS:
-                distance = total / known
-                third = min(third, max(second, distance))
-                second = min(second, max(first, distance))
-                first = min(first, distance)
-        result[row] = (first + second + third) / 3 if third < np.inf else np.nan
-    return result
+    """For each column, the mean difference from the three most alike of the columns around it."""
+    result = np.empty(x.shape[1], np.float32)
+    for first in range(0, len(result), _ACCOUNTS_A_BLOCK):
+        start = max(first - NEIGHBOURS, 0)
+        block = x[:, start : first + _ACCOUNTS_A_BLOCK + NEIGHBOURS]
+        least = np.full((3, block.shape[1]), np.inf)
+        for lag in range(1, NEIGHBOURS + 1):
+            differences = np.abs(block[:, lag:] - block[:, :-lag])
+            known = (differences == differences).sum(axis=0, dtype=np.int8)
+            distance = np.fmax(differences, 0).sum(axis=0, dtype=float) / known.clip(1)
+            distance[known < FEWEST_COUNTS] = np.inf
+            for ranked in (least[:, lag:], least[:, :-lag]):
+                np.minimum(ranked[1:], np.maximum(ranked[:-1], distance), out=ranked[1:])
+                np.minimum(ranked[0], distance, out=ranked[0])
+        result[first : first + _ACCOUNTS_A_BLOCK] = least.mean(axis=0)[first - start :][:_ACCOUNTS_A_BLOCK]
+    return np.where(result < np.inf, result, np.nan)

@@ -72,7 +72,9 @@ def deviations(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 def moments(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Two rows: means and standard deviations."""
-    return _moments(_floats(values), offsets)
+    out = np.empty((2, len(offsets) - 1), np.float32)
+    _moments(_floats(values), offsets, out)
+    return out
 
 
 def sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -90,7 +92,9 @@ def highest(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 def correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """0 where either side is constant; NaN with fewer than three pairs."""
-    return _correlations(_floats(a), _floats(b), offsets)
+    out = np.empty(len(offsets) - 1, np.float32)
+    _correlations(_floats(a), _floats(b), offsets, out)
+    return out
 
 
 def quantiles(values: np.ndarray, offsets: np.ndarray, shares: Sequence[float]) -> np.ndarray:
@@ -111,7 +115,9 @@ def root_shares(values: np.ndarray, offsets: np.ndarray, edges: np.ndarray) -> n
 
 def tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The count and the sum of `weights` for each code, a row a segment. Codes outside 0 to `width` are skipped."""
-    return _tally(codes.astype(np.int64, copy=False), offsets, width, _floats(weights))
+    counts, totals = np.zeros((2, len(offsets) - 1, width), np.float32)
+    _tally(codes.astype(np.int64, copy=False), offsets, _floats(weights), counts, totals)
+    return counts, totals
 
 
 def root_shares_of_codes(codes: np.ndarray, offsets: np.ndarray, width: int, present: np.ndarray) -> np.ndarray:
@@ -143,14 +149,17 @@ def shares_so_far(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 def running_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    return _running_sums(_floats(values), offsets)
+    out = np.empty(len(values))
+    _running_sums(_floats(values), offsets, out)
+    return out
 
 
 def interpolate(
     wanted: np.ndarray, wanted_offsets: np.ndarray, known: np.ndarray, values: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     """`np.interp` within each segment, where `wanted` and `known` both rise and two points at least are known."""
-    below, weight = _brackets(_floats(wanted), wanted_offsets, _floats(known), offsets)
+    below, weight = np.empty(len(wanted), np.int64), np.empty(len(wanted), np.float32)
+    _brackets(_floats(wanted), wanted_offsets, _floats(known), offsets, below, weight)
     low = values[below]
     return low + (values[below + 1] - low) * weight
 
@@ -173,24 +182,21 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _moments(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    out = np.empty((2, len(offsets) - 1), np.float32)
+def _moments(values: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for segment in range(len(offsets) - 1):
         count = total = squares = 0.0
-        for value in values[offsets[segment] : offsets[segment + 1]]:
-            known = value == value
-            term = np.float64(value) if known else 0.0
+        for i in range(np.uint64(offsets[segment]), np.uint64(offsets[segment + 1])):
+            known = values[i] == values[i]
+            term = np.float64(values[i]) if known else 0.0
             count += known
             total += term
             squares += term * term
         out[0, segment] = total / count
         out[1, segment] = np.sqrt(abs(squares / count - (total / count) ** 2))
-    return out
 
 
 @kernel
-def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    out = np.empty(len(offsets) - 1, np.float32)
+def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for segment in range(len(offsets) - 1):
         n = sum_a = sum_b = sum_aa = sum_bb = sum_ab = 0.0
         for i in range(np.uint64(offsets[segment]), np.uint64(offsets[segment + 1])):
@@ -209,25 +215,26 @@ def _correlations(a: np.ndarray, b: np.ndarray, offsets: np.ndarray) -> np.ndarr
             out[segment] = 0
         else:
             out[segment] = (n * sum_ab - sum_a * sum_b) / np.sqrt(spread_a * spread_b)
-    return out
 
 
 @kernel
-def _running_sums(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    out = np.empty(len(values))
+def _running_sums(values: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for segment in range(len(offsets) - 1):
         total = 0.0
         for i in range(offsets[segment], offsets[segment + 1]):
             total += values[i]
             out[i] = total
-    return out
 
 
 @kernel
 def _brackets(
-    wanted: np.ndarray, wanted_offsets: np.ndarray, known: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    below, weight = np.empty(len(wanted), np.int64), np.empty(len(wanted), np.float32)
+    wanted: np.ndarray,
+    wanted_offsets: np.ndarray,
+    known: np.ndarray,
+    offsets: np.ndarray,
+    below: np.ndarray,
+    weight: np.ndarray,
+) -> None:
     for segment in range(len(offsets) - 1):
         low = offsets[segment]
         for i in range(wanted_offsets[segment], wanted_offsets[segment + 1]):
@@ -235,18 +242,15 @@ def _brackets(
                 low += 1
             below[i] = low
             weight[i] = min(max((wanted[i] - known[low]) / max(known[low + 1] - known[low], 1e-12), 0.0), 1.0)
-    return below, weight
 
 
 @kernel
-def _tally(codes: np.ndarray, offsets: np.ndarray, width: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    counts, totals = np.zeros((len(offsets) - 1, width), np.float32), np.zeros((len(offsets) - 1, width), np.float32)
+def _tally(codes: np.ndarray, offsets: np.ndarray, weights: np.ndarray, counts: np.ndarray, totals: np.ndarray) -> None:
     for segment in range(len(offsets) - 1):
         for i in range(offsets[segment], offsets[segment + 1]):
-            if 0 <= codes[i] < width and weights[i] == weights[i]:
+            if 0 <= codes[i] < counts.shape[1] and weights[i] == weights[i]:
                 counts[segment, codes[i]] += 1
                 totals[segment, codes[i]] += weights[i]
-    return counts, totals
 
 
 @kernel

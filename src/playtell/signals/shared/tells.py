@@ -64,7 +64,7 @@ def stamina(time: np.ndarray, offsets: np.ndarray, active: np.ndarray | None = N
 REACH = 2000
 """How many pieces on either side are searched."""
 FEWEST_PIECES = 8
-_GLANCE = 8
+_GLANCE = 4
 
 
 class Twins(NamedTuple):
@@ -88,7 +88,7 @@ def find_twins(
 ) -> Twins:
     """Looks for a twin of up to `probes` of each account's pieces.
 
-    A piece is `width` (a multiple of 8) `values` from its entry in `starts`, and `accounts` are offsets of pieces.
+    A piece is `width` (a multiple of 4) `values` from its entry in `starts`, and `accounts` are offsets of pieces.
     A twin lies within the piece's tolerance (Euclidean), does not overlap it, and has another time, because rows that
     were logged twice are no replay.
     """
@@ -96,7 +96,8 @@ def find_twins(
     account = np.searchsorted(accounts, chosen, side="right") - 1
     first, last = np.maximum(accounts[account], chosen - REACH), np.minimum(accounts[account + 1], chosen + REACH)
     limits = np.square(tolerances[chosen], dtype=np.float64)
-    found = _has_twin(values.astype(np.float32).ravel(), starts, width, times, chosen, first, last, limits)
+    found = np.zeros(len(chosen), bool)
+    _has_twin(np.require(values, np.float32, "W").ravel(), starts, width, times, chosen, first, last, limits, found)
     sizes = np.diff(accounts)
     counts = np.bincount(account[found], minlength=len(sizes))
     share = np.where(sizes >= FEWEST_PIECES, counts / sizes.clip(1, probes), 0).astype(np.float32)
@@ -113,9 +114,10 @@ def _has_twin(
     first: np.ndarray,
     last: np.ndarray,
     limits: np.ndarray,
-) -> np.ndarray:
-    found = np.zeros(len(chosen), np.bool_)
-    for probe, piece in enumerate(chosen):
+    found: np.ndarray,
+) -> None:
+    for probe in range(len(chosen)):
+        piece = chosen[probe]
         own = starts[piece]
         for other in range(first[probe], last[probe]):
             distance, place, start = 0.0, 0, starts[other]
@@ -127,4 +129,3 @@ def _has_twin(
             if distance < limits[probe] and abs(start - own) >= width and times[other] != times[piece]:
                 found[probe] = True
                 break
-    return found
