@@ -182,6 +182,30 @@ def test_stray_quotes_swallow_no_rows(folder):
     assert folder.rows()["text"].to_list() == texts
 
 
+@pytest.mark.parametrize(
+    ("name", "pasted"),
+    [
+        ("logins.csv", "```csv\r\naccount,address\r\nann,a\r\n```\r\n```\r\nbob,b\r\n```"),
+        ("features.csv", "account,gold\nann,1\nbob,2\n```\n"),
+        ("chat.jsonl", '```json\n{"account": "ann", "text": "a"}\n{"account": "bob", "text": "b"}\n```\n'),
+        ("chat.json", '```\n[{"account": "ann", "text": "a"}, {"account": "bob", "text": "b"}]\n```\n'),
+        ("2024-03-01.log", '```\n[10:00] <ann> a 5" disk\n[10:01] <bob> b\n```\n'),
+    ],
+)
+def test_markdown_fences_around_a_pasted_log_are_no_accounts(folder, name, pasted):
+    folder.put(name, pasted)
+    folder.put("bans.txt", "```\nann\n```\n")
+    logs = folder.read()
+    (source,) = logs.tables.values()
+    assert source.frame.collect()["account"].to_list() == ["ann", "bob"]
+    assert (logs.labels.rows["account"].to_list(), logs.lines.not_understood) == (["ann"], 0)
+
+
+def test_a_players_own_fences_stay(folder):
+    folder.put("chat.csv", '````\naccount,text\nann,"see\n```\ncode\n```\n"\n```,hi\n````\n')
+    assert folder.rows().select("account", "text").rows() == [("ann", "see\n```\ncode\n```\n"), ("```", "hi")]
+
+
 def test_a_pasted_log_in_a_message_does_not_change_the_format(folder):
     folder.put("export.txt", 'account,text\na,"look:\n[10:00] <bob> hi"\n')
     assert folder.rows()["account"].to_list() == ["a"]

@@ -434,3 +434,13 @@ def test_a_row_with_both_times_is_a_login_and_a_logout(folder):
         ("a", "logout", 60, "192.0.2.1"),
         ("b", "login", 100, None),
     ]
+
+
+@pytest.mark.parametrize("channel", ["bananas", "ban_appeals", "labelsmith"])
+def test_a_room_whose_name_starts_like_a_ban_list_is_still_a_log(tmp_path, channel):
+    lines = "# Start logging at 2024-01-01 10:00:00 CET\n[10:00:01]  ann: hello\n[10:00:05]  bob: hi, ann\n"
+    (tmp_path / f"{channel}-2024-01-01.log").write_text(lines)
+    (tmp_path / "bans.txt").write_text("# 2024-01-01 10:30\nSTEAM_0:1:12345\nbob # at 10:45\n")
+    logs = read_logs([tmp_path], Reading())
+    assert logs.tables["chat"].frame.collect()["account"].to_list() == ["ann", "bob"]
+    assert logs.labels.rows["account"].to_list() == ["STEAM_0:1:12345", "bob"]

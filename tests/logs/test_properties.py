@@ -17,7 +17,8 @@ from logs.test_importers import MINECRAFT, TWITCH
 
 import playtell
 from playtell.errors import InputError
-from playtell.logs import Reading, read_batch, read_logs
+from playtell.logs import TABLES, Reading, read_batch, read_logs
+from playtell.logs.batch import read_usual
 
 WRITERS = {
     "csv": lambda rows, path: rows.write_csv(path),
@@ -79,11 +80,19 @@ POSTED = st.fixed_dictionaries(
 )
 
 
+def _at(*times):
+    return [{"account": "a", "time": time, "x": 1, "y": 2} for time in times]
+
+
 @given(st.lists(POSTED, min_size=1, max_size=2))
+@example(_at(1710367200, "1710367200"))
+@example(_at(1710367200, 1e308))
+@example(_at("2024-03-13T22:00:00Z", 1710367200))
+@example(_at("2024-03-13T22:00:00Z", "2024-03-13T22:00:00"))
+@example(_at("2024-03-13T22:00:00", "2024-03-13T22:00:00+01:00"))
+@example([row | {"session_start": start} for row, start in zip(_at(2e9, 2e9), (2e9, None), strict=True)])
 @example([{"account": "a", "time": "2024-03-13T22:00:00.25Z", "x": 1, "y": 2, "match": "m", "event": None}])
-@example(
-    [{"account": "a", "time": 1710367200250, "x": 1, "y": 2}, {"account": "a", "time": 1710367200, "x": 1, "y": 2}]
-)
+@example(_at(1710367200250, 1710367200))
 def test_the_short_way_for_batches_agrees_with_the_general_one(records):
     def outcome(rows):
         with suppress(InputError):
@@ -91,6 +100,31 @@ def test_the_short_way_for_batches_agrees_with_the_general_one(records):
             return source.frame.collect().to_dicts(), source.dated
 
     assert outcome(records) == outcome([record | {"unknown": 1} for record in records])
+
+
+_TIMES = ["22:00:00Z", "22:00:00.1234567+05:30", "22:00:00.999999-0800", "22:00:00", "22:00:60Z", "22:00", "24:00:00"]
+_TEXTS = ["a b", "", " ", "a ", "NULL", "None", "-", "7.0", "7.65612E+16", "C++", "Say", "É", "/login pw", "/me waves"]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "short"),
+    [
+        ("time", [f"2024-03-13{between}{time}" for time in _TIMES for between in "T "], 8),
+        (
+            "time",
+            [1710367200.1234567, 1710367200250.5, 1710367200250123, 1.7103672e18, 5e9, 0, "1969-01-01T00:00:00"],
+            4,
+        ),
+        *((column, _TEXTS, 5) for column in ("account", "receiver", "name", "channel", "text")),
+    ],
+)
+def test_the_short_way_reads_each_value_alike_or_leaves_it(column, values, short):
+    rows = [[{"account": "a", "text": "hi", column: value}] for value in values]
+    taken = [(row, usual) for row in rows if (usual := read_usual(TABLES["chat"], json.dumps(row).encode()))]
+    assert len(taken) >= short
+    for row, usual in taken:
+        general = read_batch("chat", json.dumps([row[0] | {"unknown": 1}]).encode())
+        assert (usual.frame.collect().to_dicts(), usual.dated) == (general.frame.collect().to_dicts(), general.dated)
 
 
 SEEDS = {

@@ -116,7 +116,7 @@ def announce(summary: Mapping[str, Any]) -> None:
     skipped = [f"Skipped {sentence}." for sentence in skipped_sentences(summary["skipped"])]
     level = logging.WARNING if skipped or lines.not_understood else logging.INFO
     sentences = [lines.sentence, *(f"  {example}" for example in lines.examples), *skipped, *summary["notes"]]
-    LOGGER.log(level, "%s", "\n".join(map(printable, sentences)), extra={"summary": summary})
+    LOGGER.log(level, "%s", "\n".join(map(on_one_line, sentences)), extra={"summary": summary})
 
 
 def _examples(parts: Sequence[Part]) -> list[str]:
@@ -126,8 +126,8 @@ def _examples(parts: Sequence[Part]) -> list[str]:
 
 
 def _without_secrets(line: str) -> str:
-    return printable(masked(_SECRET.sub(r"\1 …", line))[:_SHOWN_CHARACTERS])
+    return on_one_line(masked(_SECRET.sub(r"\1 …", line))[:_SHOWN_CHARACTERS])
 
 
-def printable(text: str) -> str:
+def on_one_line(text: str) -> str:
     return "".join(each if each.isprintable() else " " for each in text)

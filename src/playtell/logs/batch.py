@@ -2,16 +2,17 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
-from operator import attrgetter
-from typing import Any
+from datetime import UTC, datetime
+from functools import lru_cache, reduce
+from operator import iadd
+from typing import Any, TypeAlias
 
 import msgspec
 import polars as pl
+import pyarrow as pa
 
 from playtell.errors import InputError
 from playtell.logs import limits
@@ -20,21 +21,34 @@ from playtell.logs.formats.contents import Contents
 from playtell.logs.formats.json_rows import open_json
 from playtell.logs.formats.parquet import PARQUET_MAGIC, open_frame, open_parquet
 from playtell.logs.labels import with_label_column
-from playtell.logs.schema import DTYPES, LABELS, TABLES, Source, Table, table_named
-from playtell.logs.settings import Reading
+from playtell.logs.schema import DTYPES, LABELS, TABLES, Kind, Source, Table, table_named
+from playtell.logs.settings import UNITS_PER_SECOND, Reading
 from playtell.logs.sheets import OURS, File, NoTableError, Piece, Sheet, blaming
 from playtell.logs.tables.join import join_accounts
 from playtell.logs.tables.names import candidates
 from playtell.logs.tables.recognise import recognise
 from playtell.logs.tables.typed import type_sheet
-from playtell.logs.values.columns import Casts
+from playtell.logs.values.columns import WITH_PASSWORD, blanks_of
+from playtell.logs.values.scalars import VOCABULARIES
+from playtell.logs.values.times import EPOCH_SECONDS, MICRO
 
 _NAME = "the batch"
 _READING = Reading()
 
 _JSON_TYPES: dict[str, Any] = {"text": str, "word": str, "number": float, "time": float | str, "flag": bool}
-_ISO_DAY = re.compile(r"\d{4}-")
-_DOUBT = f"{OURS}doubt"
+_ARROW_TYPES = {
+    "text": pa.large_string(),
+    "word": pa.large_string(),
+    "number": pa.float64(),
+    "time": pa.float64(),
+    "flag": pa.bool_(),
+}
+_ODD_ENDING = re.compile(r"(?: |\.0|\+\d+)\0")
+"""Of a text that may be blank, or an ID that has been through a float."""
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(Z|[+-]\d\d:?\d\d)?", re.ASCII)
+
+_Clock: TypeAlias = datetime | float | None
+"""How a column's dates are written: as text that counts from this moment, or as numbers with so many to a second."""
 
 
 def read_batch(table: str, body: bytes | Any, reading: Reading = _READING) -> Source:
@@ -102,13 +116,12 @@ def _opened_parquet(body: bytes, reading: Reading) -> Piece:
 
 
 def _check_parquet(body: bytes) -> None:
-    import pyarrow
     import pyarrow.parquet
 
     try:
         metadata = pyarrow.parquet.read_metadata(io.BytesIO(body))
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    except (pyarrow.ArrowException, UnicodeError) as error:
+    except (pa.ArrowException, UnicodeError) as error:
         raise InputError("The batch is damaged Parquet.") from error
     chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
     _check_size(sum(chunk.num_values for chunk in chunks), sum(chunk.total_uncompressed_size for chunk in chunks))
@@ -125,71 +138,66 @@ def _check_size(values: int, size: int) -> None:
 def read_usual(table: Table, body: bytes) -> Source | None:
     """The same rows as the general way gives, or None on any doubt."""
     usual = Usual.of(table, body)
-    return Usual.typed([usual]) if usual else None
+    rows = usual and Usual.typed([usual])
+    return Source(pl.DataFrame(rows).lazy(), rows.num_rows, "time" in rows.schema.names) if rows else None
 
 
 @dataclass(frozen=True)
 class Usual:
-    """JSON rows in playtell's own columns, decoded but not yet checked."""
+    """JSON rows in playtell's own columns, decoded but not yet checked.
+
+    They are typed without Polars, whose fixed cost for a query is more than all the work on a thousand rows.
+    """
 
     table: str
-    columns: dict[str, tuple[Any, ...]]
-    times: tuple[tuple[str, Any], ...]
-    """The `_shape` of each column of times."""
+    columns: dict[str, list[Any]]
+    clocks: tuple[tuple[str, _Clock], ...]
 
     @classmethod
     def of(cls, table: Table, body: bytes) -> "Usual | None":
         if not table.events or table.open:
             return None
+        kinds, of_array, of_lines = _decoders(table.name)
         try:
-            of_array, of_lines = _decoders(table.name)
             records = of_array.decode(body) if body.lstrip().startswith(b"[") else of_lines.decode_lines(body)
         except (msgspec.MsgspecError, ValueError, RecursionError):
             return None
         if not records:
             return None
-        every = ((name, tuple(map(attrgetter(name), records))) for name in table.columns)
+        cells: list[Any] = reduce(iadd, map(msgspec.structs.astuple, records), [])
+        every = ((name, cells[place :: len(kinds)]) for place, name in enumerate(kinds))
         columns = {name: values for name, values in every if values[0] or values.count(None) < len(values)}
-        kinds = table.columns
-        return cls(table.name, columns, tuple((n, _shape(v[0])) for n, v in columns.items() if kinds[n] == "time"))
+        clocks = tuple((name, _clock(values[0])) for name, values in columns.items() if kinds[name] == "time")
+        return cls(table.name, columns, clocks)
 
     @property
     def height(self) -> int:
         return len(self.columns["account"])
 
     @property
-    def layout(self) -> tuple[str, tuple[str, ...], tuple[tuple[str, Any], ...]]:
-        return self.table, tuple(self.columns), self.times
+    def layout(self) -> Hashable:
+        return self.table, tuple(self.columns), self.clocks
 
     @staticmethod
-    def typed(alike: Sequence["Usual"]) -> Source | None:
-        """Batches of one `layout`, each read as it would be alone. None on any doubt about any."""
-        first = alike[0]
-        if (plan := _plan(*first.layout)) is None:
-            return None
-        joined = {name: tuple(chain.from_iterable(each.columns[name] for each in alike)) for name in first.columns}
-        try:
-            rows = pl.DataFrame([_series(TABLES[first.table], name, values) for name, values in joined.items()])
-        except (ValueError, TypeError):
-            return None
-        typed = rows.lazy().select(plan).collect(engine="in-memory")
-        return None if typed.drop_in_place(_DOUBT).any() else Source(typed.lazy(), len(typed), "time" in first.columns)
-
-
-def _series(table: Table, name: str, values: tuple[Any, ...]) -> pl.Series:
-    is_written_time = table.columns[name] == "time" and isinstance(values[0], str)
-    return pl.Series(name, values, pl.String if is_written_time else DTYPES[table.columns[name]])
-
-
-def _shape(time: str | float | None) -> str | float | None:
-    """A time that is written like this one, and is the same for every batch from one sender."""
-    if isinstance(time, str):
-        return re.sub(r"\d", "1", time) if _ISO_DAY.match(time) else None
-    return time and float(f"{time:.0e}")
+    def typed(alike: Sequence["Usual"]) -> pa.Table | None:
+        """Batches of one `layout`, each read as it would be alone, with dated times. None on any doubt about any."""
+        first, typed = alike[0], {}
+        kinds, clocks = _decoders(first.table)[0], dict(first.clocks)
+        for name, kind in kinds.items():
+            given = "match" if name == "session" and name not in first.columns else name
+            if given not in first.columns:
+                continue
+            values: list[Any] | None = reduce(iadd, (each.columns[given] for each in alike), [])
+            if values and kind == "time":
+                values = _seconds(values, clocks[name])
+            if not values or (kind in ("text", "word") and not _is_plain(first.table, name)(set(values) - {None})):
+                return None
+            typed[name] = pa.array(values, _ARROW_TYPES[kind])
+        return pa.Table.from_arrays(list(typed.values()), list(typed))
 
 
 @lru_cache
-def _decoders(name: str) -> tuple[msgspec.json.Decoder[Any], msgspec.json.Decoder[Any]]:
+def _decoders(name: str) -> tuple[Mapping[str, Kind], msgspec.json.Decoder[Any], msgspec.json.Decoder[Any]]:
     table = TABLES[name]
     fields = [
         (column, _JSON_TYPES[kind])
@@ -198,17 +206,39 @@ def _decoders(name: str) -> tuple[msgspec.json.Decoder[Any], msgspec.json.Decode
         for column, kind in table.columns.items()
     ]
     row: Any = msgspec.defstruct(name, fields, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(list[row]), msgspec.json.Decoder(row)
+    return table.columns, msgspec.json.Decoder(list[row]), msgspec.json.Decoder(row)
 
 
 @lru_cache
-def _plan(name: str, columns: tuple[str, ...], times: tuple[tuple[str, Any], ...]) -> list[pl.Expr] | None:
-    """The quick casts, and whether any fails. Undated times need the general way's checks."""
-    table = TABLES[name]
-    example = pl.DataFrame([_series(table, column, (dict(times).get(column),)) for column in columns])
-    casts = Casts(Sheet.of([Piece.of(File(name, Reading()), example)]), table)
-    quick = {column: cast for column in table.columns if column in casts.raw and (cast := casts.quick(column))}
-    if len(quick) < len(casts.raw) or not all(quick[column].dated for column, _ in times):
+def _is_plain(table: str, column: str) -> Callable[[set[str]], bool]:
+    """Whether reading would leave all of these texts as they are."""
+    if vocabulary := VOCABULARIES.get((table, column)):
+        return set(vocabulary.values()).issuperset
+    if TABLES[table].columns[column] == "word":
+        return lambda words: all(word and word == word.strip().lower() for word in words)
+    blanks = blanks_of(TABLES[table], column)
+    if column == "text":
+        return lambda texts: texts.isdisjoint(blanks) and not any(map(re.compile(WITH_PASSWORD).match, texts))
+    return lambda texts: texts.isdisjoint(blanks) and not _ODD_ENDING.search("\0".join([*texts, ""]))
+
+
+def _clock(time: str | float | None) -> _Clock:
+    if isinstance(time, str):
+        written = _ISO_TIME.fullmatch(time)
+        return datetime(1970, 1, 1, tzinfo=UTC if written[1] else None) if written else None
+    first, last = EPOCH_SECONDS
+    return next((unit for unit in UNITS_PER_SECOND.values() if time and first <= time / unit <= last), None)
+
+
+def _seconds(times: list[Any], clock: _Clock) -> list[float] | None:
+    """If all are dates on that clock. Undated times need the general way's checks."""
+    if clock is None:
         return None
-    doubt = pl.any_horizontal(cast.fails for cast in quick.values()).any()
-    return [*(cast.value.alias(column) for column, cast in quick.items()), doubt.alias(_DOUBT)]
+    try:
+        if isinstance(clock, datetime):
+            seconds = [(time - clock).total_seconds() for time in map(datetime.fromisoformat, times)]
+        else:
+            seconds = [round(time * (MICRO / clock)) / MICRO for time in times]
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return seconds if EPOCH_SECONDS[0] <= min(seconds) and max(seconds) <= EPOCH_SECONDS[1] else None

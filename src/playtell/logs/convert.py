@@ -1,5 +1,6 @@
 """Logs written as playtell's own tables."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
@@ -8,8 +9,6 @@ from playtell.files import PathLike, refuse_foreign, refuse_to_replace, staged_f
 from playtell.logs.read import Logs
 from playtell.logs.schema import TABLES, Source
 from playtell.logs.values.times import EPOCH_SECONDS, microseconds_of
-
-_STAMP = {"written by": "playtell convert"}
 
 
 def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
@@ -20,19 +19,27 @@ def convert_logs(logs: Logs, out: PathLike) -> dict[str, int]:
             tables[name] = Source(rows.lazy(), len(rows))
     targets = [Path(out) / f"{name}.parquet" for name in tables]
     refuse_to_replace(targets, logs.paths)
-    refuse_foreign(targets, _was_converted)
+    refuse_unstamped(targets, "convert")
     with staged_folder(out) as scratch:
         for name, source in tables.items():
-            source.frame.sink_parquet(scratch / f"{name}.parquet", metadata=_STAMP)
+            source.frame.sink_parquet(scratch / f"{name}.parquet", metadata=stamp("convert"))
     return {name: source.height for name, source in tables.items()}
 
 
-def _was_converted(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return _STAMP.items() <= pl.read_parquet_metadata(file).items()
-    except pl.exceptions.PolarsError:
-        return False
+def stamp(verb: str) -> dict[str, str]:
+    """The metadata by which a verb knows its own Parquet files."""
+    return {"written by": f"playtell {verb}"}
+
+
+def refuse_unstamped(targets: Iterable[Path], verb: str) -> None:
+    def is_stamped(path: Path) -> bool:
+        try:
+            with path.open("rb") as file:
+                return stamp(verb).items() <= pl.read_parquet_metadata(file).items()
+        except pl.exceptions.PolarsError:
+            return False
+
+    refuse_foreign(targets, is_stamped)
 
 
 def with_timestamps(table: str, source: Source) -> pl.LazyFrame:

@@ -112,6 +112,10 @@ class Labels:
         notes = [f"{remark}: {listed(accounts)}." for remark, accounts in named.items() if accounts]
         return cls(labels, notes, settled=findings.unique(maintain_order=True))
 
+    @classmethod
+    def of_nobody(cls) -> "Labels":
+        return cls.of(pl.DataFrame(schema={"account": pl.String}))
+
     def accounts(self, label: str) -> pl.Series:
         return self.rows.filter(label=label)["account"]
 

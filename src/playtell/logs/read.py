@@ -15,7 +15,7 @@ from playtell.logs.formats.parquet import open_frame
 from playtell.logs.importers import imported
 from playtell.logs.labels import Labels, labels_as_input, with_label_column
 from playtell.logs.opening import open_files
-from playtell.logs.paths import Finder
+from playtell.logs.paths import Finder, query_behind
 from playtell.logs.schema import LABELS, OWNERS, TABLES, Source, table_named
 from playtell.logs.settings import SETTINGS_FILE, Reading
 from playtell.logs.sheets import (
@@ -35,7 +35,7 @@ from playtell.logs.sheets import (
     runs_here,
 )
 from playtell.logs.tables.join import check_parts, join_accounts, join_events, join_labels, join_owners
-from playtell.logs.tables.recognise import named_tables, recognise
+from playtell.logs.tables.recognise import is_named_for_labels, named_tables, recognise
 from playtell.logs.tables.span import within_span
 from playtell.logs.tables.typed import Part, type_sheet
 from playtell.prose import enumerated, listed
@@ -64,6 +64,12 @@ class Logs:
         """How the reading went, as plain data."""
         notes = [*self.notes, *(self.labels.notes if self.labels else [])]
         return {"lines": asdict(self.lines), "files": self.files, "skipped": self.skipped, "notes": notes}
+
+    @property
+    def has_empty_labels(self) -> bool:
+        """A ban list or a query of labels is among the logs, and names nobody."""
+        empty = (each["path"] for each in self.skipped if each["why"] in (EMPTY, NO_ROWS))
+        return any(query_behind(path, LABELS.name) or is_named_for_labels(File(path, Reading())) for path in empty)
 
     @property
     def paths(self) -> list[str]:
@@ -132,6 +138,7 @@ def _joined(reader: "_Reader", reading: Reading) -> Logs:
         if parts := reader.parts.get(name):
             source, more = (join_events if table.events else join_accounts)(parts)
             source, outside = within_span(source, table, reading.over(parts[0].sheet.reading))
+            source = replace(source, days_guessed=any(part.sheet.days_guessed for part in parts))
             tables |= {name: source} if source.height else {}
             notes += more
             left_out += outside
@@ -151,8 +158,9 @@ def read_labels(item: Input, reading: Reading) -> Labels:
             raise reader.nothing_read()
         # A server on which nobody has been banned yet still has its list.
         empty = listed([each["path"] for each in reader.skipped], width=None)
-        nobody = Labels.of(pl.DataFrame(schema={"account": pl.String}))
-        return replace(nobody, notes=[f"The labels in {empty} name nobody, so nothing is learned from them."])
+        return replace(
+            Labels.of_nobody(), notes=[f"The labels in {empty} name nobody, so nothing is learned from them."]
+        )
     labels = join_labels(reader.parts[LABELS.name])
     skipped = [f"Skipped among the labels: {sentence}." for sentence in skipped_sentences(reader.skipped)]
     unread = [f"In the labels: {note}" for note in reader.lines.notes]

@@ -80,6 +80,8 @@ class Source:
     height: int
     dated: bool = False
     """`time` is calendar time, in seconds since 1970, and not some other count of seconds."""
+    days_guessed: bool = False
+    """Another copy of the same logs may put some rows at the same time of another day."""
 
 
 def _all(kind: Kind, names: str) -> dict[str, Kind]:

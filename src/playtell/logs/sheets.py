@@ -39,7 +39,7 @@ OWN_FINDINGS = "it holds playtell's own findings"
 
 Collect = Callable[[pl.LazyFrame], pl.DataFrame]
 REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError)
-"""What Polars and Arrow raise for a file that it cannot read."""
+"""What Polars and Arrow raise for a file that they cannot read."""
 
 _collect: ContextVar[Collect] = ContextVar("collect", default=pl.LazyFrame.collect)
 
@@ -173,6 +173,7 @@ class Sheet:
     notes: tuple[str, ...] = ()
     parsed: pl.DataFrame | None = None
     """The files' rows, where they are held so as to be parsed only once."""
+    days_guessed: bool = False
 
     @classmethod
     def of(cls, pieces: Sequence[Piece]) -> "Sheet":

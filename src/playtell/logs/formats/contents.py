@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ _START_BYTES = 16
 _STRAY = "\ufdd0"
 """Stands for bytes that are no text. The usual replacement character would not do: players' messages hold it too."""
 _MOST_STRAY_SHARE = 0.01
+_FENCE = re.compile(r'("[^"]*")|^[ \t]*`{3,}[\w+-]*[ \t]*(?=\r?$)', re.MULTILINE)
+"""Markdown's, around what was copied from a chat or a web page. One in a quoted value is a player's text."""
 
 codecs.register_error("playtell", lambda error: (_STRAY, getattr(error, "end", 0)))
 
@@ -74,7 +77,20 @@ class Contents:
     @cached_property
     def head_text(self) -> str:
         """Enough to tell the format by. Wrong bytes are refused later, if the file is read at all."""
+        return self._unfenced(self._decoded_head)
+
+    @cached_property
+    def _decoded_head(self) -> str:
         return self.head.decode(self.codec, "playtell")
+
+    @cached_property
+    def _fenced(self) -> bool:
+        # The head of a longer file may end inside a quoted value.
+        text = self._decoded_head if len(self.head) < _HEAD_BYTES else self._decoded_head.partition('"')[0]
+        return "```" in text and _FENCE.sub(r"\1", text) != text
+
+    def _unfenced(self, text: str) -> str:
+        return _FENCE.sub(r"\1", text) if self._fenced else text
 
     @property
     def packed(self) -> bool:
@@ -84,7 +100,7 @@ class Contents:
         """Whether Polars can read this text where it lies. Polars has no limits, so they are checked here."""
         plain = self.codec in ("utf-8", "utf-8-sig") and self._packing in (None, *_POLARS_UNPACKS)
         # The head's last character may be cut in two.
-        if self.file.data is not None or not plain or _STRAY in self.head_text[:-1]:
+        if self.file.data is not None or not plain or self._fenced or _STRAY in self.head_text[:-1]:
             return False
         if self.packed or self.size > limits.LINE_BYTES:
             self.unpacked_size = sum(map(len, self._blocks(lines=True)))
@@ -100,7 +116,7 @@ class Contents:
 
     def text(self, lines: bool = True) -> str:
         """Stray bytes are left for `with_stray_bytes_marked`. Text in another encoding is refused."""
-        text = self.whole(lines).decode(self.codec, "playtell")
+        text = self._unfenced(self.whole(lines).decode(self.codec, "playtell"))
         if text.count(_STRAY) > 1:
             every = text.split("\n")
             spoilt = [number for number, line in enumerate(every, 1) if _STRAY in line]

@@ -14,7 +14,15 @@ from playtell.logs import limits
 from playtell.logs.formats.contents import Contents, with_stray_bytes_marked
 from playtell.logs.settings import SETTINGS_FILE, setting_for
 from playtell.logs.sheets import FILE, LINE, OURS, PROBLEM, File, NoTableError, Piece, SheetLayout, blaming
-from playtell.logs.tables.names import CONVINCING, ROWS_SEARCHED, column_names, familiar, header_row, known_names
+from playtell.logs.tables.names import (
+    CONVINCING,
+    ROWS_SEARCHED,
+    column_names,
+    familiar,
+    header_row,
+    known_names,
+    words_in,
+)
 
 _SEPARATORS = ",\t;|"
 _SURPLUS = f"{OURS}surplus"
@@ -24,7 +32,8 @@ _QUOTED = re.compile(r'"[^"]*(?:"|$)')
 _BARE_RETURN = re.compile(r"\r[^\n]")
 _COMMENT = r"(^|\s)# .*"
 _ROWS_AT_ONCE = 100_000
-_TIMED = re.compile(r".{0,24}\d:\d\d")
+_TIMED = re.compile(r"^[^#\n]{0,24}(?<![\d:])\d\d?:\d\d(?!\d)", re.MULTILINE)
+_LIST_NAME = re.compile(r"(bans?|ban(list|ned)\w*|labels)\b")
 _EXAMPLE_PATTERN = r"^(?P<time>\S+ \S+) (?P<account>\S+): (?P<text>.*)$"
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
@@ -128,7 +137,7 @@ def open_delimited(contents: Contents, surely: bool) -> Piece:
 
 
 def _may_be_list(file: File) -> bool:
-    return file.table == "labels" or file.stem.lower().startswith(("ban", "labels"))
+    return file.table == "labels" or _LIST_NAME.match(words_in(file.stem)) is not None
 
 
 def _is_bare_list(file: File, head: str) -> bool:
@@ -145,7 +154,7 @@ def is_table(contents: Contents) -> bool:
     known, first = known_names(contents.file.reading), _LINE.match(contents.head_text)
     if first is None or "\0" in first[0]:
         return False
-    is_list = _may_be_list(contents.file) and not _TIMED.match(first[0])
+    is_list = _may_be_list(contents.file) and not _TIMED.search(contents.head_text)
     return is_list or familiar(_split(first[0], known)[1], known) >= CONVINCING
 
 

@@ -81,7 +81,8 @@ def _parse(sheet: Sheet) -> list[Sheet]:
     snapshot = sheet.file.snapshot
     if snapshot and snapshot.continued:
         rows = pl.concat([snapshot.context.get(sheet.file.location, rows.clear()).select(rows.columns), rows])
-    rows, notes = _dated(sheet, rows)
+    rows, notes, guessed = _dated(sheet, rows)
+    sheet = replace(sheet, days_guessed=guessed)
     rows = _without_copies(rows)
     said = _identified(_in_context(sheet, rows, snapshot.context) if snapshot else _spoken(rows))
     logins, said = _logins(sheet, said), said.filter(~pl.col(_RECALLED))
@@ -149,8 +150,11 @@ def _without_copies(rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
-def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """Days come from Forge's stamps, from the files' names, or from when the current log was last written."""
+def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str], bool]:
+    """Days come from Forge's stamps, from the files' names, or from when the current log was last written.
+
+    The last value says whether that may be the time of a copying instead.
+    """
     stamps = rows.select(FILE, "date").drop_nulls().unique()
     days = [_stamped_day(stamp, sheet, location) for location, stamp in stamps.rows()]
     stamps = stamps.with_columns(day=pl.Series(days, dtype=pl.Date))
@@ -159,10 +163,11 @@ def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     clock = pl.col("clock")
     last = pl.col("day").max(), (midnights(clock).last() * DAY + clock.drop_nulls().last()).alias("seconds")
     files = rows.group_by(FILE, "folder", "debug", maintain_order=True).agg(last).drop_nulls("seconds")
-    notes, starts, before = [], {}, None
+    notes, starts, before, guessed = [], {}, None, False
     for location, folder, debug, day, seconds in files.rows():
         file, saved = sheet.files[location], saved_at(sheet.files[location])
         if day is None and saved and (debug or file.stem == "latest"):
+            guessed |= not _is_live(saved, seconds)
             # The nearest midnight, since the server's zone may not be this machine's.
             start = (saved - timedelta(seconds=seconds - DAY / 2)).date()
             if debug or before is None or before[0] != folder or _is_later(start, saved, seconds, *before[1:]):
@@ -174,7 +179,12 @@ def _dated(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     opening = pl.when(pl.col(FILE).is_first_distinct()).then(
         pl.col(FILE).replace_strict(starts, default=None, return_dtype=pl.Date)
     )
-    return with_time(rows.with_columns(pl.coalesce("day", opening)), pl.struct("folder", "debug")), notes
+    return with_time(rows.with_columns(pl.coalesce("day", opening)), pl.struct("folder", "debug")), notes, guessed
+
+
+def _is_live(saved: datetime, seconds: float) -> bool:
+    """Whether a file was saved when its last line was written, in some zone."""
+    return (saved.minute * 60 + saved.second - int(seconds)) % 3600 < _WRITING_SECONDS
 
 
 def _is_later(
@@ -184,8 +194,7 @@ def _is_later(
 
     A log that has just been rotated is as new as the one before it too, but was saved when its last line was written.
     """
-    is_live = (saved.minute * 60 + saved.second - int(seconds)) % 3600 < _WRITING_SECONDS
-    copied = not is_live and saved_before is not None and abs(saved - saved_before) < _COPIED_TOGETHER
+    copied = not _is_live(saved, seconds) and saved_before is not None and abs(saved - saved_before) < _COPIED_TOGETHER
     return day_before is not None and start >= day_before and not copied
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from playtell.errors import InputError
 from playtell.logs.schema import LABELS, TABLES, Table, every_table
-from playtell.logs.sheets import OWN_FINDINGS, NoTableError, Piece, Sheet
+from playtell.logs.sheets import OWN_FINDINGS, File, NoTableError, Piece, Sheet
 from playtell.logs.tables.names import GIVERS, REPORTERS, candidates, missing, plain, why_missing, words_in
 from playtell.logs.values.identifiers import masked
 from playtell.logs.values.scalars import VOCABULARIES, is_blank, meaning
@@ -41,6 +41,11 @@ def named_tables(piece: Piece) -> tuple[tuple[str, ...], bool]:
             # A workbook may also hold notes, and a folder other tables than the one that it is named for.
             return found, alone and place == (0 if piece.title else 1)
     return (), False
+
+
+def is_named_for_labels(file: File) -> bool:
+    words = words_in(file.stem)
+    return words == LABELS.name or _BAN_LIST.fullmatch(words) is not None
 
 
 @lru_cache

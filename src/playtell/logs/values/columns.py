@@ -19,7 +19,7 @@ _IDS = ("account", "session", "match", "event_id", "owner", "group")
 _UUID_BYTES = 16
 _AS_UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
 PASSWORD_COMMANDS = "login|log|register|reg|unregister|changepassword|changepass|changepw|password|auth|2fa|identify"
-_WITH_PASSWORD = rf"(?is)^(/(?:(?:\w+:)?(?:{PASSWORD_COMMANDS}|authme|ns|nickserv)|msg nickserv))\s.*"
+WITH_PASSWORD = rf"(?is)^(/(?:(?:\w+:)?(?:{PASSWORD_COMMANDS}|authme|ns|nickserv)|msg nickserv))\s.*"
 
 _NUMERIC_SHARE = 0.8
 """A column with at least this share of numbers is numeric, and its other values are mistakes."""
@@ -59,8 +59,8 @@ class Casts:
             return scalars.quick_word(text, self.table.name, column)
         if column == "text":
             command = pl.when(text.str.starts_with("/")).then(text)
-            return Cast(text, (text == "") | command.str.contains(_WITH_PASSWORD).fill_null(False))
-        return (scalars.quick_id if column in self._ids else scalars.quick_text)(text, self._blanks(column))
+            return Cast(text, (text == "") | command.str.contains(WITH_PASSWORD).fill_null(False))
+        return (scalars.quick_id if column in self._ids else scalars.quick_text)(text, blanks_of(self.table, column))
 
     def thorough(self, column: str) -> Cast:
         raw, kind = self.raw[column], self.table.columns[column]
@@ -74,10 +74,10 @@ class Casts:
         if kind == "word":
             return scalars.thorough_word(text, self.table.name, column)
         if column == "text":
-            return scalars.thorough_text(text.str.replace(_WITH_PASSWORD, "$1"), [""])
+            return scalars.thorough_text(text.str.replace(WITH_PASSWORD, "$1"), [""])
         if column in self._ids:
-            return scalars.thorough_id(self.sheet, text, self._blanks(column))
-        return scalars.thorough_text(text, self._blanks(column))
+            return scalars.thorough_id(self.sheet, text, blanks_of(self.table, column))
+        return scalars.thorough_text(text, blanks_of(self.table, column))
 
     def unused_clock(self) -> list[str]:
         """A note, where events have no times although a column holds dates."""
@@ -88,15 +88,6 @@ class Casts:
             if holds_stamps(self.sheet.sample[name]):
                 return [f"If the column {name!r} holds the time of {self.table.name}, give --column time={name}."]
         return []
-
-    def _blanks(self, column: str) -> list[str]:
-        """A player may be called NULL, but nobody is whispered to by that name in every row. Where rows tie accounts
-        together, a placeholder would be one account with ties to all."""
-        if column == "account":
-            return [*scalars.DATABASE_NULLS, "-"] if self.table.links else [""]
-        if column in self._ids:
-            return [*scalars.MISSING_IDS, "-"]
-        return [""] if self.required(column) else scalars.DATABASE_NULLS
 
     def _time(self, column: str) -> TimeColumn:
         raw = self.raw[column]
@@ -154,6 +145,16 @@ class Casts:
             texts = [scalars.as_text(pl.col(name), self.sheet.schema[name]) for name in names]
             self.raw["session"] = pl.concat_str(texts, separator="/")
             self.sources["session"] = " + ".join(names)
+
+
+def blanks_of(table: Table, column: str) -> list[str]:
+    """A player may be called NULL, but nobody is whispered to by that name in every row. Where rows tie accounts
+    together, a placeholder would be one account with ties to all."""
+    if column == "account":
+        return [*scalars.DATABASE_NULLS, "-"] if table.links else [""]
+    if column in (*_IDS, *table.references):
+        return [*scalars.MISSING_IDS, "-"]
+    return [""] if column in table.required else scalars.DATABASE_NULLS
 
 
 def extra_columns(sheet: Sheet, used: Iterable[str], table: Table) -> dict[str, pl.Expr]:
