@@ -124,7 +124,8 @@ def test_each_broken_rule_is_named_with_its_cause_and_stops_no_other(mixed):
 
 
 def test_a_rule_that_matches_a_large_share_is_held_back_unless_it_says_so(mixed):
-    assert set(mixed.rules.filter(rule="everyone").select("verdict", "shadow").rows()) == {("clear", True)}
+    assert set(mixed.rules.filter(rule="everyone").select("verdict", "shadow").rows()) == {("unknown", True)}
+    assert mixed.rules.filter(rule="everyone")["reasons"].str.contains(r"^The rule is held back.*\. \w").all()
     assert any("matches 39 of 39 accounts" in note for note in mixed.summary["questions"]["rules"]["notes"])
     assert list(verdicts(mixed, "most").values()) == ["review"] * 19
 

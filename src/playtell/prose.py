@@ -31,14 +31,24 @@ def reason(template: str, *values: object, accounts: Sequence[str] = (), quote: 
     return Reason(template=template, values=list(map(str, values)), accounts=list(accounts), quote=quote)
 
 
+def in_agreement(said: Reason) -> Reason:
+    """With the noun after each count of 1 in the singular."""
+    values = iter(said["values"])
+
+    def agreeing(found: re.Match[str]) -> str:
+        return found[0].removesuffix("s") if found["slot"] == "{}" and next(values) == "1" else found[0]
+
+    return said | {"template": _SLOT.sub(agreeing, said["template"])} if "1" in said["values"] else said
+
+
 def sentence(said: Reason) -> str:
     slots = {"{}": iter(said["values"]), "{account}": iter(said["accounts"]), QUOTE: iter([said["quote"] or ""])}
 
     def filled(found: re.Match[str]) -> str:
         value = next(slots[found["slot"]]) if found["slot"] in slots else found["slot"][0]
-        return value + (found["noun"] or "").removesuffix("s" if value == "1" else "")
+        return value + (found["noun"] or "")
 
-    text = _SLOT.sub(filled, said["template"])
+    text = _SLOT.sub(filled, in_agreement(said)["template"])
     return f"{text}: “{said['quote']}”" if said["quote"] and QUOTE not in said["template"] else text
 
 

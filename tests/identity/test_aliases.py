@@ -100,6 +100,15 @@ def test_accounts_known_from_one_sitting_stop_at_review():
     assert links(aliases({"hands": dated(lines.with_columns(pl.col("time") + plain(TWINS)["time"]))})) == {("100", "3")}
 
 
+def test_a_scrap_of_play_on_another_day_is_no_second_sitting():
+    games = dated(plain(crowd(4) | {100: [77, 77], 101: [77, 77]}, windows=30))
+    place, rows = pl.int_range(pl.len()).over("account"), pl.len().over("account")
+    scraps = games.filter(~pl.col("account").is_in(["100", "101"]) | (place < 0.51 * rows))
+    whole, cut = (aliases({"hands": each}).row(0, named=True) for each in (games, scraps))
+    assert [(row["account_a"], row["verdict"]) for row in (whole, cut)] == [("100", "flagged"), ("100", "review")]
+    assert "known from one sitting" in cut["reasons"]
+
+
 def test_accounts_that_met_are_different_people():
     rows = in_one_session(plain(TWINS))
     assert not links(aliases({"hands": rows}))

@@ -98,6 +98,13 @@ def test_a_successor_who_plays_otherwise_is_a_housemate():
     assert not found(logins, hands=hands(a=77, b=78))
 
 
+def test_two_who_take_turns_at_one_computer_are_told_apart_by_their_play():
+    logins = town(visits("a", range(20), device="pc"), visits("b", range(2, 25), 12.0, device="pc"))
+    (row,) = found(logins).values()
+    assert (row["verdict"], "people who live together" in row["reasons"]) == ("review", True)
+    assert not found(logins, hands=hands(a=77, b=78))
+
+
 def test_without_times_only_a_ban_makes_an_address_a_lead():
     logins = town(visits("a", [0]), visits("b", [1])).select("account", "address")
     assert not found(logins)
@@ -153,7 +160,7 @@ def test_a_proxy_or_a_school_links_nobody_and_a_device_behind_it_does(pupils):
     pair = visits("a", range(9), device="pc"), visits("b", range(9, 12), device="pc")
     findings = playtell.scan({"logins": town(*pair, address=address).drop("device")}, labels={"a"}, only="aliases")
     assert suspects(findings.aliases).is_empty()
-    assert f"with up to {pupils + 2} accounts" in findings.answers["aliases"].notes[0]
+    assert f"up to {pupils + 2} accounts" in findings.answers["aliases"].notes[0]
     assert list(found(town(*pair, address=address))) == [("a", "b")]
 
 

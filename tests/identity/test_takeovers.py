@@ -42,22 +42,47 @@ def test_the_queue_is_not_filled_with_sessions_that_look_like_their_owners():
     assert found["verdict"].to_list() == ["clear"] * 1000
 
 
-def test_a_few_odd_lines_accuse_nobody_where_people_write_much_alike():
-    rng, words = np.random.default_rng(0), [a + b + c for a in "bdgkmst" for b in "aeiou" for c in "lnr"]
-    tastes = rng.dirichlet(np.full(len(words), 3), 42)
+WORDS = [a + b + c for a in "bdgkmst" for b in "aeiou" for c in "lnr"]
+
+
+def talkers(likeness):
+    """Each person's taste in words, the log of forty regulars, and a way to write more of it."""
+    rng = np.random.default_rng(0)
+    tastes = rng.dirichlet(np.full(len(WORDS), likeness), 42)
 
     def chat(account, person, day, count):
-        lines = (" ".join(rng.choice(words, 4, p=tastes[person])) for _ in range(count))
+        lines = (" ".join(rng.choice(WORDS, 4, p=tastes[person])) for _ in range(count))
         return [(str(account), f"{account}-{day}", line) for line in lines]
 
     rows = [row for account in range(40) for day in range(20) for row in chat(account, account, day, 3 + day % 4 * 6)]
-    likelier = np.argsort(tastes[0] / tastes[1])
-    rows += [("0", "odd", " ".join(np.array(words)[likelier[n : n + 12 : 3]])) for n in range(4)]
-    rows += chat(2, 3, "taken", 100)
+    return tastes, rows, chat
+
+
+def takeovers_in_chat(rows):
     logs = {"chat": pl.DataFrame(rows, ["account", "session", "text"], orient="row")}
-    found = playtell.scan(logs, only="takeovers").takeovers
+    return playtell.scan(logs, only="takeovers").takeovers
+
+
+def test_a_few_odd_lines_accuse_nobody_where_people_write_much_alike():
+    tastes, rows, chat = talkers(3)
+    likelier = np.argsort(tastes[0] / tastes[1])
+    rows += [("0", "odd", " ".join(np.array(WORDS)[likelier[n : n + 12 : 3]])) for n in range(4)]
+    rows += chat(2, 3, "taken", 100)
+    found = takeovers_in_chat(rows)
     assert found.filter(session="odd")["verdict"].item() == "unknown"
     assert "2-taken" in suspects(found)["session"]
+
+
+def test_a_flag_and_a_name_take_more_than_a_few_lines():
+    _, rows, chat = talkers(1.5)
+    long, brief = chat(2, 40, "long", 100), chat(3, 4, "brief", 10)
+    passer_by = [("passer-by", "only", text) for *_, text in long[:40]]
+    found = takeovers_in_chat(rows + long + brief + passer_by)
+    assert found.head(2).select("session", "verdict", "resembles").rows() == [
+        ("2-long", "flagged", None),
+        ("3-brief", "review", None),
+    ]
+    assert "because there is so little of it" in found["reasons"][1]
 
 
 def test_clean_sessions_stay_within_the_budget():
@@ -102,6 +127,12 @@ def test_a_change_inside_a_session_is_placed_on_the_logs_clock():
     first = takeovers(dated(now), dated(history)).row(0, named=True)
     assert first["start"] == datetime.fromtimestamp(FIRST_DAY + change, UTC)
     assert "from 2026-01-11 00:14:00 UTC" in first["reasons"]
+
+
+def test_the_first_reason_for_a_change_inside_a_session_names_the_habits():
+    now = plain(crowd(1) | {1: [[1] * 5 + [STRANGER] * 15]}, first_day=6)
+    first = takeovers(now, plain(crowd(6)))["reasons"][0]
+    assert re.match(r"Judged by hands, somebody else seems to play [^.]+, most of all in (left|right) hand", first)
 
 
 def test_rounds_of_one_match_cannot_vouch_for_each_other():
@@ -221,3 +252,11 @@ def test_accounts_are_ranked_and_their_sessions_drawn():
     assert answer.tables["takeover_accounts"]["account"].head(2).to_list() == ["2", "1"]
     assert isinstance(pictures[0], Timeline)
     assert pictures[0].marked == [6, 7]
+
+
+def test_accounts_with_too_little_play_change_no_other_finding():
+    rows = dated(plain(crowd(8) | {1: [1] * 3 + [STRANGER] * 5}))
+    passers_by = dated(plain({500 + n: [500 + n] for n in range(5)})).group_by("account").head(1)
+    alone, among = takeovers(rows), takeovers(pl.concat([rows, passers_by.select(rows.columns)]))
+    assert flagged(among) == flagged(alone) != set()
+    assert set(among.filter(pl.col("account").cast(int) >= 500)["verdict"]) == {"unknown"}

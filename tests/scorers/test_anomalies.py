@@ -67,7 +67,7 @@ def test_honest_players_and_their_respawns_are_clear(model, rows):
 )
 def test_the_kind_and_the_seconds_are_given(model, rows, calm, kind, steps, said):
     found = verdict(scan(altered(rows, calm[0], with_steps(300, steps)), model), calm[0])
-    assert (found["verdict"], found["kind"]) == ("flagged", kind)
+    assert (found["verdict"], found["kind"]) == ("review" if kind == "speed" else "flagged", kind)
     assert found["start"] == pytest.approx(299 / 8, abs=2)
     assert found["end"] == pytest.approx((299 + len(steps)) / 8, abs=2)
     assert found["reasons"].startswith(said)
@@ -130,7 +130,7 @@ def test_a_lift_that_many_ride_is_legitimate(model, rows, calm):
         rows = altered(altered(rows, session, jumping(290, FAR)), session, with_steps(291, np.zeros(9)))
         rows = altered(rows, session, ride)
     rows = rows.with_columns(event=pl.when(pl.col("session").is_in(calm[:7]) & (ROW == 290)).then(pl.lit("teleport")))
-    suspects = scan(altered(rows, calm[7], ride), model).anomalies.filter(verdict="flagged")
+    suspects = scan(altered(rows, calm[7], ride), model).anomalies.filter(kind="speed")
     assert suspects["session"].to_list() == [calm[7]]
 
 
@@ -184,7 +184,17 @@ def test_a_mount_that_many_ride_is_natural_and_a_faster_cheat_is_not(rows, calm)
     for session in calm[1:10]:
         rows = altered(rows, session, faster(200, 400, 3))
     found = scan(altered(rows, calm[0], with_steps(200, running(1500, 80))), None).anomalies
-    assert found.filter(verdict="flagged")["session"].to_list() == [calm[0]]
+    assert "flagged" not in found["verdict"]
+    assert found.filter(kind="speed").select("session", "verdict").rows() == [(calm[0], "review")]
+
+
+@pytest.mark.parametrize("times", [1.6, 3, 8])
+def test_a_mount_that_nobody_else_owns_stops_at_review_and_hides_no_teleport(model, rows, calm, times):
+    for session in calm[:3]:
+        rows = altered(rows, session, faster(160, 400, times))
+    found = scan(altered(rows, calm[2], jumping(300, FAR)), model)
+    assert [verdict(found, session)["verdict"] for session in calm[:3]] == ["review", "review", "flagged"]
+    assert "a rare mount" in verdict(found, calm[0])["reasons"]
 
 
 def test_a_mount_that_a_few_ride_stops_at_review():

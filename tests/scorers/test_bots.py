@@ -3,6 +3,7 @@ import polars as pl
 from sklearn.metrics import average_precision_score
 
 import playtell
+from playtell.scorers.classifier import training
 from playtell.scorers.classifier.estimator import ClassifierSettings
 from playtell.scorers.classifier.training import _mislabelled_from
 from playtell.simulation import World
@@ -153,3 +154,14 @@ def test_a_ring_holds_one_program_and_traders_are_never_flagged_without_labels()
     assert "flagged" not in rows.filter(role="trader")["verdict"]
     assert rows.filter(role="bot")["ring"].count() >= 6
     assert rows.filter(role="player")["ring"].count() == 0
+
+
+def test_plentiful_strokes_are_learned_in_two_folds_as_well_as_in_three(monkeypatch):
+    world = World(60, ("pointer",), sessions=2, shares=Shares(bots=0.3, takeovers=0))
+    monkeypatch.setattr(training, "ENOUGH_WINDOWS", 200)
+    fits, boost = [], training.boost
+    monkeypatch.setattr(training, "boost", lambda *given, **named: fits.append(given[1]) or boost(*given, **named))
+    rows = playtell.scan(world.logs(), labels=world.truth()["labels"].select("account", "label"), only="bots").bots
+    assert fits.count(200) == 4  # from the labels and from forgeries
+    assert average_precision_score(rows["label"] == "bot", rows["score"].fill_null(0)) > 0.95
+    assert rows.filter(label="human", verdict="flagged").is_empty()

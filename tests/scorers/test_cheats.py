@@ -226,6 +226,16 @@ def test_what_a_crowd_does_stops_at_review_since_it_may_be_the_games_aim_assist(
     assert (set(found["account"]), set(found["verdict"])) == (assisted, {"review"})
 
 
+def test_a_lock_on_the_only_gamepad_may_be_the_games_aim_assist_too():
+    def assisted(own, other):
+        view = locked(own, other)["yaw"] + np.random.default_rng(0).uniform(-COUNT, COUNT, ROWS)
+        return {"yaw": view, "pitch": np.zeros(ROWS)}
+
+    found = suspects(ask(QUESTION, job_of(changed(MOVEMENT, "p04", assisted))))
+    assert set(found["account", "verdict"].rows()) == {("p04", "review")}
+    assert "aim assist does that for gamepads" in found["reasons"][0][-1]
+
+
 def test_a_model_of_degrees_misses_nobody_in_radians(cheating, model):
     found = ask(QUESTION, job_of(cheating.with_columns(pl.col("yaw", "pitch").radians())), model)
     assert set(suspects(found)["account"]) >= set(CHEATS)

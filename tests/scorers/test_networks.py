@@ -57,6 +57,8 @@ FARMERS = [f"{name} mule{mule} farmer{number}" for name in "cd" for mule in rang
 GUILD = some("guild", 24)
 INNOCENTS = {
     "bank": gifts(some("bank member", 15), "bank") + gifts("bank", some("bank member", 8), 1, 150.0),
+    "dues": gifts(some("dues payer", 25), "dues treasurer"),
+    "fund": gifts(some("fund payer", 6), "fund treasurer") + gifts("fund treasurer", "p4", 9, 150.0, kind="auction"),
     "merchant": gifts(some("merchant's client", 15), "merchant", 3, 5000.0)
     + gifts("merchant", some("merchant's client", 15), 3, 1.0, "sword")
     + gifts("merchant", "merchant's main", 4, 50_000.0),
@@ -150,7 +152,7 @@ def test_the_picture_is_the_flow_with_the_amounts_of_the_logs(rows):
 def beside_bans(rows):
     """Half of two further farms is banned, and so is one member of each honest group."""
     members = ["bank member0", "merchant's client0", "auction bidder0", "friend0", "house0", "guild0", "clan0"]
-    return scan(rows + farm("c") + farm("d"), [*FARMERS, *members, "wedding guest0"])
+    return scan(rows + farm("c") + farm("d"), [*FARMERS, *members, "wedding guest0", "dues payer0", "fund payer0"])
 
 
 @pytest.mark.parametrize("group", INNOCENTS)
@@ -158,6 +160,17 @@ def test_honest_groups_are_innocent_even_with_a_banned_member(found, beside_bans
     for findings in found, beside_bans:
         assert of(findings, group).height > 3
         assert of(findings, group).filter(SUSPECT | pl.col("network").is_not_null()).is_empty()
+
+
+def test_a_treasury_is_unknown_until_it_hands_gold_out_or_bots_fill_it(found):
+    dues = of(found, "dues")
+    assert set(dues["verdict"]) == {"unknown"}
+    assert dues["reasons"].str.contains("as a guild's dues go to its treasurer").all()
+    rows = town() + INNOCENTS["dues"]
+    handing_out = of(scan(rows + gifts("dues treasurer", some("p", 5), 1, 900.0)), "dues")
+    assert handing_out["reasons"].str.contains("stops at review, because a guild whose treasurer").all()
+    for findings in handing_out, of(scan(rows, some("dues payer", 3)), "dues"):
+        assert set(findings["verdict"]) == {"review"}
 
 
 def test_bans_flag_the_mules_that_they_gave_to_where_the_logs_support_the_rate(beside_bans):

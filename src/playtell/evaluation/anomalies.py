@@ -12,7 +12,7 @@ import polars as pl
 from playtell import progress
 from playtell.evaluation import Comparison, cheats
 from playtell.evaluation.metrics import Ranking, Tally, figures
-from playtell.evaluation.staging import dataset_of, job_on
+from playtell.evaluation.staging import dataset_of, unlabelled_job
 from playtell.learning.sampling import fold_numbers, group_numbers
 from playtell.options import DEFAULT_METHOD
 from playtell.papers.lstm.scorer import FOLDS
@@ -49,16 +49,16 @@ Alter = Callable[[Tracks, np.ndarray, np.ndarray], pl.DataFrame]
 
 def evaluate(job: Job) -> list[Comparison]:
     rows = job.data.events(SIGNAL).sample(_SAMPLE_ACCOUNTS, _SAMPLE_ROWS)
-    trial = _Trial(job, rows.drop("row", "session_start", strict=False))
-    if trial.testable["account"].n_unique() < 2 * trial.folds:
+    protocol = _Protocol(job, rows.drop("row", "session_start", strict=False))
+    if protocol.testable["account"].n_unique() < 2 * protocol.folds:
         return []
-    injected, spliced = trial.run()
+    injected, spliced = protocol.run()
     counted = (
-        f"Each case has about {trial.repeats * _SESSIONS_A_REPEAT} altered sessions, over {trial.folds} folds of "
+        f"Each case has about {protocol.repeats * _SESSIONS_A_REPEAT} altered sessions, over {protocol.folds} folds of "
         "accounts. An alarm is a flagged session, and accuracy counts altered and clean sessions equally."
     )
     home = "These anomalies come from the generator that the methods learn from, so real cheats may be harder."
-    left_out = [] if trial.with_lstm else ["--method lstm adds the published method, and takes minutes."]
+    left_out = [] if protocol.with_lstm else ["--method lstm adds the published method, and takes minutes."]
     stranger = "For a spliced player the default is takeovers, which knows each account from its other play."
     return [
         *_tables("Injected anomalies", injected, [counted, home, *left_out]),
@@ -67,7 +67,7 @@ def evaluate(job: Job) -> list[Comparison]:
     ]
 
 
-class _Trial:
+class _Protocol:
     def __init__(self, job: Job, rows: pl.DataFrame) -> None:
         self.job, self.rows = job, rows
         self.with_lstm = job.method != DEFAULT_METHOD
@@ -92,7 +92,7 @@ class _Trial:
         injected, spliced = [], []
         history = self._dataset(self._rows_of(self.sessions.filter(~pl.col("held_out"))))
         anomalies, takeovers = QUESTIONS["anomalies"], QUESTIONS["takeovers"]
-        identity = fit(takeovers, job_on(self.job, history))
+        identity = fit(takeovers, unlabelled_job(self.job, history))
         with progress.stage("Going through the folds", self.folds) as advance:
             for fold in range(self.folds):
                 tested = self.testable.filter(fold=fold)
@@ -100,7 +100,7 @@ class _Trial:
                 injections = self._probes(tested, self._injected)
                 splices = self._probes(tested.filter("held_out"), self._spliced)
                 for method in ["lstm"] * self.with_lstm + [DEFAULT_METHOD]:
-                    model = fit(anomalies, job_on(self.job, training, training).with_options(method=method))
+                    model = fit(anomalies, unlabelled_job(self.job, training, training).with_options(method=method))
                     injected += self._scored(anomalies, model, injections)
                     stranger = (takeovers, identity) if method == DEFAULT_METHOD else (anomalies, model)
                     spliced += self._scored(*stranger, splices, history)
@@ -152,7 +152,7 @@ class _Trial:
         if probes is None:
             return []
         data, truth = probes
-        found = ask(question, job_on(self.job, data, history), fitted).rows.select(*SESSION, "score", "verdict")
+        found = ask(question, unlabelled_job(self.job, data, history), fitted).rows.select(*SESSION, "score", "verdict")
         found = truth.join(found, on=SESSION, how="left", maintain_order="left")
         return [found.with_columns(method=pl.lit(fitted.method))]
 
@@ -177,15 +177,15 @@ def _tables(title: str, scored: list[pl.DataFrame], notes: list[str]) -> list[Co
         for schedule, share in CASES:
             in_case = (pl.col("schedule") == schedule) & (pl.col("share") == share)
             guilty, scores, alarms = _outcome(rows.filter(in_case | pl.col("share").is_null()))
-            confusion = Tally.of(guilty, alarms)
+            tally = Tally.of(guilty, alarms)
             by_case.append(
                 {
                     "schedule": schedule,
                     "share": f"{share:.0%}",
                     "method": method,
-                    "accuracy": (confusion.recall + 1 - confusion.false_alarm_rate) / 2,
-                    "recall": confusion.recall,
-                    "false_alarm_rate": confusion.false_alarm_rate,
+                    "accuracy": (tally.recall + 1 - tally.false_alarm_rate) / 2,
+                    "recall": tally.recall,
+                    "false_alarm_rate": tally.false_alarm_rate,
                     "auc": Ranking.of(guilty, scores).auc,
                 }
             )

@@ -44,7 +44,7 @@ _OF_THE_RANKING = ("auc", "average_precision", "recall_at_1pct", "recall_at_0.1p
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Result:
     rows: pl.DataFrame
     """The findings for the accounts that count, with `guilty` and `group`."""
     seconds: float
@@ -70,17 +70,17 @@ class _Bench:
         self.truth = truth.filter(
             self.known.bot | self.known.negative, ~pl.col("account").is_in(job.data.exempt.implode())
         )
-        self._runs: dict[tuple[Any, ...], _Run | None] = {}
+        self._runs: dict[tuple[Any, ...], _Result | None] = {}
         self.left_out: list[str] = []
 
-    def run(self, method: str, signal: str | None = None, **options: Any) -> _Run:
+    def run(self, method: str, signal: str | None = None, **options: Any) -> _Result:
         started, question = time.perf_counter(), replace(QUESTIONS["bots"], published={method: PublishedBots(signal)})
         with progress.stage(f"Measuring {method}"):
             answer = ask(question, self.job.with_options(method=method, **options))
         rows = self.truth.join(answer.rows, on="account", how="left", maintain_order="left")
-        return _Run(rows, time.perf_counter() - started, answer)
+        return _Result(rows, time.perf_counter() - started, answer)
 
-    def published(self, method: str, signal: str | None = None, **options: Any) -> _Run | None:
+    def published(self, method: str, signal: str | None = None, **options: Any) -> _Result | None:
         """None, with a note, where the logs hold too little for a method that was not asked for by name."""
         options = {"select": self.options.select if method in NEED_LABELS else None} | options
         key = (method, *PublishedBots(signal).signals(self.job), replace(self.options, **options))
@@ -102,8 +102,8 @@ def evaluate(job: Job) -> list[Comparison]:
             raise InputError("Measuring bots needs --labels: known bots and humans, or a list of banned accounts.")
         return []
     check_options(options)
-    trial = _Bench(job)
-    if not trial.truth["guilty"].any() or trial.truth["guilty"].all():
+    bench = _Bench(job)
+    if not bench.truth["guilty"].any() or bench.truth["guilty"].all():
         raise InputError(
             "Measuring bots needs both bots and other accounts in the logs, and the labels leave one kind."
         )
@@ -112,17 +112,17 @@ def evaluate(job: Job) -> list[Comparison]:
     started = time.perf_counter()
     measured = of_families([published_features(job, signal) for signal in signals], options) if methods else []
     feature_seconds = time.perf_counter() - started
-    runs = {method: run for method in methods if (run := trial.published(method))}
+    runs = {method: run for method in methods if (run := bench.published(method))}
     used = [each.signal for each in measured]
 
-    labels = trial.truth.select("account", group=pl.when("guilty").then(pl.lit("bot")).otherwise(pl.lit("other")))
+    labels = bench.truth.select("account", group=pl.when("guilty").then(pl.lit("bot")).otherwise(pl.lit("other")))
     pictures = [principal_components(each, labels) for each in measured]
     network = chat_network(job, labels.filter(group="bot")["account"], "known bots") if "chat" in used else None
     tables = [
-        replace(_all_methods(trial, runs, used, feature_seconds), pictures=[p for p in (*pictures, network) if p]),
+        replace(_all_methods(bench, runs, used, feature_seconds), pictures=[p for p in (*pictures, network) if p]),
         _at_papers_threshold(runs) if options.threshold is None else None,
-        _by_family(trial, [method for method in CHAT_METHODS if method in runs]) if "chat" in used else None,
-        _by_selection(trial, next((name for name in NEED_LABELS if name in runs), None))
+        _by_family(bench, [method for method in CHAT_METHODS if method in runs]) if "chat" in used else None,
+        _by_selection(bench, next((name for name in NEED_LABELS if name in runs), None))
         if "profiles" in used
         else None,
     ]
@@ -137,9 +137,9 @@ def _methods(job: Job) -> list[str]:
     return [*LEARNERS, *rules, "kmeans"]
 
 
-def _all_methods(trial: _Bench, runs: dict[str, _Run], signals: list[str], feature_seconds: float) -> Comparison:
-    options, names = trial.options, (*_AT_A_THRESHOLD, *_OF_THE_RANKING)
-    default = trial.run(DEFAULT_METHOD)
+def _all_methods(bench: _Bench, runs: dict[str, _Result], signals: list[str], feature_seconds: float) -> Comparison:
+    options, names = bench.options, (*_AT_A_THRESHOLD, *_OF_THE_RANKING)
+    default = bench.run(DEFAULT_METHOD)
     budget = f"{100 * options.false_alarms:g}% budget"
     rows = [{"method": DEFAULT_METHOD, "counted_at": budget, **default.row(None, names)}]
     for method, run in runs.items():
@@ -148,54 +148,54 @@ def _all_methods(trial: _Bench, runs: dict[str, _Run], signals: list[str], featu
         rows.append({"method": method, "counted_at": counted_at, **with_features.row(None, names)})
     table = pl.DataFrame(rows)
 
-    bots = int(trial.truth["guilty"].sum())
-    others = "known innocents" if trial.known.innocents_known else "unlisted accounts"
+    bots = int(bench.truth["guilty"].sum())
+    others = "known innocents" if bench.known.innocents_known else "unlisted accounts"
     notes = [
-        f"{bots:,} bots and {trial.truth.height - bots:,} {others}, split by account and group.",
+        f"{bots:,} bots and {bench.truth.height - bots:,} {others}, split by account and group.",
         "Precision, recall, F and the counts are of the accounts flagged. F is 1 / (0.6 / precision + 0.4 / recall).",
         f"The default read {', '.join(default.answer.signals)}. Seconds include measuring the features.",
     ]
     if runs:
         folds = (f"{signal} ({options.folds or usual_folds(signal)} folds)" for signal in signals)
         notes.append(f"The published methods read {', '.join(folds)}.")
-    if not trial.known.innocents_known:
+    if not bench.known.innocents_known:
         notes.append("Unlisted accounts count as innocent, so hidden bots that are found count as false alarms.")
     for method, run in {DEFAULT_METHOD: default, **runs}.items():
         if unknown := run.rows["score"].null_count():
             notes.append(f"{method} had too little data on {unknown:,} accounts, which rank last.")
     notes += [note for note in runs["best"].answer.notes if "best classifier" in note] if "best" in runs else []
-    return Comparison("bots", "Bots: every method", table, [*notes, *dict.fromkeys(trial.left_out)])
+    return Comparison("bots", "Bots: every method", table, [*notes, *dict.fromkeys(bench.left_out)])
 
 
-def _at_papers_threshold(runs: dict[str, _Run]) -> Comparison | None:
+def _at_papers_threshold(runs: dict[str, _Result]) -> Comparison | None:
     rows = [{"method": method, **run.row(PAPERS_THRESHOLD, _AT_A_THRESHOLD)} for method, run in runs.items()]
     title = f"Bots: the published methods at their own threshold, a probability of {PAPERS_THRESHOLD}"
     note = "No budget limits the false alarms here, so compare methods by the first table."
     return Comparison("bots", title, pl.DataFrame(rows).drop("seconds"), [note]) if rows else None
 
 
-def _by_family(trial: _Bench, methods: list[str]) -> Comparison | None:
-    threshold = trial.options.threshold or PAPERS_THRESHOLD
-    present = {feature.family for feature in published_features(trial.job, "chat").features}
-    wanted = [trial.options.families] if trial.options.families else CHAT_FAMILIES
+def _by_family(bench: _Bench, methods: list[str]) -> Comparison | None:
+    threshold = bench.options.threshold or PAPERS_THRESHOLD
+    present = {feature.family for feature in published_features(bench.job, "chat").features}
+    wanted = [bench.options.families] if bench.options.families else CHAT_FAMILIES
     combinations = dict.fromkeys(tuple(family for family in each if family in present) for each in wanted)
     rows = [
         {"classifier": method, "features": ", ".join(families), **run.row(threshold, _AT_A_THRESHOLD)}
         for method in methods
         for families in filter(None, combinations)
-        if (run := trial.published(method, "chat", families=() if present == set(families) else families))
+        if (run := bench.published(method, "chat", families=() if present == set(families) else families))
     ]
     note = f"As in Table 4 of Kang et al., counted at a probability of {threshold:g}. Seconds leave out the features."
     return Comparison("bots", "Bots: chat by feature family", pl.DataFrame(rows), [note]) if rows else None
 
 
-def _by_selection(trial: _Bench, method: str | None) -> Comparison | None:
-    threshold, names = trial.options.threshold or PAPERS_THRESHOLD, ("paper_f", "auc", "average_precision")
-    present = {feature.family for feature in published_features(trial.job, "profiles").features}
-    families = tuple(family for family in trial.options.families if family in present)
+def _by_selection(bench: _Bench, method: str | None) -> Comparison | None:
+    threshold, names = bench.options.threshold or PAPERS_THRESHOLD, ("paper_f", "auc", "average_precision")
+    present = {feature.family for feature in published_features(bench.job, "profiles").features}
+    families = tuple(family for family in bench.options.families if family in present)
     rows, notes = [], [f"Features are selected inside each fold. Counted at a probability of {threshold:g}."]
-    for select in (None, *([trial.options.select] if trial.options.select else SELECTIONS)):
-        if method and (run := trial.published(method, "profiles", select=select, families=families)):
+    for select in (None, *([bench.options.select] if bench.options.select else SELECTIONS)):
+        if method and (run := bench.published(method, "profiles", select=select, families=families)):
             rows.append({"selection": select or "none", **run.row(threshold, names)})
             notes += [note for note in run.answer.notes if note.startswith("Selection by")]
     title = f"Bots: profiles by feature selection, with {method}"

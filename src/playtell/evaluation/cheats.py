@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from playtell.evaluation import Comparison
-from playtell.evaluation.staging import dataset_of, job_on
+from playtell.evaluation.staging import dataset_of, unlabelled_job
 from playtell.questions import QUESTIONS, is_suspect
 from playtell.questions.pipeline import ask, fit
 from playtell.scorers import Job
@@ -37,7 +37,7 @@ def evaluate(job: Job) -> list[Comparison]:
 
     def staged(movement: pl.DataFrame, actions: pl.DataFrame) -> Job:
         tables = {SIGNAL: movement} | ({"actions": actions} if actions.height else {})
-        return job_on(job, dataset_of(job, tables, tables if events.source.dated else ()))
+        return unlabelled_job(job, dataset_of(job, tables, tables if events.source.dated else ()))
 
     learned, tested = (
         events.of_accounts(accounts.gather_every(2, half), 2 * rows // len(accounts))
@@ -48,8 +48,8 @@ def evaluate(job: Job) -> list[Comparison]:
     copies = _copies(Views.of(tested, model.scorers["cheats"].game(job.data)), actions)
     movement = pl.concat((_renamed(rows, cheat) for cheat, rows in copies.items()), how="vertical_relaxed")
     # As a partial job, since so many cheaters are no population to be held against.
-    trial = replace(staged(movement, pl.concat(_renamed(actions, cheat) for cheat in copies)), partial=True)
-    found = ask(question, trial, model).rows
+    probes = replace(staged(movement, pl.concat(_renamed(actions, cheat) for cheat in copies)), partial=True)
+    found = ask(question, probes, model).rows
     cheat = pl.col("account").str.split(":").list.first().cast(pl.Enum(list(copies))).alias("cheat")
     each = found.group_by(cheat, "account").agg(
         queued=is_suspect().any(), flagged=(pl.col("verdict") == "flagged").any()

@@ -134,13 +134,13 @@ def figures(
     return result
 
 
-def _figures(confusion: Tally, ranking: Ranking) -> dict[str, float]:
+def _figures(tally: Tally, ranking: Ranking) -> dict[str, float]:
     return {
-        "precision": confusion.precision,
-        "recall": confusion.recall,
-        "false_alarm_rate": confusion.false_alarm_rate,
-        "f1": confusion.f1,
-        "paper_f": confusion.paper_f,
+        "precision": tally.precision,
+        "recall": tally.recall,
+        "false_alarm_rate": tally.false_alarm_rate,
+        "f1": tally.f1,
+        "paper_f": tally.paper_f,
         "auc": ranking.auc,
         "average_precision": ranking.average_precision,
         "equal_error_rate": ranking.equal_error_rate,

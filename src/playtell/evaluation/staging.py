@@ -65,7 +65,7 @@ class Stage:
         return dataset_of(self.job, tables, [name for name in tables if self.job.data.events(name).source.dated])
 
     def job_for(self, moves: pl.DataFrame, history: pl.DataFrame | None = None) -> Job:
-        return job_on(self.job, self.dataset(moves), None if history is None else self.dataset(history))
+        return unlabelled_job(self.job, self.dataset(moves), None if history is None else self.dataset(history))
 
 
 def dataset_of(job: Job, tables: Mapping[str, pl.DataFrame], dated: Collection[str] = ()) -> Dataset:
@@ -74,7 +74,7 @@ def dataset_of(job: Job, tables: Mapping[str, pl.DataFrame], dated: Collection[s
     return Dataset(Logs(sources), job.data.runner)
 
 
-def job_on(job: Job, data: Dataset, history: Dataset | None = None) -> Job:
+def unlabelled_job(job: Job, data: Dataset, history: Dataset | None = None) -> Job:
     """Other logs with no labels, for playtell's own method."""
     return Job(data, replace(job.options, method=None, like=None), history=history)
 

@@ -11,6 +11,7 @@ from playtell.runner import in_batches
 
 _NORMAL_SCORES = np.linspace(-3, 3, 49)
 _SHARES = np.array([NormalDist().cdf(score) for score in _NORMAL_SCORES])
+_MIDDLE = len(_SHARES) // 2
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,13 @@ class Reference:
 
     @property
     def medians(self) -> np.ndarray:
-        return self.quantiles[:, len(_SHARES) // 2]
+        return self.quantiles[:, _MIDDLE]
 
     def normal_scores(self, values: np.ndarray) -> np.ndarray:
         """How unusual each value is, from -3 to 3 deviations by its rank. A gap or a tie with the median is 0."""
-        return _normal_scores(np.require(values, np.float32, ["C", "W"]), np.array(self.quantiles), _NORMAL_SCORES)
+        result = np.zeros(values.shape, np.float32)
+        _normal_scores(np.require(values, np.float32, ["C", "W"]), np.array(self.quantiles), _NORMAL_SCORES, result)
+        return result
 
     def outlyingness(self, values: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """How far each row lies out in the given directions."""
@@ -52,18 +55,11 @@ class Reference:
 
 
 @kernel
-def _normal_scores(values: np.ndarray, quantiles: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    result = np.zeros(values.shape, np.float32)
-    middle = len(scores) // 2
+def _normal_scores(values: np.ndarray, quantiles: np.ndarray, scores: np.ndarray, result: np.ndarray) -> None:
     for row in range(len(values)):
         for column in range(len(quantiles)):
-            value, levels, at = values[row, column], quantiles[column], middle
-            # Walking out from the median stops at the near end of a run of ties, the cautious reading.
-            if value > levels[middle]:
-                while at < len(scores) - 1 and levels[at] < value:
-                    at += 1
-            elif value < levels[middle]:
-                while at > 0 and levels[at] > value:
-                    at -= 1
+            value, at = values[row, column], _MIDDLE
+            # Counting out from the median stops at the near end of a run of ties, the cautious reading.
+            for step in range(_MIDDLE):
+                at += (quantiles[column, _MIDDLE + step] < value) - (quantiles[column, 1 + step] > value)
             result[row, column] = scores[at]
-    return result

@@ -13,7 +13,7 @@ from playtell.runner import in_batches, in_threads
 NEIGHBOURS = 40
 MOST_EXACT = 150_000
 TILE = 1024
-CELLS_A_ROOT, SEARCHED_CELLS, SHORTLIST = 4, 256, 5 * NEIGHBOURS
+CELLS_A_ROOT, SEARCHED_CELLS, SHORTLIST = 4, 384, 5 * NEIGHBOURS
 """The index has cells by the root of its rows. A row's shortlist comes from the nearest cells, by four-bit codes."""
 _LEARNED_FROM_A_CELL, _LEARNING_STEPS = 40, 6
 _GLANCE = 64

@@ -39,16 +39,24 @@ class Trees:
             raise ValueError("A tree has a branch that leads nowhere.")
 
     @property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         return self.starts, self.feature, self.threshold, self.left, self.right, self.missing_left, self.value
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Log-odds from `boost`, a probability from a scikit-learn classifier."""
-        return in_batches(lambda rows: _predict(rows, *self._arrays), self._checked(x))
+
+        def of_batch(rows: np.ndarray) -> np.ndarray:
+            total, block = np.zeros(len(rows)), np.zeros((x.shape[1], _BLOCK), np.float32)
+            _predict(rows, *self._arrays, block, np.zeros(_BLOCK, np.int32), total)
+            return total
+
+        return in_batches(of_batch, self._checked(x))
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """How far each feature moved each prediction from the mean one, along the paths taken (Saabas)."""
-        return _contributions(self._checked(x), *self._arrays)
+        moved = np.zeros(x.shape, np.float32)
+        _contributions(self._checked(x), *self._arrays, np.zeros(_BLOCK, np.uint32), moved)
+        return moved
 
     def _checked(self, x: np.ndarray) -> np.ndarray:
         if x.shape[1] <= self.feature.max(initial=LEAF):
@@ -117,10 +125,10 @@ def _predict(
     right: np.ndarray,
     missing_left: np.ndarray,
     value: np.ndarray,
-) -> np.ndarray:
-    total = np.zeros(len(x))
-    block = np.zeros((x.shape[1], _BLOCK), np.float32)
-    at = np.zeros(_BLOCK, np.int32)
+    block: np.ndarray,
+    at: np.ndarray,
+    total: np.ndarray,
+) -> None:
     for first in range(0, len(x), _BLOCK):
         size = min(_BLOCK, len(x) - first)
         swept = (size + 63) // 64 * 64
@@ -158,7 +166,6 @@ def _predict(
             sums = total[first : first + size]
             for row in range(size):
                 sums[row] += value[np.uint32(at[row])]
-    return total
 
 
 @kernel
@@ -171,9 +178,9 @@ def _contributions(
     right: np.ndarray,
     missing_left: np.ndarray,
     value: np.ndarray,
-) -> np.ndarray:
-    moved = np.zeros(x.shape, np.float32)
-    at = np.zeros(_BLOCK, np.uint32)
+    at: np.ndarray,
+    moved: np.ndarray,
+) -> None:
     for first in range(0, len(x), _BLOCK):
         rows, credit = x[first : first + _BLOCK], moved[first : first + _BLOCK]
         for tree in range(len(starts) - 1):
@@ -190,4 +197,3 @@ def _contributions(
                     at[row] = node + splits * (right[node] + (left[node] - right[node]) * goes_low - node)
                     credit[row, column] += value[at[row]] - value[node]
                     moving |= splits
-    return moved

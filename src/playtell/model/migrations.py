@@ -1,6 +1,7 @@
 """Older model files as today's, on plain data. What they left to the code of their day stands in `format_1.toml`."""
 
 import tomllib
+from collections.abc import Callable
 from importlib.resources import files
 from itertools import combinations
 from typing import Any
@@ -15,7 +16,7 @@ from playtell.signals.registry import fingerprint_of, meter_of
 
 Plain = dict[str, Any]
 
-_THEN = tomllib.loads(files(__package__).joinpath("format_1.toml").read_text())
+_THEN = tomllib.loads(files(__package__).joinpath("format_1.toml").read_text("utf-8"))
 
 
 def from_format_1(parts: Plain) -> Plain:
@@ -25,13 +26,7 @@ def from_format_1(parts: Plain) -> Plain:
         decision = {"fusion": _THEN["fusion"][question], "calibrator": _line(0, 1, 1000)}
         if curve := old.get("curve"):
             decision["calibrator"] = curve | {"surprise": np.minimum(curve["surprise"], curve["scores"].clip(0))}
-        scorers = {
-            "bots": _published_bots,
-            "aliases": lambda old: {"confusion": old},
-            "anomalies": lambda old: {"lstm": old},
-        }
-        if method == "default":
-            scorers = {"bots": _bots, "aliases": _identity, "takeovers": _identity, "anomalies": _anomalies}
+        scorers = _DEFAULT_SCORERS if method == "default" else _PUBLISHED_SCORERS
         migrated[question] = {"method": method, "scorers": scorers[question](old), "decision": decision}
     return migrated
 
@@ -153,3 +148,16 @@ def _anomalies(old: Plain) -> Plain:
         "by_id": True,
     }
     return {"stretches": {"norms": watch["learned"], "points": points, "settings": _THEN["stretches"]}}
+
+
+_DEFAULT_SCORERS: dict[str, Callable[[Plain], Plain]] = {
+    "bots": _bots,
+    "aliases": _identity,
+    "takeovers": _identity,
+    "anomalies": _anomalies,
+}
+_PUBLISHED_SCORERS: dict[str, Callable[[Plain], Plain]] = {
+    "bots": _published_bots,
+    "aliases": lambda old: {"confusion": old},
+    "anomalies": lambda old: {"lstm": old},
+}

@@ -30,6 +30,7 @@ QUESTION = Question(
     SESSION,
     ["playtell.scorers.stretches:StretchScorer", "playtell.scorers.cheats:CheatScorer"],
     needs="movement (account, time, x, y)",
+    tables=["movement"],
     fusion=Fusion("max"),
     label="cheater",
     columns={"kind": pl.String, "start": pl.Float64, "end": pl.Float64},

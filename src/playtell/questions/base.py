@@ -146,3 +146,5 @@ class Question:
     """The team says what it finds. So it is asked only where they do, learns nothing, and keeps no budget."""
     evaluation: str | None = None
     """As `module:function`, from a job to the tables of `playtell evaluate`."""
+    tables: Sequence[str] = ()
+    """If it needs one of certain tables. Other logs then cost no import of its scorers."""

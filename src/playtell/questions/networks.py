@@ -37,6 +37,7 @@ QUESTION = Question(
     ACCOUNT,
     ["playtell.scorers.graphs:Graphs"],
     needs="trades or logins",
+    tables=["trades", "logins"],
     fusion=Fusion("max"),
     after=["bots"],
     columns={"network": pl.UInt32, "role": pl.String},

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sized
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pkgutil import resolve_name
@@ -160,7 +161,7 @@ def _each(
             return work(question, replace(job, earlier=earlier))
 
     started: dict[str, Future[Any]] = {}
-    with one_blas_thread(), threads(_at_once(job, questions)) as start:
+    with _side_by_side(job, questions) as start:
         for question in questions:
             before = {name: started[name] for name in question.after if name in started}
             started[question.name] = start(partial(run, question, before))
@@ -175,19 +176,23 @@ def _each(
 def _by_each(scorers: list[Scorer[Any]], job: Job, work: Callable[[Scorer[Any], Job], Result]) -> dict[str, Result]:
     """By name. Their notes are added in their order, whichever is done first."""
     jobs = [replace(job, notes=[]) for _ in scorers]
-    with threads(_at_once(job, scorers)) as start:
+    with _side_by_side(job, scorers) as start:
         started = {scorer.name: start(partial(work, scorer, own)) for scorer, own in zip(scorers, jobs, strict=True)}
         results = {name: running.result() for name, running in started.items()}
     job.notes.extend(note for own in jobs for note in own.notes)
     return results
 
 
-def _at_once(job: Job, pieces: Sized) -> int:
+@contextmanager
+def _side_by_side(job: Job, pieces: Sized) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
     rows = sum(source.height for source in job.data.logs.tables.values())
-    return max(len(pieces), 1) if rows <= MOST_ROWS_SIDE_BY_SIDE else 1
+    with one_blas_thread(), threads(max(len(pieces), 1) if rows <= MOST_ROWS_SIDE_BY_SIDE else 1) as start:
+        yield start
 
 
 def _able(question: Question, job: Job) -> list[Scorer[Any]]:
+    if question.tables and job.data.logs.tables.keys().isdisjoint(question.tables):
+        return []
     return [scorer for scorer in scorers_of(question, job.method) if scorer.signals(job)]
 
 

@@ -11,11 +11,12 @@ MATCH = Subject("hit", ["account", "rule"], "account")
 
 
 def _with_shadows(job: Job, answer: Answer, against: pl.DataFrame) -> Answer:
-    """A shadow rule's matches are no suspects, and have their sentences all the same."""
+    """A shadow or held-back rule's matches are no suspects, and have their sentences all the same."""
     from playtell.scorers.rules import explained, outcomes  # with its sandbox, which few scans need
 
     shadows = answer.rows.filter("shadow")
-    rows = pl.concat([answer.rows.filter(~pl.col("shadow")), shadows.with_columns(explained(job, shadows))])
+    shadows = shadows.with_columns(pl.concat_list("grounds", explained(job, shadows)["grounds"]))
+    rows = pl.concat([answer.rows.filter(~pl.col("shadow")), shadows])
     rows = rows.with_columns(basis=pl.lit(None, pl.String))
     each_rule = [
         {

@@ -28,6 +28,7 @@ MEASURES = "measures"
 MOST_CHARACTERS, MOST_COLUMNS = 200, 8
 _ROWS_A_FILE = 1_000_000
 _EVERY_COLUMN = re.compile(r"(?<!\()\*|\b(natural|columns)\b", re.IGNORECASE)
+_HELD_BACK = "The rule is held back, since it matches too many accounts"
 _SURPRISE = {"shadow": 0.0, "review": REVIEW, "flagged": FLAG}
 
 
@@ -56,7 +57,7 @@ class Outcome:
             yield f"{opening} did not run: {self.problem}."
         if self.held_back and self.rule:
             yield (
-                f"{opening} is held back, as if it were a shadow rule: it matches {len(self.accounts):,} of "
+                f"{opening} is held back, and queues nobody: it matches {len(self.accounts):,} of "
                 f"{accounts:,} accounts. If that is meant, raise its at_most from {self.rule.at_most:g}."
             )
         if self.strangers:
@@ -89,9 +90,10 @@ class OwnRules(Scorer[None]):
                 continue
             shadow, found[each.name] = each.verdict == "shadow", each
             least = pl.lit(None if shadow else each.verdict, pl.String)
+            blind = pl.lit(_HELD_BACK if each.held_back else None, pl.String)
             parts.append(
                 each.accounts.to_frame().with_columns(
-                    rule=pl.lit(each.name), shadow=shadow, surprise=_SURPRISE[each.verdict], least=least
+                    rule=pl.lit(each.name), shadow=shadow, surprise=_SURPRISE[each.verdict], least=least, blind=blind
                 )
             )
         rows = pl.concat(parts, how="diagonal")

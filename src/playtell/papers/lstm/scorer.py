@@ -19,7 +19,7 @@ from playtell.scorers.stretches import SIGNAL, stretch_evidence
 from playtell.signals.events import run_offsets
 from playtell.signals.meter import duration
 from playtell.signals.movement.evidence import usual_speeds
-from playtell.signals.movement.forgeries import SCHEDULES, SHARES, inject_sessions, runs_of
+from playtell.signals.movement.forgeries import SCHEDULES, SHARES, inject_sessions, true_runs
 from playtell.signals.movement.scale import Scale
 from playtell.signals.movement.stretches import described
 from playtell.signals.movement.tracks import Tracks
@@ -198,7 +198,7 @@ def _examine_part(fitted: FittedLstm, rows: pl.DataFrame) -> tuple[pl.DataFrame,
     tracks = segments.tracks
     deviations = fitted.deviations(fitted.scores(segments))
     # No run crosses into the next piece, whose first steps have no score.
-    raised, stop = runs_of(deviations >= -NormalDist().inv_cdf(10**-REVIEW)).T
+    raised, stop = true_runs(deviations >= -NormalDist().inv_cdf(10**-REVIEW)).T
     first, peaks = raised - SMOOTHING + 1, _highest_between(deviations, raised, stop)
     jumps = _highest_between(tracks.steps.speed, first, stop) > _JUMP_SPEED * scale.top
     stretches = described(tracks, scale, first, stop)

@@ -216,7 +216,7 @@ def _evidence(
     unfamiliar = pl.when(pl.col("raw").is_nan()).then(pl.lit("Too few others have the same equipment to compare with"))
     evidence = []
     for (estimator, raw), share in zip(scored, shares, strict=True):
-        rows = calibrated(pl.DataFrame({"raw": raw}), estimator.calibrator)
+        rows = _calibrated(estimator, examples, raw, settings)
         cap = _caps(estimator, examples, reference, rows["surprise"].to_numpy(), settings)
         blind = (
             unfamiliar.when(pl.Series(examples.scant))
@@ -233,6 +233,16 @@ def _evidence(
         focus = partial(estimator.counted_windows, settings) if estimator.pooling else None
         evidence.append(evidence_of(job, examples, rows, reference, partial(_contributions, estimator.trees), focus))
     return evidence
+
+
+def _calibrated(
+    estimator: Estimator, examples: Examples, raw: np.ndarray, settings: ClassifierSettings
+) -> pl.DataFrame:
+    """Without what a score owes to scraps of sessions."""
+    supported = raw.copy()
+    if estimator.pooling and (scrappy := estimator.pooling.has_scraps(examples)).any():
+        supported[scrappy] -= estimator.owed_to_scraps(settings, examples.only(scrappy))
+    return calibrated(pl.DataFrame({"raw": supported}), estimator.calibrator).with_columns(raw=raw)
 
 
 def _by_size(rows: pl.DataFrame, accounts: pl.DataFrame) -> pl.DataFrame:

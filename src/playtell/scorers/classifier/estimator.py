@@ -62,16 +62,17 @@ class Pooling:
             float(np.median(means[ordinary])), settings.prior_share * windows, max(settings.block_share * windows, 1)
         )
 
-    def best(self, examples: Examples, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From the windows' scores: each account's, and the windows that it rests on."""
-        windows = pl.DataFrame({"owner": examples.owner, "session": examples.session, "excess": scores - self.usual})
-        start = pl.col("index").min().over("owner", "session") - pl.col("index").min().over("owner")
-        last = (pl.len().over("owner") // self.block - 1).clip(0)
-        windows = windows.with_row_index().with_columns(block=pl.min_horizontal(start // self.block, last))
+    def best(self, examples: Examples, scores: np.ndarray, padded: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """From the windows' scores: each account's, and the windows that it rests on.
+
+        A short session after a long one makes a block alone. If `padded`, usual windows make up what that lacks.
+        """
+        windows = self._blocked(examples).with_columns(excess=scores - self.usual)
         blocks = windows.group_by("owner", "block").agg(pl.col("excess").sum(), pl.len())
         mean = pl.col("excess") / pl.col("len")
         blocks = blocks.sort("owner", -mean, "block")
-        shrunk = (pl.col("excess").cum_sum() / (pl.col("len").cum_sum() + self.prior)).over("owner")
+        fewest = pl.col("len").sum().clip(upper_bound=int(self.block) if padded else 0)
+        shrunk = (pl.col("excess").cum_sum() / (pl.col("len").cum_sum().clip(fewest) + self.prior)).over("owner")
         blocks = blocks.with_columns(shrunk=shrunk).with_columns(best=pl.col("shrunk").max().over("owner"))
         # Sessions that lie nearer to the best than to the usual are the program's too.
         blocks = blocks.with_columns(counted=mean >= pl.min_horizontal(pl.col("best") / 2, mean.max().over("owner")))
@@ -79,6 +80,17 @@ class Pooling:
         best[blocks["owner"]] = blocks["best"]
         counted = windows.join(blocks, on=["owner", "block"], maintain_order="left")["counted"]
         return self.usual + best, counted.to_numpy()
+
+    def has_scraps(self, examples: Examples) -> np.ndarray:
+        """The accounts with a block that is too short."""
+        short = self._blocked(examples).group_by("owner", "block").len().filter(pl.col("len") < int(self.block))
+        return np.isin(np.arange(len(examples)), short["owner"].to_numpy())
+
+    def _blocked(self, examples: Examples) -> pl.DataFrame:
+        windows = pl.DataFrame({"owner": examples.owner, "session": examples.session}).with_row_index()
+        start = pl.col("index").min().over("owner", "session") - pl.col("index").min().over("owner")
+        last = (pl.len().over("owner") // self.block - 1).clip(0)
+        return windows.with_columns(block=pl.min_horizontal(start // self.block, last))
 
 
 @dataclass(frozen=True)
@@ -101,7 +113,13 @@ class Estimator:
 
     def counted_windows(self, settings: ClassifierSettings, examples: Examples) -> np.ndarray:
         assert self.pooling
-        return self.pooling.best(examples, _clipped(examples, self.trees.predict(examples.x), settings))[1]
+        return self.pooling.best(examples, _clipped(examples, self.trees.predict(examples.x), settings), padded=True)[1]
+
+    def owed_to_scraps(self, settings: ClassifierSettings, examples: Examples) -> np.ndarray:
+        """The part of each raw score that rests on less than a block, such as the first stroke of a new session."""
+        assert self.pooling
+        scores = _clipped(examples, self.trees.predict(examples.x), settings)
+        return self.pooling.best(examples, scores)[0] - self.pooling.best(examples, scores, padded=True)[0]
 
     def raw_scores(self, examples: Examples, reference: Reference, settings: ClassifierSettings) -> np.ndarray:
         scores = account_scores(examples, self.trees.predict(examples.x), settings, self.pooling)

@@ -26,6 +26,7 @@ LIGHTLY_FORGED = 0.375
 """Of those accounts and their rows, where each gives many windows and no level is measured against known innocents."""
 MOST_IN_A_REFERENCE = 20_000
 _COPY_AGREEMENT = 0.99
+_WINDOWS_A_COPY = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,14 @@ class Examples:
         features = [feature for feature in meter.features(learned) if feature.scale is None]
         accounts, owner = measures.accounts, positions(measures.windows["account"], measures.accounts["account"])
         order = np.argsort(owner, kind="stable")[np.count_nonzero(owner < 0) :]
-        windows = measures.windows[order]
-        x = np.empty((windows.height, 0), np.float32)
-        if features:
-            columns = pl.DataFrame([windows[feature.name].cast(pl.Float32) for feature in features])
-            x = columns.to_numpy(order="c", writable=True)
-            x[np.isinf(x)] = np.nan
-        session = windows.get_column("session", default=None) if meter.windowed else None
+        x = np.empty((len(order), len(features)), np.float32)
+        columns = pl.DataFrame([measures.windows[feature.name].cast(pl.Float32) for feature in features])
+        for first in range(0, len(x) if features else 0, _WINDOWS_A_COPY):
+            block = x[first : first + _WINDOWS_A_COPY]
+            block[:] = columns[order[first : first + _WINDOWS_A_COPY]].to_numpy()
+            block[np.isinf(block)] = np.nan
+        by_session = meter.windowed and "session" in measures.windows.columns
+        session = measures.windows["session"].gather(order) if by_session else None
         return cls(signal, meter, learned, accounts, features, x, owner[order], session)
 
     def __len__(self) -> int:

@@ -44,17 +44,22 @@ def evidence_of(
 
 
 def illustrate(job: Job, examples: Examples, rows: pl.DataFrame, findings: pl.DataFrame) -> list[list[Picture]]:
-    judged = pl.col("account").is_in(examples.accounts["account"].implode())
-    bot = pl.col("account").is_in(job.accounts_labelled("bot").implode())
-    ordinary = findings.filter(judged, ~bot, verdict="clear")["account"]
-    count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
-    typical = ordinary.gather(evenly(np.arange(len(ordinary)), count)).to_list()
     # Several scorers show the same pictures of an account, and drawing takes passes over all the rows.
     drawn: dict[str, list[Picture]] = job.data.once(("pictures", examples.meter), dict)
     if new := [account for account in rows["account"] if account not in drawn]:
+        typical = _typical(job, examples, findings)
         pictures = examples.meter.illustrate(job.data.events(examples.signal), examples.learned, new, typical)
         drawn |= {account: pictures.get(account, []) for account in new}
     return [drawn[account] for account in rows["account"]]
+
+
+def _typical(job: Job, examples: Examples, findings: pl.DataFrame) -> list[str]:
+    bot = pl.col("account").is_in(job.accounts_labelled("bot").implode())
+    ordinary = findings.select("account", "verdict").filter(~bot, verdict="clear")["account"]
+    if len(examples) < findings.height:
+        ordinary = ordinary.filter(ordinary.is_in(examples.accounts["account"].implode()))
+    count = _TYPICAL_PLAYERS if signal_named(examples.signal).table.events else _TYPICAL_ROWS
+    return ordinary.gather(evenly(np.arange(len(ordinary)), count)).to_list()
 
 
 def worded(

@@ -27,7 +27,9 @@ from playtell.scorers.classifier.examples import Classes, Examples, Forged
 
 MOST_WINDOWS = 20_000
 ENOUGH_WINDOWS = 6_000
-"""Of each class, against forgeries or a few bots. An account's score is a mean over many, so more add little."""
+"""Of each class, against forgeries or few bots, or among plenty. A score is a mean over many, so more add little."""
+BINNED_SHARE = 1 / 3
+"""Of plentiful windows, from which the places to split at are chosen. Sorting them all takes a third of a fit."""
 MOST_CELLS = 2_000_000
 FEW, MANY = 300, 1_000
 ABUNDANT = 10_000
@@ -71,10 +73,22 @@ def _sample(
     return ClassSample(examples.x[rows], positive, share, None if weights is None else weights[examples.owner[rows]])
 
 
+def _windows_in(examples: Examples, chosen: np.ndarray) -> int:
+    """Of the accounts in a mask, where an account's score is a mean over many."""
+    return int(chosen[examples.owner].sum()) if examples.meter.windowed else 0
+
+
 def _boost(
-    samples: Sequence[ClassSample], columns: np.ndarray, directions: np.ndarray, trees: int, **parameters: Any
+    samples: Sequence[ClassSample],
+    columns: np.ndarray,
+    directions: np.ndarray,
+    trees: int,
+    plentiful: bool,
+    **parameters: Any,
 ) -> Trees:
     """On the columns in a mask, rising in each that has a direction."""
+    if plentiful:
+        parameters["bin_construct_sample_cnt"] = int(BINNED_SHARE * sum(len(sample.x) for sample in samples)) + 1
     if directions[columns].any():
         parameters["monotone_constraints"] = directions[columns].tolist()
     narrowed = [replace(sample, x=sample.x[:, columns]) for sample in samples]
@@ -85,11 +99,12 @@ def train_on_labels(
     examples: Examples, classes: Classes, forged: Forged | None, settings: ClassifierSettings
 ) -> Trained:
     windowed, abundant = examples.meter.windowed, min(classes.bot.sum(), classes.negative.sum()) >= ABUNDANT
-    fold = classes.folds(2 if abundant else 3 if windowed else 5)
+    plentiful = min(_windows_in(examples, side) for side in (classes.bot, classes.negative)) >= 2 * ENOUGH_WINDOWS
+    fold = classes.folds(2 if abundant or plentiful else 3 if windowed else 5)
     # The features of scant accounts are mostly gaps and chance, so only their wording is learned from.
     solid = ~examples.scant if classes.only(~examples.scant).learnable else np.ones(len(examples), bool)
     studied = thinned(classes.bot & solid, MOST_STUDIED) | thinned(classes.negative & solid, MOST_STUDIED)
-    trainer = _Trainer(examples.only(studied), classes.only(studied), forged, fold[studied], fold, settings)
+    trainer = _Trainer(examples.only(studied), classes.only(studied), forged, fold[studied], fold, plentiful, settings)
     models, worded = together(
         partial(in_threads, trainer.without, range(fold.max() + 1)), partial(_ngram_model, examples, classes, fold)
     )
@@ -128,6 +143,7 @@ class _Trainer:
     fold: np.ndarray
     everyones_fold: np.ndarray
     """Also of the accounts that are not studied, which forgeries may imitate."""
+    plentiful: bool
     settings: ClassifierSettings
 
     def without(self, number: int) -> Trees:
@@ -166,8 +182,10 @@ class _Trainer:
     ) -> Trees:
         examples, classes = self.examples, self.classes
         most = min(MOST_WINDOWS, MOST_CELLS // examples.x.shape[1])
+        if self.plentiful:
+            most = ENOUGH_WINDOWS
         if examples.meter.windowed and not classes.innocents_known:
-            most = min(most, max(ENOUGH_WINDOWS, 2 * np.count_nonzero(bots[examples.owner])))
+            most = int(effort * min(most, max(ENOUGH_WINDOWS, 2 * _windows_in(examples, bots))))
         weights = balanced_weights(classes.folder, classes.bot, classes.negative)
         # Few bots have to count as much as the rest to be learned at all; many are learned better as they come.
         share = min(max(bots.sum() / max(others.sum(), 1), FEW / max(bots.sum(), 1)), 1) if not classes.by_folder else 1
@@ -184,7 +202,7 @@ class _Trainer:
         # Larger trees need more accounts to learn from, however many windows each has.
         leaves = int(np.clip(np.sqrt(min(bots.sum(), others.sum())) / 2, 8, 31))
         shape = {"num_leaves": leaves, "learning_rate": 0.1 / effort, "bagging_fraction": 0.8, "bagging_freq": 1}
-        return _boost(samples, columns, directions, int(200 * effort), **shape)
+        return _boost(samples, columns, directions, int(200 * effort), self.plentiful, **shape)
 
 
 def _hard_negatives(chosen: np.ndarray, scores: np.ndarray, few: int) -> np.ndarray:
@@ -234,7 +252,10 @@ def _blend(first: np.ndarray, second: np.ndarray, classes: Classes) -> float:
 def train_on_forgeries(
     real: Examples, forged: Forged, reference: Reference, classes: Classes, settings: ClassifierSettings
 ) -> Trained:
-    fold, sample = fold_numbers(classes.groups, 3), thinned(~classes.bot, MOST_UNLABELLED)
+    sample = thinned(~classes.bot, MOST_UNLABELLED)
+    # Against forgeries, two folds teach as much as three even where half of the windows only half fill a fit.
+    plentiful = _windows_in(real, sample) >= ENOUGH_WINDOWS * (2 if classes.innocents_known else 1)
+    fold = fold_numbers(classes.groups, 2 if plentiful else 3)
     studied, forged_fold, directions = real.only(sample), fold[forged.original], real.each("direction")
     columns = (directions != 0) | (real.each("context") > 0) | ~directions.any()
 
@@ -250,7 +271,7 @@ def train_on_forgeries(
                 _sample(forged.examples, forged_fold != number, most, True),
             ]
             shared = {"learning_rate": 0.15, "feature_fraction": 0.25, "max_bin": 31}
-            return _boost(samples, columns, directions, trees, **shared, **shape)
+            return _boost(samples, columns, directions, trees, plentiful, **shared, **shape)
 
         return in_threads(without, range(fold.max() + 1))
 

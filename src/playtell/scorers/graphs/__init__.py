@@ -16,7 +16,9 @@ from playtell.scorers.graphs.graph import Found, Graph, GraphSettings
 from playtell.scorers.graphs.groups import find_closed_groups, find_rings, find_shared
 from playtell.signals.logins import shared_identifiers
 
-_SHAPE = "honest players can form the same shape"
+_DUES = "a guild whose treasurer hands out its dues looks the same, and so does a merchant whose goods are not logged"
+_CLIQUE = "a guild or a circle of friends can keep to itself too"
+_TREASURY = "It is in a group whose gifts go to a collector who sells none on, as a guild's dues go to its treasurer"
 _COMPANY = "it rests on the company that the account keeps"
 _FEW_BANS = "there are too few bans in these trades to tell how rare that is"
 _SHARED = "a large family or a café shares one too"
@@ -67,10 +69,11 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: GraphSett
         lambda: spread_from_bans(job, graph, banned, settings) if 0 < banned.sum() < len(graph) else None,
     )
     groups, funnels = found_shapes
-    shapes = {"Funnels": funnels, "Closed groups": groups}
-    evidence = [replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels.links, banned))]
-    for name, found in shapes.items():
-        evidence.append(_capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(_SHAPE)))
+    evidence = [
+        replace(_seen(graph, settings), illustrate=Flows(job.data, graph, funnels.links, banned)),
+        _without_treasuries(_shape(job, graph, "Funnels", funnels, _DUES, settings)),
+        _shape(job, graph, "Closed groups", groups, _CLIQUE, settings),
+    ]
     if spread:
         shaped = pl.concat(each.rows.filter(pl.col("surprise") >= REVIEW)["node"] for each in evidence[1:])
         borne_out = pl.col("node").is_in(shaped.implode())
@@ -96,6 +99,21 @@ def _seen(graph: Graph, settings: GraphSettings) -> Evidence:
     few = pl.lit(_FEW_OTHERS if len(graph) < settings.fewest_accounts else None, pl.String)
     blind = pl.when(pl.Series(graph.trades) < settings.fewest_trades).then(pl.lit(TOO_LITTLE)).otherwise(few)
     return Evidence(["trades"], graph.accounts.to_frame().with_columns(surprise=0.0, blind=blind))
+
+
+def _shape(job: Job, graph: Graph, name: str, found: Found, cap: str, settings: GraphSettings) -> Evidence:
+    return _capped("trades", found, _beyond_the_usual(job, graph, name, found, settings), pl.lit(cap))
+
+
+def _without_treasuries(funnels: Evidence) -> Evidence:
+    """A farm that has not yet sold looks like one, so they are not cleared either."""
+    spared = pl.col("treasury") & (pl.col("surprise") >= REVIEW)
+    rows = funnels.rows.with_columns(
+        surprise=pl.when(spared).then(REVIEW / 2).otherwise("surprise"),
+        blind=pl.when(spared).then(pl.lit(_TREASURY)).otherwise("blind"),
+        least=pl.when(spared).then(pl.lit("unknown")),
+    )
+    return replace(funnels, rows=rows)
 
 
 def _beyond_the_usual(job: Job, graph: Graph, name: str, found: Found, settings: GraphSettings) -> Calibrator:

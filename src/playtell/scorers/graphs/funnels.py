@@ -24,7 +24,11 @@ _giver, _receiver, _value, _trades = map(pl.col, (*ENDS, "value", "trades"))
 
 @dataclass(frozen=True)
 class Funnels(Found):
-    """Its rows have each member's `funnel` and `role`. A buyer's have no `raw` score."""
+    """Its rows have each member's `funnel` and `role`. A buyer's have no `raw` score.
+
+    A funnel is only a `treasury` if it has no mules, its collectors give next to nothing away, and hardly any of those
+    who pay in are bots. Nothing then shows that gold is made for sale, and a guild's dues look just so.
+    """
 
     links: pl.DataFrame
     """The gifts that make up the funnels, and those to their buyers."""
@@ -46,12 +50,16 @@ def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: GraphS
     bots = bots & farmer & (of_funnel(bots & farmer) > 1)
     raw = of_funnel(farmer * np.where(founders, 1, 0.5) + bots) / settings.farmers
     raw /= np.where(kept & (of_funnel(mule) == 0), 2, 1)
+    given_away = of_funnel(graph.total("giver", "value", graph.gifts) * banker)
+    treasury = (of_funnel(mule) == 0) & (given_away <= settings.token * of_funnel(income * banker))
+    treasury &= of_funnel(bots) <= settings.token * of_funnel(farmer)
     raw *= 1 + _SENIORITY * (mule + 2 * banker)
     rows = pl.DataFrame(
         {
             "account": graph.accounts,
             "raw": raw,
             "funnel": funnel,
+            "treasury": treasury,
             "role": pl.Series([None, "farmer", "mule", "banker"]).gather(farmer + 2 * mule + 3 * banker),
             **{name: of_funnel(who).astype(int) for name, who in (("farmers", farmer), ("bots", bots))},
             "collected": graph.total("receiver", "value", links) / income.clip(1e-30),
@@ -59,7 +67,7 @@ def find_funnels(data: Dataset, graph: Graph, bots: np.ndarray, settings: GraphS
         }
     )
     rows = rows.with_row_index("node").drop_nulls("role")
-    sales = graph.gifts.filter(_at(banker & (raw >= 1), _giver), ~_at(feeds | collects, _receiver))
+    sales = graph.gifts.filter(_at(banker & (raw >= 1) & ~treasury, _giver), ~_at(feeds | collects, _receiver))
     sales = sales.filter(_value >= settings.token * _at(income, _receiver))
     buyers = sales.sort(_value, _giver, descending=True).unique("receiver", keep="first", maintain_order=True)
     buyers = buyers.select(

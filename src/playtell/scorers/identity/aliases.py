@@ -30,6 +30,8 @@ CROWDED = 1.5
 LEAST_EXTENDED = 0.75
 """In surprise. Below this the null is no longer a tail."""
 SHORTEST_SITTING = 60
+NEARLY_ALL = 0.95
+"""Of an account's play. Beside a sitting that holds so much, the others show nothing."""
 RARE_HABIT = 0.2
 MOST_IN_A_GRAPH = 30
 NO_PAIRS = pl.DataFrame(schema={"account_a": pl.String, "account_b": pl.String})
@@ -195,7 +197,10 @@ class Links:
             lasting = (pl.col("end") - pl.col("start")).sum().over("sitting")
             when = when_played(self.job.data.events(played.signal).source.dated)
             apart = when.is_not_null() | pl.col("end").is_null()
-            sittings = sessions.filter(apart | (lasting >= SHORTEST_SITTING)).unique("sitting")["number"]
+            share = pl.col("weight").sum().over("sitting") / pl.col("weight").sum().over("number")
+            sessions = sessions.with_columns(share=share)
+            counted = (pl.col("share") >= NEARLY_ALL) | (pl.col("share").max().over("number") < NEARLY_ALL)
+            sittings = sessions.filter(counted, apart | (lasting >= SHORTEST_SITTING)).unique("sitting")["number"]
             own = np.append(np.bincount(sittings, minlength=len(played.accounts)), 0)
             counts = np.maximum(counts, own[gallery.row])
         return counts

@@ -12,7 +12,7 @@ import polars as pl
 from playtell.learning.projection import SKETCH_WIDTH
 from playtell.learning.vectors import best_splits, pool, projected, runs_of, total
 from playtell.memo import cached_property
-from playtell.runner import in_threads, one_blas_thread
+from playtell.runner import in_threads
 from playtell.scorers import Evidence, Job, Scorer
 from playtell.scorers.identity.training import Layout, learn_projections
 from playtell.scorers.identity.trials import (
@@ -164,13 +164,12 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
 
     def score(self, fitted: IdentityRecord, job: Job) -> list[Evidence]:
         embedded = {}
-        with one_blas_thread():
-            for name in fingerprinted(job):
-                if name in fitted.signals:
-                    embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
-                else:
-                    job.notes.append(f"Nothing was learned about {name}, so it was not examined.")
-            evidence = self.compare(fitted, job, embedded)
+        for name in fingerprinted(job):
+            if name in fitted.signals:
+                embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
+            else:
+                job.notes.append(f"Nothing was learned about {name}, so it was not examined.")
+        evidence = self.compare(fitted, job, embedded)
         for name, own in embedded.items():
             if own and own[0].projection.fusion_weight < fitted.settings.separation_to_flag:
                 job.notes.append(f"People could not be told apart well by {name}, so {name} alone stops at review.")
@@ -251,9 +250,8 @@ def _learn(
         return model
     sample, dimensions = joined(chunks, events.drawn["account"]), _dimensions(events, model.rows_a_window, settings)
     layout = Layout.of(sample, events.source.dated, clean)
-    with one_blas_thread():
-        model.projections.extend(learn_projections(sample.values, layout, windower.blocks, dimensions, settings))
-        if complete:  # the windows are at hand, which spares a second pass
-            embedded = in_threads(partial(_embedded, model, dimensions, settings), chunks)
-            data.once(_key(name, model, dimensions), partial(_assembled, name, model, embedded))
+    model.projections.extend(learn_projections(sample.values, layout, windower.blocks, dimensions, settings))
+    if complete:  # the windows are at hand, which spares a second pass
+        embedded = in_threads(partial(_embedded, model, dimensions, settings), chunks)
+        data.once(_key(name, model, dimensions), partial(_assembled, name, model, embedded))
     return model

@@ -37,6 +37,8 @@ MOST_SEARCHED = 5000
 """Suspects for which every account is tried as the intruder."""
 _PRODUCTS_A_BLOCK = 4_000_000
 _TOO_LITTLE = "There is too little play in it, or too little other play of the account, to say"
+_NO_HISTORY = "With no history of earlier logs, each session was compared with its account's other sessions."
+_BRIEF = "there is so little of it that the owner may just have been doing something else"
 _NEW_DEVICE = "the habits alone look like the owner's, so a new device may be all that happened"
 
 
@@ -109,10 +111,12 @@ def _caps(
     odd_round = [
         rows.select(owners_match & (pl.col("rounds") == 1)).to_series().fill_null(False) for rows, *_ in scores
     ]
+    told_apart = [each.separation_on(sizes) for each, sizes in zip(verifiers, column("rests_on", 0), strict=True)]
     caps = {
         _NEW_DEVICE: strange.any(axis=0) & ~(column("raw", -1) > 0).any(axis=0),
         "people are hard to tell apart in these logs": np.sqrt(weights**2 @ ~np.isnan(column("raw", 0)))
         < settings.separation_to_flag,
+        _BRIEF: np.nansum(np.square(told_apart), axis=0) < settings.separation_to_flag**2,
         "it is still likelier to be the owner's than a stranger's": ~strange.any(axis=0),
         "the accounts are known from one sitting, and people change from day to day": ~strange[settled].any(axis=0),
         "most rounds of the same match look like the owner's": np.any(odd_round, axis=0),
@@ -127,7 +131,7 @@ def _notes(verifiers: Sequence[Verifier], job: Job) -> list[str]:
             f"No session was judged: that takes a model, or at least {FEWEST_ACCOUNTS} accounts with enough play "
             "in the logs or the history."
         ]
-    notes = [] if job.history else ["Without --history, each session was compared with its account's other sessions."]
+    notes = [] if job.history else [_NO_HISTORY]
     for verifier in verifiers:
         signal, odd = verifier.scanned.signal, ~verifier.enrolment.trusted
         if verifier.results.one_sitting:
@@ -207,17 +211,18 @@ class _Cases:
         def search(enrolled: np.ndarray, usual: float, block: np.ndarray) -> None:
             position, part = (rows[name].to_numpy()[block] for name in ("position", "part"))
             cosines = unit(verifier.strange_parts(position, part)) @ enrolled.T
-            cosines[np.arange(len(block)), verifier.account[position]] = -1
+            cosines[verifier.account[position, None] == known] = -1
             rank, best = min(RUNNER_UP, len(enrolled) // 2), cosines.max(axis=1)
             for n in np.flatnonzero(best >= RESEMBLANCE * usual):
                 if np.count_nonzero(cosines[n] > best[n] - CLEAR_LEAD * usual) < rank:
-                    names[block[n]] = verifier.reference.accounts[int(cosines[n].argmax())]
+                    names[block[n]] = verifier.reference.accounts[int(known[cosines[n].argmax()])]
 
-        # A name is an accusation too.
-        if verifier.impostors.enough and verifier.results.separation >= verifier.settings.separation_to_flag:
-            enrolled, searched = unit(verifier.enrolment.sums), np.arange(min(rows.height, MOST_SEARCHED))
-            blocks = np.array_split(searched, 1 + len(searched) * len(enrolled) // _PRODUCTS_A_BLOCK)
-            in_threads(partial(search, enrolled, self._usual_cosine), blocks)
+        # A name is an accusation too, so it takes as much play on both sides as a flag does.
+        known = np.flatnonzero(verifier.known)
+        telling = verifier.separation_on(rows["size"].to_numpy()) >= verifier.settings.separation_to_flag
+        if len(known) >= FEWEST_ACCOUNTS and len(searched := np.flatnonzero(telling)[:MOST_SEARCHED]):
+            blocks = np.array_split(searched, 1 + len(searched) * len(known) // _PRODUCTS_A_BLOCK)
+            in_threads(partial(search, unit(verifier.enrolment.sums[known]), self._usual_cosine), blocks)
         return pl.Series(names, dtype=pl.String)
 
     def _habits(self, position: int) -> list[RankedHabit]:
@@ -237,19 +242,22 @@ class _Cases:
                 reason("The device seems to have changed, most of all in {}", h.name) for h in habits if h.device
             ]
             return changed[:1] + reasons
+        changed_most = "; ".join([each.name for each in habits if not each.device and each.share >= CHANGED_HABIT][:2])
+        alike = [reason("It plays like the account {account}", accounts=[row["resembles"]])] * bool(row["resembles"])
+        said: tuple[Any, ...]
         if row["start"] is not None:
             since, moment = "from" if row["part"] > 0 else "until", _moment(row["start"], self.events.source.dated)
-            reasons = [reason("Judged by {}, somebody else seems to play {} {}", signal, since, moment)]
+            said = "somebody else seems to play {} {}", since, moment
         elif row["rounds"] > 1:
-            template = "Judged by {}, it is one of {} rounds of the same match that together are unlike the owner's"
-            reasons = [reason(template, signal, row["rounds"])]
+            said = "it is one of {} rounds of the same match that together are unlike the owner's", row["rounds"]
         elif row["run"] > 1:
-            template = "Judged by {}, it is one of {} sessions in a row that together are unlike the owner's"
-            reasons = [reason(template, signal, row["run"])]
-        if row["resembles"] is not None:
-            reasons.append(reason("It plays like the account {account}", accounts=[row["resembles"]]))
-        changed_habits = [habit.name for habit in habits if not habit.device and habit.share >= CHANGED_HABIT][:2]
-        return reasons + [reason("What changed most: {}", "; ".join(changed_habits))] * bool(changed_habits)
+            said = "it is one of {} sessions in a row that together are unlike the owner's", row["run"]
+        else:
+            return reasons + alike + [reason("What changed most: {}", changed_most)] * bool(changed_most)
+        # Every signal says the same so far, and may have room for only one reason.
+        more = [changed_most] * bool(changed_most)
+        template = "Judged by {}, " + said[0] + ", most of all in {}" * len(more)
+        return [reason(template, signal, *said[1:], *more), *alike]
 
     def _misfit(self, row: dict[str, Any]) -> Reason:
         verifier, cosine = self.verifier, row["cosine"]

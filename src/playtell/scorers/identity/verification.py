@@ -1,6 +1,7 @@
 """Sessions against their accounts, in one projection: alone, in parts, and pooled with their neighbours."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -31,6 +32,7 @@ class Probes:
 
     sums: np.ndarray
     sizes: np.ndarray
+    """0 for play that is not to be judged."""
     account: np.ndarray
     """-1 for an account of which nothing is known."""
     baseline: np.ndarray
@@ -38,6 +40,15 @@ class Probes:
     """The group of sessions that may not vouch for each probe, or -1."""
     groups: np.ndarray
     """The group of each session that the enrolment is made of, or -1."""
+
+
+class _Together(NamedTuple):
+    """For each session, of the strange ones that it is pooled with. Alone, its `surprise` is NaN and `sessions` 1."""
+
+    surprise: np.ndarray
+    odds: np.ndarray
+    size: np.ndarray
+    sessions: np.ndarray
 
 
 class Enrolment:
@@ -49,11 +60,18 @@ class Enrolment:
         self.sums = pool(embeddings.sums, embeddings.account, count, trusted)
         self.weights = total(embeddings.weights * trusted, embeddings.account, count)
 
+    def trusting(self, trusted: np.ndarray) -> "Enrolment":
+        return self if np.array_equal(trusted, self.trusted) else Enrolment(self.embeddings, trusted)
+
     def compare(self, probes: Probes) -> tuple[Trials, np.ndarray]:
         """How each probe fits its account, and the cosine between them."""
-        account, without, rows = probes.account, probes.without, np.arange(len(probes.sums))
-        count = int(without.max(initial=-1)) + 1
-        groups = np.where(probes.groups < count, probes.groups, -1)
+        judged, rows = probes.sizes > 0, np.arange(len(probes.sums))
+        account, without = np.where(judged, probes.account, -1), np.where(judged, probes.without, -1)
+        # Only the groups that a probe goes without are summed: most accounts of a chat have too little to be judged.
+        used = np.unique(without[without >= 0])
+        count, numbers = len(used), np.full(max(without.max(initial=0), probes.groups.max(initial=0)) + 2, -1)
+        numbers[used] = np.arange(count)
+        without, groups = numbers[without], numbers[probes.groups]
         apart = pool(self.embeddings.sums, groups, count, self.trusted)
         dot = dots(probes.sums, rows, self.sums, account) - dots(probes.sums, rows, apart, without)
         square = squares(self.sums)[account] + np.append(squares(apart), 0)[without]
@@ -81,6 +99,8 @@ class Verifier:
         self.impostors = Impostors(self.enrolment.sums, self.enrolment.weights > 0, settings)
         self.account = positions(scanned.accounts, self.reference.accounts)[scanned.account]
         """Each scanned session's account among the reference's, or -1."""
+        self.known = np.append(self.enrolment.weights >= settings.least_known, False)
+        """For each of the reference's accounts, and for -1, whether there is enough of it to hold play against."""
 
     @classmethod
     def of(
@@ -95,34 +115,39 @@ class Verifier:
 
     def scores(self) -> pl.DataFrame:
         """For each scanned session: `raw` (log-odds; NaN if unknown), `surprise`, `size`, its `cosine` with the
-        account, `change` (where the player changed), `part` (1 if the stranger came late, -1 if early), and the
-        sessions that it was pooled with: a `run` of the account's, and `rounds` of its match."""
+        account, `change` (where the player changed), `part` (1 if the stranger came late, -1 if early), the sessions
+        that it was pooled with (a `run` of the account's, `rounds` of its match), and the size that it `rests_on`."""
         scanned, vetted = self.scanned, self._vet_reference()
         whole = vetted if self._alone else self._of_sessions(scanned.sums, scanned.weights, slice(None))
         odds, cosines = self._odds(whole)
         surprise, part = self._surprise(odds, scanned.weights), np.zeros(len(odds), np.int8)
-        (*in_a_row, run), (*in_a_match, rounds) = self._runs(odds), self._matches(odds, surprise)
+        in_a_row, in_a_match, size = self._runs(odds), self._matches(odds, surprise), scanned.weights.copy()
         split, late_weights = scanned.split_sessions, scanned.sessions["late_weight"].drop_nulls().to_numpy()
         early = self._of_sessions(scanned.sums[split] - scanned.late_sums, scanned.weights[split] - late_weights, split)
         late = self._of_sessions(scanned.late_sums, late_weights, split)
         early_odds, late_odds = self._odds(early)[0], self._odds(late)[0]
-        for side, strange, familiar in ((1, late_odds, early_odds), (-1, early_odds, late_odds)):
+        for side, own, strange, familiar in ((1, late, late_odds, early_odds), (-1, early, early_odds, late_odds)):
             changed = (strange > 0) & (familiar < self.settings.owner_odds)
             rows = split[changed]
-            part[rows], odds[rows] = side, np.fmax(odds[rows], strange[changed])
+            part[rows], size[rows], odds[rows] = side, own.sizes[changed], np.fmax(odds[rows], strange[changed])
             of_part = self._surprise(strange[changed], scanned.weights[rows]) - self.settings.part_handicap
             surprise[rows] = np.fmax(surprise[rows], of_part)
-        for pooled_surprise, pooled_odds in in_a_row, in_a_match:
-            joined = pooled_surprise > surprise
-            surprise[joined], odds[joined] = pooled_surprise[joined], pooled_odds[joined]
+        for pooled in in_a_row, in_a_match:
+            joined = pooled.surprise > surprise
+            surprise[joined], odds[joined] = pooled.surprise[joined], pooled.odds[joined]
+            size = np.where(pooled.surprise >= REVIEW, np.maximum(size, pooled.size), size)
         columns = {"surprise": surprise, "raw": odds, "cosine": cosines, "part": part, "size": scanned.weights}
-        columns |= {"run": run, "rounds": rounds}
+        columns |= {"run": in_a_row.sessions, "rounds": in_a_match.sessions, "rests_on": size * ~np.isnan(odds)}
         return scanned.sessions.select("account", "session", "match", "change").hstack(pl.DataFrame(columns))
 
     @property
     def surprise_a_window(self) -> float:
         """The most that a window of play can give."""
         return min(self.settings.most_evidence, self.settings.evidence_by_separation * self.results.separation**2)
+
+    def separation_on(self, sizes: np.ndarray) -> np.ndarray:
+        """How well so much play tells people apart. Less than a window does so less well, and more is not relied on."""
+        return self.scanned.projection.fusion_weight * np.sqrt(sizes.clip(max=1))
 
     def strange_parts(self, sessions: np.ndarray, parts: np.ndarray) -> np.ndarray:
         """The vectors of some scanned sessions, or of the `part` of each that `scores` names."""
@@ -143,20 +168,20 @@ class Verifier:
         reference, sitting = self.reference, self.reference.sitting
         self._calibrators = [self.results.calibrator(self.scanned.weights, self.settings)]
         changed = self._changed_for_good() if self._alone else np.zeros(len(sitting), bool)
-        sizes = reference.weights * _enough_sittings(reference, self.settings)
+        sizes = reference.weights * _enough_sittings(reference, self.settings) * self.known[reference.account]
         baseline = self.impostors.baseline(reference.sums, reference.account, sizes > 0)
         probes = Probes(reference.sums, sizes, reference.account, baseline, sitting, sitting)
         if changed.any():  # what came before is an owner's only if those sessions vouch for each other
-            self.enrolment = Enrolment(reference, ~changed)
+            self.enrolment = self.enrolment.trusting(~changed)
             earlier = np.nan_to_num(self._odds(probes)[0]) * ~changed
             agreed = total(earlier, reference.account, len(reference.accounts)) < self.settings.earlier_odds
             changed &= agreed[reference.account]
-        self.enrolment = Enrolment(reference, ~changed)
+        self.enrolment = self.enrolment.trusting(~changed)
         odds, _ = self._odds(probes)
         odd = (odds > self.settings.stranger_odds) & ~changed
         minority = 2 * total(sizes * odd, reference.account, len(reference.accounts)) < self.enrolment.weights
         left_out = changed | (odd & minority[reference.account])
-        self.enrolment = Enrolment(reference, ~left_out)
+        self.enrolment = self.enrolment.trusting(~left_out)
         if not self._alone:  # a history is taken to be clean, so its odd sessions are the owner's other way of playing
             self._second_styles = [Enrolment(reference, left_out)]
         # A model from other logs may be too strict for these, so the rate is also checked on their own sessions.
@@ -188,6 +213,7 @@ class Verifier:
 
     def _of_sessions(self, sums: np.ndarray, sizes: np.ndarray, sessions: np.ndarray | slice) -> Probes:
         account = self.account[sessions]
+        sizes = sizes * self.known[account]
         sizes = sizes * _enough_sittings(self.scanned, self.settings)[sessions] if self._alone else sizes
         baseline = self.impostors.baseline(sums, account, sizes > 0)
         return Probes(sums, sizes, account, baseline, self._own_sitting[sessions], self.reference.sitting)
@@ -204,10 +230,11 @@ class Verifier:
 
     @cached_property
     def _in_order(self) -> np.ndarray:
-        """The sessions, account by account and earliest first, where all of their order is known."""
+        """The sessions, account by account and earliest first, where all of their order is known and they can be
+        judged."""
         sessions = self.scanned.sessions.with_row_index("row").with_columns(when=when_played(self._dated))
         known = pl.col("when").is_not_null().all() & (pl.col("when").n_unique() > 1)
-        sessions = sessions.with_columns(account=self.scanned.account)
+        sessions = sessions.with_columns(account=self.scanned.account).filter(self.known[self.account])
         return sessions.filter(known.over("account")).sort("account", "when", "start", "row")["row"].to_numpy()
 
     def _pooled(self, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -239,8 +266,8 @@ class Verifier:
         group, odds, _ = self._pooled(splits[splits >= 0], offsets[1:][splits >= 0])
         return np.append(odds > self.settings.stranger_odds, False)[group]
 
-    def _runs(self, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The surprise, odds and length of the run of strange sessions that each session is in; NaN and 1 outside."""
+    def _runs(self, odds: np.ndarray) -> _Together:
+        """Consecutive strange sessions of an account."""
         order = self._in_order
         offsets = runs_of(self.scanned.account[order])
         firsts, ends = np.zeros((2, len(offsets) - 1), np.int64)
@@ -249,17 +276,20 @@ class Verifier:
         group, pooled_odds, surprise = self._pooled(firsts[several], ends[several])
         group[~(odds > self.settings.owner_odds) | np.isnan(np.append(surprise, np.nan)[group])] = -1
         lengths = np.append(np.bincount(group[group >= 0], minlength=len(surprise)), 1)
-        return np.append(surprise, np.nan)[group], np.append(pooled_odds, np.nan)[group], lengths[group]
+        sizes = total(self.scanned.weights, group, len(surprise))
+        surprise, pooled_odds, sizes = (np.append(own, np.nan)[group] for own in (surprise, pooled_odds, sizes))
+        return _Together(surprise, pooled_odds, sizes, lengths[group])
 
-    def _matches(self, odds: np.ndarray, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The same for the rounds of a match that is strange as a whole. They are fused as signals are."""
+    def _matches(self, odds: np.ndarray, surprise: np.ndarray) -> _Together:
+        """The rounds of a match that is strange as a whole. They are fused as signals are."""
         match, judged = self.scanned.sitting, ~np.isnan(odds)
         count = int(match.max()) + 1
         fused = self.settings.fusion(surprise, judged.astype(float), match, count)[match]
         summed = total(np.nan_to_num(odds), match, count)[match]
         strange = (summed > 0) & (odds > self.settings.owner_odds)
         rounds = np.where(strange, total(strange, match, count)[match], 1).astype(np.int64)
-        return np.where(rounds > 1, fused, np.nan), summed, rounds
+        sizes = total(self.scanned.weights * strange, match, count)[match]
+        return _Together(np.where(rounds > 1, fused, np.nan), summed, sizes, rounds)
 
 
 def _enough_sittings(embeddings: Embeddings, settings: IdentitySettings) -> np.ndarray:

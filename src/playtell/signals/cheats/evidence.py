@@ -11,7 +11,7 @@ from playtell.signals.cheats.aim import ShotViews, bursts_of
 from playtell.signals.cheats.mouse_grid import count_of
 from playtell.signals.cheats.opponents import Sight
 from playtell.signals.cheats.signs import MOST_MOMENTS
-from playtell.signals.cheats.views import AROUND, SESSION, Game, Views, wrapped
+from playtell.signals.cheats.views import AROUND, SESSION, Game, Views, wrapped_degrees
 from playtell.signals.events import Events, rows_of
 from playtell.signals.meter import number
 from playtell.signals.movement.evidence import rounded
@@ -127,7 +127,7 @@ def _replay(
     if len(theirs):
         axis, values = (
             "degrees from the crosshair to the opponent",
-            wrapped(np.angle(theirs - position, deg=True) - facing),
+            wrapped_degrees(np.angle(theirs - position, deg=True) - facing),
         )
     elif suspect["kind"] in ("flying", "hopping"):
         axis, values = "height", views.tracks.height[shown]

@@ -7,7 +7,7 @@ import numpy as np
 
 from playtell.signals.cheats.views import Views
 from playtell.signals.events import run_offsets
-from playtell.signals.movement.forgeries import runs_of
+from playtell.signals.movement.forgeries import true_runs
 from playtell.signals.shared.segments import each, offsets_of, owners, quantiles, ranges, spread, sums
 
 _MOST_GRIDS = 4
@@ -82,7 +82,7 @@ def in_runs(off: np.ndarray, least: int) -> np.ndarray:
     A game may set one row's view between two counts, at a shot, and a scope two.
     """
     turned = np.flatnonzero(off >= 0)
-    runs = runs_of(off[turned] == 1)
+    runs = true_runs(off[turned] == 1)
     first, stop = runs[np.diff(runs)[:, 0] < least].T
     kept = off.copy()
     kept[turned[ranges(first, stop - first)]] = 0

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS
-from playtell.signals.cheats.views import Game, Views, lags_of, wrapped
+from playtell.signals.cheats.views import Game, Views, lags_of, wrapped_degrees
 from playtell.signals.events import Events, rows_of
 
 HABITS = {"centred": "how near the crosshair stays to the opponent", "tracking": "how closely the view follows them"}
@@ -111,7 +111,7 @@ def _measured(
     views, middle = Views.of(rows, game), len(lags) // 2
     found = views.located(asked)
     bearing = np.angle(views.tracks.position[found["row"]] - position[found["burst"], middle], deg=True)
-    found = found.with_columns(off=np.abs(wrapped(bearing - facing[found["burst"], middle])))
+    found = found.with_columns(off=np.abs(wrapped_degrees(bearing - facing[found["burst"], middle])))
     found = found.filter(pl.col("hit") | (pl.col("off") < _NEAR)).sort("off", "account").unique("burst", keep="first")
     burst = found["burst"].to_numpy()
     way = (
@@ -124,7 +124,7 @@ def _signs(way: np.ndarray, facing: np.ndarray, lags: np.ndarray, sight: Sight) 
     """`way` leads from the shooter to the opponent, at each lag."""
     middle, step = len(lags) // 2, lags[1] - lags[0]
     bearing = np.angle(way, deg=True)
-    error, swept = wrapped(bearing - facing), wrapped(bearing - bearing[:, middle, None])
+    error, swept = wrapped_degrees(bearing - facing), wrapped_degrees(bearing - bearing[:, middle, None])
     # A burst that kills ends early.
     seen = np.isfinite(error[:, middle:])
     after, swept_after = (np.ma.masked_array(each[:, middle:], ~seen) for each in (error, swept))

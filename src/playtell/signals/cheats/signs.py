@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from playtell.signals.cheats.views import Views
+from playtell.signals.movement.excuses import RIDING
 from playtell.signals.shared.segments import offsets_of, owners
 
 MOST_MOMENTS = 6
@@ -105,7 +106,7 @@ SIGNS = {
         0.01,
         0.5,
         "at up to {} units a second",
-        "a rare mount, vehicle or boost would do that too",
+        RIDING,
     ),
     "flying": Sign(
         "flying",

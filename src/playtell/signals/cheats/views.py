@@ -29,7 +29,7 @@ def lags_of(scale: Scale) -> np.ndarray:
     return step * np.arange(-count, count + 1)
 
 
-def wrapped(degrees: np.ndarray) -> np.ndarray:
+def wrapped_degrees(degrees: np.ndarray) -> np.ndarray:
     return degrees - 360 * np.rint(degrees / 360)
 
 
@@ -85,9 +85,9 @@ class Views:
     def turns(self) -> np.ndarray:
         """To each row, in degrees. Complex: yaw is the real part, and pitch counts only where most rows have it."""
         turns, pitch = np.zeros(len(self.time), np.complex128), self.tracks.column("pitch")
-        turns.real[1:] = wrapped(np.diff(self.yaw))
+        turns.real[1:] = wrapped_degrees(np.diff(self.yaw))
         if np.isfinite(pitch).sum() > _MOSTLY * len(pitch):
-            turns.imag[1:] = wrapped(np.diff(pitch) * self.game.degrees)
+            turns.imag[1:] = wrapped_degrees(np.diff(pitch) * self.game.degrees)
         parts = turns.view(np.float64)
         parts[np.isnan(parts)] = turns[self.cut] = 0
         return turns

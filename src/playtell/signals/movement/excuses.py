@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from playtell.signals.movement.gait import Compass, wrapped
 from playtell.signals.movement.scale import FASTER, Scale
@@ -10,6 +11,7 @@ from playtell.signals.movement.tracks import Tracks
 THROWN = "it slows step by step, as somebody thrown by a blast does"
 GLIDING = "it loses height all the way, as a glider does"
 COASTING = "it gathers speed slowly, as a vehicle does"
+RIDING = "a rare mount, vehicle or boost would do that too"
 
 _LEAD_STEPS, _TAIL_STEPS = 12, 4
 _PUSH_STEPS, _FADING_STEPS, _LONGEST_THROW = 2, 3, 48
@@ -17,6 +19,8 @@ _FADES = (0.4, 0.97)
 _SAME_WAY = 0.9
 _SINKING, _ALL_THE_WAY = 0.03, 0.8
 _SLOW_START, _GENTLE_GAIN = 0.6, 0.15
+_RIDE_STEPS, _RIDE_CONTEXT = 6, 240
+_ON_COURSE, _ABOVE_TOP, _RIDE_MARGIN = 0.8, 1.05, 2.0
 _KEYS = np.radians([0, 45, -45])
 _ASKEW = np.radians(10)
 _STEERED = 1 / 3
@@ -36,10 +40,15 @@ def physics_of(tracks: Tracks, scale: Scale, first: np.ndarray, last: np.ndarray
     after = np.hypot(np.abs(tracks.position[onward] - tracks.position[last]), height[onward] - height[last])
     lasting = np.flatnonzero((last - first > 1) | (after > FASTER * scale.top * scale.period))
     causes = []
-    for low, high, before in zip((first - lead * stride)[lasting], stop[lasting], lead[lasting], strict=True):
-        rows = slice(low, high, stride)
-        moves = np.diff(np.c_[tracks.position[rows].real, tracks.position[rows].imag, height[rows]], axis=0)
-        causes.append(_physics(moves / (scale.top * scale.period), before))
+    for at in lasting:
+        rows, unit = slice(first[at] - lead[at] * stride, stop[at], stride), scale.top * scale.period
+        moves = np.diff(np.c_[tracks.position[rows].real, tracks.position[rows].imag, height[rows]], axis=0) / unit
+        start, end = lives[life[at] - 1 : life[at] + 1]
+        around = slice(
+            max(first[at] - _RIDE_CONTEXT * stride, start), min(last[at] + _RIDE_CONTEXT * stride, end), stride
+        )
+        own = moves[lead[at] :][: max((last[at] - first[at]) // stride, 1)]
+        causes.append(_physics(moves, lead[at]) or _riding(own, np.diff(tracks.position[around]) / unit))
     return (
         pl.repeat(None, len(first), dtype=pl.String, eager=True)
         .alias("physics")
@@ -64,6 +73,19 @@ def _physics(moves: np.ndarray, lead: int) -> str | None:
         and np.diff(rising)[fast[1 : peak + 1]].max() < _GENTLE_GAIN * speeds[peak]
         else None
     )
+
+
+def _riding(own: np.ndarray, around: np.ndarray) -> str | None:
+    """Whoever holds a course above the top speed may be mounted, and any move at that pace looks odd.
+
+    No log tells that from a speed hack. Jitter holds no course, and a teleport outruns the ride.
+    """
+    fastest, speeds = np.hypot(own[:, 0], own[:, 1]).max(initial=0), np.abs(around)
+    if fastest <= _ABOVE_TOP or len(around) <= _RIDE_STEPS:
+        return None
+    onward = (around[1:] * around[:-1].conj()).real > _ON_COURSE * speeds[1:] * speeds[:-1]
+    pace = sliding_window_view(speeds[1:] * onward, _RIDE_STEPS).min(axis=1).max()
+    return RIDING if pace > max(_ABOVE_TOP, fastest / _RIDE_MARGIN) else None
 
 
 def _is_thrown(moves: np.ndarray) -> bool:

@@ -158,7 +158,7 @@ def scheduled(size: int, schedule: str, share: float, scale: Scale, rng: np.rand
     return chosen
 
 
-def runs_of(chosen: np.ndarray) -> np.ndarray:
+def true_runs(chosen: np.ndarray) -> np.ndarray:
     """The start and stop of each run of true values."""
     return np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2)
 
@@ -182,7 +182,7 @@ def inject_sessions(
     spans: list[Span] = []
     for first, size, schedule, share in zip(tracks.offsets, np.diff(tracks.offsets), schedules, shares, strict=False):
         kind = str(rng.choice(list(SCRIPTS)))
-        runs = runs_of(scheduled(size, schedule, share, scale, rng)) + first
+        runs = true_runs(scheduled(size, schedule, share, scale, rng)) + first
         spans += [(start, stop, any_script(kind, scale, rng)) for start, stop in runs]
     return inject(tracks, scale, spans, rng)
 

@@ -81,15 +81,15 @@ def _laps(
             still += distance <= MOVING
             while ahead < distance and size < _MOST_POINTS:
                 point, part = way[size], ahead / distance
-                point["at"], point["when"] = start[step] + moved[step] * part, clock + periods[step] * part
-                point["rests"], point["area"] = still, area[step]
+                point.at, point.when = start[step] + moved[step] * part, clock + periods[step] * part
+                point.rests, point.area = still, area[step]
                 first = size - ROUTE_POINTS
                 if first >= began:
-                    cell = way[first]["at"] * (1 / _CELL)
+                    cell = way[first].at * (1 / _CELL)
                     bucket = (math.floor(cell.real) * 73_856_093 + math.floor(cell.imag) * 19_349_663) & (_BUCKETS - 1)
                     if first % _PROBE_EVERY == 0:
                         _probe(first, latest[bucket], way, counts[account])
-                    way[first]["earlier"], latest[bucket] = latest[bucket], first
+                    way[first].earlier, latest[bucket] = latest[bucket], first
                 size, ahead = size + 1, ahead + 1
             clock, ahead = clock + periods[step], ahead - distance
 
@@ -98,24 +98,24 @@ def _laps(
 def _probe(first: int, other: int, way: np.ndarray, counts: np.ndarray) -> None:
     span = 0.0
     for point in range(first, first + ROUTE_POINTS + 1, _CHECK_EVERY):
-        span = max(span, length(way[point]["at"] - way[first]["at"]))
+        span = max(span, length(way[point].at - way[first].at))
     if span < _SMALLEST_SPAN:
         return
-    paused = way[first + ROUTE_POINTS]["rests"] - way[first]["rests"] >= SHORTEST_PAUSE // 2
+    paused = way[first + ROUTE_POINTS].rests - way[first].rests >= SHORTEST_PAUSE // 2
     retraced = replayed = False
     for _ in range(_MOST_CANDIDATES):
         if other < 0 or replayed:
             break
-        same_way, late = first - other > 2 * _SMALLEST_SPAN and way[other]["area"] == way[first]["area"], 0
-        point, lap = 0, way[first]["when"] - way[other]["when"]
+        same_way, late = first - other > 2 * _SMALLEST_SPAN and way[other].area == way[first].area, 0
+        point, lap = 0, way[first].when - way[other].when
         while same_way and point <= ROUTE_POINTS:
             now, then = way[first + point], way[other + point]
-            same_way = length(now["at"] - then["at"]) < _TOLERANCE
-            late += abs(now["when"] - then["when"] - lap) > _TOLERANCE
+            same_way = length(now.at - then.at) < _TOLERANCE
+            late += abs(now.when - then.when - lap) > _TOLERANCE
             point += _CHECK_EVERY
         # One point may fall just before a pause on one lap and just after it on another.
         retraced, replayed = retraced or same_way, same_way and late <= 1
-        other = way[other]["earlier"]
+        other = way[other].earlier
     counts[0] += 1
     counts[1] += retraced
     counts[2] += paused

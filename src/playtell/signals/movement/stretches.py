@@ -8,7 +8,7 @@ import polars as pl
 from playtell.prose import Reason, reason, reason_lists
 from playtell.signals.events import Learned
 from playtell.signals.meter import duration, number, percent
-from playtell.signals.movement.excuses import physics_of
+from playtell.signals.movement.excuses import RIDING, physics_of
 from playtell.signals.movement.scale import FASTER, MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks
 from playtell.signals.shared.segments import highest, offsets_of, ranges, sums
@@ -75,17 +75,19 @@ def explained(stretches: pl.DataFrame, learned: Learned) -> pl.DataFrame:
 def _cap(scale: Scale, learned: Learned) -> pl.Expr:
     steps, walked = pl.col("seconds") / scale.period, pl.col("covered").is_null()
     fastest = pl.coalesce("fastest", pl.col("covered") / pl.col("seconds"))
-    too_fast = pl.col("speed") > FASTER * scale.top
+    too_fast, physics = pl.col("speed") > FASTER * scale.top, pl.col("physics")
     erratic, in_line = pl.col("kind") == "erratic", (pl.col("lined") > _ONE_LINE) & ~too_fast
     geared = fastest.is_between(FASTER * scale.speed, _GEAR_MARGIN * learned["shared_speed"])
     caps = {
         "most players make such jumps": pl.col("excess") <= learned["common_jump"],
         "several other players go as fast": geared & (pl.col("kind") != "teleport"),
         "a blast, a fall or a ride can be that brief": walked & too_fast & ~erratic & (steps < _CRUISE_STEPS),
+        RIDING: (physics == RIDING) | (pl.col("kind") == "speed"),
         "drumming on the keys does that too": erratic & (in_line | (pl.col("speed") < _DRUMMING * scale.speed)),
         "it stays on one line, as holding one key does": in_line & (steps >= _CRUISE_STEPS),
     }
-    return pl.coalesce("physics", *(pl.when(applies).then(pl.lit(cap)) for cap, applies in caps.items()))
+    causes = (pl.when(applies).then(pl.lit(cap)) for cap, applies in caps.items())
+    return pl.coalesce(pl.when(physics != RIDING).then(physics), *causes)
 
 
 def _reason(stretch: dict[str, Any], scale: Scale, typical: dict[str, float]) -> Reason:

@@ -151,11 +151,11 @@ def _times_of(accounts: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _notes(shared: dict[str, Sharing]) -> list[str]:
     crowds = [
-        f"{_NOUNS[kind]} ({len(own.crowds):,}, with up to {max(own.crowds):,} accounts)"
+        f"{len(own.crowds):,} of the {_NOUNS[kind]} (up to {max(own.crowds):,} accounts on one)"
         for kind, own in shared.items()
         if own.crowds
     ]
-    notes = [f"So many accounts share some {enumerated(crowds)} that they link nobody, as with a proxy or a school."]
+    notes = [f"Too widely shared to link anybody, as at a proxy or a school: {enumerated(crowds)}."]
     partly = [_NOUNS[kind] for kind, own in shared.items() if not own.complete]
     notes += [f"So many pairs share {enumerated(partly)} that only those with the rarest were compared."]
     return [note for note, applies in zip(notes, (crowds, partly), strict=True) if applies]
