@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.cases import Command, cases
@@ -71,7 +72,8 @@ def main() -> int:
             elif arguments.release:
                 # A release refuses a folder that holds a later one's files.
                 with tempfile.TemporaryDirectory() as out:
-                    words = [out if word == arguments.work / "out" else word for word in case.command()]
+                    words = case.command()
+                    words = [out if before == "--out" else word for before, word in pairwise(["", *words])]
                     plain = cost_of(words, arguments.release)
             if plain:
                 beside = f"{plain.seconds:.1f} | {plain.gigabytes:.1f} | {plain.seconds / own.seconds:.1f}"

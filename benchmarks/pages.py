@@ -28,6 +28,7 @@ REPEATS = 9
 A_RING, IN_RINGS = 50, 5
 """The size of a ring, and one in how many cases is in one."""
 
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-headless-shell")
 SEARCH = """(text) => {
   const box = document.querySelector("search input"), started = performance.now();
   box.value = text;
@@ -46,7 +47,7 @@ def time_report(folder: Path, accounts: int) -> None:
     print(f"report of {accounts:,} accounts: {report.stat().st_size / 1e6:.1f} MB")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+        playwright.chromium.launch(executable_path=CHROMIUM) as browser,
     ):
         page, opened = browser.new_page(viewport={"width": 1400, "height": 900}), []
         for _ in range(REPEATS):

@@ -39,6 +39,7 @@ BATCH = 1_000
 ROWS_A_CROWD = 500_000
 READS_A_SECOND = 20
 WATCHERS = 4
+STAGES = 10
 POLL_SECONDS = 0.2
 LONGEST_WAIT = 60
 IDLE_CORES, SETTLING = 0.1, 3
@@ -88,12 +89,16 @@ class Service:
 
         def call(method: str, path: str, body: bytes | None = None, **headers: str) -> dict:
             while True:
-                connection.request(method, path, body, {"Authorization": f"Bearer {self.key}"} | headers)
-                reply = connection.getresponse()
+                try:
+                    connection.request(method, path, body, {"Authorization": f"Bearer {self.key}"} | headers)
+                    reply = connection.getresponse()
+                except (ConnectionResetError, BrokenPipeError):  # The server closes a connection that has been idle.
+                    connection.close()
+                    continue
                 answer = json.load(reply)
                 if reply.status == 200:
                     return answer
-                if reply.status != 429:
+                if not reply.getheader("Retry-After"):
                     raise click.ClickException(f"{method} {path} gave {reply.status}: {answer}")
                 time.sleep(POLL_SECONDS)
 
@@ -167,15 +172,18 @@ def made_ahead(make: Callable[[int], list[Batch]]) -> Iterator[Batch]:
 
 
 class Load:
-    def __init__(self, service: Service, size: int, rate: int, seconds: float, crowds: int | None = None) -> None:
-        self.service, self.size, self.rate, self.seconds = service, size, rate, seconds
+    def __init__(self, service: Service, size: int, rate: int, events: int, crowds: int | None = None) -> None:
+        self.service, self.size, self.rate, self.events = service, size, rate, events
         self.batches = enumerate(made_ahead(partial(batches_of, service.table, service.accounts, size, crowds)))
         self.turn, self.acknowledged = threading.Lock(), []
         next(self.batches)
         self.started = time.monotonic()
 
+    def sent(self) -> int:
+        return len(self.acknowledged) * self.size
+
     def running(self) -> bool:
-        return time.monotonic() < self.started + self.seconds
+        return self.sent() < self.events
 
     def send(self) -> None:
         call = self.service.client()
@@ -214,25 +222,27 @@ class Load:
         return times
 
     def measure(self, senders: int, reading: bool) -> None:
-        cpu, own, memory = self.service.cpu_seconds(), sum(self.service.process.cpu_times()[:2]), []
+        cpu, own = self.service.cpu_seconds(), sum(self.service.process.cpu_times()[:2])
         with ThreadPoolExecutor(senders + WATCHERS + 1) as pool:
             sending = [pool.submit(self.send) for _ in range(senders)]
             looks = [pool.submit(look) for look in (self.read, *[self.watch] * WATCHERS) if reading]
-            while self.running():
-                memory.append(self.service.mebibytes())
-                time.sleep(POLL_SECONDS)
+            for stage in range(1, STAGES + 1):
+                peaks = np.array(self.service.mebibytes())
+                while self.sent() < self.events * stage // STAGES and not any(each.done() for each in sending):
+                    time.sleep(POLL_SECONDS)
+                    peaks = np.maximum(peaks, self.service.mebibytes())
+                memory = "server {:,.0f} MiB at most, scoring {:,.0f} MiB".format(*peaks)
+                print(f"up to {self.sent():<15,}{memory}, after {time.monotonic() - self.started:,.0f} s", flush=True)
+            self.events = 0  # If one sender has failed, the others stop.
             for sender in sending:
                 sender.result()
             elapsed, cpu = time.monotonic() - self.started, self.service.cpu_seconds() - cpu
             own = sum(self.service.process.cpu_times()[:2]) - own
-        events = len(self.acknowledged) * self.size
+        events = self.sent()
         print(f"events a second      {events / elapsed:,.0f} ({events:,} in {elapsed:.0f} s; {self.rate:,} offered)")
         if reading:
             print(f"verdict after        {spread(np.concatenate([each.result() for each in looks[1:]]), 's')}")
             print(f"account read         {spread(np.array(looks[0].result()) * 1000, 'ms')}")
-        tenths = np.array([part.max(axis=0) for part in np.array_split(np.array(memory), 10)])
-        for name, peaks in zip(("server's memory", "scoring's memory"), tenths.T, strict=True):
-            print(f"{name:<21}{', '.join(f'{peak:,.0f}' for peak in peaks)} MiB at most in each tenth of the run")
         share = f"{cpu / elapsed:.2f} cores, {own / cpu:.0%} of it the server's own"
         print(f"CPU                  {cpu / events * 1e6:,.1f} s a million events, {share}")
         print(f"requests             {len(self.acknowledged) / cpu:,.0f} a CPU second")
@@ -255,7 +265,7 @@ def main(context: click.Context, table: str, accounts: int, release: Path | None
 
 
 @main.command()
-@click.option("--seconds", type=click.IntRange(5), default=120, show_default=True)
+@click.option("--events", type=click.IntRange(100 * BATCH), default=6_000_000, show_default=True)
 @click.option("--rate", type=click.IntRange(BATCH), default=50_000, show_default=True)
 @click.option("--crowds", type=click.IntRange(1), help="After so many, the same accounts come back. [default: never]")
 @click.option("--fit", is_flag=True, help="Give no model, so that the service keeps fitting its own.")
@@ -263,23 +273,23 @@ def main(context: click.Context, table: str, accounts: int, release: Path | None
 @click.argument("options", nargs=-1)
 @click.pass_obj
 def load(
-    service: Service, seconds: int, rate: int, crowds: int | None, fit: bool, reads: bool, options: tuple[str, ...]
+    service: Service, events: int, rate: int, crowds: int | None, fit: bool, reads: bool, options: tuple[str, ...]
 ) -> None:
     """OPTIONS, after `--`, are those of `playtell serve`."""
     with service.serving(*([] if fit else ["--model", service.trained()]), *options):
         service.warm_up()
-        Load(service, BATCH, rate, seconds, crowds).measure(senders=4, reading=reads)
+        Load(service, BATCH, rate, events, crowds).measure(senders=4, reading=reads)
 
 
 @main.command()
-@click.option("--seconds", type=click.IntRange(5), default=30, show_default=True)
+@click.option("--events", type=click.IntRange(1_000), default=30_000, show_default=True)
 @click.option("--rate", type=click.IntRange(1), default=1_000, show_default=True)
 @click.option("--connections", type=click.IntRange(1), default=32, show_default=True)
 @click.pass_obj
-def singles(service: Service, seconds: int, rate: int, connections: int) -> None:
+def singles(service: Service, events: int, rate: int, connections: int) -> None:
     with service.serving("--model", service.trained()):
         service.warm_up()
-        Load(service, 1, rate, seconds).measure(connections, reading=False)
+        Load(service, 1, rate, events).measure(connections, reading=False)
 
 
 @main.command()

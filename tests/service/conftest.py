@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import pytest
@@ -25,16 +26,25 @@ def played():
     return logs, playtell.train(logs)
 
 
+@pytest.fixture(scope="session")
+def installed_file(tmp_path_factory):
+    Database(path := str(tmp_path_factory.mktemp("installed") / "playtell.db")).close()
+    return path
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def address(request, tmp_path):
+def address(request, installed_file, tmp_path):
+    """It has playtell's tables already in a test that takes `db`, and none otherwise."""
+    is_installed, path = "db" in request.fixturenames, str(tmp_path / "playtell.db")
     if request.param == "sqlite":
-        return str(tmp_path / "playtell.db")
-    return request.getfixturevalue("cluster").empty_database()
+        return shutil.copy(installed_file, path) if is_installed else path
+    cluster = request.getfixturevalue("cluster")
+    return cluster.installed_database() if is_installed else cluster.empty_database()
 
 
 @pytest.fixture
 def db(address):
-    with Database(address) as opened:
+    with Database(address, migrate=False) as opened:
         yield opened
 
 
@@ -78,6 +88,7 @@ def page(browser):
 
 
 @pytest.fixture
-def console(tmp_path):
-    with Database(str(tmp_path / "playtell.db")) as db, listening(Studio(db)) as studio:
+def console(installed_file, tmp_path):
+    path = shutil.copy(installed_file, str(tmp_path / "playtell.db"))
+    with Database(path, migrate=False) as db, listening(Studio(db)) as studio:
         yield studio

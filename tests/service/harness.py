@@ -33,8 +33,8 @@ from playtell.service.scoring.jobs import active_since
 from playtell.service.scoring.publishing import Round, publish
 from playtell.service.server import web_server
 from playtell.service.settings import ServiceSettings
-from playtell.service.store import filing, schema, window
-from playtell.service.store.database import insert_one
+from playtell.service.store import compaction, schema, window
+from playtell.service.store.database import Database, insert_one
 from playtell.service.web.app import create_app
 
 SECRET = "a secret of some length"
@@ -83,7 +83,7 @@ class Cluster:
             Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).resolve().parent
         )
         self.folder, self.port, self.databases = tempfile.mkdtemp(prefix="playtell-pg-"), free_port(), 0
-        self.shared = None
+        self.shared = self.installed = None
         self.user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
         if self.user:
             shutil.chown(self.folder, self.user)
@@ -106,6 +106,17 @@ class Cluster:
         with psycopg.connect(self.shared) as connection:
             connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
         return self.shared
+
+    def installed_database(self):
+        """With playtell's tables, emptied, which is far quicker than making them."""
+        if not self.installed:
+            Database(address := self.new_database()).close()
+            self.installed = address
+        with psycopg.connect(self.installed) as connection:
+            connection.execute("SET LOCAL session_replication_role = replica")  # No trigger guards the audit log.
+            connection.execute("; ".join(f"DELETE FROM {table}" for table in schema.metadata.tables))
+            connection.execute("SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'")
+        return self.installed
 
     def new_database(self):
         self.databases += 1
@@ -133,7 +144,7 @@ class Studio:
         assert reply.status_code == 200, reply.text
 
     def file(self):
-        filing.file_everything(self.db)
+        compaction.compact_all(self.db)
 
     def get(self, path, **params):
         reply = self.client.get(path, params=params)
@@ -164,7 +175,7 @@ class Studio:
     def held(self):
         self.file()
         with self.db.read() as connection:
-            return window.holdings_of(connection, active_since(0))
+            return window.counters_of(connection, active_since(0))
 
     def window(self, scratch, since=0):
         return {name: t.frame.collect() for name, t in window.read_window(self.db, self.held(), since, scratch).items()}

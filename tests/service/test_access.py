@@ -1,9 +1,10 @@
 import re
 import socket
 
+import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
-from service.harness import bearer, said
+from service.harness import bearer, on_sqlite, said
 
 from playtell.cli import main
 from playtell.service import access, server
@@ -43,7 +44,7 @@ def test_who_may_call_what(studio):
     admin |= {"POST /v1/rules", "POST /v1/rules/trial"}
     admin |= {"POST /v1/waves/1/move", "POST /v1/waves/1/cancel", "DELETE /v1/accounts"}
     assert passing(studio.client_for(None)) == public
-    assert passing(studio.client_for("ingest")) == public | shared | sending
+    assert passing(studio.client_for("ingest")) == passing(studio.client_for("labeller")) == public | shared | sending
     refused = {f"{method} {path}" for method, path in routes()} - passing(studio.client_for("reviewer"))
     assert refused == sending | admin | {"POST /v1/collect", "GET /login/1"}
 
@@ -129,3 +130,17 @@ def test_metrics_and_offline_docs(studio):
     assert all(path in docs.text for path in studio.get("/openapi.json")["paths"])
     assert "://" not in docs.text
     assert docs.headers["Content-Security-Policy"].startswith("default-src 'none'")
+
+
+@pytest.mark.parametrize("route", ["/v1/events/labels", "/v1/events/labels/once"])
+@on_sqlite
+def test_a_game_servers_key_may_ban_and_vouches_for_nobody(studio, route):
+    server, labeller = studio.client_for("ingest"), studio.client_for("labeller")
+    bans = [{"account": label, "label": label} for label in ("banned", "cheater", "yes", "unknown")]
+    assert [server.post(route, json=rows).status_code for rows in (bans, [{"account": "bare"}])] == [200, 200]
+    for claim in ({"label": "Whitelisted"}, {"is_bot": 0}, {"label": "cleared", "question": "networks"}):
+        refused = server.post(route, json=[{"account": "friend"} | claim])
+        assert (refused.status_code, "labeller" in refused.json()["error"]) == (403, True)
+    assert "friend" not in studio.client.get("/v1/exports/labels.csv").text
+    assert labeller.post(route, json=[{"account": "friend", "label": "exempt"}]).status_code == 200
+    assert "friend,exempt" in studio.client.get("/v1/exports/labels.csv").text

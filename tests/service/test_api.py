@@ -47,7 +47,7 @@ def test_the_api_page_gives_roles_fields_and_replies(studio):
     routes = {(route["method"], route["path"]): route for routes in page["topics"].values() for route in routes}
     paths = "/v1/check", "/v1/collect", "/v1/cases", "/v1/waves"
     callers = [routes["POST", path]["callers"] for path in paths]
-    assert callers == ["ingest, admin", "a collector token", "reviewer, admin", "admin"]
+    assert callers == ["ingest, labeller, admin", "a collector token", "reviewer, admin", "admin"]
     assert routes["GET", "/healthz"]["callers"] == "anyone"
     assert routes["GET", "/v1/cases"]["reply"][:3] == ("200", "list of Case", "Case")
     assert [key for key, route in routes.items() if key[0] == "POST" and not route["fields"]] == [

@@ -16,7 +16,7 @@ from playtell.runner import cached
 from playtell.service import privacy
 from playtell.service.scoring import jobs, refresh, refresher_of
 from playtell.service.settings import DAY
-from playtell.service.store import filing, window
+from playtell.service.store import compaction, window
 from playtell.service.store.database import Database
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
@@ -39,7 +39,7 @@ def jobs_of(studio, tmp_path):
 
 def test_the_findings_are_those_of_a_full_reading(studio, jobs_of, played, inputs_model, monkeypatch):
     monkeypatch.setattr(window, "ROWS_A_PART", 60_000)
-    monkeypatch.setattr(filing, "MOST_ROWS", 1 << 40)  # Rows are numbered as in an old database.
+    monkeypatch.setattr(compaction, "MOST_ROWS", 1 << 40)  # Rows are numbered as in an old database.
     inputs = World(30, ("pointer", "keys"), sessions=2, shares=Shares(bots=0.2)).logs()
     for logs, model in (played, (inputs, Model.load(inputs_model))):
         for table, rows in logs.items():

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 from service.harness import bearer, new_key, said
 
 from playtell.logs import read_batch
-from playtell.service.store import filing, inbox, schema, window
+from playtell.service.store import compaction, inbox, schema, window
 from playtell.service.web import context, envelope, grouping
 
 
@@ -23,7 +23,7 @@ def count_of(studio, table):
         return connection.scalar(sa.select(sa.func.count()).select_from(table))
 
 
-def test_three_formats_are_counted_before_and_after_filing(studio):
+def test_three_formats_are_counted_before_and_after_compaction(studio):
     rows, parquet = pl.DataFrame(said("007", 2) + said("7")), io.BytesIO()
     rows.write_parquet(parquet)
     for body in (rows.write_json(), rows.write_ndjson(), parquet.getvalue()):
@@ -113,7 +113,7 @@ def test_too_large_and_too_much(studio, monkeypatch):
 
 @pytest.mark.parametrize("rows_in_memory", [10**6, 150])
 def test_the_window_is_the_batches_in_order_however_they_are_stored(studio, tmp_path, monkeypatch, rows_in_memory):
-    monkeypatch.setattr(filing, "MERGE_AFTER", 4)
+    monkeypatch.setattr(compaction, "MERGE_AFTER", 4)
     monkeypatch.setattr(window, "ROWS_IN_MEMORY", rows_in_memory)
     monkeypatch.setattr(window, "ROWS_A_PART", rows_in_memory)
     rng, batches = np.random.default_rng(0), []

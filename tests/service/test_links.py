@@ -4,7 +4,7 @@ import time
 
 import polars as pl
 import pytest
-from service.harness import Studio, on_sqlite
+from service.harness import Studio, on_sqlite, said
 from service.test_privacy import everything
 
 import playtell
@@ -160,3 +160,24 @@ def test_the_items_of_one_deal_are_no_repeats(studio, tmp_path):
     studio.post("trades", deal * 2)
     assert studio.account("a")["events"] == {"trades": 2}
     assert studio.window(tmp_path)["trades"]["item"].to_list() == ["ore", "gem"]
+
+
+def test_a_posted_ban_closes_the_cases_that_it_leaves_nothing_to_decide_in(studio):
+    def found():
+        studio.find("bots", [{"account": account} for account in "abc"])
+        studio.find("aliases", [{"account_a": "a", "account_b": other} for other in "bc"])
+
+    def queued():
+        return sorted(case["account"] + (case["other"] or "") for case in studio.queue())
+
+    studio.post("chat", [row for account in "abc" for row in said(account)])
+    found()
+    studio.post("labels", [{"account": "a", "reason": "abuse"}])
+    assert queued() == ["ab", "ac", "b", "c"]
+    studio.post("labels", [{"account": "b", "label": "bot"}])
+    found()
+    assert queued() == ["ac", "c"]
+    studio.post("labels", [{"account": "a", "label": "unknown"}, {"account": "c", "label": "exempt"}])
+    assert queued() == []
+    studio.find("bots", [{"account": "a"}])
+    assert queued() == ["a"]

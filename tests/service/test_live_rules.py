@@ -58,6 +58,7 @@ def test_a_rule_that_matches_everyone_or_is_broken_is_reported_and_queues_nobody
     assert (live["gifts"]["held_back"], live["gifts"]["matches"]) == (True, 30)
     assert ["nope" in live["bad"]["problem"], "'ban'" in live["odd"]["problem"]] == [True, True]
     assert not queued(console)
+    assert console.account("p29")["rules"]["verdict"] == "unknown"
     assert "3 rules" in console.client.get("/").text
     assert console.refusal("/v1/rules", text="[[rule]") == 422
 

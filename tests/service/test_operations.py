@@ -35,7 +35,7 @@ from playtell.service.scoring import REFRESHING, refresh, want_refresh
 from playtell.service.scoring.worker import RESCORING_NICENESS
 from playtell.service.server import working
 from playtell.service.settings import ServiceSettings
-from playtell.service.store import filing, installation, schema
+from playtell.service.store import compaction, installation, schema
 from playtell.service.store.database import Database
 
 LOWEST_PRIORITY = 19
@@ -47,8 +47,8 @@ def run(*arguments):
     return CliRunner().invoke(main, [str(each) for each in arguments], env={"PLAYTELL_DEBUG": ""})
 
 
-def test_the_migrations_build_the_schema_and_refuse_a_newer_one(db, address):
-    with db.write() as connection:
+def test_the_migrations_build_the_schema_and_refuse_a_newer_one(address):
+    with Database(address) as db, db.write() as connection:
         table = installation.version_table(connection, db.place)
         built = MigrationContext.configure(connection, opts={"version_table": table})
         assert compare_metadata(built, schema.metadata) == []
@@ -189,7 +189,7 @@ def test_a_webhook_survives_a_restart(studio, address, receiver):
 
 def test_a_backup_can_be_served(studio, address, tmp_path, request):
     studio.post("chat", said("a", 2))
-    filing.file_round(studio.db)
+    compaction.compact_round(studio.db)
     studio.post("chat", said("a"))
     copy = str(tmp_path / "copy")
     assert run("backup", "--db", address, "--out", copy).exit_code == 0

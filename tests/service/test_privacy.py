@@ -153,6 +153,34 @@ def test_erasure_spares_the_games_words_and_ids_that_look_alike(studio, tmp_path
     assert window["actions"]["action"].to_list() == ["long jump"]
 
 
+def test_a_name_that_was_a_word_before_its_player_came_stays_in_messages(studio, tmp_path):
+    def on(day, accounts, text, **more):
+        moment = iso(time.time() - day * DAY)
+        studio.post("chat", [row for each in accounts for row in said(each, text=text, time=moment, **more)])
+
+    crowd = [f"p{number}" for number in range(12)]
+    on(6, [GONE], "hello", name="Quixotic")
+    on(5, crowd, "selling gold, ask Quixotic")
+    for _ in range(3):
+        on(4, crowd, "selling gold")
+    on(4, crowd, "is Zerelda back?")
+    for name in ("gold", "Zerelda"):
+        on(2, [GONE], "hello", name=name)
+        studio.file()
+    on(1, crowd, "@gold Zerelda has gold", receiver="gold")
+    studio.find("bots", [{"account": "p0", "reasons": [reason("Repeats", quote="selling gold")]}])
+    assert studio.client.delete(f"/v1/accounts/{GONE}").status_code == 204
+    chat = studio.window(tmp_path)["chat"]
+    assert set(chat["text"].str.replace_all(r"\[erased \d+\]", "X")) == {
+        "selling gold, ask X",
+        "selling gold",
+        "is X back?",
+        "@X X has gold",
+    }
+    assert chat["receiver"].count() == 0
+    assert studio.account("p0")["bots"]["reasons"] == ["Repeats: “selling gold”"]
+
+
 def test_only_an_account_that_has_been_seen_is_erased(studio, tmp_path):
     studio.post("chat", said("a", location="plaza", receiver="silent") + said("b", name="Bea", receiver="Bea"))
     assert studio.client.delete("/v1/accounts/Bea").status_code == 404

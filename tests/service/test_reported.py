@@ -9,7 +9,8 @@ from playtell.service.store.database import Database
 def test_three_witnesses_outweigh_a_brigade_in_the_queue_of_the_report_and_of_the_console(tmp_path):
     farms = ["ignored", "mobbed", "witnessed"]
     gifts = [(f"{farm} {number}", farm) for farm in farms for number in range(10)] * 3
-    trades = pl.DataFrame(gifts, ["account", "receiver"], orient="row").with_columns(amount=50)
+    sales = [(farm, f"{farm} buyer") for farm in farms] * 20
+    trades = pl.DataFrame(gifts + sales, ["account", "receiver"], orient="row").with_columns(amount=50)
     said = [("mobbed 0", f"friend {at}", 10.0 * at) for at in range(30)]
     said += [("witnessed 0", f"stranger {at}", 9000.0 * at) for at in range(3)]
     logs = {"trades": trades, "reports": pl.DataFrame(said, ["account", "reporter", "time"], orient="row")}
@@ -17,7 +18,7 @@ def test_three_witnesses_outweigh_a_brigade_in_the_queue_of_the_report_and_of_th
     def farms_of(accounts):
         return list(dict.fromkeys(account.split()[0] for account in accounts))
 
-    queue = playtell.scan(logs).accounts
+    queue = playtell.scan(logs).accounts.filter(~pl.col("account").str.ends_with("buyer"))
     assert farms_of(queue["account"]) == farms[::-1]
     assert set(queue["verdict"]) == {"review"}
     with Database(str(tmp_path / "playtell.db")) as db:

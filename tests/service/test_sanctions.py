@@ -131,10 +131,10 @@ def test_erasure_reaches_notes_in_stored_messages(db, receiver):
 def test_no_score_rule_refresh_or_watch_sends_anything(db, receiver, wait):
     chats = {"discord_webhook": receiver.url, "slack_webhook": receiver.url}
     studio = Studio(db, webhook=receiver.url, webhook_secret=SECRET, **chats)
-    suspected(studio, "ab")
+    suspected(studio, "abc")
     studio.watch("b")
     studio.client.post("/v1/waves", json={"due": iso(time.time() + 60)})
-    studio.post("labels", [{"account": "a", "label": "bot"}])
+    studio.post("labels", [{"account": "c", "label": "bot"}])
     rule = """[[rule]]\nname = "ban"\nquery = "SELECT account FROM chat WHERE account = 'b'"\nsays = "Ban it"\n"""
     with db.write() as connection:
         rules.save(connection, None, f'{rule}verdict = "flagged"')

@@ -36,7 +36,7 @@ NOTHING = dict.fromkeys(delivery.OUTCOMES, 0)
 @contextmanager
 def sent_to(db, tmp_path, **settings):
     with listening(Studio(db, **settings)) as studio:
-        studio.key, studio.logs = new_key(db, "ingest"), tmp_path / "logs"
+        studio.key, studio.logs = new_key(db, "labeller"), tmp_path / "logs"
         studio.logs.mkdir()
         studio.take = lambda *logs, **options: playtell.send(*logs, url=studio.url, key=studio.key, **options)
         studio.rows = lambda table="chat": studio.window(tmp_path).get(table, pl.DataFrame())
@@ -174,6 +174,20 @@ def test_a_log_that_grows_and_is_rotated_adds_only_its_new_lines(service):
     assert_holds(service, service.logs)
 
 
+def test_copies_of_a_log_that_lost_its_time_are_sent_once(service):
+    latest, take = service.logs / "latest.log", lambda: added(service.take(service.logs, time_zone="UTC"))
+    append(latest, joins("10:00:00", "Ann", ANN) + logged("10:00:05", "<Ann> hi", "<Ann> hi"), "2024-03-02 09:30:40")
+    assert take() == {"chat": 2, "logins": 1}
+    append(latest, joins("10:01:00", "Bob", BOB) + logged("10:01:05", "<Bob> hi", "<Ann> bye"), "2024-03-03 08:15:30")
+    assert take() == {"chat": 2, "logins": 1}
+    # It turns out to be of the first of March. In the next log, one line comes again at the same time of day.
+    rotate(latest, "2024-03-01-1.log.gz")
+    again = logged("10:00:30", "<Bob> morning") + logged("10:01:05", "<Bob> hi")
+    append(latest, joins("09:00:00", "Bob", BOB) + again, "2024-03-06 07:45:50")
+    assert take() == {"chat": 2, "logins": 1}
+    assert take() == {"chat": 0, "logins": 0}
+
+
 @on_sqlite
 def test_a_player_whose_uuid_comes_later_or_has_gone_is_not_sent_twice(service):
     first, second = service.logs / "2024-03-01-1.log", service.logs / "2024-03-02-1.log"
@@ -275,14 +289,14 @@ def test_lost_replies_overload_and_small_limits_lose_and_add_nothing(service, mo
             raise ConnectionResetError
         return reply
 
-    class Filing(threading.Event):
+    class Compaction(threading.Event):
         def wait(self, timeout=None):
             pauses.append((statuses[-1], timeout))
             if statuses[-1] == 429:
                 service.file()
 
     monkeypatch.setattr(client.Client, "_exchange", unreliable)
-    tally = service.take(rows, stop=Filing())["chat"]
+    tally = service.take(rows, stop=Compaction())["chat"]
     assert (tally["added"] + tally["known"], {413, 429} <= set(statuses), tally["known"] > 0) == (40, True, True)
     assert {pause for status, pause in pauses if status == 429} == {1}
     assert_holds(service, rows)
@@ -456,6 +470,24 @@ def test_following_a_folder_from_which_files_go(service, tmp_path):
 
 
 @on_sqlite
+def test_following_rooms_keeps_what_is_said_in_several_at_once(service):
+    rooms = [service.logs / f"{room}-2024-03-01.log" for room in ("inn", "docks", "arena")]
+    for room in rooms[:2]:
+        room.write_text(f"[10:00] <ann> who is in {room.name}?\n")
+
+    def play():
+        for room in rooms:
+            append(room, "[10:05] <spam> cheap gold\n")
+            yield
+        (service.logs / "copy-2024-03-01.log").write_text(rooms[0].read_text())
+        yield
+        (service.logs / "copy-2024-03-01.log").unlink()
+
+    assert added(service.take(service.logs, follow=True, stop=Steps(play()))) == {"chat": 5}
+    assert set(service.rows().filter(account="spam")["location"]) == {"inn", "docks", "arena"}
+    assert added(service.take(service.logs)) == {"chat": 0}
+
+
 def test_following_an_empty_folder_takes_whatever_comes(service, caplog):
     irc, packed = service.logs / "#lobby.log", gzip.compress(b"account,time,text\ncy,1700000000,packed\n")
 

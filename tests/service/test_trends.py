@@ -1,6 +1,7 @@
 """The figures by week."""
 
 import time
+from collections import Counter
 from datetime import UTC, date, datetime
 
 import pytest
@@ -54,6 +55,7 @@ def test_a_refresh_gives_the_suspects_and_with_labels_the_share_of_bots(studio, 
     bots = studio.get("/v1/quality")["refresh"]["questions"]["bots"]
     before, now = studio.get("/v1/trends", weeks=2)
     assert (before["share_of_bots"], now["share_of_bots"]) == (None, bots["share_of_bots"])
-    assert (now["accounts"], now["flagged"], now["review"]) == (80, bots["flagged"], bots["review"])
-    assert now["flagged"] + now["review"] > 0
+    queued = Counter(case["verdict"] for case in studio.queue())
+    assert (now["accounts"], now["flagged"], now["review"]) == (80, queued["flagged"], queued["review"])
+    assert 0 < queued.total() < bots["flagged"] + bots["review"]  # The rest are banned.
     assert "no estimate" not in studio.client.get("/trends").text

@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import shutil
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from threading import Event
@@ -23,11 +24,12 @@ ENCODED = f"whsec_{base64.b64encode(bytes(range(224, 256))).decode()}"
 
 
 @pytest.fixture
-def confirm(tmp_path):
+def confirm(installed_file, tmp_path):
     """Confirm a case and try once to send it. Returns why that failed, or None."""
+    path = shutil.copy(installed_file, str(tmp_path / "playtell.db"))
 
     def confirm_and_send(url, secret=SECRET):
-        with Database(str(tmp_path / "playtell.db")) as db:
+        with Database(path, migrate=False) as db:
             studio = Studio(db, webhook=url, webhook_secret=secret)
             studio.post("chat", said("Ærwyn"))
             studio.find("bots", [{"account": "Ærwyn"}])

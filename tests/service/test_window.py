@@ -35,6 +35,23 @@ def test_a_stray_clock_renames_nobodys_sessions(studio, tmp_path, start, strays)
     assert sessions(studio, tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "order"),
+    [
+        ({"time": TODAY}, {"time": TODAY - 1}, "aabb"),
+        ({"time": TODAY}, {"time": TODAY, "channel": "another layout"}, "baba"),
+        ({}, {}, "baba"),
+    ],
+)
+def test_only_timed_rows_may_come_account_by_account(studio, tmp_path, first, second, order):
+    for text, columns in ("first", first), ("second", second):
+        studio.post("chat", [{"account": account, "text": text} | columns for account in "ba"])
+        studio.file()
+    rows = window.read_window(studio.db, studio.held(), 0, tmp_path, in_order=False)["chat"].frame.collect()
+    assert "".join(rows["account"]) == order
+    assert rows.filter(account="a")["text"].to_list() == ["first", "second"]
+
+
 def test_a_cleared_session_stays_cleared_when_its_start_moves(studio, tmp_path, monkeypatch, wait):
     def suspect_the_first():
         first, *others = sessions(studio, tmp_path)[1]

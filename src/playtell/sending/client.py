@@ -55,9 +55,9 @@ class Client:
             raise InputError("PLAYTELL_KEY does not hold a key as `playtell keys create` prints it.")
         self.post("chat", b"[]")
 
-    def post(self, table: str, body: bytes) -> dict[str, Any]:
+    def post(self, table: str, body: bytes, days_guessed: bool = False) -> dict[str, Any]:
         """The service stores each row once, so a request whose reply was lost is simply made again."""
-        return self._expect("added", f"/v1/events/{table}/once", body)
+        return self._expect("added", f"/v1/events/{table}/once" + "?days_guessed=true" * days_guessed, body)
 
     def post_ban_list(self, name: str, body: bytes) -> int:
         """Return how many bans have been lifted."""
@@ -123,7 +123,7 @@ class Client:
 
     def _refusal(self, status: int, why: str) -> InputError:
         if status in (401, 403):
-            return InputError(f"The service refuses the key, which needs the role ingest: {why}.")
+            return InputError(f"The service refuses the key, which needs the role ingest or labeller: {why}.")
         if 300 <= status < 400:
             return InputError(f"{self.url} redirects elsewhere, where the key does not follow: give that as --url.")
         if status in (404, 405):

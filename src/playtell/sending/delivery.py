@@ -12,7 +12,7 @@ from playtell.logs import TABLES, Labels, Logs, Source, Table, limits
 from playtell.logs.convert import with_timestamps
 from playtell.logs.schema import LABELS, OWNERS
 from playtell.sending.client import LOGGER, Client, TooLargeError
-from playtell.sending.identity import KEY, OCCURRENCE, numbered
+from playtell.sending.identity import KEY, OCCURRENCE, Rooms, numbered
 
 BATCH_ROWS = 200_000
 """A batch costs the service by the account, so large ones are cheaper."""
@@ -34,6 +34,7 @@ class Delivery:
         self._client, self._origin = client, origin
         self._most_rows = BATCH_ROWS
         self._told: set[str] = set()
+        self._rooms = Rooms()
 
     @property
     def totals(self) -> dict[str, dict[str, int]]:
@@ -58,20 +59,27 @@ class Delivery:
         """The logs hold the rows that were counted `before` over again, unless they are `continued` from those."""
         if logs.owners is not None:
             self._listed(OWNERS, logs.owners)
-        counts = dict(before)
+        counts, path = dict(before), logs.files[0]["path"] if len(logs.files) == 1 else None
         for name, source in logs.tables.items():
             with progress.stage(f"Sending {name}", -(-source.height // BATCH_ROWS)) as advance:
-                counts[name] = self._table(TABLES[name], source, before.get(name), continued, advance)
+                counts[name] = self._table(TABLES[name], source, before.get(name), continued, path, advance)
         return counts
 
     def _table(
-        self, table: Table, source: Source, before: pl.DataFrame | None, continued: bool, advance: progress.Advance
+        self,
+        table: Table,
+        source: Source,
+        before: pl.DataFrame | None,
+        continued: bool,
+        path: str | None,
+        advance: progress.Advance,
     ) -> pl.DataFrame:
         if table.events and not {"time", "event_id"} & set(source.frame.collect_schema()):
             self._tell(
                 f"Rows of {table.name} have neither a time nor an event_id, so one that says the same as a row "
                 "of an earlier run is taken for that row."
             )
+        has_grown = before is not None
         if before is None or not table.events:
             before = pl.DataFrame(schema={KEY: pl.UInt64, _COUNT: pl.UInt32})
         latest, number, earlier = before, pl.col(OCCURRENCE), pl.col(_COUNT).fill_null(0)
@@ -81,23 +89,28 @@ class Delivery:
             rows = rows.with_columns(number + earlier) if continued else rows
             counted = rows.select(KEY, (number + 1).alias(_COUNT))
             latest = pl.concat([latest, counted]).tail(REMEMBERED_ROWS).rechunk()
-            rows = rows.filter(number >= earlier).drop(KEY, _COUNT)
-            self._post(table, with_timestamps(table.name, Source(rows.lazy(), rows.height, source.dated)).collect())
+            rows = rows.filter(number >= earlier)
+            # A new file with rows of several times may be an old one under another name.
+            if path and {"location", "time"} <= set(rows.columns) and (has_grown or rows["time"].n_unique() == 1):
+                rows = self._rooms.numbered_on(rows, path)
+            rows = rows.drop(KEY, _COUNT)
+            rows = with_timestamps(table.name, Source(rows.lazy(), rows.height, source.dated)).collect()
+            self._post(table, rows, source.days_guessed)
             advance()
         return latest
 
     def _listed(self, table: Table, rows: pl.DataFrame) -> None:
         self._post(table, rows.sort("account", maintain_order=True))
 
-    def _post(self, table: Table, rows: pl.DataFrame) -> None:
+    def _post(self, table: Table, rows: pl.DataFrame, days_guessed: bool = False) -> None:
         for part in self._parts(table, rows):
             try:
-                reply = self._client.post(table.name, _parquet(part))
+                reply = self._client.post(table.name, _parquet(part), days_guessed)
             except TooLargeError:
                 if part.height == 1 or (table is LABELS and part["account"].n_unique() == 1):
                     raise
                 self._most_rows = min(self._most_rows, part.height) // 2 or 1
-                self._post(table, part)
+                self._post(table, part, days_guessed)
             else:
                 self._count(table.name, reply)
 

@@ -17,7 +17,7 @@ import polars as pl
 from playtell.errors import InputError
 from playtell.jobs import with_labels
 from playtell.logs import TABLES, Input, Labels, Logs, Reading, limits, read_labels, skipped_sentences
-from playtell.logs.accounting import printable
+from playtell.logs.accounting import on_one_line
 from playtell.logs.labels import labels_as_input
 from playtell.logs.read import find_files, read_any
 from playtell.logs.schema import LABELS
@@ -51,7 +51,7 @@ class Follower:
         self._room = limits.HELD_TEXT_BYTES
         self._troubles: set[str] = set()
         self._tell: Callable[[str], None] = lru_cache(_REMEMBERED_NOTICES)(
-            lambda sentence: LOGGER.warning("%s", printable(sentence))
+            lambda sentence: LOGGER.warning("%s", on_one_line(sentence))
         )
 
     def close(self) -> None:

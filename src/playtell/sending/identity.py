@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 
+import numpy as np
 import polars as pl
 
 from playtell.logs import Source, Table
@@ -17,6 +18,7 @@ KEY = "_key"
 
 ROWS_IN_MEMORY = 1_000_000
 KEYS_AT_ONCE = 8_000_000
+ROWS_OF_ROOMS = 50_000
 _BY_CONTEXT = ("name", "receiver", "channel", "location", "session", "session_start", "match")
 """Importers take these from other lines or from the file's name, so they may change when a log grows or is renamed."""
 
@@ -63,6 +65,24 @@ def numbered(table: Table, source: Source, size: int) -> Iterator[pl.DataFrame]:
             own = repeats.filter(pl.col("row").is_between(start, start + size, closed="left"))
             numbers = pl.zeros(rows.height, pl.UInt32, eager=True).scatter(own["row"] - start, own[OCCURRENCE])
             yield rows.with_columns(numbers.alias(OCCURRENCE))
+
+
+class Rooms:
+    """What is said at once in several rooms is numbered as if their files, which are followed apart, were one."""
+
+    def __init__(self) -> None:
+        self._latest = pl.DataFrame(
+            schema={KEY: pl.UInt64, OCCURRENCE: pl.UInt32, "room": pl.String, "file": pl.String}
+        )
+
+    def numbered_on(self, rows: pl.DataFrame, path: str) -> pl.DataFrame:
+        """`rows` are new in the file at `path`."""
+        own = rows.select(KEY, OCCURRENCE, room="location", file=pl.lit(path))
+        others = self._latest.filter(pl.col("file") != path, pl.col(KEY).is_in(own[KEY].implode())).unique()
+        elsewhere = own.with_row_index().join(others, on=KEY).filter(pl.col("room") != pl.col("room_right"))
+        self._latest = pl.concat([self._latest, own]).tail(ROWS_OF_ROOMS).rechunk()
+        earlier = np.bincount(elsewhere["index"], minlength=rows.height)
+        return rows.with_columns(pl.col(OCCURRENCE) + pl.Series(earlier, dtype=pl.UInt32))
 
 
 def _repeats(keyed: pl.LazyFrame, height: int) -> pl.DataFrame:

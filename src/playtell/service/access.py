@@ -8,6 +8,7 @@ import hashlib
 import hmac
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -39,6 +40,11 @@ class Actor:
 
     def may(self, *roles: str) -> bool:
         return self.role in (*roles, "admin")
+
+    def check_labels(self, labels: Iterable[str | None]) -> None:
+        """A game server's key lies on many machines. It may ban and lift bans, but vouch for nobody."""
+        if not self.may("labeller") and (beyond := set(labels) - {"bot", "cheater", "banned", "unknown", None}):
+            raise Forbidden(f"Only a key with the role labeller may post the label {min(map(str, beyond))}.")
 
 
 class Visitor(msgspec.Struct, array_like=True):

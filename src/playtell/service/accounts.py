@@ -8,12 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from playtell.questions import PAIR, QUESTIONS
+from playtell.runner import in_threads
 from playtell.service import cases as case_book
 from playtell.service import rules
 from playtell.service.errors import NotFound
 from playtell.service.keeping import with_kept
+from playtell.service.store.compaction import COMPACTION, compact_all
 from playtell.service.store.database import Connection, Database, chunks, storable
-from playtell.service.store.filing import FILING, file_everything
 from playtell.service.store.schema import accounts, cases, findings, names, watches
 from playtell.service.store.window import count_events
 
@@ -75,23 +76,31 @@ def describe(connection: Connection, account: str) -> dict[str, Any]:
     }
 
 
-def search(connection: Connection, text: str) -> list[dict[str, Any]]:
+def search(db: Database, text: str) -> list[dict[str, Any]]:
     """The account with this ID, then those that have had this name, then those with the text in an ID or a name."""
-    text = storable(text.strip())
+    if not (text := storable(text.strip())):
+        return []
     called = sa.select(names.c.account_id).where(names.c.folded == text.casefold())
     # SQLite's own LIKE ignores case, at a third of the cost of lowering each ID.
-    in_id = accounts.c.account.contains if connection.dialect.name == "sqlite" else accounts.c.account.icontains
+    in_id = accounts.c.account.contains if db.file else accounts.c.account.icontains
     searches = (
         sa.select(accounts.c.id).where(accounts.c.account == text),
         called,
         sa.select(accounts.c.id).where(in_id(text, autoescape=True)),
         sa.select(names.c.account_id).where(names.c.folded.contains(text.casefold(), autoescape=True)),
     )
-    found = {number for each in searches if text for number in connection.scalars(each.limit(_MOST_RANKED))}
+
+    def numbers(query: "sa.Select[int]") -> set[int]:
+        with db.connect() as connection:
+            return set(connection.scalars(query.limit(_MOST_RANKED)))
+
+    # No index serves the last two, so they go through their tables side by side.
+    found = set[int]().union(*in_threads(numbers, searches))
     is_exact = accounts.c.id.in_(called) | (sa.func.lower(accounts.c.account) == text.lower())
     order = accounts.c.account != text, ~is_exact, sa.func.length(accounts.c.name).nulls_last(), accounts.c.account
     query = sa.select(accounts.c.account, accounts.c.name).where(accounts.c.id.in_(found)).order_by(*order)
-    return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))]
+    with db.connect() as connection:
+        return [match._asdict() for match in connection.execute(query.limit(MOST_MATCHES))]
 
 
 def quick_matches(connection: Connection, text: str) -> list[dict[str, Any]]:
@@ -119,8 +128,8 @@ def number_of(connection: Connection, account: str) -> int:
 @contextmanager
 def acting_on(db: Database, account: str) -> Iterator[tuple[Connection, int]]:
     """A transaction, and the number of the account, even if its first events have only just been posted."""
-    with db.alone(FILING):
-        file_everything(db)
+    with db.alone(COMPACTION):
+        compact_all(db)
     with db.write() as connection:
         if not (number := number_of(connection, account)):
             raise NotFound("This account has not been seen.")

@@ -1,6 +1,5 @@
 """One account's stored events, as the activity in its file."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +9,10 @@ import sqlalchemy as sa
 from playtell.cases.activity import activity_of
 from playtell.logs import TABLES, Logs, Source
 from playtell.runner import LocalRunner
+from playtell.scratch import ScratchFolder
 from playtell.service.store.database import Database, storable
 from playtell.service.store.schema import accounts, cases
-from playtell.service.store.window import holdings_of, read_window
+from playtell.service.store.window import counters_of, read_window
 from playtell.signals import Dataset
 
 MESSAGES = 100
@@ -24,9 +24,9 @@ _REFERRING = pl.col("table_name").is_in(["chat", "trades"])
 
 def activity(db: Database, account: str) -> dict[str, Any] | None:
     """None while it has no filed events."""
-    with tempfile.TemporaryDirectory(prefix="playtell-") as scratch, LocalRunner() as runner:
-        tables = _read(db, [account], pl.lit(True), Path(scratch))
-        for name, theirs in _read(db, _partners(tables) + _fellows(db, account), _REFERRING, Path(scratch)).items():
+    with ScratchFolder() as scratch, LocalRunner() as runner:
+        tables = _read(db, [account], pl.lit(True), scratch)
+        for name, theirs in _read(db, _partners(tables) + _fellows(db, account), _REFERRING, scratch).items():
             own = tables.get(name, Source(theirs.frame.clear(), 0, theirs.dated))
             both = pl.concat([own.frame, theirs.frame], how="diagonal_relaxed")
             tables[name] = Source(both, own.height + theirs.height, own.dated)
@@ -48,7 +48,7 @@ def named_in(file: dict[str, Any]) -> set[str]:
 def _read(db: Database, wanted: list[str], tables: pl.Expr, scratch: Path) -> dict[str, Source]:
     with db.read() as connection:
         ids = sa.select(accounts.c.id).where(accounts.c.account.in_(map(storable, wanted)))
-        held = holdings_of(connection, ids).filter(tables)
+        held = counters_of(connection, ids).filter(tables)
     return read_window(db, held, 0, scratch)
 
 

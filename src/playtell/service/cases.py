@@ -17,7 +17,7 @@ CLAIM_SECONDS = 30 * 60
 PENDING = ("open", "watched")
 """A watched case is an open one outside the queue: it takes and keeps evidence in the same way."""
 UNDECIDED = (*PENDING, "lapsed")
-"""A case lapses when tentative evidence is not found again, or its account is made exempt. It can open again."""
+"""A case lapses when tentative evidence is not found again, or its account is exempt or banned. It can open again."""
 DECIDED = ("confirmed", "cleared", "exempt", "overturned")
 INNOCENT = ("cleared", "overturned")
 

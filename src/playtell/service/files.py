@@ -86,7 +86,7 @@ def player(connection: Connection, account: dict[str, Any], account_id: int, fir
     listed = case_book.listed(connection, query.order_by(*order).limit(MOST_CASES))
     return CaseFile(
         account["account"],
-        [name for name in account["names"] if name != account["name"]],
+        [name for name in account["names"] if name.casefold() != (account["name"] or "").casefold()],
         account["label"] or _posted_label(connection, account_id),
         _verdicts(connection, account, account_id),
         [each for case in listed for each in findings_of(case)],

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,12 +12,13 @@ import sqlalchemy as sa
 from playtell.questions import PAIR, QUESTIONS
 from playtell.service import access, audit, keeping, watchlist, webhooks
 from playtell.service.cases import DECIDED, UNDECIDED, is_about
+from playtell.service.common_words import common_spellings
 from playtell.service.errors import NotFound, Unavailable
 from playtell.service.scoring import REFRESHING, RESCORING, drop_outdated, note_deletion, want_refresh
 from playtell.service.settings import DAY, GAME
-from playtell.service.store import filing, marks, schema
+from playtell.service.store import compaction, marks, schema
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, recall, remember
-from playtell.service.store.schema import accounts, cases, findings, holdings, names, receipts, scores, segments
+from playtell.service.store.schema import accounts, cases, counters, findings, names, receipts, scores, segments
 from playtell.service.traces import Traces, is_referred_to, scrub_events
 from playtell.service.webhooks import REBUILD_OWED, SENDING
 
@@ -44,9 +46,10 @@ def erase(db: Database, key_id: int, account: str) -> None:
     with db.write() as connection:
         access.revoke_tokens(connection, account)
     with _nothing_in_flight(db):
-        filing.file_everything(db)
+        compaction.compact_all(db)
         with db.read() as connection:
             traces = Traces.of(connection, account)
+            traces = replace(traces, common=common_spellings(connection, traces))
         is_known = traces.account_id is not None or is_referred_to(db, traces)
         if is_known:
             with db.write() as connection:
@@ -54,7 +57,7 @@ def erase(db: Database, key_id: int, account: str) -> None:
             drop_outdated(db)
             marks.bar(db, account)
             scrub_events(db, traces)
-            filing.file_everything(db)  # With any batch whose token was checked just before it was revoked.
+            compaction.compact_all(db)  # With any batch whose token was checked just before it was revoked.
             with db.write() as connection:
                 _erase_records(connection, traces)
                 audit.record(connection, "erase", key_id, account_id=traces.account_id)
@@ -75,14 +78,14 @@ def expire(db: Database, retain_days: float | None) -> None:
     if retain_days is None:
         return
     cutoff = time.time() - retain_days * DAY
-    with db.alone(filing.FILING):
-        filing.file_everything(db)
+    with db.alone(compaction.COMPACTION):
+        compaction.compact_all(db)
     rounds = 0
     while _expire_some_segments(db, cutoff):
         rounds += 1
     with _nothing_in_flight(db), db.write() as connection:
         connection.execute(
-            holdings.delete().where(holdings.c.kept == 0, sa.func.coalesce(holdings.c.happened, 0) < cutoff)
+            counters.delete().where(counters.c.kept == 0, sa.func.coalesce(counters.c.happened, 0) < cutoff)
         )
         _expire_records(connection, cutoff)
         marks.expire(connection, cutoff)
@@ -97,7 +100,7 @@ def expire(db: Database, retain_days: float | None) -> None:
 def _nothing_in_flight(db: Database) -> Iterator[None]:
     """Wait for the work that holds events or messages outside the database, and hold off more."""
     with ExitStack() as stack:
-        for task in (REFRESHING, *SENDING.values(), RESCORING, filing.FILING):
+        for task in (REFRESHING, *SENDING.values(), RESCORING, compaction.COMPACTION):
             stack.enter_context(db.alone(task))
         yield
 
@@ -166,8 +169,8 @@ def _overwrite_free_space(db: Database, largest_rebuilt: float = math.inf) -> bo
 def _expire_some_segments(db: Database, cutoff: float) -> bool:
     old = sa.select(segments.c.id).where(segments.c.happened < cutoff).limit(MOST_PARAMETERS)
     gone = segments.delete().where(segments.c.id.in_(old)).returning(*segments.c["account_id", "table_name", "height"])
-    shrink = holdings.update().where(schema.THE_HOLDING).values(kept=holdings.c.kept - sa.bindparam("lost"))
-    with db.alone(filing.FILING), db.write() as connection:
+    shrink = counters.update().where(schema.THE_COUNTER).values(kept=counters.c.kept - sa.bindparam("lost"))
+    with db.alone(compaction.COMPACTION), db.write() as connection:
         losses = [{"number": key, "of": table, "lost": height} for key, table, height in connection.execute(gone)]
         if losses:
             connection.execute(shrink, losses)
@@ -178,7 +181,7 @@ def _expire_some_segments(db: Database, cutoff: float) -> bool:
 
 def _expire_records(connection: Connection, cutoff: float) -> None:
     def has_nothing(account_id: sa.Column[Any]) -> sa.ColumnElement[bool]:
-        return ~sa.exists().where(holdings.c.account_id == account_id)
+        return ~sa.exists().where(counters.c.account_id == account_id)
 
     stale = (cases.c.scored < cutoff) | has_nothing(cases.c.account_id)
     connection.execute(cases.delete().where(cases.c.state.in_(UNDECIDED), stale))

@@ -26,8 +26,8 @@ from playtell.service.cases import (
 from playtell.service.errors import Conflict
 from playtell.service.scoring import want_refresh
 from playtell.service.store import schema
+from playtell.service.store.compaction import count_towards_refresh
 from playtell.service.store.database import Connection, insert_one, storable
-from playtell.service.store.filing import count_as_filed
 from playtell.service.store.schema import cases, notes, waves
 
 STEPS = {
@@ -95,7 +95,7 @@ def act(
     set_aside_exempt(connection, actor.id, is_about(case["account_id"]))
     changed = one(connection, case_id)
     if "confirmed" in (case["state"], changed["state"]):
-        count_as_filed(connection, {"labels": 1})
+        count_towards_refresh(connection, {"labels": 1})
     if case["state"] == "confirmed":
         webhooks.retract(connection, case_id, action)
     elif changed["state"] == "confirmed" and not changed["waiting"]:

@@ -25,8 +25,8 @@ from playtell.service.errors import Unavailable
 from playtell.service.scoring import RESCORED_WITHIN, models, refresher_of
 from playtell.service.scoring.worker import RESCORING_NICENESS, Worker, start_log
 from playtell.service.settings import DAY, ServiceSettings
+from playtell.service.store.compaction import COMPACTION, ROWS_A_ROUND, compact_round
 from playtell.service.store.database import Database
-from playtell.service.store.filing import FILING, ROWS_A_ROUND, file_round
 from playtell.service.web.app import create_app
 
 SWITCH_SECONDS = 0.0005
@@ -34,10 +34,10 @@ SWITCH_SECONDS = 0.0005
 SHUTDOWN_SECONDS = 5
 KEEP_ALIVE_SECONDS = 75
 
-FILING_PAUSE = 0.2
-LONGEST_FILING_REST = 1.5
+COMPACTION_PAUSE = 0.2
+LONGEST_COMPACTION_REST = 1.5
 REST_FACTOR = 20
-"""Filing and rescoring cost by the account, so each rests many times as long as it took, to find more when it wakes."""
+"""Compaction and rescoring cost by the account, so each rests many times as long as it took, to find more work."""
 SCORING_PAUSE = 0.2
 SENDING_PAUSE = 0.25
 EXPIRY_PAUSES = (5, 3600)
@@ -96,9 +96,8 @@ def _temporary_files() -> Iterator[None]:
 
 def greet(db: Database, settings: ServiceSettings, listener: socket.socket) -> None:
     host, port = listener.getsockname()[:2]
-    address = (
-        f"http://{({'0.0.0.0': '127.0.0.1', '::': '[::1]'}).get(host, f'[{host}]' if ':' in host else host)}:{port}"
-    )
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     link = access.first_start(db)
     with db.read() as connection:
         model = models.live(connection)
@@ -122,7 +121,7 @@ def greet(db: Database, settings: ServiceSettings, listener: socket.socket) -> N
 def working(db: Database, settings: ServiceSettings) -> Iterator[None]:
     stop, rescorer = threading.Event(), Worker(RESCORING_NICENESS)
     tasks: dict[str, tuple[Callable[[], object], float]] = {
-        "filing": (partial(_file, db, stop), FILING_PAUSE),
+        "compaction": (partial(_compact, db, stop), COMPACTION_PAUSE),
         "departure of waves": (partial(waves.depart_due, db, list(settings.addresses)), SENDING_PAUSE),
         "expiry": (partial(privacy.expire, db, settings.retain), _expiry_pause(settings)),
     }
@@ -164,12 +163,12 @@ def _expiry_pause(settings: ServiceSettings) -> float:
     return min(max(settings.retain * DAY / EXPIRIES_A_RETENTION, shortest), longest) if settings.retain else longest
 
 
-def _file(db: Database, stop: threading.Event) -> None:
+def _compact(db: Database, stop: threading.Event) -> None:
     started = time.monotonic()
-    with db.alone(FILING, wait=False) as mine:
-        rows = file_round(db) if mine else 0
+    with db.alone(COMPACTION, wait=False) as mine:
+        rows = compact_round(db) if mine else 0
     if 0 < rows < ROWS_A_ROUND:
-        stop.wait(min(REST_FACTOR * (time.monotonic() - started), LONGEST_FILING_REST))
+        stop.wait(min(REST_FACTOR * (time.monotonic() - started), LONGEST_COMPACTION_REST))
 
 
 def _rescore(db: Database, settings: ServiceSettings, rescorer: Worker, stop: threading.Event) -> None:
@@ -180,8 +179,8 @@ def _rescore(db: Database, settings: ServiceSettings, rescorer: Worker, stop: th
         took = time.monotonic() - started
         # An event that just missed this round waits for it, the rest and the next.
         stop.wait(min(REST_FACTOR * took, RESCORED_WITHIN - 2 * took))
-        with db.alone(FILING):
-            file_round(db)
+        with db.alone(COMPACTION):
+            compact_round(db)
 
 
 def _refresh(db: Database, settings: ServiceSettings) -> None:

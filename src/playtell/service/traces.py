@@ -18,9 +18,9 @@ from playtell.logs import TABLES, Table
 from playtell.pictures import is_from_logs
 from playtell.prose import Reason, sentence
 from playtell.service.store import blobs
+from playtell.service.store.compaction import ARRIVAL
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, storable, to_json
-from playtell.service.store.filing import ARRIVAL
-from playtell.service.store.schema import THE_HOLDING, accounts, holdings, layouts, names, segments
+from playtell.service.store.schema import THE_COUNTER, accounts, counters, layouts, names, segments
 
 ERASED = "[erased]"
 _NOT_A_NAME = re.compile(r".{0,2}|\d{1,4}", re.DOTALL)
@@ -40,6 +40,8 @@ class Traces:
     account_id: int | None = None
     others: frozenset[str] = frozenset()
     """Other players' IDs and names that look like one of these, as "Kim" and "kim-2" do like "kim". They stay."""
+    common: frozenset[str] = frozenset()
+    """Spellings of these that are ordinary words too. They stay in messages, except after an @."""
 
     @classmethod
     def of(cls, connection: Connection, account: str) -> "Traces":
@@ -90,9 +92,12 @@ class Traces:
     def is_meant_by(self, reference: str) -> bool:
         return reference.casefold() in self._folded and reference not in self.others
 
-    def disguised_in(self, value: str, plain_words: bool = True) -> str:
-        """A value such as a session's ID. Values that differed still do, even once other accounts are erased."""
-        return self._replaced(self._any_word, value, self._disguise, plain_words)
+    def spellings_in(self, text: str) -> set[str]:
+        return {found[0] for found in self._any_word.finditer(text) if self.is_meant_by(found[0])}
+
+    def disguised_in(self, value: str, column: str = "session") -> str:
+        """Values that differed still do, even once other accounts are erased."""
+        return self._replaced(self._any_word, value, self._disguise, column)
 
     @property
     def _disguise(self) -> str:
@@ -132,21 +137,24 @@ class Traces:
             case list():
                 return [self._in_picture(item, kind, field) for item in value]
             case str() if is_from_logs(kind, field):
-                return self.disguised_in(value) if field in _SESSIONS else self._in_words(value)
+                return self.disguised_in(value) if field in _SESSIONS else self._in_words(value, "text")
         return value
 
     def _in_reason(self, said: Reason) -> Reason:
         named = [ERASED if account == self.account else account for account in said["accounts"]]
-        return said | {"accounts": named, "quote": said["quote"] and self._in_words(said["quote"])}
+        return said | {"accounts": named, "quote": said["quote"] and self._in_words(said["quote"], "text")}
 
-    def _in_words(self, text: str) -> str:
-        return self._replaced(self._any_word, text)
+    def _in_words(self, text: str, column: str = "") -> str:
+        return self._replaced(self._any_word, text, column=column)
 
-    def _replaced(self, pattern: re.Pattern[str], text: str, by: str = ERASED, plain_words: bool = True) -> str:
+    def _replaced(self, pattern: re.Pattern[str], text: str, by: str = ERASED, column: str = "") -> str:
+        """`column` is that of the events which the text comes from, if any."""
+
         def replacement(found: re.Match[str]) -> str:
             word = found[0]
-            stays = found["kept"] or not self.is_meant_by(word) or (word.isalpha() and not plain_words)
-            return word if stays else by
+            is_common = column == "text" and word in self.common and not text.endswith("@", 0, found.start())
+            is_ordinary = is_common or (column in _VOCABULARIES and word.isalpha())
+            return word if found["kept"] or is_ordinary or not self.is_meant_by(word) else by
 
         return pattern.sub(replacement, text)
 
@@ -184,7 +192,7 @@ def scrub_events(db: Database, traces: Traces) -> None:
         with db.write() as connection:
             rewritten = [{name: each[name] for name in ("segment", "data", "height")} for each in changes]
             connection.execute(segments.update().where(segments.c.id == sa.bindparam("segment")), rewritten)
-            shrink = holdings.update().where(THE_HOLDING).values(kept=holdings.c.kept - sa.bindparam("lost"))
+            shrink = counters.update().where(THE_COUNTER).values(kept=counters.c.kept - sa.bindparam("lost"))
             if losses := [{name: each[name] for name in ("number", "of", "lost")} for each in changes if each["lost"]]:
                 connection.execute(shrink, losses)
                 emptied = [each["segment"] for each in changes if not each["height"]]
@@ -260,5 +268,5 @@ def _cleaned(value: Any, column: str, is_reference: bool, traces: Traces) -> Any
         return None if traces.number is not None and value == traces.number else value
     if is_reference and traces.is_meant_by(value):
         return None
-    cleaned = traces.disguised_in(value, plain_words=column not in _VOCABULARIES)
+    cleaned = traces.disguised_in(value, column)
     return value if cleaned == value else cleaned

@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from playtell.evaluation.metrics import share_interval
+from playtell.service.bans import gone
 from playtell.service.cases import DECIDED, iso
 from playtell.service.settings import DAY
-from playtell.service.store.database import Connection, insert
+from playtell.service.store.database import Connection, chunks, insert
 from playtell.service.store.schema import findings, weeks
 
 WEEK = 7 * DAY
@@ -24,13 +25,11 @@ def week_of(moment: float) -> int:
 
 
 def count_suspects(connection: Connection, among: "sa.Select[int]") -> dict[str, int]:
-    """Each of these accounts counts once, by its worst verdict."""
-    suspects = sa.select(sa.func.count(findings.c.account_id.distinct())).where(findings.c.account_id.in_(among))
-    flagged, either = (
-        connection.scalar(suspects.where(findings.c.verdict.in_(verdicts))) or 0
-        for verdicts in (["flagged"], ["flagged", "review"])
-    )
-    return {"flagged": flagged, "review": either - flagged}
+    """Each of these accounts counts once, by its worst verdict, unless it is banned."""
+    suspects = sa.select(findings.c.account_id).where(findings.c.account_id.in_(among))
+    flagged, review = (set(connection.scalars(suspects.filter_by(verdict=each))) for each in ("flagged", "review"))
+    banned = {number for some in chunks(sorted(flagged | review)) for number in gone(connection, some)}
+    return {"flagged": len(flagged - banned), "review": len(review - flagged - banned)}
 
 
 def note_refresh(

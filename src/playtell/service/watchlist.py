@@ -30,7 +30,7 @@ from playtell.service.cases import (
 from playtell.service.errors import Conflict
 from playtell.service.keeping import Row
 from playtell.service.store.database import Connection, insert_one, paged, storable
-from playtell.service.store.schema import accounts, cases, holdings, keys, notes, watches
+from playtell.service.store.schema import accounts, cases, counters, keys, notes, watches
 from playtell.service.store.schema import audit as log
 from playtell.signals.sessions import successor
 
@@ -141,7 +141,7 @@ def reconsider(
 def expire(connection: Connection, cutoff: float) -> None:
     """A watch lasts as long as the account has events. It forgets the old sessions that its cases have lost, and its
     note goes once it is old and the watch has ended."""
-    connection.execute(watches.delete().where(~sa.exists().where(holdings.c.account_id == watches.c.account_id)))
+    connection.execute(watches.delete().where(~sa.exists().where(counters.c.account_id == watches.c.account_id)))
     for each in connection.execute(sa.select(watches).where(watches.c.since < cutoff)).all():
         held = {row.get("session") for case in _pending(connection, each.account_id) for row in case["suspects"]}
         left = [mark for mark in each.baseline if mark["session"] in held | {None}]
@@ -208,8 +208,8 @@ def _growth(
 def _has_news(connection: Connection, case: Case, then: Sequence[Row], now: Sequence[Row]) -> bool:
     """Without new events or a new kind of reason, only the model or the population has moved."""
     earlier, later = ({kind for mark in marks for kind in mark["kinds"]} for marks in (then, now))
-    arrived = sa.select(sa.func.max(holdings.c.seen)).where(
-        holdings.c.account_id.in_([case["account_id"], case["other_id"]])
+    arrived = sa.select(sa.func.max(counters.c.seen)).where(
+        counters.c.account_id.in_([case["account_id"], case["other_id"]])
     )
     return not later <= earlier or (connection.scalar(arrived) or 0) > max(mark["scored"] for mark in then)
 

@@ -27,8 +27,8 @@ from playtell.service.scoring.worker import REFRESH_NICENESS, Result, Worker
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store import listings, schema
 from playtell.service.store.database import Database
-from playtell.service.store.schema import holdings
-from playtell.service.store.window import CachedWindow, holdings_of, read_window
+from playtell.service.store.schema import counters
+from playtell.service.store.window import CachedWindow, counters_of, read_window
 from playtell.signals import Dataset
 from playtell.signals.registry import signals_of
 
@@ -37,30 +37,30 @@ ROWS_IN_MEMORY = 500_000
 ROWS_WORTH_A_PROCESS = 200_000
 
 
-def run_on(held: pl.DataFrame, task: Callable[..., Result], db: Database, *arguments: Any) -> Result:
-    """`task(db, held, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
-    if is_large(held):
+def run_on(counted: pl.DataFrame, task: Callable[..., Result], db: Database, *arguments: Any) -> Result:
+    """`task(db, counted, *arguments)`. A large window gets a process of its own, whose memory then goes back."""
+    if is_large(counted):
         with Worker(REFRESH_NICENESS) as child:
-            return child.run(task, db, held, *arguments)
-    return task(db, held, *arguments)
+            return child.run(task, db, counted, *arguments)
+    return task(db, counted, *arguments)
 
 
-def is_large(held: pl.DataFrame) -> bool:
-    return held["size"].sum() > ROWS_WORTH_A_PROCESS
+def is_large(counted: pl.DataFrame) -> bool:
+    return counted["size"].sum() > ROWS_WORTH_A_PROCESS
 
 
 def active_since(since: float) -> "sa.Select[int]":
-    return sa.select(holdings.c.account_id).where(holdings.c.seen >= since)
+    return sa.select(counters.c.account_id).where(counters.c.seen >= since)
 
 
 def with_the_decided(db: Database, settings: ServiceSettings) -> pl.DataFrame:
-    """The window's holdings. Decided and labelled accounts take part even if they have left it, as banned ones do."""
+    """The window's counters. Decided and labelled accounts take part even if they have left it, as banned ones do."""
     decided = sa.select(schema.cases.c.account_id).where(schema.cases.c.state.in_(cases.DECIDED))
     with db.read() as connection:
         everyone = active_since(time.time() - settings.window * DAY).union(
             decided, sa.select(schema.labels.c.account_id)
         )
-        return holdings_of(connection, sa.select(everyone.subquery()))
+        return counters_of(connection, sa.select(everyone.subquery()))
 
 
 @contextmanager
@@ -77,31 +77,32 @@ def job_on(
 def stored_job(
     db: Database,
     settings: ServiceSettings,
-    held: pl.DataFrame,
+    counted: pl.DataFrame,
     since: float,
     partial: bool = False,
     window: CachedWindow | None = None,
     rules: Rules | None = None,
 ) -> Iterator[Job]:
     with db.read() as connection:
-        among = listings.with_siblings(held["account_id"].unique().to_list()) if partial else None
+        among = listings.with_siblings(counted["account_id"].unique().to_list()) if partial else None
         labels, owners = known_labels(connection, among), listings.read_owners(connection, among)
+    in_order = bool(rules) or _crosses_accounts(counted)
     with tempfile.TemporaryDirectory(prefix="playtell-") as scratch:
         if window:
             exempt = set(labels.accounts("exempt")) if labels else set()
-            tables, cached = window.read(db, held, since, Path(scratch), exempt, bool(rules) or _crosses_accounts(held))
+            tables, cached = window.read(db, counted, since, Path(scratch), exempt, in_order)
         else:
-            tables, cached = read_window(db, held, since, Path(scratch)), {}
+            tables, cached = read_window(db, counted, since, Path(scratch), in_order or not partial), {}
         with job_on(Logs(tables, labels, owners), settings, partial, cached) as job:
             yield replace(job, options=replace(job.options, rules=rules)) if rules else job
 
 
-def _crosses_accounts(held: pl.DataFrame) -> bool:
+def _crosses_accounts(counted: pl.DataFrame) -> bool:
     """Whether a signal reads a table otherwise than by account, as a rule may, so that the order of its rows counts."""
     register_plugins()
     return any(
         signal.also or not isinstance(signal.partition, str) or signal.partition != "account"
-        for signal in signals_of(set(held["table_name"].unique()))
+        for signal in signals_of(set(counted["table_name"].unique()))
     )
 
 

@@ -18,7 +18,7 @@ from playtell.service import bans, sanctions, watchlist
 from playtell.service.cases import INNOCENT, PENDING, UNDECIDED, is_about_sessions, is_claimed
 from playtell.service.keeping import MOST_SUSPECTS, Row, carried_into, kept_sessions
 from playtell.service.store.database import MOST_PARAMETERS, Connection, Database, chunks
-from playtell.service.store.schema import THE_HOLDING, cases, findings, holdings, models, scores, waves
+from playtell.service.store.schema import THE_COUNTER, cases, counters, findings, models, scores, waves
 from playtell.signals.sessions import successor
 
 PLACE = "_place"
@@ -45,9 +45,9 @@ _IN_FORCE = sa.case((cases.c.wave_id.is_(None), cases.c.decided), else_=_DEPARTE
 
 @dataclass(frozen=True)
 class Round:
-    """One round of scoring: whose holdings were read, by which model, when, and from which time on."""
+    """One round of scoring: whose counters were read, by which model, when, and from which time on."""
 
-    held: pl.DataFrame
+    counted: pl.DataFrame
     model: str
     at: float
     since: float
@@ -56,7 +56,7 @@ class Round:
 
     @cached_property
     def ids(self) -> pl.DataFrame:
-        return self.held.select("account", "account_id").unique(maintain_order=True)
+        return self.counted.select("account", "account_id").unique(maintain_order=True)
 
     def columns(self, worst: Row, suspects: list[Row]) -> Row:
         shown = [{name: value for name, value in row.items() if name != PLACE} for row in suspects]
@@ -107,11 +107,13 @@ def _keep_scores(connection: Connection, question: str, before: Sequence[Any], n
         connection.execute(scores.insert().values(**this, score=sa.bindparam("was")), changed)
 
 
-def mark_scored(db: Database, held: pl.DataFrame) -> None:
-    """Rows that were filed after `held` was read are still unscored."""
+def mark_scored(db: Database, counted: pl.DataFrame) -> None:
+    """Rows that were filed after `counted` was read are still unscored."""
     then = sa.bindparam("then", type_=sa.BigInteger)
-    statement = holdings.update().where(THE_HOLDING, holdings.c.scored < then).values(scored=then)
-    changed = held.filter(pl.col("filed") > pl.col("scored")).select(number="account_id", of="table_name", then="filed")
+    statement = counters.update().where(THE_COUNTER, counters.c.scored < then).values(scored=then)
+    changed = counted.filter(pl.col("filed") > pl.col("scored")).select(
+        number="account_id", of="table_name", then="filed"
+    )
     for some in changed.iter_slices(MOST_PARAMETERS):
         with db.write() as connection:
             connection.execute(statement, some.to_dicts())
@@ -148,12 +150,12 @@ def _replaceable(connection: Connection, scored: Round, question: str, ids: list
 
 def _rescore_newer(connection: Connection, ids: set[int], started: float) -> None:
     """A refresh has just replaced verdicts that rested on later events than it read."""
-    newer = holdings.c.account_id.in_(ids), holdings.c.seen > started, holdings.c.scored == holdings.c.filed
-    connection.execute(holdings.update().where(*newer).values(scored=holdings.c.filed - 1))
+    newer = counters.c.account_id.in_(ids), counters.c.seen > started, counters.c.scored == counters.c.filed
+    connection.execute(counters.update().where(*newer).values(scored=counters.c.filed - 1))
 
 
 def _last_arrival(account_id: sa.Column[Any]) -> sa.ScalarSelect[Any]:
-    return sa.select(sa.func.max(holdings.c.seen)).where(holdings.c.account_id == account_id).scalar_subquery()
+    return sa.select(sa.func.max(counters.c.seen)).where(counters.c.account_id == account_id).scalar_subquery()
 
 
 class Change(NamedTuple):
@@ -353,7 +355,7 @@ def _lapse_cases(db: Database, scored: Round, question: str, judged: set[int], s
 
     An account whose window is full may have pushed the evidence out of it, so its cases stay.
     """
-    judged = judged - set(scored.held.filter(pl.col("kept") > pl.col("size"))["account_id"])
+    judged = judged - set(scored.counted.filter(pl.col("kept") > pl.col("size"))["account_id"])
     waiting = sa.select(cases.c.id, cases.c.account_id, cases.c.other_id, cases.c.claimed).where(
         cases.c.state.in_(PENDING),
         cases.c.question == question,

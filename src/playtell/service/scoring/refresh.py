@@ -32,9 +32,9 @@ from playtell.service.scoring import (
 from playtell.service.scoring.jobs import active_since, is_large, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
+from playtell.service.store.compaction import COMPACTION, FILED_ROWS, compact_all
 from playtell.service.store.database import Connection, Database, chunks, recall, remember
-from playtell.service.store.filing import FILED_ROWS, FILING, file_everything
-from playtell.service.store.window import CachedWindow, holdings_of
+from playtell.service.store.window import CachedWindow, counters_of
 
 REST_FACTOR = 10
 """A refresh is followed by a rest this many times as long, up to `ServiceSettings.refresh`."""
@@ -58,13 +58,13 @@ def refresh(db: Database, settings: ServiceSettings) -> None:
     since = started - settings.window * DAY
     with db.read() as connection:
         request = recall(connection, REFRESH_WANTED, 0)
-    with db.alone(FILING):
-        file_everything(db)
+    with db.alone(COMPACTION):
+        compact_all(db)
         with db.read() as connection:
-            filed, held = recall(connection, FILED_ROWS, {}), holdings_of(connection, active_since(since))
-    arguments = held, settings, started, {"request": request, "filed": filed}
+            filed, counted = recall(connection, FILED_ROWS, {}), counters_of(connection, active_since(since))
+    arguments = counted, settings, started, {"request": request, "filed": filed}
     drop_outdated(db)
-    if is_large(held):
+    if is_large(counted):
         refresher_of(db).run(_score, db, *arguments, True)
     else:
         refresher_of(db).close()
@@ -79,24 +79,26 @@ def _cached_window() -> CachedWindow:
 
 def _score(
     db: Database,
-    held: pl.DataFrame,
+    counted: pl.DataFrame,
     settings: ServiceSettings,
     started: float,
     covers: dict[str, Any],
     caching: bool,
 ) -> None:
     since = started - settings.window * DAY
-    summary: dict[str, Any] = {"model": None, "accounts": held["account_id"].n_unique(), "questions": {}}
+    summary: dict[str, Any] = {"model": None, "accounts": counted["account_id"].n_unique(), "questions": {}}
     with db.read() as connection:
-        read, live_rules = _with_banned_logins(connection, held), rules.live(connection)
+        read, live_rules = _with_banned_logins(connection, counted), rules.live(connection)
     with stored_job(db, settings, read, since, window=_cached_window() if caching else None, rules=live_rules) as job:
         version, model = _model_for(db, job) if job.data.logs.tables else (None, None)
         if model or job.options.rules:
             model = model or Model({})
-            scored = Round(held, version or "", started, since, provisional=False, reported=reported_in(job.data, {}))
+            scored = Round(
+                counted, version or "", started, since, provisional=False, reported=reported_in(job.data, {})
+            )
             summary |= {"model": version, "questions": _publish_all(db, job, model, scored, read)}
             _note_week(db, scored, summary)
-    mark_scored(db, held)
+    mark_scored(db, counted)
     timing = {"finished": time.time(), "seconds": time.time() - started}
     with db.write() as connection:
         remember(connection, LAST_REFRESH, summary | timing | covers)
@@ -112,13 +114,13 @@ def _note_week(db: Database, scored: Round, summary: dict[str, Any]) -> None:
         trends.note_refresh(connection, scored.at, counts, summary["questions"][taught().name].get("share_of_bots"))
 
 
-def _with_banned_logins(connection: Connection, held: pl.DataFrame) -> pl.DataFrame:
+def _with_banned_logins(connection: Connection, counted: pl.DataFrame) -> pl.DataFrame:
     """A banned account stays away, and would leave the window before its evader comes."""
-    if "logins" not in held["table_name"]:
-        return held
-    banned = [holdings_of(connection, some) for some in chunks(banned_ids(connection))]
-    lasting = pl.concat([held.clear(), *banned]).filter(table_name="logins").with_columns(lasting=True)
-    others = held.join(lasting, ["account_id", "table_name"], "anti").with_columns(lasting=False)
+    if "logins" not in counted["table_name"]:
+        return counted
+    banned = [counters_of(connection, some) for some in chunks(banned_ids(connection))]
+    lasting = pl.concat([counted.clear(), *banned]).filter(table_name="logins").with_columns(lasting=True)
+    others = counted.join(lasting, ["account_id", "table_name"], "anti").with_columns(lasting=False)
     return pl.concat([others, lasting]).sort("account_id")
 
 
@@ -169,14 +171,14 @@ def _why_not(question: str, error: Exception) -> str:
 def _publish_all(db: Database, job: Job, model: Model, scored: Round, read: pl.DataFrame) -> dict[str, dict[str, Any]]:
     """A question that fails by a fault keeps its earlier verdicts. One that cannot be answered has none.
 
-    Those of the holdings that were `read` which have left the window get only their part in pairs.
+    Those of the counters that were `read` which have left the window get only their part in pairs.
     """
     errors: dict[str, Exception] = {}
     summaries: dict[str, dict[str, Any]] = {}
     with suppress(InputError):
         for answer in pipeline.ask_all(job, model.questions, errors.__setitem__):
             of_pairs = QUESTIONS[answer.question].subject == PAIR
-            publish(db, replace(scored, held=read) if of_pairs else scored, answer.question, answer)
+            publish(db, replace(scored, counted=read) if of_pairs else scored, answer.question, answer)
             summaries[answer.question] = summary_of(answer) | {"drift": answer.drift, "drifted": answer.drifted}
     for name, question in QUESTIONS.items():
         if question.declared and name not in (*summaries, *errors):

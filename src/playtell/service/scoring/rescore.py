@@ -21,8 +21,8 @@ from playtell.service.scoring.jobs import ask_one, job_on, stored_job
 from playtell.service.scoring.publishing import Round, mark_scored, publish
 from playtell.service.settings import DAY, ServiceSettings
 from playtell.service.store.database import Connection, Database
-from playtell.service.store.schema import IS_UNSCORED, holdings
-from playtell.service.store.window import holdings_of
+from playtell.service.store.schema import IS_UNSCORED, counters
+from playtell.service.store.window import counters_of
 
 PROVISIONAL = "it was scored apart from the other players, and waits for the next refresh"
 ROWS_A_ROUND = 350_000
@@ -46,27 +46,27 @@ def _rescore(db: Database, settings: ServiceSettings) -> bool:
             return False
         model, drifted = models.load(connection, stored), _has_drifted(connection)
     deadline = time.monotonic() + RESCORED_WITHIN
-    for held in rounds:
-        _rescore_some(db, settings, held, stored.version, model, drifted)
+    for counted in rounds:
+        _rescore_some(db, settings, counted, stored.version, model, drifted)
         if time.monotonic() > deadline:
             break
     return True
 
 
 def _rescore_some(
-    db: Database, settings: ServiceSettings, held: pl.DataFrame, version: str, model: Model, drifted: bool
+    db: Database, settings: ServiceSettings, counted: pl.DataFrame, version: str, model: Model, drifted: bool
 ) -> None:
     now = time.time()
-    scored = Round(held, version, now, now - settings.window * DAY, provisional=True)
+    scored = Round(counted, version, now, now - settings.window * DAY, provisional=True)
     try:
-        with stored_job(db, settings, held, scored.since, partial=True) as job:
+        with stored_job(db, settings, counted, scored.since, partial=True) as job:
             if answer := _answer(replace(job, cap=PROVISIONAL), model, drifted):
                 publish(db, scored, answer.question, answer)
     except Unavailable:
         raise
     except Exception:
         log.exception("Rescoring failed: these accounts wait for the next refresh.")
-    mark_scored(db, held)
+    mark_scored(db, counted)
 
 
 def check(db: Database, settings: ServiceSettings, tables: dict[str, Source]) -> dict[str, Any]:
@@ -99,16 +99,16 @@ def _answer(job: Job, model: Model, drifted: bool) -> OpenAnswer | None:
 
 
 def _most_urgent(connection: Connection) -> list[pl.DataFrame]:
-    """The holdings of the accounts whose events have changed most or waited longest, in rounds that fit in memory."""
+    """The counters of the accounts whose events have changed most or waited longest, in rounds that fit in memory."""
     now = time.time()
-    fresh = sa.cast(holdings.c.filed - holdings.c.scored, sa.Double) / holdings.c.filed
-    urgency = fresh + (now - holdings.c.waiting_since) / PATIENCE_SECONDS
-    changed = sa.select(holdings.c.account_id).where(IS_UNSCORED).order_by(urgency.desc())
+    fresh = sa.cast(counters.c.filed - counters.c.scored, sa.Double) / counters.c.filed
+    urgency = fresh + (now - counters.c.waiting_since) / PATIENCE_SECONDS
+    changed = sa.select(counters.c.account_id).where(IS_UNSCORED).order_by(urgency.desc())
     ranked = pl.Series(connection.scalars(changed.limit(MOST_ACCOUNTS)).all(), dtype=pl.Int64)
     if ranked.is_empty():
         return []
-    held = holdings_of(connection, ranked.to_list())
+    counted = counters_of(connection, ranked.to_list())
     sizes = ranked.unique(maintain_order=True).to_frame("account_id")
-    sizes = sizes.join(held.group_by("account_id").agg(pl.col("size").sum()), on="account_id", maintain_order="left")
+    sizes = sizes.join(counted.group_by("account_id").agg(pl.col("size").sum()), on="account_id", maintain_order="left")
     rounds = sizes.select("account_id", round=(pl.col("size").cum_sum() - pl.col("size")) // ROWS_A_ROUND)
-    return held.join(rounds, on="account_id").sort("round", "account_id").partition_by("round", include_key=False)
+    return counted.join(rounds, on="account_id").sort("round", "account_id").partition_by("round", include_key=False)

@@ -33,9 +33,9 @@ def retrain_if_wanted(db: Database, settings: ServiceSettings) -> bool:
     return True
 
 
-def _retrain(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> None:
+def _retrain(db: Database, counted: pl.DataFrame, settings: ServiceSettings) -> None:
     try:
-        candidate, about = _candidate(db, held, settings)
+        candidate, about = _candidate(db, counted, settings)
     except InputError as error:
         with db.write() as connection:
             note_retraining(connection, "failed", str(error))
@@ -45,11 +45,11 @@ def _retrain(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> Non
             note_retraining(connection, "done")
 
 
-def _candidate(db: Database, held: pl.DataFrame, settings: ServiceSettings) -> tuple[Model, dict[str, Any]]:
+def _candidate(db: Database, counted: pl.DataFrame, settings: ServiceSettings) -> tuple[Model, dict[str, Any]]:
     with db.read() as connection:
         stored = models.live(connection)
         current = models.load(connection, stored) if stored else Model({})
-    with stored_job(db, settings, held, since=0) as job:
+    with stored_job(db, settings, counted, since=0) as job:
         known = job.labels.rows.select("account", "label") if job.labels else pl.DataFrame()
         guilt = set(known.filter(pl.col("account").is_in(job.data.judged.implode()))["label"])
         if not (names := tuple(name for name, each in QUESTIONS.items() if each.label and each.label in guilt)):

@@ -13,13 +13,13 @@ from playtell.service.store.database import Database
 
 
 def try_rules(db: Database, settings: ServiceSettings, text: str) -> list[dict[str, Any]]:
-    rules, held = Rules.parsed(text), with_the_decided(db, settings)
-    if held.is_empty():
+    rules, counted = Rules.parsed(text), with_the_decided(db, settings)
+    if counted.is_empty():
         raise Conflict("No events are stored yet to try the rules on.")
-    return run_on(held, _tried, db, settings, rules)
+    return run_on(counted, _tried, db, settings, rules)
 
 
-def _tried(db: Database, held: pl.DataFrame, settings: ServiceSettings, rules: Rules) -> list[dict[str, Any]]:
-    with stored_job(db, settings, held, since=0, rules=rules) as job:
+def _tried(db: Database, counted: pl.DataFrame, settings: ServiceSettings, rules: Rules) -> list[dict[str, Any]]:
+    with stored_job(db, settings, counted, since=0, rules=rules) as job:
         tables = evaluate(job)
     return [{"title": each.title, "rows": each.rows.to_dicts(), "notes": each.notes} for each in tables]

@@ -3,7 +3,7 @@
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -26,6 +26,7 @@ CONNECT_SECONDS = 5
 OWNER_ONLY = 0o600
 FOR_NUL = "\ufffd"
 """PostgreSQL's text cannot hold NUL."""
+INSERTS: dict[str, Callable[[sa.Table], Any]] = {"sqlite": sqlite.insert, "postgresql": postgresql.insert}
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -144,7 +145,7 @@ class Database:
 
 def insert(connection: Connection, table: sa.Table) -> Any:
     """An INSERT that offers `on_conflict_do_nothing` and `on_conflict_do_update`."""
-    return (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    return INSERTS[connection.dialect.name](table)
 
 
 def insert_one(connection: Connection, table: sa.Table, **values: Any) -> int:

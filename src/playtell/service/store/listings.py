@@ -6,10 +6,11 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from playtell.logs import Labels
 from playtell.logs.schema import LABELS, OWNERS
 from playtell.service.store import inbox
+from playtell.service.store.compaction import count_towards_refresh, enrolled
 from playtell.service.store.database import Connection, Database, chunks, insert, recall, remember, storable
-from playtell.service.store.filing import count_as_filed, enrolled
 from playtell.service.store.schema import accounts, cases, labels, owners, state
 
 LISTED = (LABELS.name, OWNERS.name)
@@ -35,7 +36,7 @@ def store(connection: Connection, table: str, rows: pl.DataFrame) -> None:
         named = rows.select(pl.col("^(account|other)$")).unpivot()["value"].drop_nulls().unique().sort()
         numbers = dict(enrolled(connection, named.to_list()).select("account", "account_id").iter_rows())
         (_replace_labels if table == LABELS.name else _replace_owners)(connection, rows, numbers)
-        count_as_filed(connection, {table: rows.height})
+        count_towards_refresh(connection, {table: rows.height})
 
 
 def lift_others(db: Database, ban_list: str, banned: list[str]) -> int:
@@ -53,7 +54,7 @@ def lift_others(db: Database, ban_list: str, banned: list[str]) -> int:
         for some in chunks(lifted):
             connection.execute(labels.delete().where(labels.c.id.in_(some)))
         if lifted:
-            count_as_filed(connection, {LABELS.name: len(lifted)})
+            count_towards_refresh(connection, {LABELS.name: len(lifted)})
     return len(lifted)
 
 
@@ -80,11 +81,27 @@ def _replace_labels(connection: Connection, rows: pl.DataFrame, numbers: dict[st
     for some in chunks(old):
         connection.execute(labels.delete().where(labels.c.id.in_(some)))
     connection.execute(labels.insert(), new)
-    for some in chunks([row["account_id"] for row in new if row["said"].get("label") == "exempt"]):
-        about = cases.c.account_id.in_(some) | cases.c.other_id.in_(some)
-        connection.execute(
-            cases.update().where(about, cases.c.state.in_(["open", "watched"]), ~cases.c.by_hand).values(state="lapsed")
-        )
+    for some in chunks(sorted(numbers.values())):
+        _lapse_cases(connection, some)
+
+
+def _lapse_cases(connection: Connection, relabelled: Sequence[int]) -> None:
+    """Nothing is left to decide where one account of a case is exempt, or all are banned."""
+    sides = cases.c.account_id, sa.func.coalesce(cases.c.other_id, cases.c.account_id)
+    about = cases.c.account_id.in_(relabelled) | cases.c.other_id.in_(relabelled)
+    pending = about & cases.c.state.in_(["open", "watched"]) & ~cases.c.by_hand
+    involved = sa.union(*(sa.select(side).where(pending) for side in sides))
+    if (said := read_labels(connection, involved)).is_empty():
+        return
+    named = sa.select(accounts.c.account, accounts.c.id).where(accounts.c.id.in_(involved))
+    number = {row.account: row.id for row in connection.execute(named)}
+    known = Labels.of(said).rows
+    exempt, banned = (
+        set(map(number.get, known.filter(each)["account"])) for each in (pl.col("label") == "exempt", "banned")
+    )
+    found = connection.execute(sa.select(cases.c.id, *sides).where(pending))
+    for some in chunks([case for case, *own in found if exempt.intersection(own) or banned.issuperset(own)]):
+        connection.execute(cases.update().where(cases.c.id.in_(some)).values(state="lapsed"))
 
 
 def _subject(row: Any) -> tuple[Any, ...]:

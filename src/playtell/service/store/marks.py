@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from playtell.logs import Table
+from playtell.logs import Source, Table
 from playtell.sending.identity import OCCURRENCE, content, occurrence
 from playtell.service.settings import DAY
-from playtell.service.store import identifiers, inbox, listings
+from playtell.service.store import blobs, identifiers, inbox, listings
 from playtell.service.store.database import Connection, Database, chunks, insert, recall, remember
 from playtell.service.store.schema import accounts, erasures, marks, names
 
@@ -28,13 +28,18 @@ _BLOBS_AT_ONCE = 5_000
 
 
 def accept(
-    db: Database, table: Table, batch: inbox.Batch, numbers: pl.Series | None, retain: float | None
+    db: Database,
+    table: Table,
+    source: Source,
+    numbers: pl.Series | None,
+    retain: float | None,
+    days_guessed: bool = False,
 ) -> Counter[str]:
     """Count the rows as `added`, `known`, `expired`, `erased` or `unfit`. `numbers` are their `OCCURRENCE`."""
-    tally, now = Counter[str](), time.time()
-    if batch.rows.is_empty():
+    tally, now, rows = Counter[str](), time.time(), source.frame.collect()
+    if rows.is_empty():
         return tally
-    inbox.check_height(batch.rows)
+    inbox.check_height(rows)
 
     def without(rows: pl.DataFrame, outcome: str, which: pl.Expr) -> pl.DataFrame:
         # Polars cannot filter a large frame by a constant expression, so it is made a column first.
@@ -42,11 +47,11 @@ def accept(
         tally[outcome] += rows.height - kept.height
         return kept
 
-    key, rows = _key_of(db), identifiers.hashed(db, table, batch.rows)
+    key, rows = _key_of(db), identifiers.hashed(db, table, rows)
     columns, is_listed = rows.columns, table.name in listings.LISTED
     timed = table.events and "time" in columns
-    date = pl.col("time") if timed and batch.dated else pl.lit(None, pl.Float64)
-    said = content(table, columns, batch.dated)
+    date = pl.col("time") if timed and source.dated else pl.lit(None, pl.Float64)
+    said = content(table, columns, source.dated)
     if not is_listed:
         number = occurrence(said) if numbers is None else pl.lit(numbers)
         number = pl.when(pl.col("event_id").is_null()).then(number).otherwise(0) if "event_id" in columns else number
@@ -77,8 +82,10 @@ def accept(
             rows = without(rows, "known", is_known)
             if table.events and "name" in columns:
                 rows = without(rows, "known", _is_known_by_name(connection, key, table, rows, said))
+            if days_guessed and timed and source.dated:
+                rows = without(rows, "known", _is_known_on_another_day(connection, key, table, rows, said))
             _add(connection, table, rows, date.fill_null(now).clip(0, now))
-            inbox.append(connection, table.name, inbox.Batch(rows.select(columns), batch.dated))
+            inbox.append(connection, table.name, inbox.Batch(blobs.to_arrow(rows.select(columns)), source.dated))
     return tally + Counter(added=rows.height)
 
 
@@ -137,6 +144,29 @@ def _is_known_by_name(connection: Connection, key: bytes, table: Table, rows: pl
     return pl.col(_MARK).is_in(known["_own"].implode())
 
 
+def _is_known_on_another_day(
+    connection: Connection, key: bytes, table: Table, rows: pl.DataFrame, said: pl.Expr
+) -> pl.Expr:
+    """A log without dates gets other days when it is copied. What was stored of it begins or ends at one of its times.
+
+    One moment may come again by chance, or at a daily restart. So it takes a run of two, or one that opens the batch.
+    """
+    spans = (sa.select(*marks.c["owner", "earliest", "latest"]).where(theirs) for theirs in _of_owners(table, rows))
+    stored = [(owner, end) for query in spans for owner, *ends in connection.execute(query) for end in ends]
+    ends = pl.DataFrame(stored, {_OWNER: pl.Int64, "_end": pl.Float64}, orient="row")
+    end, time_of_row = pl.col("_end"), pl.col(_TIME)
+    alike = rows.join(ends, left_on=[_OWNER, time_of_row.round() % DAY], right_on=[_OWNER, end.round() % DAY])
+    shifts = alike.select(_OWNER, _shift=end.round() - time_of_row.round()).unique()
+    if shifts.is_empty():
+        return pl.lit(False)
+    moved = pl.col("time", _TIME) + pl.col("_shift")
+    twins = _marked(key, rows.with_columns(_own=_MARK).join(shifts, on=_OWNER).with_columns(moved), said)
+    known = twins.filter(pl.col(_MARK).is_in(_known(connection, table, twins).implode()))
+    is_twin = pl.col(_MARK).is_in(known["_own"].implode())
+    run = is_twin.rle_id()
+    return is_twin & ((run == 0) | (time_of_row.n_unique().over(run) > 1))
+
+
 def _erased(connection: Connection, owners: pl.DataFrame, unless_back: bool) -> dict[str, float]:
     """When each was erased. A label or a profile has no date, and is taken again once its account has come back."""
     if connection.scalar(sa.select(erasures.c.owner).limit(1)) is None:
@@ -161,8 +191,8 @@ def _known(connection: Connection, table: Table, rows: pl.DataFrame) -> pl.Serie
     found = [rows[_MARK].clear()]
     for theirs in _of_owners(table, rows):
         query = sa.select(marks.c.data).where(theirs, *overlaps).execution_options(yield_per=_BLOBS_AT_ONCE)
-        for blobs in connection.scalars(query).partitions():
-            stored = pl.Series(np.frombuffer(b"".join(blobs), "<i8"))
+        for some in connection.scalars(query).partitions():
+            stored = pl.Series(np.frombuffer(b"".join(some), "<i8"))
             found.append(stored.filter(stored.is_in(rows[_MARK].implode())))
     return pl.concat(found)
 

@@ -79,7 +79,7 @@ names = sa.Table(
     _column("folded", sa.Text, index=True, doc="For search without regard to case."),
     _column("seen", sa.Double, doc="When it was last used, unless it is still the account's name."),
 )
-holdings = sa.Table(
+counters = sa.Table(
     "holdings",
     metadata,
     _owned_by("account_id", "accounts", primary_key=True),
@@ -90,13 +90,13 @@ holdings = sa.Table(
     _column("loose", sa.Integer, doc="The segments filed since its small ones were last merged."),
     _column("seen", sa.Double, doc="When its last row arrived."),
     _column("waiting_since", sa.Double, doc="When its first unscored row arrived."),
-    _column("happened", sa.Double, nullable=True, doc="Of a `NAMED` holding: as the last segment that names it."),
+    _column("happened", sa.Double, nullable=True, doc="Of a `NAMED` counter: as the last segment that names it."),
 )
 NAMED = "named"
-"""In place of a table: a holding without rows, of an account that is a party to others' rows, as a banker is."""
-THE_HOLDING = (holdings.c.account_id == sa.bindparam("number")) & (holdings.c.table_name == sa.bindparam("of"))
-IS_UNSCORED = holdings.c.filed > holdings.c.scored
-sa.Index("holdings_unscored", holdings.c.account_id, sqlite_where=IS_UNSCORED, postgresql_where=IS_UNSCORED)
+"""In place of a table: a counter without rows, of an account that is a party to others' rows, as a banker is."""
+THE_COUNTER = (counters.c.account_id == sa.bindparam("number")) & (counters.c.table_name == sa.bindparam("of"))
+IS_UNSCORED = counters.c.filed > counters.c.scored
+sa.Index("holdings_unscored", counters.c.account_id, sqlite_where=IS_UNSCORED, postgresql_where=IS_UNSCORED)
 
 layouts = _numbered(
     "layouts",
@@ -109,7 +109,7 @@ segments = _numbered(
     "segments",
     _owned_by("account_id", "accounts"),
     _column("table_name", sa.Text),
-    _column("position", sa.BigInteger, doc="The holding's `filed` once these rows were in."),
+    _column("position", sa.BigInteger, doc="The counter's `filed` once these rows were in."),
     _column("layout_id", Id, sa.ForeignKey("layouts.id")),
     _column("height", sa.Integer),
     _column("happened", sa.Double, index=True, doc="When its last row happened, or else arrived. All share a UTC day."),

@@ -18,9 +18,9 @@ from playtell.logs import TABLES, Source
 from playtell.logs.values.times import EPOCH_SECONDS
 from playtell.runner.cached import CachedPart
 from playtell.service.store import blobs, inbox
+from playtell.service.store.compaction import ARRIVAL
 from playtell.service.store.database import Connection, Database, chunks
-from playtell.service.store.filing import ARRIVAL
-from playtell.service.store.schema import accounts, holdings, layouts, segments
+from playtell.service.store.schema import accounts, counters, layouts, segments
 
 ROWS_AN_ACCOUNT = 50_000
 VERSIONS_OF_AN_ACCOUNT = 20
@@ -33,17 +33,17 @@ MOST_SMALL_PARTS = 8
 _part_numbers = itertools.count()
 _ROW, _VERSION = "row", ["account_id", "filed", "kept", "lasting"]
 
-_HELD = sa.select(holdings).where(holdings.c.account_id == sa.bindparam("number"))
+_COUNTED = sa.select(counters).where(counters.c.account_id == sa.bindparam("number"))
 _HEADERS = sa.select(layouts.c.header).where(layouts.c.table_name == sa.bindparam("of"))
 _IS_LATEST = (
-    (holdings.c.account_id == segments.c.account_id)
-    & (holdings.c.table_name == segments.c.table_name)
-    & (segments.c.position > holdings.c.filed - sa.bindparam("most"))
+    (counters.c.account_id == segments.c.account_id)
+    & (counters.c.table_name == segments.c.table_name)
+    & (segments.c.position > counters.c.filed - sa.bindparam("most"))
 )
 _SEGMENTS = (
-    sa.select(*segments.c["layout_id", "account_id", "height", "received", "data"])
-    .join_from(holdings, segments, _IS_LATEST)
-    .where(holdings.c.account_id.in_(sa.bindparam("numbers")), holdings.c.table_name == sa.bindparam("of"))
+    sa.select(*segments.c["layout_id", "account_id", "position", "happened", "height", "received", "data"])
+    .join_from(counters, segments, _IS_LATEST)
+    .where(counters.c.account_id.in_(sa.bindparam("numbers")), counters.c.table_name == sa.bindparam("of"))
     .where(segments.c.received >= sa.bindparam("since"))
 )
 _FACTS: dict[Any, Any] = {
@@ -55,7 +55,7 @@ _FACTS: dict[Any, Any] = {
     "untimed": pl.Boolean,  # Some row has no time.
     "unnamed": pl.Boolean,  # Some row has no session.
 }
-_HOLDINGS = {
+_COUNTERS = {
     "account_id": pl.Int64,
     "account": pl.String,
     "table_name": pl.String,
@@ -67,7 +67,7 @@ _HOLDINGS = {
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Decoded:
     """Stored rows of one layout, and whose they are."""
 
     rows: pa.Table
@@ -76,26 +76,29 @@ class _Run:
     dated: bool
 
 
-def holdings_of(connection: Connection, account_ids: "sa.Select[int] | Sequence[int]") -> pl.DataFrame:
+def counters_of(connection: Connection, account_ids: "sa.Select[int] | Sequence[int]") -> pl.DataFrame:
     """A row for each table of each of these accounts, with the `size` of its window at most."""
-    columns = [accounts.c.account if name == "account" else holdings.c[name] for name in _HOLDINGS]
-    query = sa.select(*columns).join_from(holdings, accounts).where(holdings.c.account_id.in_(account_ids))
+    columns = [accounts.c.account if name == "account" else counters.c[name] for name in _COUNTERS]
+    query = sa.select(*columns).join_from(counters, accounts).where(counters.c.account_id.in_(account_ids))
     parts = connection.execute(query).partitions(ROWS_AN_ACCOUNT)
-    frames = [pl.DataFrame(schema=_HOLDINGS), *(pl.DataFrame(part, _HOLDINGS, orient="row") for part in parts)]
+    frames = [pl.DataFrame(schema=_COUNTERS), *(pl.DataFrame(part, _COUNTERS, orient="row") for part in parts)]
     return pl.concat(frames).with_columns(size=pl.col("kept").clip(upper_bound=ROWS_AN_ACCOUNT)).sort("account_id")
 
 
-def read_window(db: Database, held: pl.DataFrame, since: float, scratch: Path) -> dict[str, Source]:
-    """The window of the holdings in `held`, in the order of arrival. A large table is written to `scratch`.
+def read_window(
+    db: Database, counted: pl.DataFrame, since: float, scratch: Path, in_order: bool = True
+) -> dict[str, Source]:
+    """The window of the counters in `counted`, in the order of arrival. A large table is written to `scratch`.
 
-    A holding that is marked as `lasting` is read whatever its age.
+    A counter that is marked as `lasting` is read whatever its age. Unless they are wanted `in_order`, the tables of
+    play in which every row has a time keep that order only within each account.
     """
     tables = {}
-    for table, own in _by_table(held).items():
+    for table, own in _by_table(counted).items():
         if own["size"].sum() > ROWS_IN_MEMORY:
             tables[table] = _CachedTable(table, scratch).update(db, own, since).source(scratch)
         else:
-            rows, facts = _read_part(db, table, own, since)
+            rows, facts = _read_part(db, table, own, since, in_order)
             tables[table] = _source(rows.lazy().drop(ARRIVAL, strict=False), facts)
     return {table: source for table, source in tables.items() if source.height}
 
@@ -109,19 +112,16 @@ class CachedWindow:
         self._shape: object = None
 
     def read(
-        self, db: Database, held: pl.DataFrame, since: float, scratch: Path, exempt: set[str], in_order: bool
+        self, db: Database, counted: pl.DataFrame, since: float, scratch: Path, exempt: set[str], in_order: bool
     ) -> tuple[dict[str, Source], dict[str, list[CachedPart]]]:
-        """What `read_window` gives, and the parts of the tables of play in which every row has a time.
-
-        Unless they are wanted `in_order`, those tables keep the order of arrival only within each account.
-        """
+        """What `read_window` gives, and the parts of the tables of play in which every row has a time."""
         earlier, self._tables = self._tables if since >= self._since else {}, {}  # A failure leaves nothing half done.
         tables, sources, parts, forms = {}, {}, {}, {}
-        for name, own in _by_table(held).items():
+        for name, own in _by_table(counted).items():
             # In a table of accounts, a column's type follows all the values.
             table = (TABLES[name].events and earlier.get(name)) or _CachedTable(name, self._folder)
             if table.update(db, own, since).parts:
-                if is_timed := not (TABLES[name].links or table.facts["untimed"].any()):
+                if is_timed := _is_timed_play(name, table.facts):
                     parts[name] = [part for part, _ in table.parts.values()]
                 tables[name], sources[name] = table, table.source(None if is_timed and not in_order else scratch)
                 forms[name] = sources[name].frame.collect_schema(), sources[name].dated, table.facts["unnamed"].any()
@@ -138,9 +138,9 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
 
     An event that is repeated within the window, by its `event_id`, counts once.
     """
-    held = connection.execute(_HELD, {"number": account_id}).all()
-    counts = Counter({holding.table_name: holding.kept for holding in held if holding.kept})
-    unscored = sum(holding.filed - holding.scored for holding in held)
+    counted = connection.execute(_COUNTED, {"number": account_id}).all()
+    counts = Counter({counter.table_name: counter.kept for counter in counted if counter.kept})
+    unscored = sum(counter.filed - counter.scored for counter in counted)
     parts: defaultdict[str, list[pa.Table]] = defaultdict(list)
     for table, count, identified in inbox.waiting_for(connection, account):
         counts[table] += count
@@ -148,7 +148,7 @@ def count_events(connection: Connection, account: str, account_id: int) -> tuple
         parts[table] += [identified] if identified else []
     for table in counts:
         if _has_event_ids(connection, table):
-            parts[table] += [run.rows for run in _runs(connection, table, [account_id], since=0)]
+            parts[table] += [run.rows for run in _decoded(connection, table, [account_id], since=0)]
         counts[table] -= _repeats(table, [rows for rows in parts[table] if "event_id" in rows.schema.names])
     return {table: count for table, count in counts.items() if count}, unscored
 
@@ -169,30 +169,42 @@ def _most_rows(table: str) -> int:
     return ROWS_AN_ACCOUNT if TABLES[table].events else VERSIONS_OF_AN_ACCOUNT
 
 
-def _runs(connection: Connection, table: str, account_ids: Sequence[int], since: float) -> Iterator[_Run]:
+def _decoded(connection: Connection, table: str, account_ids: Sequence[int], since: float) -> Iterator[_Decoded]:
     wanted = {"numbers": account_ids, "of": table, "most": _most_rows(table)}
     alike = defaultdict(list)
     for segment in connection.execute(_SEGMENTS, wanted | {"since": since if TABLES[table].events else 0}).all():
         alike[segment[0]].append(segment)
     for layout in connection.execute(sa.select(layouts).where(layouts.c.id.in_(alike)).order_by(layouts.c.id)).all():
-        _, owners, heights, received, data = zip(*alike[layout.id], strict=True)
+        _, owners, _, _, heights, received, data = zip(*sorted(map(tuple, alike[layout.id])), strict=True)
         rows = blobs.decode(data, layout.header)
-        yield _Run(rows, np.repeat(owners, heights), np.repeat(received, heights), layout.dated)
+        yield _Decoded(rows, np.repeat(owners, heights), np.repeat(received, heights), layout.dated)
 
 
-def _by_table(held: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    held = held.with_columns(lasting=held.get_column("lasting", default=False)).filter(pl.col("size") > 0)
-    return {table: own for table in TABLES if (own := held.filter(table_name=table)).height}
+def _by_table(counted: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    counted = counted.with_columns(lasting=counted.get_column("lasting", default=False)).filter(pl.col("size") > 0)
+    return {table: own for table in TABLES if (own := counted.filter(table_name=table)).height}
 
 
-def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _is_timed_play(table: str, facts: pl.DataFrame) -> bool:
+    return not (TABLES[table].links or facts["untimed"].any())
+
+
+def _lie_by_account(rows: pl.DataFrame) -> bool:
+    """And within each account in the order of arrival, as they usually leave the database."""
+    owner, arrival = (np.diff(rows[name].to_numpy()) for name in ("_owner", ARRIVAL))
+    return bool(np.where(owner, owner > 0, arrival > 0).all())
+
+
+def _read_part(
+    db: Database, table: str, counted: pl.DataFrame, since: float, in_order: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows, and `_FACTS` about each account that has any."""
     with db.read() as connection:
         runs = [
             run
             for lasting, start in ((False, since), (True, 0))
-            for ids in chunks(held.filter(lasting=lasting)["account_id"].to_list())
-            for run in _runs(connection, table, ids, start)
+            for ids in chunks(counted.filter(lasting=lasting)["account_id"].to_list())
+            for run in _decoded(connection, table, ids, start)
         ]
     if not runs:
         return pl.DataFrame(), pl.DataFrame(schema=_FACTS)
@@ -214,17 +226,21 @@ def _read_part(db: Database, table: str, held: pl.DataFrame, since: float) -> tu
             unnamed=pl.col("unnamed").any(),
         )
     )
-    rows = rows.drop("_received", "_dated").sort(ARRIVAL)
-    owners = held["account"][np.searchsorted(held["account_id"].to_numpy(), rows.drop_in_place("_owner").to_numpy())]
+    rows = rows.drop("_received", "_dated")
+    if in_order or not (_is_timed_play(table, facts) and _lie_by_account(rows)):
+        rows = rows.sort(ARRIVAL)
+    owners = counted["account"][
+        np.searchsorted(counted["account_id"].to_numpy(), rows.drop_in_place("_owner").to_numpy())
+    ]
     rows = rows.insert_column(0, owners)
     if TABLES[table].events and "event_id" in rows.columns:
         rows = rows.filter(~TABLES[table].is_repeat(rows.columns))
-    if (held["kept"] > _most_rows(table)).any():
+    if (counted["kept"] > _most_rows(table)).any():
         rows = rows.filter(pl.int_range(pl.len(), 0, -1).over("account") <= _most_rows(table))
     if not TABLES[table].events:
         rows = rows.sort("observed_at", maintain_order=True) if "observed_at" in rows.columns else rows
         rows = rows.group_by("account").agg(pl.all().drop_nulls().last()).sort(ARRIVAL)
-    heights = rows.group_by("account").agg(height=pl.len()).join(held.select("account", "account_id"), on="account")
+    heights = rows.group_by("account").agg(height=pl.len()).join(counted.select("account", "account_id"), on="account")
     return rows, facts.join(heights, on="account_id").select(*_FACTS).cast(_FACTS)
 
 
@@ -241,8 +257,8 @@ class _CachedTable:
             schema=_FACTS | {"filed": pl.Int64, "kept": pl.Int64, "lasting": pl.Boolean, "part": pl.Int64}
         )
 
-    def update(self, db: Database, held: pl.DataFrame, since: float) -> "_CachedTable":
-        same = self.facts.join(held, _VERSION, "semi").filter(pl.col("lasting") | (pl.col("oldest") >= since))
+    def update(self, db: Database, counted: pl.DataFrame, since: float) -> "_CachedTable":
+        same = self.facts.join(counted, _VERSION, "semi").filter(pl.col("lasting") | (pl.col("oldest") >= since))
         is_small = pl.col("height").sum().over("part") < ROWS_A_PART / 4
         if same.filter(is_small)["part"].n_unique() > MOST_SMALL_PARTS:
             same = same.filter(~is_small)
@@ -250,9 +266,9 @@ class _CachedTable:
         self.parts = {number: self.parts[number] for number in same["part"].unique().sort()}
         for number, (part, _) in self.parts.items():
             part.begin_run(gone.filter(part=number)["account"])
-        changed, facts = held.join(same, "account_id", "anti", maintain_order="left"), [same]
+        changed, facts = counted.join(same, "account_id", "anti", maintain_order="left"), [same]
         for some in changed.with_columns(part=pl.col("size").cum_sum() // ROWS_A_PART).partition_by("part"):
-            rows, own = _read_part(db, self.table, some, since)
+            rows, own = _read_part(db, self.table, some, since, in_order=False)
             if rows.height:
                 number = next(_part_numbers)
                 part = CachedPart(rows.rename({ARRIVAL: _ROW}), self._folder / str(number))

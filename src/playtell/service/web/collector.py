@@ -13,6 +13,7 @@ from playtell.errors import InputError
 from playtell.service import access
 from playtell.service.errors import Unauthorized
 from playtell.service.settings import DAY
+from playtell.service.store import blobs
 from playtell.service.store.inbox import LONGEST_ACCOUNT, Batch, Receipt
 from playtell.service.web import shapes
 from playtell.service.web.context import Bearer, Sender, Service
@@ -78,7 +79,7 @@ async def allow_other_sites() -> Response:
     return Response(status_code=204)
 
 
-@router.post(COLLECT_PATH, **replies(shapes.Receipt))
+@router.post(COLLECT_PATH, **replies(shapes.Accepted))
 async def collect(request: Request, service: Service, bearer: Bearer, key: IdempotencyKey = None) -> dict[str, Any]:
     """Where the collector script posts. The bearer is a token, and the events are stored under the token's account."""
     if bearer is None:
@@ -103,8 +104,8 @@ async def collect(request: Request, service: Service, bearer: Bearer, key: Idemp
 def _batch(events: list[msgspec.Struct], visitor: access.Visitor) -> Batch:
     columns = {name: pl.Float64 if name in ("time", "x", "y") else pl.String for name in events[0].__struct_fields__}
     rows = pl.DataFrame([msgspec.structs.astuple(event) for event in events], columns, orient="row")
-    # Each day's events are stored apart, so scattered times would let one visitor hold up the filing.
+    # Each day's events are stored apart, so scattered times would let one visitor hold up compaction.
     if len({moment // DAY for moment in rows["time"]}) > MOST_DAYS:
         raise InputError(f"This is not what the collector sends: its events fall on more than {MOST_DAYS} days.")
     session = {"session": pl.lit(visitor.session)} if visitor.session else {}
-    return Batch(rows.with_columns(account=pl.lit(visitor.account), **session), dated=True)
+    return Batch(blobs.to_arrow(rows.with_columns(account=pl.lit(visitor.account), **session)), dated=True)

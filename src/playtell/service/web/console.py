@@ -76,7 +76,7 @@ def next_case(service: Service, actor: Reviewer, walk: InList, done: JustDone, a
 def case_page(case_id: Number, service: Service, actor: Reviewer, walk: InList, done: JustDone) -> Response:
     with service.db.read() as connection:
         account = accounts.describe(connection, cases.one(connection, case_id)["account"])
-        shown = _file(connection, account, case_id) | {"done": _still_standing(connection, actor, done)}
+        shown = _file_of(connection, account, case_id) | {"done": _still_standing(connection, actor, done)}
     return _page(service, actor, "account.html", account=account, walk=walk, **shown)
 
 
@@ -99,7 +99,7 @@ def account_page(account_id: AccountId, service: Service, actor: Reviewer, q: st
         latest = max(
             current, key=lambda case: (case["state"] == "open", case["state"] == "watched", case["id"]), default=None
         )
-        shown = _file(connection, account, latest and latest["id"])
+        shown = _file_of(connection, account, latest and latest["id"])
     return _page(service, actor, "account.html", account=account, walk=Walk(), sought=q, **shown)
 
 
@@ -121,7 +121,7 @@ async def account_activity(account_id: AccountId, service: Service, _: Reviewer)
 def search_page(service: Service, actor: Reviewer, q: str = "", inside: bool = False) -> Response:
     with service.db.read() as connection:
         exact = [] if inside else accounts.quick_matches(connection, q)
-        matches = exact or accounts.search(connection, q)
+    matches = exact or accounts.search(service.db, q)
     if len(matches) == 1:
         found = {"id": matches[0]["account"]} | ({"q": q} if exact else {})
         return RedirectResponse(f"/account?{urlencode(found)}", 303)
@@ -199,7 +199,7 @@ def _group_path(connection: Connection, case: cases.Case) -> str | None:
     return f"/groups/{quote(case['group_key'])}" if len(connection.execute(fellows.limit(2)).all()) > 1 else None
 
 
-def _file(connection: Connection, account: dict[str, Any], case_id: int | None) -> dict[str, Any]:
+def _file_of(connection: Connection, account: dict[str, Any], case_id: int | None) -> dict[str, Any]:
     """The account's page, on which this case can be decided. A pair has a page for each of its two."""
     own = account["account"]
     number = accounts.number_of(connection, own)

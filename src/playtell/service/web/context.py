@@ -89,7 +89,7 @@ def _needs(*roles: str) -> Any:
     return Security(caller, scopes=roles or ["admin"])  # The API page reads these.
 
 
-Sender = Annotated[Actor, _needs("ingest")]
+Sender = Annotated[Actor, _needs("ingest", "labeller")]
 Reviewer = Annotated[Actor, _needs("reviewer")]
 Admin = Annotated[Actor, _needs()]
-Anyone = Annotated[Actor, _needs("ingest", "reviewer")]
+Anyone = Annotated[Actor, _needs("ingest", "labeller", "reviewer")]

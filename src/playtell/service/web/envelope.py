@@ -13,7 +13,7 @@ from playtell.service import cases, webhooks
 from playtell.service.scoring import last_refresh
 from playtell.service.store import inbox
 from playtell.service.store.database import Connection
-from playtell.service.store.schema import IS_UNSCORED, holdings
+from playtell.service.store.schema import IS_UNSCORED, counters
 
 MEBIBYTE = 1 << 20
 LARGEST_BATCH = 16 * MEBIBYTE
@@ -48,7 +48,7 @@ class Metrics:
         )
 
     def text(self, connection: Connection) -> bytes:
-        unscored = sa.select(sa.func.count(holdings.c.account_id.distinct())).where(IS_UNSCORED)
+        unscored = sa.select(sa.func.count(counters.c.account_id.distinct())).where(IS_UNSCORED)
         refresh, gauges = last_refresh(connection), CollectorRegistry()
         for name, meaning, value in (
             ("unfiled_events", "Events that wait to be filed.", inbox.waiting_rows(connection)),

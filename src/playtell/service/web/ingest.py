@@ -13,6 +13,7 @@ from playtell.logs.schema import LABELS, every_table
 from playtell.prose import enumerated
 from playtell.sending.delivery import OUTCOMES
 from playtell.sending.identity import OCCURRENCE
+from playtell.service.access import Actor
 from playtell.service.errors import NotFound
 from playtell.service.store import inbox, listings, marks
 from playtell.service.store.inbox import Batch, Receipt
@@ -40,24 +41,24 @@ _LOGIN_BODY = {"application/json": {"schema": {"type": "object", "properties": _
 @router.post(
     "/events/{table}",
     openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}},
-    **replies(shapes.Receipt),
+    **replies(shapes.Accepted),
 )
 async def post_events(
     table: TableName,
     request: Request,
     service: Service,
-    _: Sender,
+    actor: Sender,
     key: IdempotencyKey = None,
 ) -> dict[str, Any]:
     """Store a batch of one table: a JSON array, JSON Lines or Parquet. Once acknowledged, it is on disk.
 
     A batch with a bad row is refused whole, and the error names the row. Rows of `labels` and `owners` replace what
-    was posted about the same accounts.
+    was posted about the same accounts. Any label but a ban or `unknown` takes the role labeller.
     """
     body = await request.body()
     receipts = Receipt.of(table, key, body)
     if _table(table).name in listings.LISTED:
-        return await service.ingesting.run(lambda: _list(service, table, body, receipts))
+        return await service.ingesting.run(lambda: _list(service, actor, table, body, receipts))
     return await service.ingesting.run(lambda: store(service, {table: Batch.of(read_batch(table, body))}, receipts))
 
 
@@ -66,14 +67,17 @@ async def post_events(
     openapi_extra={"requestBody": {"required": True, "content": _BATCH_BODY}},
     **replies(shapes.Outcomes),
 )
-async def post_events_once(table: TableName, request: Request, service: Service, _: Sender) -> dict[str, Any]:
+async def post_events_once(
+    table: TableName, request: Request, service: Service, actor: Sender, days_guessed: bool = False
+) -> dict[str, Any]:
     """Store those rows of a batch that this route has not stored before. `playtell send` posts here.
 
     Equal rows in one batch are separate events. To count them across batches, Parquet may have the column
-    `_occurrence`: how many earlier rows of the same logs say the same.
+    `_occurrence`: how many earlier rows of the same logs say the same. With `days_guessed`, a run of rows that is
+    stored at the same times of another day is left out too.
     """
     body, kind = await request.body(), _table(table)
-    return await service.ingesting.run(lambda: _store_once(service, kind, body))
+    return await service.ingesting.run(lambda: _store_once(service, actor, kind, body, days_guessed))
 
 
 @router.post(
@@ -91,7 +95,7 @@ async def post_ban_list(
     body = await request.body()
 
     def work() -> dict[str, Any]:
-        banned = Batch.of(read_batch(LABELS.name, body)).rows["account"]
+        banned = read_batch(LABELS.name, body).frame.collect()["account"]
         return {"lifted": listings.lift_others(service.db, name, banned.filter(~inbox.is_unfit(banned)).to_list())}
 
     return await service.ingesting.run(work)
@@ -109,17 +113,19 @@ async def check_login(request: Request, service: Service, _: Sender) -> dict[str
 def store(service: Parts, posted: Mapping[str, Batch], receipts: list[Receipt]) -> dict[str, Any]:
     is_new = inbox.accept(service.db, posted, receipts)
     for table, batch in posted.items():
-        service.metrics.events.labels(table).inc(batch.rows.height if is_new else 0)
-    return {"accepted": sum(batch.rows.height for batch in posted.values()), "repeated": not is_new}
+        service.metrics.events.labels(table).inc(len(batch.rows) if is_new else 0)
+    return {"accepted": sum(len(batch.rows) for batch in posted.values()), "repeated": not is_new}
 
 
-def _store_once(service: Parts, table: Table, body: bytes) -> dict[str, Any]:
+def _store_once(service: Parts, actor: Actor, table: Table, body: bytes, days_guessed: bool) -> dict[str, Any]:
     rows, numbers = without_column(body, OCCURRENCE)
     # Rows that `send` has numbered were typed by it, and their unit is in no doubt.
-    batch = _checked(table.name, read_batch(table.name, rows, Reading(time_unit=None if numbers is None else "s")))
-    if numbers is not None and len(numbers) != batch.rows.height:
+    source = _checked(
+        actor, table.name, read_batch(table.name, rows, Reading(time_unit=None if numbers is None else "s"))
+    )
+    if numbers is not None and len(numbers) != source.height:
         raise InputError(f"With {OCCURRENCE}, every row must be an event: leave out empty rows and messages.")
-    tally = marks.accept(service.db, table, batch, numbers, service.settings.retain)
+    tally = marks.accept(service.db, table, source, numbers, service.settings.retain, days_guessed)
     if table.name in TABLES:
         service.metrics.events.labels(table.name).inc(tally["added"])
     return {outcome: tally[outcome] for outcome in OUTCOMES} | {"retain": service.settings.retain}
@@ -131,15 +137,15 @@ def _table(name: str) -> Table:
     return every_table()[name]
 
 
-def _checked(table: str, source: Source) -> Batch:
-    batch = Batch.of(source)
+def _checked(actor: Actor, table: str, source: Source) -> Source:
     if table == LABELS.name:
-        Labels.of(batch.rows)  # Whatever scoring would refuse is refused now.
-    return batch
+        Labels.of(rows := source.frame.collect())  # Whatever scoring would refuse is refused now.
+        actor.check_labels(rows.get_column("label", default=()))
+    return source
 
 
-def _list(service: Parts, table: str, body: bytes, receipts: list[Receipt]) -> dict[str, Any]:
-    rows = _checked(table, read_batch(table, body)).rows
+def _list(service: Parts, actor: Actor, table: str, body: bytes, receipts: list[Receipt]) -> dict[str, Any]:
+    rows = _checked(actor, table, read_batch(table, body)).frame.collect()
     is_new = listings.replace(service.db, table, rows, receipts)
     return {"accepted": rows.height, "repeated": not is_new}
 

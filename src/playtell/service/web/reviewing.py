@@ -49,8 +49,7 @@ _CONFIRMED_COLUMNS = (
 @router.get("/accounts", **replies(list[shapes.Match]))
 def search_accounts(q: str, service: Service, _: Reviewer) -> list[dict[str, Any]]:
     """The accounts with `q` in their ID or in any name that they have had: fifty at most, exact matches first."""
-    with service.db.read() as connection:
-        return accounts.search(connection, q)
+    return accounts.search(service.db, q)
 
 
 @router.get("/accounts/{account:anything}", **replies(shapes.Account))
@@ -95,7 +94,7 @@ def read_case(case_id: Number, service: Service, _: Reviewer) -> cases.Case:
 
 @router.post("/cases/{case_id}/{action}", **replies(shapes.Case))
 def act_on_case(
-    case_id: Number, action: Action, service: Service, actor: Reviewer, remarks: shapes.Remarks | None = None
+    case_id: Number, action: Action, service: Service, actor: Reviewer, remarks: shapes.CaseRemarks | None = None
 ) -> cases.Case:
     """Decide a case, take a decision back (undo, withdraw from a wave, overturn on appeal), claim it or add a note.
 

@@ -39,7 +39,7 @@ class _Decision(Body):
     """The sanction's, in seconds. Without one, it has no end."""
 
 
-class Remarks(_Decision):
+class CaseRemarks(_Decision):
     sanctioned: Sanctioned | None = None
     """Which of a pair the sanction is for. Without it, the one that evades a ban, or else both."""
     seen: float | None = None
@@ -113,7 +113,7 @@ class Health(Body):
     """Always ok."""
 
 
-class Receipt(Body):
+class Accepted(Body):
     accepted: int
     """The rows in the batch."""
     repeated: bool
@@ -170,7 +170,7 @@ class _Finding(_Verdict):
     """The sessions or links at review or above, worst first, with the columns of `scan`'s files."""
 
 
-class Answer(_Finding):
+class AccountAnswer(_Finding):
     kept: bool
     """It includes what an open case holds, and the latest scoring no longer finds."""
     decisions: dict[str, str] = {}
@@ -200,7 +200,9 @@ class _Facts(Match):
     its cases."""
 
 
-_answers: dict[str, Any] = {name: (Answer, Field(description="The answer to this question.")) for name in QUESTIONS}
+_answers: dict[str, Any] = {
+    name: (AccountAnswer, Field(description="The answer to this question.")) for name in QUESTIONS
+}
 Account = create_model("Account", __base__=_Facts, **_answers)
 
 

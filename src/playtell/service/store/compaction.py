@@ -1,4 +1,4 @@
-"""From the inbox to segments of one account each. Call these only under `db.alone(FILING)`."""
+"""From the inbox to segments of one account each. Call these only under `db.alone(COMPACTION)`."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -16,9 +16,9 @@ from playtell.service.settings import DAY
 from playtell.service.store import blobs
 from playtell.service.store.database import FOR_NUL, Connection, Database, chunks, insert, insert_one, recall, remember
 from playtell.service.store.inbox import MOST_ROWS
-from playtell.service.store.schema import NAMED, THE_HOLDING, accounts, batches, holdings, layouts, names, segments
+from playtell.service.store.schema import NAMED, THE_COUNTER, accounts, batches, counters, layouts, names, segments
 
-FILING = "filing"
+COMPACTION = "compaction"
 FILED_ROWS = "filed rows"
 """The state that counts the rows ever filed, by table."""
 ARRIVAL = "_arrival"
@@ -29,6 +29,9 @@ LONGEST_NAME = 200
 MERGE_AFTER = 32
 MERGES_A_ROUND = 300
 SMALL_SEGMENT = 2_000
+
+_ENROLLED = accounts.c["account", "id", "name"]
+_KNOWN = sa.select(*_ENROLLED).where(accounts.c.account.in_(sa.bindparam("wanted")))
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class _Cut:
     """The other accounts that the rows are about, with when they last `happened` and were `seen`."""
 
 
-def file_round(db: Database) -> int:
+def compact_round(db: Database) -> int:
     """File the oldest waiting batches, and return how many rows they had."""
     with db.read() as connection:
         waiting = connection.execute(sa.select(batches.c.id, batches.c.height).order_by(batches.c.id)).all()
@@ -63,20 +66,22 @@ def file_round(db: Database) -> int:
         numbers = enrolled(connection, everyone.unique().sort().to_list())
         _add_parties(connection, named.join(numbers, on="account"))
         crowded = [
-            holding for table in {cut.table for cut in cuts} for holding in _add(connection, table, cuts, numbers)
+            counter for table in {cut.table for cut in cuts} for counter in _add(connection, table, cuts, numbers)
         ]
         _add_names(connection, pl.concat(cut.names for cut in cuts).join(numbers, on="account"))
-        count_as_filed(connection, sum((Counter({batch.table_name: batch.height}) for batch in found), Counter()))
+        count_towards_refresh(
+            connection, sum((Counter({batch.table_name: batch.height}) for batch in found), Counter())
+        )
     _merge(db, crowded[:MERGES_A_ROUND])
     return sum(batch.height for batch in found)
 
 
-def count_as_filed(connection: Connection, rows: Mapping[str, int]) -> None:
+def count_towards_refresh(connection: Connection, rows: Mapping[str, int]) -> None:
     """By table. A refresh follows in due course."""
     remember(connection, FILED_ROWS, Counter(recall(connection, FILED_ROWS)) + Counter(rows))
 
 
-def file_everything(db: Database) -> None:
+def compact_all(db: Database) -> None:
     """File all that was acknowledged before this call, however fast more arrives."""
     with db.read() as connection:
         last = connection.scalar(sa.select(sa.func.max(batches.c.id))) or 0
@@ -84,7 +89,7 @@ def file_everything(db: Database) -> None:
         with db.read() as connection:
             if connection.scalar(sa.select(batches.c.id).where(batches.c.id <= last).limit(1)) is None:
                 return
-        file_round(db)
+        compact_round(db)
 
 
 def headers(connection: Connection) -> dict[int, bytes]:
@@ -143,11 +148,9 @@ def _names_in(table: str, rows: pl.DataFrame, received: np.ndarray) -> pl.DataFr
 
 def enrolled(connection: Connection, wanted: list[str]) -> pl.DataFrame:
     """`account`, `account_id` and the `shown` name of each. Those that were unknown are added."""
-    columns = accounts.c["account", "id", "name"]
-    lookups = (sa.select(*columns).where(accounts.c.account.in_(some)) for some in chunks(wanted))
-    known = {row[0]: row for lookup in lookups for row in connection.execute(lookup).all()}
+    known = {row[0]: row for some in chunks(wanted) for row in connection.execute(_KNOWN, {"wanted": some}).all()}
     if new := [{"account": account} for account in wanted if account not in known]:
-        known |= {row[0]: row for row in connection.execute(accounts.insert().returning(*columns), new).all()}
+        known |= {row[0]: row for row in connection.execute(accounts.insert().returning(*_ENROLLED), new).all()}
     schema = {"account": pl.String, "account_id": pl.Int64, "shown": pl.String}
     return pl.DataFrame(list(zip(*known.values(), strict=True)), schema, orient="col")
 
@@ -160,7 +163,7 @@ def _layout_id(connection: Connection, cut: _Cut) -> int:
 
 
 def _add(connection: Connection, table: str, cuts: list[_Cut], numbers: pl.DataFrame) -> list[tuple[int, str]]:
-    """Add the table's pieces as segments, and return the holdings that now have many loose ones."""
+    """Add the table's pieces as segments, and return the counters that now have many loose ones."""
     own = (cut.pieces.with_columns(layout_id=_layout_id(connection, cut)) for cut in cuts if cut.table == table)
     pieces = pl.concat(own).join(numbers.drop("shown"), on="account").with_columns(table_name=pl.lit(table))
     grown = pieces.group_by("account_id", "table_name").agg(
@@ -171,8 +174,8 @@ def _add(connection: Connection, table: str, cuts: list[_Cut], numbers: pl.DataF
         seen=pl.col("received").max(),
         waiting_since=pl.col("first").min(),
     )
-    statement = insert(connection, holdings)
-    old, new = holdings.c, statement.excluded
+    statement = insert(connection, counters)
+    old, new = counters.c, statement.excluded
     changes = {name: old[name] + new[name] for name in ("filed", "kept", "loose")} | {
         "seen": new.seen,
         "waiting_since": sa.case((old.filed > old.scored, old.waiting_since), else_=new.waiting_since),
@@ -193,8 +196,8 @@ def _add_parties(connection: Connection, named: pl.DataFrame) -> None:
         return
     empty = dict.fromkeys(["filed", "kept", "scored", "loose", "waiting_since"], 0)
     rows = named.select("account_id", "happened", "seen", table_name=pl.lit(NAMED), **empty).sort("account_id")
-    statement = insert(connection, holdings)
-    old, new = holdings.c, statement.excluded
+    statement = insert(connection, counters)
+    old, new = counters.c, statement.excluded
     changes = {"seen": new.seen, "happened": sa.case((old.happened > new.happened, old.happened), else_=new.happened)}
     upsert = statement.on_conflict_do_update(index_elements=["account_id", "table_name"], set_=changes)
     connection.execute(upsert, rows.to_dicts())
@@ -221,8 +224,8 @@ def _merge(db: Database, crowded: list[tuple[int, str]]) -> None:
     if not crowded:
         return
     alike = defaultdict(list)
-    holding = (segments.c.account_id == sa.bindparam("number")) & (segments.c.table_name == sa.bindparam("of"))
-    recent = sa.select(segments).where(holding).order_by(segments.c.position.desc()).limit(4 * MERGE_AFTER).subquery()
+    counter = (segments.c.account_id == sa.bindparam("number")) & (segments.c.table_name == sa.bindparam("of"))
+    recent = sa.select(segments).where(counter).order_by(segments.c.position.desc()).limit(4 * MERGE_AFTER).subquery()
     small = sa.select(recent).where(recent.c.height < SMALL_SEGMENT).order_by(recent.c.position)
     wanted = [{"number": account_id, "of": table} for account_id, table in crowded]
     with db.read() as connection:
@@ -242,7 +245,7 @@ def _merge(db: Database, crowded: list[tuple[int, str]]) -> None:
             return
         if merged:
             connection.execute(segments.insert(), merged)
-        connection.execute(holdings.update().where(THE_HOLDING).values(loose=0), wanted)
+        connection.execute(counters.update().where(THE_COUNTER).values(loose=0), wanted)
 
 
 def _joined(group: list[Any], header: bytes) -> dict[str, Any]:
