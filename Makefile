@@ -23,8 +23,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: system lint
-	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses 3 --dist loadfile
+# The tests start playtell many times, also where Python is told to keep no bytecode.
+test:
+	$(MAKE) --jobs 2 system lint
+	$(BIN)/python -m compileall -q src
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)

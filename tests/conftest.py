@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,17 @@ settings.load_profile("quick")
 # Test processes share the cores, where the threads of BLAS and PyTorch would only spin.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["PLAYTELL_IDENTIFIER_KEY"] = "or the service would write one in the home folder"
+# As the command line does, since imported modules hold most objects.
+gc.set_threshold(100_000)
+
+# These have few tests, and long ones. They are not first, or every worker would compile the same kernels at once.
+AS_LONG_AS = {f"test_{name}.py": 30 for name in ("cluster", "cached", "scoring", "lstm", "stored_model", "everyday")}
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, so that the workers end together."""
+    tests = Counter(item.path for item in items)
+    items.sort(key=lambda item: (-AS_LONG_AS.get(item.path.name, tests[item.path]), item.path))
 
 
 @pytest.fixture(scope="session")
@@ -50,7 +63,9 @@ def launched(downloads):
     @cache
     def launch(name):
         if name == "chromium":
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+            # The shell opens a page in a third of the time, since it has no window around it.
+            program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+            browser = playwright.chromium.launch(executable_path=program, args=quiet)
         else:  # This channel drives a stock Firefox, by WebDriver BiDi.
             program = shutil.which("firefox-esr") or shutil.which("firefox")
             browser = playwright.firefox.launch(

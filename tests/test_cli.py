@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pandas as pd
 import polars as pl
@@ -116,8 +117,20 @@ def test_no_result_replaces_an_input(logs, tmp_path):
     source.write_bytes(before := (logs / "features.parquet").read_bytes())
     for command in ("features", "train"):
         assert run(command, tmp_path, "--out", source).exit_code == 2
-    assert run("simulate", "--out", tmp_path, "--tables", "features").exit_code == 2
     assert source.read_bytes() == before
+
+
+def test_a_simulation_replaces_only_what_was_simulated(tmp_path):
+    def simulate():
+        return run("simulate", "--out", tmp_path, "--tables", "features", "--accounts", 20).exit_code
+
+    assert [simulate(), simulate()] == [0, 0]
+    (own := pl.DataFrame({"account": ["mine"]})).write_parquet(tmp_path / "features.parquet")
+    assert simulate() == 2
+    assert pl.read_parquet(tmp_path / "features.parquet").equals(own)
+    for name in ("features.parquet", "truth/sessions.csv"):
+        (tmp_path / name).unlink()
+    assert simulate() == 2  # What is left may be somebody's own truth.
 
 
 def test_a_terminal_shows_progress_and_an_interrupted_run_leaves_earlier_findings(logs, tmp_path):
@@ -130,6 +143,9 @@ def test_a_terminal_shows_progress_and_an_interrupted_run_leaves_earlier_finding
         while b"Looking for" not in shown and time.monotonic() < deadline:
             shown += os.read(screen, 4096)
         process.send_signal(signal.SIGTERM)
+        with suppress(OSError):  # A full screen would block the program.
+            while os.read(screen, 4096):
+                pass
     os.close(screen)
     assert b"Looking for" in shown
     assert process.returncode == 1

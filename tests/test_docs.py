@@ -15,6 +15,10 @@ from click.testing import CliRunner
 
 import playtell
 from playtell.cli import main
+from playtell.learning import boosting
+from playtell.papers.bots import classifiers
+from playtell.service.store.database import Database
+from playtell.simulation.cast import Shares
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -28,14 +32,26 @@ def name_of(page):
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
-    playtell.simulate(folder, accounts=160, rows=20_000, sessions=4)
+    playtell.simulate(folder, accounts=64, rows=6_000, sessions=3, shares=Shares(bots=0.15))
     return folder
 
 
+@pytest.fixture
+def few_trees(monkeypatch):
+    """Training is most of the examples' time, and their findings are not looked at."""
+    lightgbm = boosting._lightgbm()
+    train = lightgbm.train
+    monkeypatch.setattr(lightgbm, "train", lambda settings, rows, _, **more: train(settings, rows, 10, **more))
+    monkeypatch.setattr(classifiers, "FOREST_TREES", 5)
+
+
+@pytest.mark.usefixtures("few_trees")
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=name_of)
 def test_the_examples_run(page, logs, tmp_path, monkeypatch):
     shutil.copytree(logs, tmp_path / "logs")
     monkeypatch.chdir(tmp_path)
+    if page.stem == "operations":
+        Database("playtell.db").close()
     names = {}
     for language, example in EXAMPLE.findall(page.read_text()):
         if language == "python":

@@ -120,3 +120,13 @@ for _ in range(2):
 """
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split() == ["1", "1"]
+
+
+def test_a_series_starts_however_its_folder_is_spelled(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert playtell.scan(CHAT, only="bots", previous=tmp_path / "nightly", out="nightly").previous is None
+
+
+def test_a_conversion_refuses_options_that_it_would_ignore(tmp_path):
+    with pytest.raises(InputError, match="no option 'only'"):
+        playtell.convert(CHAT, out=tmp_path, only="chat")

@@ -1,4 +1,4 @@
-"""Find bots, aliases, account takeovers and unnatural movement in game logs, with evidence."""
+"""Find bots, aliases, takeovers, cheats and gold farms in game logs, with evidence."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

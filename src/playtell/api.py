@@ -32,13 +32,15 @@ from playtell.signals import Dataset
 
 __all__ = ["Findings", "Model", "convert", "demo", "evaluate", "features", "scan", "send", "simulate", "train"]
 
+_OF_READING = [each.name for each in fields(Reading)]
+
 
 def scan(
     *logs: Input,
     labels: Input | None = None,
     model: Model | PathLike | None = None,
     history: Input | None = None,
-    account: str | int | Sequence[str | int] = (),
+    account: str | int | Sequence[str | int] | None = None,
     previous: PathLike | None = None,
     out: PathLike | None = None,
     cluster: str | None = None,
@@ -59,7 +61,7 @@ def scan(
             asked = pipeline.chosen(job, trained.questions if trained else None)
             tables = [name for each in asked for name in (each.name, each.by_account) if name]
             check_scan_folder(out, tables, job.data.logs.paths)
-        data, wanted = job.data, [account] if isinstance(account, str | int) else account
+        data, wanted = job.data, [account] if isinstance(account, str | int) else () if account is None else account
         whole = [account_called(str(each), data.logs, data.accounts, data.names) for each in wanted]
         whole += [] if job.options.like is None else [job.options.like]
         return _reported(answer(job, trained, before), out, list(dict.fromkeys(whole)))
@@ -88,7 +90,7 @@ def evaluate(
             check_evaluation_folder(out, evaluations)
         comparisons = [table for each in evaluations.values() for table in resolve_name(each)(job)]
         heights = {name: source.height for name, source in job.data.logs.tables.items()}
-        read = what_was_read(heights, job.data.logs.files, job.labels)
+        read = what_was_read(heights, job.data.logs.files)
     if not comparisons:
         raise InputError("There is nothing to measure: give --labels with known bots, or logs with more sessions.")
     if out is not None:
@@ -109,6 +111,7 @@ def features(*logs: Input, out: PathLike | None = None, cluster: str | None = No
 
 def convert(*logs: Input, out: PathLike, **settings: Any) -> dict[str, int]:
     """Write any supported files as playtell's tables, in Parquet. Return the number of rows of each."""
+    check_option_names(settings, _OF_READING, ["out"])
     with open_job(logs, settings, out_folder=out) as job:
         return convert_logs(job.data.logs, out)
 
@@ -130,7 +133,7 @@ def send(
     """
     from playtell.sending.run import connect, send_logs
 
-    check_option_names(settings, [each.name for each in fields(Reading)], ["url", "labels", "key", "follow", "wait"])
+    check_option_names(settings, _OF_READING, ["url", "labels", "key", "follow", "wait"])
     reading = Reading(**{name: value for name, value in settings.items() if value is not None})
     pipeline.register_plugins()
     with closing(connect(url, wait, follow, stop)) as client:
@@ -143,7 +146,7 @@ def simulate(out: PathLike, **world: Any) -> dict[str, int]:
 
     check_option_names(world, [each.name for each in fields(World)])
     if isinstance(world.get("tables"), str):
-        world["tables"] = tuple(world["tables"].split(","))
+        world["tables"] = tuple(map(str.strip, world["tables"].split(",")))
     return write_world(World(**world), out)
 
 
@@ -167,7 +170,7 @@ def answer(job: Job, model: Model | None = None, previous: Previous | None = Non
 
 def _is_first_of_a_series(previous: PathLike, out: PathLike | None) -> bool:
     """A nightly job is the same command on its first night."""
-    return out is not None and Path(previous) == Path(out) and not any(Path(out).glob("*"))
+    return out is not None and Path(previous).resolve() == Path(out).resolve() and not any(Path(out).glob("*"))
 
 
 def _reported(findings: Findings, out: PathLike | None, asked: Sequence[str] = ()) -> Findings:

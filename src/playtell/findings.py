@@ -72,9 +72,9 @@ class Findings:
         return self._named(rows.with_columns(sentences(pl.col("reasons"))))
 
     def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        for column in ("account", "account_a", "account_b"):
+        for column, name in ("account", "name"), ("account_a", "name_a"), ("account_b", "name_b"):
             if column in rows.columns and self.names.height:
-                names = self.names.select(pl.col("account").alias(column), pl.col("name").alias("name" + column[7:]))
+                names = self.names.select(pl.col("account").alias(column), pl.col("name").alias(name))
                 rows = rows.join(names, on=column, how="left", maintain_order="left")
         return rows
 

@@ -53,7 +53,10 @@ def open_job(
 
         inputs = flat_inputs(logs)
         found = with_labels(read(inputs), given)
-        data = Dataset.of(replace(found, labels=previous.carried_into(found.labels)) if previous else found, runner)
+        if previous:
+            today = found.labels or (Labels.of_nobody() if found.has_empty_labels else None)
+            found = replace(found, labels=previous.carried_into(today))
+        data = Dataset.of(found, runner)
         refuse_to_replace([out_file] if out_file else [], [file["path"] for file in data.logs.files])
         if given:
             check_labels(given, data)

@@ -9,7 +9,7 @@ import playtell
 import playtell.api
 from playtell.errors import InputError
 from playtell.evaluation import Comparison
-from playtell.report import write_evaluation, write_findings
+from playtell.report import check_evaluation_folder, write_evaluation, write_findings
 from playtell.report.overview import Read
 
 BOTS = answer("bots", suspects(["007", "7"]))
@@ -99,6 +99,17 @@ def test_an_evaluation_and_a_conversion_replace_only_their_own_files(tmp_path):
         write_evaluation(comparisons, tmp_path)
     with pytest.raises(InputError, match=r"chat\.parquet was not written by playtell"):
         playtell.convert(chat, out=tmp_path)
+
+
+def test_an_earlier_evaluations_tables_go_unless_they_were_edited(tmp_path):
+    bots, aliases = (Comparison(name, name, pl.DataFrame({"auc": [0.9]})) for name in ("bots", "aliases"))
+    write_evaluation([bots, bots, aliases], tmp_path)
+    (tmp_path / "bots-2.csv").write_text("my remarks")
+    with pytest.raises(InputError, match=r"bots-2\.csv .* has been changed"):
+        write_evaluation([bots, bots], tmp_path)
+    write_evaluation([aliases], tmp_path)
+    assert set(contents(tmp_path)) == {"evaluation.html", "aliases-1.csv", "bots-2.csv"}
+    check_evaluation_folder(tmp_path, ["aliases"])
 
 
 def test_an_interrupted_run_leaves_the_earlier_folder(tmp_path):

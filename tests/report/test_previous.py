@@ -7,6 +7,7 @@ import playtell
 from playtell.errors import InputError
 from playtell.previous import Previous
 from playtell.questions import Answer
+from playtell.report.overview import overview
 
 RULES = [{"name": "rich", "query": "SELECT account FROM features WHERE gold > 100", "says": "Is rich"}]
 
@@ -49,9 +50,25 @@ def test_marks_go_on_from_scan_to_scan_and_lifted_bans_do_not(tmp_path):
         found = scan(["p1", "p2"], tmp_path, labels=["p9"], previous=tmp_path)
         assert labels_of(found) == marks | {"p9": ["bot", None]}
         assert found.queue.waiting["accounts"].to_list() == [["p2"]]
+        assert {each.table: each.rows for each in overview(found).read}["labels"] == 1
+        assert f"Marks, notes and labels carried forward from {tmp_path}: 3." in found.summary["notes"]
     scan(["p1"], tmp_path, labels={"p4": "human", "p9": "bot"}, previous=tmp_path)
     kept = labels_of(scan(["p1"], tmp_path, previous=tmp_path))
     assert kept == marks | {"p4": ["human", "sells gold"], "p9": ["bot", None]}
+
+
+@pytest.mark.parametrize(
+    ("name", "emptied"), [("banned-players.json", "[]"), ("bans.csv", "account\n"), ("bans.txt", "")]
+)
+def test_the_last_ban_to_leave_a_list_among_the_logs_is_lifted_too(tmp_path, name, emptied):
+    def banned(text):
+        (tmp_path / name).write_text(text)
+        found = playtell.scan(tmp_path, only="bots", out=tmp_path / "out", previous=tmp_path / "out")
+        return found.labels.rows.filter("banned")["account"].to_list()
+
+    (tmp_path / "chat.csv").write_text("account,text\np1,hello\np2,hi\n")
+    assert banned('[{"uuid": "p1"}]' if name.endswith("json") else "account\np1\n") == ["p1"]
+    assert banned(emptied) == []
 
 
 def test_a_note_outlasts_whatever_the_ban_list_comes_to_say(tmp_path):

@@ -157,6 +157,13 @@ def test_a_question_with_no_rows(page, show):
     page.keyboard.type("jc")
 
 
+@in_chromium
+def test_that_no_rule_matched_does_not_show_an_account_as_clear(page, show):
+    rules = answer("rules", suspects(["caught"]).with_columns(rule=pl.lit("gifts"), shadow=False))
+    show(findings(answer("bots", suspects(["caught", "quiet"], ["clear", "unknown"])), rules), "everyone")
+    expect(page.locator(".queue li", has_text="quiet").locator(".verdict")).to_have_text("unknown")
+
+
 def crowd(count, digits):
     random = np.random.default_rng(0)
     accounts = pl.Series([random.bytes(digits // 2).hex() for _ in range(count)])
@@ -200,3 +207,12 @@ def test_reasons_and_pictures_link_players_by_name_and_by_uuid_only_among_namesa
     show(findings(answer("bots", rows, shown), names={ann: "Ann", bob: "Bob", twin: "Bob"}))
     expect(page.locator(".reasons")).to_have_text(f"Copies Ann and Bob {bob}.")
     expect(page.locator(f".finding .gallery a[href*='{ann}']")).to_have_text(["Ann"] * 3)
+
+
+@in_chromium
+def test_a_reason_reads_as_it_does_in_the_tables(page, show):
+    said = reason("Sent {} messages to {} other accounts in {} sessions", 1, 1, 11)
+    found = findings(answer("bots", suspects(["a"], reasons=[[said]])))
+    show(found)
+    assert found.bots["reasons"][0] == "Sent 1 message to 1 other account in 11 sessions."
+    expect(page.locator(".reasons li")).to_have_text(found.bots["reasons"][0])

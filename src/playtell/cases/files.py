@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from playtell.pictures import accounts_in
-from playtell.prose import Reason, reason
+from playtell.prose import Reason, in_agreement, reason
 from playtell.questions import QUESTIONS, Question, taught
 
 Row = Mapping[str, Any]
@@ -140,7 +140,7 @@ def accounts_named(findings: Iterable[Finding]) -> set[str]:
 def _grounds(row: Row) -> list[Reason]:
     """Release 0.1.0 stored sentences alone."""
     if "grounds" in row:
-        return row["grounds"] or []
+        return list(map(in_agreement, row["grounds"] or ()))
     return [reason("{}", said.removesuffix(".")) for said in row["reasons"]]
 
 

@@ -26,7 +26,7 @@ def worst_by_account(question: Question, rows: pl.DataFrame) -> pl.DataFrame:
 
 def unjudged(question: Question) -> str:
     """Why an account that is in none of its rows is unknown."""
-    return f"It has too little play to be judged: that takes {question.needs}"
+    return f"It has too little play to be judged: that takes more {question.needs}"
 
 
 def verdicts_of(queue: Queue, accounts: pl.Series, exempt: pl.Series, reported: pl.DataFrame) -> pl.DataFrame:

@@ -1,17 +1,14 @@
 """The command line. Its modules import the rest of playtell only when a command runs, so that help is instant."""
 
-import atexit
-import gc
 import os
 import sys
 from typing import Any
 
 import click
 
-from playtell.cli import analysis, serving
+from playtell.cli import analysis, process, serving
 from playtell.errors import InputError, PlaytellError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _START = """\b
 Start here:
   playtell demo                           see a report on a simulated world
@@ -53,14 +50,10 @@ class _Commands(click.Group):
     cls=_Commands, epilog=_START, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(package_name="playtell")
-def main() -> None:
-    """Find bots, aliases, account takeovers and unnatural movement in game logs, with evidence."""
-    # Most objects here are modules' own and live to the end, so collecting them is time lost, at exit above all.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # playtell has threads of its own.
-    # Polars' allocator reads this on import. Each pass then reuses the pages of the one before it.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:3000,oversize_threshold:0")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """Find bots, aliases, takeovers, cheats and gold farms in game logs, with evidence."""
+    process.tune(ends_soon=any(ctx.invoked_subcommand == command.name for command in analysis.COMMANDS))
 
 
 for _command in (*analysis.COMMANDS, *serving.COMMANDS):

@@ -4,7 +4,6 @@ import json
 import logging
 import signal
 import sys
-import webbrowser
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import click
 
 import playtell
 from playtell.cli import options
+from playtell.errors import import_extra
 
 
 def run_verb(verb: str, *arguments: Any, **settings: Any) -> Any:
@@ -63,16 +63,20 @@ def _show_tables(heights: dict[str, int], out: str, as_json: bool) -> None:
 @click.option("--out", default="playtell-demo", show_default=True, metavar="DIR", help="Where to write.")
 @click.option("--open/--no-open", "open_report", default=True, help="Open the report, when run in a terminal.")
 @click.option("--serve", is_flag=True, help="Run the live service on simulated traffic instead.")
-@click.option("--port", default=8000, show_default=True, help="The port for --serve.")
+@click.option(
+    "--port", default=options.DEFAULT_PORT, type=options.PORT, show_default=True, help="The port for --serve."
+)
 @options.as_json
 def demo(out: str, open_report: bool, serve: bool, port: int, as_json: bool) -> None:
     """Simulate a small world, scan it, and open the report."""
     if serve:
-        playtell.errors.import_extra("playtell.service.demo", "serve").serve_demo(port)
+        import_extra("playtell.service.demo", "serve").serve_demo(port)
         return
     findings = run_verb("demo", out)
     _show_findings(findings, as_json)
     if open_report and sys.stdout.isatty():
+        import webbrowser
+
         webbrowser.open(Path(findings.summary["report"]).resolve().as_uri())
 
 
@@ -131,7 +135,10 @@ def train(logs: tuple[str, ...], out: str, as_json: bool, **settings: Any) -> No
 @options.logs
 @options.published
 def evaluate(logs: tuple[str, ...], as_json: bool, **settings: Any) -> None:
-    """Measure playtell's method and the published ones on LOGS, or what your --rules would have caught."""
+    """Measure playtell's method and the published ones on LOGS.
+
+    With --rules, measure what those would have caught instead.
+    """
     from playtell.cli.terminal import print_comparisons
 
     comparisons = run_verb("evaluate", *logs, **settings)

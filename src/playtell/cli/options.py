@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+DEFAULT_PORT, PORT = 8000, click.IntRange(0, 65535)
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 

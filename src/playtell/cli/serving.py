@@ -11,8 +11,7 @@ from playtell.cli import options
 from playtell.cli.analysis import run_verb, show
 from playtell.errors import InputError, import_extra
 
-DEFAULT_PORT = 8000
-_POSITIVE = click.FloatRange(0, 1e6, min_open=True)
+_POSITIVE = click.FloatRange(0, 1_000_000, min_open=True)
 
 database = click.option(
     "--db",
@@ -54,7 +53,7 @@ def _open(address: str, create: bool = False) -> Any:
     "--rules", metavar="FILE", help="Your own rules. They replace the live ones whenever the file has changed."
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=DEFAULT_PORT, type=click.IntRange(0, 65535), show_default=True, help="0 for any.")
+@click.option("--port", default=options.DEFAULT_PORT, type=options.PORT, show_default=True, help="0 for any.")
 @click.option("--window", type=_POSITIVE, metavar="DAYS", help="How long an event counts for verdicts. [default: 14]")
 @click.option("--retain", type=_POSITIVE, metavar="DAYS", help="Delete events older than this. [default: keep them]")
 @click.option("--refresh", type=_POSITIVE, metavar="SECONDS", help="The longest rest between refreshes. [default: 300]")
@@ -87,7 +86,7 @@ def serve(db: str, host: str, port: int, **given: Any) -> None:
 
 @click.command(cls=options.SectionedCommand)
 @click.option(
-    "--url", default=f"http://127.0.0.1:{DEFAULT_PORT}", show_default=True, metavar="URL", help="The service."
+    "--url", default=f"http://127.0.0.1:{options.DEFAULT_PORT}", show_default=True, metavar="URL", help="The service."
 )
 @click.option("--follow", is_flag=True, help="Go on sending what the logs gain, until stopped.")
 @click.option(
@@ -125,7 +124,7 @@ def _own_key(db: str, url: str, wait: float | None, follow: bool) -> Iterator[st
     with progress_bar(), closing(connect(url, wait, follow)) as client:
         client.await_service()  # One that is just starting may not have made its database yet.
     with _open(db) as opened, opened.write() as connection:
-        number, secret = access.create_key(connection, "ingest", "playtell send")
+        number, secret = access.create_key(connection, "labeller", "playtell send")
     try:
         yield secret
     finally:
@@ -139,7 +138,7 @@ def keys() -> None:
 
 
 @keys.command()
-@click.option("--role", required=True, type=click.Choice(["ingest", "reviewer", "admin"]))
+@click.option("--role", required=True, type=click.Choice(["ingest", "labeller", "reviewer", "admin"]))
 @click.option("--name", help="Who or what holds it, for the audit log. [default: the role]")
 @database
 def create(role: str, name: str | None, db: str) -> None:

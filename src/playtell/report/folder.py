@@ -37,6 +37,7 @@ from playtell.report.text import iso_times, spreadsheet_safe
 _REPORT, _EVALUATION = "report.html", "evaluation.html"
 _ACCOUNTS = "accounts"
 _TABLE_FILE = re.compile(r"\w+\.(csv|parquet)")
+_EVALUATED = re.compile(r'<code(?: data-checksum="(\w+)")?>(\w+-\d+\.csv)</code>')
 
 _REPORT_SCRIPTS = (*CASE_SCRIPTS, "parcels.js", "marks.js", "appeal.js", "panel.js", "report.js")
 
@@ -93,20 +94,31 @@ def write_evaluation(comparisons: list[Comparison], out: PathLike, read: Sequenc
     """A CSV file for each table, and `evaluation.html` with all of them and their pictures."""
     by_file = {f"{each.question}-{number}.csv": each for number, each in enumerate(comparisons, 1)}
     refuse_foreign((Path(out) / name for name in (_EVALUATION, *by_file)), _is_evaluation_output)
+    left_over = (Path(out) / name for name in _evaluated(Path(out)) or () if name not in by_file)
+    outdated = list(filter(_is_evaluation_output, left_over))
     with staged_folder(out) as scratch:
         for name, comparison in by_file.items():
             _write_csv(comparison.rows, scratch / name)
-        tables = [(name, each, columns(each.rows)) for name, each in by_file.items()]
+        tables = [(name, checksum(scratch / name), each, columns(each.rows)) for name, each in by_file.items()]
         page = _page("evaluation.html", asset(*PICTURE_SCRIPTS) + "drawGalleries();", tables=tables, read=read)
         (scratch / _EVALUATION).write_text(page, encoding="utf-8")
+    for path in outdated:
+        path.unlink(missing_ok=True)
+
+
+def _evaluated(folder: Path) -> dict[str, str] | None:
+    """The tables that an evaluation's page names, with their checksums, which version 0.1.0 left out."""
+    page = folder / _EVALUATION
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    is_ours = "<title>playtell evaluation</title>" in text
+    return {name: digest for digest, name in _EVALUATED.findall(text)} if is_ours else None
 
 
 def _is_evaluation_output(path: Path) -> bool:
-    """An evaluation's page names each of its tables."""
-    page = path.with_name(_EVALUATION)
-    text = page.read_bytes() if page.is_file() else b""
-    is_named = path == page or f"<code>{path.name}</code>".encode() in text
-    return is_named and b"<title>playtell evaluation</title>" in text
+    tables = _evaluated(path.parent)
+    if tables is None or not path.is_file():
+        return False
+    return path.name == _EVALUATION or tables.get(path.name) in ("", checksum(path))
 
 
 def _write_csv(rows: pl.DataFrame, path: Path) -> None:

@@ -8,11 +8,11 @@ import polars as pl
 
 from playtell.cases.files import Entry, Finding, accounts_named
 from playtell.findings import Findings
-from playtell.logs import Labels, Lines, skipped_sentences
+from playtell.logs import Lines, skipped_sentences
 from playtell.options import REVIEW_FACTOR
 from playtell.prose import counted, sentence
 from playtell.questions import PAIR, QUESTIONS, VERDICTS, Question
-from playtell.report.text import LONGEST_NAME, Name, called, shortened
+from playtell.report.text import LONGEST_NAME, Name, abridged, called
 from playtell.signals.meter import number
 
 SIMULATED = "This data is simulated. No real player appears in it, and it says nothing about accuracy on real logs."
@@ -81,7 +81,7 @@ def overview(findings: Findings) -> Overview:
         scope=f"{counted(summary['accounts'], 'account')} examined" + (f", {period}" if period else ""),
         top=_top(findings),
         method=summary["method"],
-        read=what_was_read(summary["tables"], summary["files"], findings.labels),
+        read=what_was_read(summary["tables"], summary["files"]),
         lines=Lines(**summary["lines"]),
         skipped=_bounded(skipped_sentences(summary["skipped"])),
         notes=_bounded(summary["notes"]),
@@ -90,8 +90,7 @@ def overview(findings: Findings) -> Overview:
     )
 
 
-def what_was_read(heights: dict[str, int], all_files: list[dict[str, Any]], labels: Labels | None) -> list[Read]:
-    heights = heights | ({"labels": labels.rows.height + labels.settled.height} if labels else {})
+def what_was_read(heights: dict[str, int], all_files: list[dict[str, Any]]) -> list[Read]:
     by_table: dict[str, list[dict[str, Any]]] = defaultdict(list, {table: [] for table in heights})
     for file in all_files:
         by_table[file["table"]].append(file)
@@ -154,14 +153,14 @@ def _suspect(entry: Entry, names: dict[str, Name]) -> Suspect:
 def _first_reason(finding: Finding, names: dict[str, Name]) -> str:
     for said in finding.reasons:
         named = said | {"accounts": [str(names[account]) for account in said["accounts"]]}
-        return shortened(f"{sentence(named)}.", _LONGEST_SENTENCE)
+        return abridged(f"{sentence(named)}.", _LONGEST_SENTENCE)
     return ""
 
 
 def _names(findings: Findings, accounts: set[str]) -> dict[str, Name]:
     own = findings.names.filter(pl.col("account").is_in(list(accounts)))
     named = called(findings.names.join(own, on="name", how="semi").select("account", "name").rows())
-    return {account: Name(shortened(account, LONGEST_NAME), "") for account in accounts} | named
+    return {account: Name(abridged(account, LONGEST_NAME), "") for account in accounts} | named
 
 
 def _found(summary: dict[str, Any], question: str) -> QuestionSummary:
@@ -183,6 +182,6 @@ def _found(summary: dict[str, Any], question: str) -> QuestionSummary:
 
 
 def _bounded(sentences: list[str]) -> list[str]:
-    shown = [shortened(sentence, _LONGEST_SENTENCE) for sentence in sentences[:_MOST_SENTENCES]]
+    shown = [abridged(sentence, _LONGEST_SENTENCE) for sentence in sentences[:_MOST_SENTENCES]]
     more = len(sentences) - len(shown)
     return [*shown, f"And {more:,} more, listed in summary.json."] if more else shown

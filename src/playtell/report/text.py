@@ -27,7 +27,7 @@ def visible(text: str) -> str:
     return _hidden.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def shortened(text: str, length: int) -> str:
+def abridged(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
@@ -46,8 +46,8 @@ def called(names: Iterable[Sequence[str]]) -> dict[str, Name]:
     bearers = Counter(named.values())
     return {
         account: Name(
-            shortened(name, LONGEST_NAME),
-            "" if _UUID.fullmatch(account) and bearers[name] == 1 else shortened(account, LONGEST_NAME),
+            abridged(name, LONGEST_NAME),
+            "" if _UUID.fullmatch(account) and bearers[name] == 1 else abridged(account, LONGEST_NAME),
         )
         for account, name in named.items()
     }

@@ -36,7 +36,8 @@ def generate(plays: pl.DataFrame, rows: int, everyone: pl.DataFrame, rng: np.ran
     born[:, 0] = True
     homes = SPAWNS[rng.integers(len(SPAWNS), size=shape, dtype=np.int8)]
     habits = traits(plays["person"], _TRAITS, salt=5)
-    position, height, yaw, pitch = _people(habits, born, homes, rng.random((*shape, _DICE), np.float32), _JUMP_ARC)
+    position, (height, yaw, pitch) = np.empty(shape, complex), np.empty((3, *shape))
+    _people(habits, born, homes, rng.random((*shape, _DICE), np.float32), _JUMP_ARC, position, height, yaw, pitch)
     for play in np.flatnonzero(program >= 0):
         position[play], yaw[play] = _patrol(int(program[play]), size, rng)
         height[play] = pitch[play] = 0
@@ -95,10 +96,16 @@ def _cheat(position: np.ndarray, born: np.ndarray, kind: str, rng: np.random.Gen
 
 @kernel
 def _people(
-    habits: np.ndarray, born: np.ndarray, homes: np.ndarray, dice: np.ndarray, jump_arc: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    position = np.empty(born.shape, np.complex128)
-    height, yaws, pitches = np.empty(born.shape), np.empty(born.shape), np.empty(born.shape)
+    habits: np.ndarray,
+    born: np.ndarray,
+    homes: np.ndarray,
+    dice: np.ndarray,
+    jump_arc: np.ndarray,
+    position: np.ndarray,
+    height: np.ndarray,
+    yaws: np.ndarray,
+    pitches: np.ndarray,
+) -> None:
     for play in range(len(habits)):
         own = habits[play]
         at, velocity, keys, gear = 0j, 0j, 1 + 0j, 1.0
@@ -124,7 +131,6 @@ def _people(
             tilt = 0.85 * tilt + (roll[_TILT] - 0.5) * (2 + 10 * own[_NOD])
             position[play, row], height[play, row] = at, jump_arc[airborne]
             yaws[play, row], pitches[play, row] = yaw, 12 * own[_GAZE] - 2 + tilt
-    return position, height, yaws, pitches
 
 
 @kernel

@@ -17,8 +17,9 @@ import pyarrow.parquet as pq
 
 from playtell import progress
 from playtell.errors import InputError
-from playtell.files import PathLike, staged_folder
+from playtell.files import PathLike, refuse_foreign, staged_folder
 from playtell.logs import TABLES
+from playtell.logs.convert import refuse_unstamped, stamp
 from playtell.memo import cached_property
 from playtell.simulation.cast import Shares, cast_accounts, cast_plays, traits
 from playtell.simulation.logins import evasion, with_evasion
@@ -104,15 +105,15 @@ class World:
 def write_world(world: World, out: PathLike) -> dict[str, int]:
     """Write the logs as Parquet, with the truth in the subfolder `truth`. Return the number of rows of each table."""
     heights = {}
-    existing = [path for table in world.tables if (path := Path(out) / f"{table}.parquet").exists()]
-    if existing and not (Path(out) / "truth" / "sessions.csv").exists():
-        raise InputError(f"{existing[0]} exists and was not simulated: choose another --out.")
+    refuse_unstamped((Path(out) / f"{table}.parquet" for table in world.tables), "simulate")
+    refuse_foreign([Path(out) / "truth" / "labels.csv"], lambda path: path.with_name("sessions.csv").exists())
     with staged_folder(out) as scratch:
         for table in world.tables:
             with progress.stage(f"Simulating {table}"):
                 batches = (batch.to_arrow() for batch in world.batches(table))
                 first = next(batches)
                 with pq.ParquetWriter(scratch / f"{table}.parquet", first.schema, compression="zstd") as writer:
+                    writer.add_key_value_metadata(stamp("simulate"))
                     writer.write_table(first)
                     for batch in batches:
                         writer.write_table(batch)

@@ -6,7 +6,7 @@ const LONGEST_NAME = 80;
 /** The text with its hidden characters spelled out. */
 const visible = (text) =>
   String(text).replace(HIDDEN, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
-const shortened = (text, length) => (text.length <= length ? text : `${text.slice(0, length - 1)}…`.toWellFormed());
+const abridged = (text, length) => (text.length <= length ? text : `${text.slice(0, length - 1)}…`.toWellFormed());
 const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 const grouped = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -25,6 +25,7 @@ const moment = (seconds, from = 0, to = 19) =>
   isDate(seconds)
     ? new Date(1000 * seconds).toISOString().replace("T", " ").slice(from, to)
     : `${seconds.toFixed(1)} s`;
+const clock = (seconds) => moment(seconds, 11, 21) + (isDate(seconds) ? " UTC" : "");
 
 function filled(element, children) {
   const present = children.flat(Infinity).filter(Boolean);
@@ -54,7 +55,7 @@ class People {
   }
 
   name(account) {
-    return shortened(this.names.get(account) || account, LONGEST_NAME);
+    return abridged(this.names.get(account) || account, LONGEST_NAME);
   }
 
   /** What has to stand beside the name. Nobody knows a player by UUID: it only tells namesakes apart. */
@@ -62,7 +63,7 @@ class People {
     const name = this.names.get(account);
     if (!name || name === account) return "";
     this.bearers ??= UUID.test(account) ? Map.groupBy(this.names.values(), (each) => each) : null;
-    return UUID.test(account) && this.bearers.get(name).length === 1 ? "" : shortened(account, LONGEST_NAME);
+    return UUID.test(account) && this.bearers.get(name).length === 1 ? "" : abridged(account, LONGEST_NAME);
   }
 
   called(account) {

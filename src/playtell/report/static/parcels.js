@@ -44,8 +44,7 @@ const parcelled = async (name, place) =>
   place === undefined ? undefined : (await unpack(`${name}-${Math.floor(place / index.size)}`))?.[place % index.size];
 const evidenceOf = ({ place }) => parcelled("pictures", place);
 const activityOf = (account) => parcelled("activity", rowOf.get(account));
-const verdictOf = (question, row) => VERDICTS[cell(question, row)];
-const worstVerdict = (row) => VERDICTS[Math.min(...Object.keys(questions).map((question) => cell(question, row)))];
+const verdictOf = (column, row) => VERDICTS[cell(column, row)];
 
 function chanceOf(question, account) {
   const [sessions, flagged, review, chance] = beyondChance[question]?.get(account) ?? [];

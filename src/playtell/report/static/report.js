@@ -74,7 +74,7 @@ function rowFor(item) {
   const { account } = choiceOf(item);
   const entry =
     typeof item === "number"
-      ? { account, verdict: worstVerdict(item), findings: fileOf(account).findings.filter(isSuspect) }
+      ? { account, verdict: verdictOf("verdict", item), findings: fileOf(account).findings.filter(isSuspect) }
       : item;
   const reports = cell("reports", rowOf.get(account));
   const row = queueRow(entry, address(choiceOf(item)), reportPage, tag(reports && counted(reports, "report")));

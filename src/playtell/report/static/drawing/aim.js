@@ -1,6 +1,5 @@
 // Pictures of where a player looks.
-const seekTo = (picture, at) =>
-  picture.ticks.length ? `tick ${picture.ticks[at]}` : moment(picture.times[at], 11, 21) + (isDate(picture.times[at]) ? " UTC" : "");
+const seekTo = ({ ticks, times }, at) => (ticks.length ? `tick ${ticks[at]}` : clock(times[at]));
 
 /** Side by side at one scale. A dot is a row of the log, so a snap shows as a gap between two. */
 DRAWERS.Aim = (picture, words) => {
@@ -24,7 +23,7 @@ DRAWERS.Aim = (picture, words) => {
     canvas.label(left, height + LINE_HEIGHT * 0.8, `${number(when.low)} s`, "start");
     if (when.high > 0) canvas.label(when(0), height + LINE_HEIGHT * 0.8, "0");
     canvas.label(right, height + LINE_HEIGHT * 0.8, `${number(when.high)} s`, "end");
-    canvas.label((left + right) / 2, height + LINE_HEIGHT * 2, shortened(name, 24), "middle", "axis");
+    canvas.label((left + right) / 2, height + LINE_HEIGHT * 2, abridged(name, 24), "middle", "axis");
   });
   return [canvas.chart(), make("p.legend", {}, `Seek to ${picture.times.map((_, at) => seekTo(picture, at)).join(", ")}.`)];
 };

@@ -12,7 +12,7 @@ function framed(bottom, axis) {
 
 /** As many of the labels as fit side by side. */
 function labelSlots(canvas, slot, labels) {
-  const texts = labels.map((label) => shortened(label, LONGEST_LABEL));
+  const texts = labels.map((label) => abridged(label, LONGEST_LABEL));
   const room = (span(texts.map((text) => text.length))[1] + 3) * LETTER_WIDTH;
   const every = Math.max(1, Math.ceil((room * texts.length) / (RIGHT - LEFT)));
   for (let at = 0; at < texts.length; at += every) {
@@ -54,7 +54,7 @@ DRAWERS.Bars = (picture, words) => {
   if (!asRows) labelSlots(canvas, slot, labels);
   else
     labels.forEach((text, at) =>
-      canvas.label(MARGIN + 3, slot(at) + 4, shortened(text, LONGEST_ROW_LABEL), "start", "row"),
+      canvas.label(MARGIN + 3, slot(at) + 4, abridged(text, LONGEST_ROW_LABEL), "start", "row"),
     );
   const [first, last] = asRows ? [0.38, 0.8] : [0.1, 0.9]; // Within a label's slot.
   const thickness = (last - first) / series.length;

@@ -2,7 +2,7 @@
 const [FLOW_NAME, FLOW_SLOPE, FLOW_ROW, THICKEST] = [14, 42, 30, 5];
 
 DRAWERS.Flow = ({ nodes, stages, notes, edges, focus }, { people }) => {
-  const names = nodes.map((node) => shortened(people.name(node), FLOW_NAME));
+  const names = nodes.map((node) => abridged(people.name(node), FLOW_NAME));
   const columns = Array.from({ length: span(stages)[1] + 1 }, (_, at) => [...nodes.keys()].filter((node) => stages[node] === at));
   const height = FLOW_ROW * span(columns.map((column) => column.length))[1];
   const level = LETTER_WIDTH * (1 + span(edges.map(([, , amount]) => amount.length))[1]);

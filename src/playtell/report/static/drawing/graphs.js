@@ -7,7 +7,7 @@ DRAWERS.Network = ({ nodes, edges, focus }, { people }) => {
   const hub = focus.length === 1 && nodes.length > 3 ? focus[0] : null;
   const around = [...nodes.keys()].filter((node) => node !== hub);
   const half = Math.ceil(around.length / 2);
-  const labels = nodes.map((node) => [people.name(node), people.id(node)].map((text) => shortened(text, LONGEST_NODE)));
+  const labels = nodes.map((node) => [people.name(node), people.id(node)].map((text) => abridged(text, LONGEST_NODE)));
   const canvas = new Canvas(Math.max(LEAST_HEIGHT, half * 2 * LINE_HEIGHT) + 2 * MARGIN);
   const longest = span(labels.flat().map((text) => text.length))[1];
   const radius = Math.min(WIDEST_RADIUS, WIDTH / 2 - longest * LETTER_WIDTH - MARGIN);
@@ -42,7 +42,7 @@ DRAWERS.Dendrogram = ({ leaves, merges }, { people }) => {
   const places = Array(leaves.length);
   clusters.flat().forEach((leaf, row) => {
     places[leaf] = [left, MARGIN + row * LINE_HEIGHT];
-    const name = shortened(people.name(leaves[leaf]), LONGEST_NODE);
+    const name = abridged(people.name(leaves[leaf]), LONGEST_NODE);
     canvas.label(left - 6, places[leaf][1], name, "end", "row", people.href(leaves[leaf]));
   });
   for (const [a, b, height] of merges) {

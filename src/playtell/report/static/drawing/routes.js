@@ -1,8 +1,6 @@
 // Pictures of motion.
 const [PANEL_HEIGHT, TRACK_HEIGHT] = [180, 250];
 
-const clock = (seconds) => moment(seconds, 11, 21) + (isDate(seconds) ? " UTC" : "");
-
 /** Side by side at one scale, so that neither hides the other. */
 DRAWERS.Paths = (picture, words) => {
   const panels = seriesOf(picture, words);
@@ -17,7 +15,7 @@ DRAWERS.Paths = (picture, words) => {
       `${role} thin`,
       lines.map((line) => finite(line).map(([across, up]) => [x(across), y(up)])),
     );
-    canvas.label((left + right) / 2, PANEL_HEIGHT + LINE_HEIGHT, shortened(name, 28), "middle", "axis");
+    canvas.label((left + right) / 2, PANEL_HEIGHT + LINE_HEIGHT, abridged(name, 28), "middle", "axis");
   });
   return canvas.chart();
 };

@@ -18,7 +18,7 @@ function withMarks(text, marks) {
 
 function quotesOf(quotes, words, marks = []) {
   const line = ({ text, when, times }) => [
-    make("q", { dir: "auto" }, withMarks(shortened(text, LONGEST_TEXT), marks)),
+    make("q", { dir: "auto" }, withMarks(abridged(text, LONGEST_TEXT), marks)),
     make("small", {}, times > 1 && make("b", {}, counted(times, "time"), " "), words.linked(when)),
   ];
   return make(
@@ -64,7 +64,7 @@ function cells(header, rows, label = null) {
 DRAWERS.Quotes = ({ quotes }, words) => quotesOf(quotes, words);
 
 DRAWERS.Card = ({ header, rows, marked = [] }, words) => {
-  const content = (cell) => (typeof cell === "string" ? words.linked(cell) : shortened(cell.text, LONGEST_TEXT));
+  const content = (cell) => (typeof cell === "string" ? words.linked(cell) : abridged(cell.text, LONGEST_TEXT));
   const line = (row, at) =>
     row.map((cell, column) => (marked.includes(at) && !column ? make("mark", {}, content(cell)) : content(cell)));
   return cells(header.map(content), rows.map(line));
