@@ -14,15 +14,23 @@ whatever it found; 2 when the input or the options need to change; and 1 for any
 """
 
 
-def sections(command, parent=None, name="playtell"):
+def sections(command, shown, parent=None, name="playtell"):
+    """A group of options that several commands share is `shown` only under the first."""
     context = click.Context(command, parent, name, terminal_width=110, **main.context_settings)
-    yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
+    paragraphs = []
+    for paragraph in command.get_help(context).split("\n\n"):
+        title = paragraph.partition("\n")[0]
+        first = shown.setdefault(paragraph, context.command_path)
+        is_repeat = title.endswith(":") and title != "Options:" and first != context.command_path
+        paragraphs.append(f"{title} as in {first}" if is_repeat else paragraph)
+    text = "\n\n".join(paragraphs)
+    yield f"## {context.command_path}\n\n```text\n{text}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
-        yield from sections(child, context, child_name)
+        yield from sections(child, shown, context, child_name)
 
 
 def reference():
-    return "\n".join([INTRODUCTION, *sections(main)])
+    return "\n".join([INTRODUCTION, *sections(main, {})])
 
 
 if __name__ == "__main__":
