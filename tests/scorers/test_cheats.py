@@ -226,12 +226,14 @@ def test_what_a_crowd_does_stops_at_review_since_it_may_be_the_games_aim_assist(
     assert (set(found["account"]), set(found["verdict"])) == (assisted, {"review"})
 
 
-def test_a_lock_on_the_only_gamepad_may_be_the_games_aim_assist_too():
+@pytest.mark.parametrize("blur", [0, COUNT], ids=["among mice", "where nobody's turns fit a grid"])
+def test_a_lock_on_a_gamepad_may_be_the_games_aim_assist_too(blur):
     def assisted(own, other):
         view = locked(own, other)["yaw"] + np.random.default_rng(0).uniform(-COUNT, COUNT, ROWS)
         return {"yaw": view, "pitch": np.zeros(ROWS)}
 
-    found = suspects(ask(QUESTION, job_of(changed(MOVEMENT, "p04", assisted))))
+    movement = MOVEMENT.with_columns(pl.col("yaw") + np.random.default_rng(1).uniform(-blur, blur, MOVEMENT.height))
+    found = suspects(ask(QUESTION, job_of(changed(movement, "p04", assisted))))
     assert set(found["account", "verdict"].rows()) == {("p04", "review")}
     assert "aim assist does that for gamepads" in found["reasons"][0][-1]
 

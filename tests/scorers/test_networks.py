@@ -182,6 +182,13 @@ def test_bans_flag_the_mules_that_they_gave_to_where_the_logs_support_the_rate(b
     assert of(found, "p").filter(SUSPECT).is_empty()
 
 
+def test_a_treasurer_is_not_flagged_for_a_few_banned_members():
+    rows = town(12_000) + farm("c") + farm("d") + INNOCENTS["dues"] + gifts("dues treasurer", some("p", 5), 1, 900.0)
+    found = scan(rows, FARMERS + some("dues payer", 3))
+    assert of(found, "dues treasurer")["verdict"].item() == "review"
+    assert set(found.filter(verdict="flagged")["account"]) == {"c mule0", "c mule1", "d mule0", "d mule1"}
+
+
 def test_bans_at_random_or_for_abuse_queue_nobody():
     assert scan(town(), some("p", 60)).filter(SUSPECT).is_empty()
     rows, bans = town() + INNOCENTS["clan"], pl.DataFrame({"account": some("clan", 4)})

@@ -24,7 +24,7 @@ SCOPES = ("session", "match", "account")
 HABITS = aim.HABITS | opponents.HABITS
 SKILLED = "a very good player could aim like that"
 CROWD = "many other players do it too, as with a game's own aim assist"
-ASSISTED = "it does not turn as a mouse does, and a game's own aim assist does that for gamepads"
+ASSISTED = "its turns do not show a mouse, and a game's own aim assist does that for gamepads"
 
 _FEWEST_BURSTS, _FEWEST_ACCOUNTS = 50, 8
 _CLEAN = 0.8
@@ -203,7 +203,8 @@ def weighed(play: Play, expected: dict[str, Expected], usual: AimHabits | None) 
             )
         )
     signs = pl.concat([*parts, pl.DataFrame(schema={"leading": pl.String})], how="diagonal_relaxed")
-    assisted = pl.when(pl.col("account").is_in(_without_a_mouse(play).implode()), sign="lock").then(pl.lit(ASSISTED))
+    mice = play.sessions["account"].gather(play.tallies.filter(sign="off_grid")["at"]).unique()
+    assisted = pl.when(~pl.col("account").is_in(mice.implode()), sign="lock").then(pl.lit(ASSISTED))
     signs = signs.with_columns(pl.col("cap").fill_null(assisted)).sort(-pl.col("strength").round(6), "sign")
 
     def summed_by_kind(some: pl.DataFrame) -> pl.DataFrame:
@@ -220,14 +221,6 @@ def weighed(play: Play, expected: dict[str, Expected], usual: AimHabits | None) 
     firm = summed_by_kind(signs.filter(pl.col("cap").is_null()))
     rows = pl.concat([firm, summed_by_kind(signs).filter(pl.col("cap").is_not_null())]).sort("at", "kind", "cap")
     return play.sessions.select("account", "session")[rows["at"]].hstack(rows)
-
-
-def _without_a_mouse(play: Play) -> pl.Series:
-    """The accounts whose turns fit no grid, where most accounts' do. Otherwise the logs may be too coarse for one."""
-    accounts = play.sessions["account"]
-    mice = accounts.gather(play.tallies.filter(sign="off_grid")["at"]).unique()
-    others = accounts.filter(~accounts.is_in(mice.implode())).unique()
-    return others if len(mice) >= len(others) else others.clear()
 
 
 def explained(rows: pl.DataFrame) -> pl.DataFrame:

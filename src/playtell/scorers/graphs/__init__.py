@@ -29,6 +29,8 @@ _FEW_OTHERS = "Too few accounts trade to compare it with"
 _BUYER = "It got something for nothing from a network's banker"
 _PRESENT = "that may have been a present"
 
+_BANNED_SHARE = 0.25
+"""Of an account's partners, for a flag. Any guild has a few members who were banned, and who paid their dues."""
 _DECLARED = Calibrator(np.array([0, 1, 4, 4.0**6]), np.array([0, REVIEW, FLAG, FLAG + 5]))
 """For the searches whose raw score is 1 at the level for review."""
 
@@ -77,7 +79,8 @@ def _from_trades(job: Job, bans: pl.Series, bots: pl.Series, settings: GraphSett
     if spread:
         shaped = pl.concat(each.rows.filter(pl.col("surprise") >= REVIEW)["node"] for each in evidence[1:])
         borne_out = pl.col("node").is_in(shaped.implode())
-        borne_out &= pl.col("banned_partners") >= settings.fewest_banned_partners
+        partners = pl.lit(pl.Series(graph.partners)).gather("node")
+        borne_out &= pl.col("banned_partners") >= (_BANNED_SHARE * partners).clip(settings.fewest_banned_partners)
         few = pl.lit(_FEW_BANS if banned.sum() < settings.fewest_bans else None, pl.String)
         cap = pl.when(borne_out).then(few).otherwise(pl.lit(_COMPANY))
         evidence.append(_capped("trades", spread, calibrated_on_the_bans(graph, spread, settings), cap))
