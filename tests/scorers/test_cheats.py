@@ -232,7 +232,8 @@ def test_a_lock_on_a_gamepad_may_be_the_games_aim_assist_too(blur):
         view = locked(own, other)["yaw"] + np.random.default_rng(0).uniform(-COUNT, COUNT, ROWS)
         return {"yaw": view, "pitch": np.zeros(ROWS)}
 
-    movement = MOVEMENT.with_columns(pl.col("yaw") + np.random.default_rng(1).uniform(-blur, blur, MOVEMENT.height))
+    across, up = np.random.default_rng(1).uniform(-blur, blur, (2, MOVEMENT.height))
+    movement = MOVEMENT.with_columns(pl.col("yaw") + across, pl.col("pitch") + up)
     found = suspects(ask(QUESTION, job_of(changed(movement, "p04", assisted))))
     assert set(found["account", "verdict"].rows()) == {("p04", "review")}
     assert "aim assist does that for gamepads" in found["reasons"][0][-1]
