@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from playtell import Model, api
 from playtell.logs import TABLES, Logs, Reading, Source, read_logs
 from playtell.model import archive
-from playtell.runner import LocalRunner
+from playtell.runner import LocalRunner, Partitions
 from playtell.scorers import Job
 from playtell.signals import Dataset
 from playtell.simulation import World
@@ -78,6 +78,25 @@ def test_next_to_no_rows_accuse_nobody(table, rows, model, height):
 def test_partitions_do_not_matter(table, rows, usual):
     with LocalRunner(rows_per_part=rows.height // 5, rows_in_memory=0) as runner:
         assert_same(usual, api.answer(job_of(table, rows, runner)))
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_the_questions_share_one_pass_and_find_the_same_apart(table, rows, model, with_model, monkeypatch):
+    job, trained, visits, visit = job_of(table, rows), model if with_model else None, [], Partitions._visit
+
+    def recorded(parts, passes):
+        of_a_sample = not getattr(passes[0].function, "complete", True)
+        if parts is job.data.events(table).by_account and passes[0].columns is None and not of_a_sample:
+            visits.append(passes)
+        return visit(parts, passes)
+
+    monkeypatch.setattr(Partitions, "_visit", recorded)
+    together = api.answer(job, trained)
+    # Without a model, stretches are scored by trees that the first pass teaches.
+    assert len(visits) <= 1 + (table == "movement" and not with_model)
+    assert not job.data.events(table).by_account._expected._results
+    monkeypatch.setattr(Partitions, "expect", lambda *_, **__: None)
+    assert_same(together, api.answer(job_of(table, rows), trained))
 
 
 def test_optional_columns_may_be_missing(table, rows, model):

@@ -1,12 +1,13 @@
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 from playtell.logs import Logs, Source
-from playtell.runner import Grouping, LocalRunner, spilled
+from playtell.runner import Grouping, LocalRunner, once_a_visit, spilled
 from playtell.signals import Dataset
 
 ROWS = pl.DataFrame(
@@ -28,6 +29,48 @@ def test_a_key_stays_in_one_part_in_order(runner, grouped, monkeypatch):
     assert sum(part["account"].n_unique() for part in parts) == 7
     assert all(part["n"].is_sorted() for part in parts)
     assert pl.concat(parts).sort("n").equals(rows)
+
+
+DERIVED = []
+
+
+@once_a_visit
+def derived_total(rows):
+    DERIVED.append(rows.height)
+    return rows["n"].sum()
+
+
+def multiple(factor, rows):
+    return factor * derived_total(rows)
+
+
+def of_the_first_row(rows):
+    return derived_total(rows.head(1))
+
+
+def failing(rows):
+    raise ValueError("no such habit")
+
+
+def test_expected_passes_share_what_they_derive_from_a_whole_part(runner):
+    parts = runner.partition(ROWS.lazy(), ROWS.height, "account")
+    sizes, firsts = parts.map(len), parts.map(of_the_first_row)
+    DERIVED.clear()
+    for function in partial(multiple, 2), partial(multiple, 3), of_the_first_row:
+        parts.expect(function)
+    assert sum(parts.map_accounts(partial(multiple, 3))) == 3 * 4950
+    assert sum(parts.map_accounts(partial(multiple, 2))) == 2 * 4950
+    assert parts.map_accounts(of_the_first_row) == firsts
+    assert sorted(DERIVED) == sorted(sizes + [1] * len(sizes))
+
+
+def test_an_expected_pass_that_fails_spoils_no_other(runner):
+    parts = runner.partition(ROWS.lazy(), ROWS.height, "account")
+    parts.expect(failing)
+    parts.expect(derived_total)
+    assert sum(parts.map_accounts(derived_total)) == 4950
+    with pytest.raises(ValueError, match="no such habit"):
+        parts.map_accounts(failing)
 
 
 def test_rekeyed_rows_meet_by_the_new_key(runner):

@@ -18,6 +18,7 @@ from playtell.service.scoring import jobs, refresh, refresher_of
 from playtell.service.settings import DAY
 from playtell.service.store import compaction, window
 from playtell.service.store.database import Database
+from playtell.signals.cheats import measuring
 from playtell.simulation import World
 from playtell.simulation.cast import Shares
 
@@ -65,7 +66,9 @@ def test_the_findings_are_those_of_a_full_reading(studio, jobs_of, played, input
 
 def _noting(accounts, applied):
     def noted(function, part, columns):
-        accounts.extend(applied(lambda rows: rows["account"].unique(), part, columns))
+        # Cheats are measured with everybody's shots, so no result of theirs is kept.
+        if [getattr(each, "func", each) for each in function.args[0]] != [measuring.measure_part]:
+            accounts.extend(applied(lambda rows: rows["account"].unique(), part, columns))
         return applied(function, part, columns)
 
     return noted

@@ -1,7 +1,7 @@
 """Asking questions: which scorers run, in which order, and what a model keeps of them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sized
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -146,7 +146,21 @@ def ask_all(
             return ask(question, job.with_options(method=DEFAULT_METHOD))
         return ask(question, job, model[question.name] if model else None)
 
-    return (answered for _, answered in _each(chosen(job, model), job, "Looking for", answer, failed))
+    questions = chosen(job, model)
+    _announce_passes([question for question in questions if not question.declared], job, model)
+    return (answered for _, answered in _each(questions, job, "Looking for", answer, failed))
+
+
+def _announce_passes(questions: list[Question], job: Job, model: Mapping[str, QuestionModel] | None) -> None:
+    """What fails here fails again in its question, and is reported there."""
+    calls = []
+    for question in questions:
+        known = model[question.name] if model else None
+        own = job.with_options(method=known.method if known else job.method)
+        scorers = [scorer for scorer in _able(question, own) if not known or scorer.name in known.scorers]
+        calls += [partial(scorer.expect, known and known.scorers[scorer.name], own) for scorer in scorers]
+    with progress.stage("Sampling the logs"), _side_by_side(job, calls) as start:
+        wait([start(call) for call in calls])
 
 
 def _each(

@@ -3,6 +3,7 @@
 from playtell.runner.base import Grouping, Partitions, Runner
 from playtell.runner.local import LocalRunner
 from playtell.runner.threads import in_batches, in_threads, one_blas_thread, threads, together
+from playtell.runner.visits import once_a_visit
 
 __all__ = [
     "Grouping",
@@ -11,6 +12,7 @@ __all__ = [
     "Runner",
     "in_batches",
     "in_threads",
+    "once_a_visit",
     "one_blas_thread",
     "threads",
     "together",

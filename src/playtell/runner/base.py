@@ -12,6 +12,9 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import polars as pl
 
+from playtell.memo import cached_property
+from playtell.runner.visits import AccountPass, Expected, Without, visit
+
 Result = TypeVar("Result")
 Pass = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -70,13 +73,25 @@ class Partitions(ABC):
         self,
         function: Callable[[pl.DataFrame], Result],
         columns: list[str] | None = None,
-        without: Callable[[Any, pl.Series], Any] = without_accounts,
+        without: Without | None = without_accounts,
     ) -> list[Result]:
         """`map`, where the result `without` some accounts is the result of the part without their rows.
 
-        The service keeps such results from one refresh to the next.
+        The service keeps such results from one refresh to the next. It keeps none that has no `without`.
         """
-        return self.map(function, columns)
+        return self._expected.results(AccountPass(function, columns, without), self._visit)
+
+    def expect(self, function: Callable[[pl.DataFrame], Any], without: Without | None = without_accounts) -> None:
+        """Announce a call of `map_accounts` on all the columns. Those that are announced are made as one."""
+        self._expected.add(AccountPass(function, None, without))
+
+    @cached_property
+    def _expected(self) -> Expected:
+        return Expected()
+
+    def _visit(self, passes: list[AccountPass]) -> list[list[Any]]:
+        """Each part's results of passes that read the same columns."""
+        return self.map(partial(visit, [each.function for each in passes]), passes[0].columns)
 
     def gather(self, function: Pass, columns: list[str] | None = None) -> pl.DataFrame:
         return pl.concat(self.map(partial(_detached_result, function), columns), how="diagonal_relaxed")

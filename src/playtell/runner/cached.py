@@ -3,12 +3,11 @@
 A part never gains or changes a row. An account that changes is dropped from its part, and comes back in a new one.
 """
 
-import hashlib
-import pickle
 import threading
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from playtell.runner.base import Grouping, Partitions, Pass, Result, without_acc
 from playtell.runner.local import LocalPartitions, LocalRunner, applied
 from playtell.runner.spilled import Slice, delete, mapped
 from playtell.runner.threads import in_threads
+from playtell.runner.visits import AccountPass, visit
 
 Prepare = Callable[[pl.LazyFrame], pl.DataFrame]
 _ROWS_A_GROUP = 20_000
@@ -59,11 +59,20 @@ class CachedPart:
                     self._write(without_accounts(rows, self._gone[self._prepared_without :]))
             return [Slice(self._files[-1])]
 
-    def result(self, key: bytes, compute: Callable[[], Result], without: Callable[[Any, pl.Series], Any]) -> Result:
-        result, gone = self._results.get(key) or self._earlier.pop(key, None) or (compute(), len(self._gone))
-        result = without(result, self._gone[gone:]) if gone < len(self._gone) else result
-        self._results[key] = result, len(self._gone)
-        return result
+    def results(self, passes: list[AccountPass], prepare: Prepare) -> list[Any]:
+        """The rows are visited only for those that are not kept."""
+        known = {each.key: self._results.get(each.key) or self._earlier.pop(each.key, None) for each in passes}
+        missing = [each for each in passes if not known[each.key]]
+        functions = [each.function for each in missing]
+        made = iter(applied(partial(visit, functions), self.prepared(prepare), passes[0].columns) if missing else ())
+        results = []
+        for each in passes:
+            result, gone = known[each.key] or (next(made), len(self._gone))
+            if each.without:
+                result = each.without(result, self._gone[gone:]) if gone < len(self._gone) else result
+                self._results[each.key] = result, len(self._gone)
+            results.append(result)
+        return results
 
     def _write(self, rows: pl.DataFrame) -> None:
         """Under another name, since the earlier file may still be mapped."""
@@ -93,18 +102,8 @@ class CachedPartitions(Partitions):
     def annotate(self, function: Pass, groupings: Sequence[Grouping], columns: list[str] | None = None) -> Partitions:
         return self._local().annotate(function, groupings, columns)
 
-    def map_accounts(
-        self,
-        function: Callable[[pl.DataFrame], Result],
-        columns: list[str] | None = None,
-        without: Callable[[Any, pl.Series], Any] = without_accounts,
-    ) -> list[Result]:
-        key = hashlib.sha256(pickle.dumps((function, columns))).digest()
-
-        def result(part: CachedPart) -> Result:
-            return part.result(key, lambda: applied(function, part.prepared(self.prepare), columns), without)
-
-        return in_threads(result, self.parts)
+    def _visit(self, passes: list[AccountPass]) -> list[list[Any]]:
+        return in_threads(lambda part: part.results(passes, self.prepare), self.parts)
 
     def _local(self) -> LocalPartitions:
         return _Borrowed(self.runner, list(in_threads(lambda part: part.prepared(self.prepare), self.parts)))

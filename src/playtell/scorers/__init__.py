@@ -144,6 +144,10 @@ class Scorer(ABC, Generic[Fitted]):
     def score(self, fitted: Fitted, job: Job) -> list[Evidence]:
         """By the record as it stands. This never trains."""
 
+    def expect(self, fitted: Fitted | None, job: Job) -> None:
+        """Announce, by `Partitions.expect`, the passes over all rows that scoring will make, so that every question's
+        are made as one. Without a record, it first learns what they need, and keeps that by `Dataset.once`."""
+
     def cross_fit(self, job: Job) -> tuple[Fitted, list[Evidence]]:
         """Learn from the logs and score them, each subject by a model that never saw its label."""
         fitted = self.fit(job)

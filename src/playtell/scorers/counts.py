@@ -9,7 +9,7 @@ import polars as pl
 from playtell.learning.calibration import FLAG, REVIEW, Calibrator
 from playtell.pictures import Picture
 from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer, calibrated
-from playtell.scorers.classifier.examples import Classes, Examples, measure
+from playtell.scorers.classifier.examples import Classes, Examples, learn, measure
 from playtell.scorers.classifier.explanations import illustrate, marks_of
 from playtell.signals import Learned
 from playtell.signals.meter import Counted
@@ -35,6 +35,13 @@ class Counts(Scorer[dict[str, SignalCounts]]):
 
     def signals(self, job: Job) -> list[str]:
         return [signal.name for signal in job.data.signals if signal.meter and signal.meter.counts]
+
+    def expect(self, fitted: dict[str, SignalCounts] | None, job: Job) -> None:
+        for signal in self.signals(job):
+            if fitted is None or signal in fitted:
+                meter = meter_of(signal)
+                learned = fitted[signal].learned if fitted else learn(job, signal, meter)
+                job.data.events(signal).parts.expect(partial(meter.tally, learned, bool(fitted) and job.partial))
 
     def fit(self, job: Job) -> dict[str, SignalCounts]:
         return self.cross_fit(job)[0]

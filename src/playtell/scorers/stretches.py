@@ -1,6 +1,8 @@
 """Unnatural stretches of movement: a rule for what cannot be done, and trees for what people do not do."""
 
 import math
+import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -98,6 +100,14 @@ class StretchScorer(Scorer[StretchRecord]):
     def signals(self, job: Job) -> list[str]:
         return [SIGNAL] if job.data.has(SIGNAL) else []
 
+    def expect(self, fitted: StretchRecord | None, job: Job) -> None:
+        """Trees are learned from what a first pass finds, so without them that is the one to announce."""
+        events = job.data.events(SIGNAL)
+        if fitted and not _difference(fitted, events):
+            events.by_account.expect(_examiner(fitted, events))
+        elif not fitted and not job.known_from(SIGNAL):
+            events.by_account.expect(partial(norms.jumps_and_arrivals, norms.sample_of(events)[1]), without=None)
+
     def fit(self, job: Job) -> StretchRecord:
         history = job.known_from(SIGNAL)
         return _learn(history or job.data, clean=history is not None)
@@ -113,7 +123,7 @@ class StretchScorer(Scorer[StretchRecord]):
         return self._applied(fitted, job, job.data.events(SIGNAL).sizes.height >= fitted.settings.fewest_to_relearn)
 
     def _applied(self, fitted: StretchRecord, job: Job, may_learn: bool) -> list[Evidence]:
-        difference = norms.difference(fitted.norms, norms.sampled(job.data.events(SIGNAL), _GLANCE_ROWS))
+        difference = _difference(fitted, job.data.events(SIGNAL))
         if not difference:
             return _evidence(fitted, job)
         outcome = "playtell learned again from the scanned logs" if may_learn else "anomalies stop at review"
@@ -125,6 +135,13 @@ class StretchScorer(Scorer[StretchRecord]):
             "blind": pl.lit("The model does not suit these logs"),
         }
         return [replace(each, rows=each.rows.with_columns(**unsuited)) for each in _evidence(fitted, job)]
+
+
+def _difference(fitted: StretchRecord, events: Events) -> str | None:
+    return events.once(
+        ("difference", pickle.dumps(fitted.norms)),
+        lambda: norms.difference(fitted.norms, norms.sampled(events, _GLANCE_ROWS)),
+    )
 
 
 def stretch_evidence(
@@ -149,15 +166,21 @@ def _evidence(fitted: StretchRecord, job: Job, held_out: bool = False) -> list[E
             "There was too little play to learn what is natural, so only impossible moves were looked for."
         )
     job.notes.extend(norms.notes(fitted.norms))
-    draws = events.sizes if held_out else None
-    if fitted.points and fitted.points.by_id:
-        draws = events.sizes.select("account", draw=stable_hash(events.sizes["account"]))
-    parts = events.by_account.map_accounts(partial(_examine, fitted, draws))
+    parts = events.by_account.map_accounts(_examiner(fitted, events, held_out))
     sessions, stretches, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
     # Trees give bounded scores, however far a speed lies beyond the top one.
     surprise = pl.max_horizontal("surprise", fitted.settings.beyond_limit(pl.col("speed") / scale.top))
     stretches = explained(norms.unusual(fitted.norms, stretches, arrivals).with_columns(surprise), fitted.norms)
     return stretch_evidence(events, scale, fitted.norms["usual_speeds"], sessions, stretches)
+
+
+def _examiner(
+    fitted: StretchRecord, events: Events, held_out: bool = False
+) -> Callable[[pl.DataFrame], tuple[pl.DataFrame, ...]]:
+    draws = events.sizes if held_out else None
+    if fitted.points and fitted.points.by_id:
+        draws = events.sizes.select("account", draw=stable_hash(events.sizes["account"]))
+    return partial(_examine, fitted, draws)
 
 
 def _examine(fitted: StretchRecord, draws: pl.DataFrame | None, rows: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
@@ -220,9 +243,10 @@ def _fold_of(points: Points, draws: pl.DataFrame) -> np.ndarray:
 
 def _learn(data: Dataset, clean: bool) -> StretchRecord:
     """Unless the logs are known to be `clean`, the anomalies among them are trimmed."""
-    events, (sample, scale) = data.events(SIGNAL), norms.sample_of(data)
+    events = data.events(SIGNAL)
+    sample, scale = norms.sample_of(events)
     rng, settings, draws = np.random.default_rng(0), StretchSettings(), events.sizes
-    learned = norms.learn(events, sample, scale)
+    learned = norms.learn(events)
     sample = _part_of(sample, _LEARNED_STEPS * scale.period / scale.interval / max(sample.height, 1))
     rounds = int(np.clip(_FORGED_ROWS // max(sample.height, 1), 1, _MOST_FORGINGS))
     real, forged = points_of(scale.tracks(sample), scale), forged_points(scale, sample, rounds, rng)

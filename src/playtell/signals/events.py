@@ -11,7 +11,7 @@ import polars as pl
 
 from playtell.logs import Source
 from playtell.logs.schema import referring_columns
-from playtell.memo import cached_property
+from playtell.memo import Memo, cached_property
 from playtell.runner import LocalRunner, Partitions, Runner
 from playtell.runner.base import Pass, detached
 from playtell.runner.cached import CachedPart, CachedPartitions
@@ -52,6 +52,11 @@ class Events:
     @cached_property
     def columns(self) -> list[str]:
         return [name for name in self.source.frame.collect_schema() if name not in self.unread]
+
+    @cached_property
+    def once(self) -> Memo:
+        """`once(key, compute)` is for what a signal's meter, fingerprint and scorers share."""
+        return Memo()
 
     def present(self, *names: str) -> list[str]:
         """Those of these columns that the table has."""

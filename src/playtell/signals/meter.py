@@ -160,6 +160,13 @@ class Meter(ABC):
         """Override to add passes by other keys."""
         return Measures.concat(events.parts.map_accounts(partial(self.measure_part, learned)))
 
+    def tally(self, learned: Learned, alone: bool, rows: pl.DataFrame) -> Any:
+        """The pass over one partition that `count` starts with, if it has one: frames with `account`."""
+        return ()
+
+    def tallies(self, events: Events, learned: Learned, population: Learned | None) -> list[Any]:
+        return events.parts.map_accounts(partial(self.tally, learned, population is not None))
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         """Evidence that needs no learner. With an earlier `population`, each account is judged apart from the rest."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 Signs are counted against the population's own rates, habits against its own spread, and labels add trees.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,10 +16,10 @@ from playtell.scorers import TOO_LITTLE, Evidence, Job, Scorer
 from playtell.scorers.cheats import forged, labelled, weighing
 from playtell.scorers.cheats.labelled import Labelled
 from playtell.scorers.cheats.weighing import AimHabits, Expected
-from playtell.signals import Dataset
+from playtell.signals import Dataset, Events
 from playtell.signals.cheats.aim import SLOWEST_FOR_JUMPS, SLOWEST_FOR_SHOTS
 from playtell.signals.cheats.evidence import pictures
-from playtell.signals.cheats.measuring import Play, actions_of, measure, with_opponents
+from playtell.signals.cheats.measuring import Play, actions_of, joined, measure_part, with_opponents
 from playtell.signals.cheats.motion import Ground
 from playtell.signals.cheats.opponents import Sight, sight_of
 from playtell.signals.cheats.signs import FINE_INTERVAL, SIGNS
@@ -26,6 +27,7 @@ from playtell.signals.cheats.views import Game, Views
 from playtell.signals.movement import norms
 from playtell.signals.movement.gait import Compass
 from playtell.signals.movement.scale import Scale
+from playtell.signals.movement.tracks import Tracks
 from playtell.signals.shared.pictures import MOST_TYPICAL
 
 SIGNAL = "movement"
@@ -75,6 +77,14 @@ class CheatScorer(Scorer[CheatRecord]):
     def signals(self, job: Job) -> list[str]:
         return [SIGNAL] if job.data.has(SIGNAL) else []
 
+    def expect(self, fitted: CheatRecord | None, job: Job) -> None:
+        events = job.data.events(SIGNAL)
+        if fitted is None and job.known_from(SIGNAL):
+            return
+        if fitted is None or (not job.partial and events.sizes.height >= fitted.settings.fewest_accounts):
+            fitted = _on_its_ground(fitted, job.data) if fitted and _suits(fitted, job.data) else _rules(job, job.data)
+        events.by_account.expect(_measurer(fitted, job, job.data), without=None)
+
     def fit(self, job: Job) -> CheatRecord:
         if job.labelled(labelled.LABEL):
             return self.cross_fit(job)[0]
@@ -109,7 +119,7 @@ class CheatScorer(Scorer[CheatRecord]):
 
 
 def _suits(fitted: CheatRecord, data: Dataset) -> bool:
-    known, (rows, seen) = fitted.scale, norms.sample_of(data)
+    known, (rows, seen) = fitted.scale, norms.sample_of(data.events(SIGNAL))
     if not seen.trusted:
         return True
     rate, speed = seen.interval / known.interval, seen.speed / known.speed
@@ -117,11 +127,24 @@ def _suits(fitted: CheatRecord, data: Dataset) -> bool:
     return 1 / _OTHER_RATE < rate < _OTHER_RATE and 1 / _OTHER_SPEED < speed < _OTHER_SPEED and unit == fitted.degrees
 
 
-def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
+def _honest(job: Job) -> pl.Expr:
     """Known cheaters take no part in what is usual."""
-    events, (rows, scale), settings = data.events(SIGNAL), norms.sample_of(data), CheatSettings()
-    honest = ~pl.col("account").is_in(job.accounts_labelled(labelled.LABEL).implode())
-    tracks = scale.tracks(rows.filter(honest))
+    return ~pl.col("account").is_in(job.accounts_labelled(labelled.LABEL).implode())
+
+
+def _honest_tracks(job: Job, events: Events) -> Tracks:
+    rows, scale = norms.sample_of(events)
+    return scale.tracks(rows.filter(_honest(job)))
+
+
+def _rules(job: Job, data: Dataset) -> CheatRecord:
+    """What a sample shows of the game, which is all that measuring needs."""
+    events = data.events(SIGNAL)
+    return events.once(("rules", *job.accounts_labelled(labelled.LABEL)), partial(_learn_rules, job, events))
+
+
+def _learn_rules(job: Job, events: Events) -> CheatRecord:
+    (_, scale), tracks, settings = norms.sample_of(events), _honest_tracks(job, events), CheatSettings()
     compass = Compass.measure(tracks)
     crowded = events.sizes.height >= settings.fewest_accounts
     signs = {
@@ -132,7 +155,7 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
         )
         for name, sign in SIGNS.items()
     }
-    fitted = CheatRecord(
+    return CheatRecord(
         scale,
         compass.degrees,
         max(scale.top, norms.shared_speed(tracks.rows, scale)),
@@ -144,11 +167,17 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
         None,
         settings,
     )
-    game, play = fitted.game(data), _measured(fitted, job, data)
-    aimbots = forged.learn(events, Views(tracks, game), actions_of(data)) if play.bursts.rows.height else None
-    fitted = replace(fitted, aimbots=aimbots, sight=sight_of(events, game, play.bursts, fitted.sight))
+
+
+def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
+    events, fitted, honest = data.events(SIGNAL), _rules(job, data), _honest(job)
+    game, play, signs = fitted.game(data), _measured(fitted, job, data), fitted.signs
+    if play.bursts.rows.height:
+        views = Views(_honest_tracks(job, events), game)
+        fitted = replace(fitted, aimbots=forged.learn(events, views, actions_of(data)))
+    fitted = replace(fitted, sight=sight_of(events, game, play.bursts, fitted.sight))
     play = _with_aim(fitted, data, play, held_out=True)
-    if crowded:
+    if events.sizes.height >= fitted.settings.fewest_accounts:
         usual = play.tallies.filter(play.sessions.select(honest).to_series().gather(play.tallies["at"]))
         signs = weighing.among(signs, usual, play.sessions["account"])
     return replace(fitted, signs=signs, habits=AimHabits.fit(play.bursts.rows.filter(honest))), play
@@ -156,9 +185,8 @@ def _learn(job: Job, data: Dataset) -> tuple[CheatRecord, Play]:
 
 def _adapted(fitted: CheatRecord, job: Job) -> tuple[CheatRecord, Play]:
     """Held against the scanned population too, and by whichever of the two is the more lenient."""
-    data, events, scale = job.data, job.data.events(SIGNAL), fitted.scale
-    ground = fitted.ground.raised_by(Ground.measure(scale.tracks(norms.sample_of(data)[0]), scale.top, scale.interval))
-    play = _measured(fitted := replace(fitted, ground=ground), job, data)
+    data, events, fitted = job.data, job.data.events(SIGNAL), _on_its_ground(fitted, job.data)
+    play = _measured(fitted, job, data)
     fitted = replace(fitted, sight=sight_of(events, fitted.game(data), play.bursts, fitted.sight))
     play = _with_aim(fitted, data, play)
     if events.sizes.height < fitted.settings.fewest_accounts:
@@ -170,9 +198,22 @@ def _adapted(fitted: CheatRecord, job: Job) -> tuple[CheatRecord, Play]:
     ), play
 
 
-def _measured(fitted: CheatRecord, job: Job, data: Dataset) -> Play:
+def _on_its_ground(fitted: CheatRecord, data: Dataset) -> CheatRecord:
+    events, scale = data.events(SIGNAL), fitted.scale
+
+    def measure() -> Ground:
+        return Ground.measure(scale.tracks(norms.sample_of(events)[0]), scale.top, scale.interval)
+
+    return replace(fitted, ground=fitted.ground.raised_by(events.once(("ground", scale), measure)))
+
+
+def _measurer(fitted: CheatRecord, job: Job, data: Dataset) -> Callable[[pl.DataFrame], Play]:
     taught = bool(fitted.labelled) or job.labelled(labelled.LABEL)
-    return measure(data.events(SIGNAL), actions_of(data), fitted.game(data), fitted.ground, fitted.limit, taught)
+    return partial(measure_part, actions_of(data), fitted.game(data), fitted.ground, fitted.limit, taught)
+
+
+def _measured(fitted: CheatRecord, job: Job, data: Dataset) -> Play:
+    return joined(data.events(SIGNAL).by_account.map_accounts(_measurer(fitted, job, data), without=None))
 
 
 def _with_aim(fitted: CheatRecord, data: Dataset, play: Play, held_out: bool = False) -> Play:

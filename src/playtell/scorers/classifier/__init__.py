@@ -21,13 +21,14 @@ from playtell.scorers.classifier.examples import (
     Examples,
     Forged,
     Input,
+    learn,
     measure,
     without_label_copies,
 )
 from playtell.scorers.classifier.explanations import evidence_of
 from playtell.scorers.classifier.training import train_on_forgeries, train_on_labels
 from playtell.signals import Learned
-from playtell.signals.registry import meter_of
+from playtell.signals.registry import meter_of, signal_named
 
 DRIFTED = "these accounts are unlike those that the model learned from"
 EXCUSABLE = "a person could do the same, as newcomers, users of macros and sharers of an account do"
@@ -83,6 +84,13 @@ class Classifier(Scorer[ClassifierRecord]):
 
     def signals(self, job: Job) -> list[str]:
         return [signal.name for signal in job.data.signals if signal.meter]
+
+    def expect(self, fitted: ClassifierRecord | None, job: Job) -> None:
+        for signal in self.signals(job):
+            if signal_named(signal).table.events and (fitted is None or signal in fitted.signals):
+                meter = meter_of(signal)
+                learned = fitted.signals[signal].features.learned if fitted else learn(job, signal, meter)
+                job.data.events(signal).parts.expect(partial(meter.measure_part, learned))
 
     def fit(self, job: Job) -> ClassifierRecord:
         return self.cross_fit(job)[0]

@@ -161,11 +161,14 @@ class Examples:
         )
 
 
+def learn(job: Job, signal: str, meter: Meter) -> Learned:
+    learned = job.data.once(("learned", meter), lambda: meter.learn(job.data.events(signal)))
+    return meter.for_labels(learned) if job.labelled("bot") else learned
+
+
 def measure(job: Job, signal: str, meter: Meter, learned: Learned | None = None) -> Examples:
     """By what a model `learned`, or else by what these logs teach. Scorers that ask for the same share the work."""
-    if learned is None:
-        learned = job.data.once(("learned", meter), lambda: meter.learn(job.data.events(signal)))
-        learned = meter.for_labels(learned) if job.labelled("bot") else learned
+    learned = learn(job, signal, meter) if learned is None else learned
 
     def measured() -> tuple[Examples, tuple[str, ...]]:
         parts = []

@@ -22,7 +22,7 @@ from playtell.scorers.identity.trials import (
     SignalIdentity,
     window_factors,
 )
-from playtell.scorers.identity.windows import Chunk, Windower, joined, scattered, sittings, sorted_sessions
+from playtell.scorers.identity.windows import Chunk, Sampler, Windower, joined, scattered, sittings, sorted_sessions
 from playtell.signals import Block, Dataset, Events
 from playtell.signals.events import sessions_of
 from playtell.signals.registry import fingerprint_of
@@ -152,15 +152,23 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
         """Clean logs to learn from and compare with, in place of the scanned ones."""
         return None
 
-    def fit(self, job: Job) -> IdentityRecord:
-        record = IdentityRecord({}, IdentitySettings())
+    def expect(self, fitted: IdentityRecord | None, job: Job) -> None:
         for name in fingerprinted(job):
-            history = self.reference(job, name)
-            learn = partial(
-                _learn, history or job.data, () if history else job.sources, bool(history), name, record.settings
-            )
-            record.signals[name] = (history or job.data).once(("identity", name), learn)
-        return record
+            parts, history = job.data.events(name).by_account, self.reference(job, name)
+            if fitted is None and not history and (sampler := _sampler(job.data, job.sources, name)).complete:
+                parts.expect(sampler, without=None)
+                continue
+            record = fitted or IdentityRecord({name: self._learned(job, name)}, IdentitySettings())
+            if name in record.signals and record.signals[name].projections:
+                parts.expect(_embedder(job.data, name, record, history or job.data), _without_accounts)
+
+    def fit(self, job: Job) -> IdentityRecord:
+        return IdentityRecord({name: self._learned(job, name) for name in fingerprinted(job)}, IdentitySettings())
+
+    def _learned(self, job: Job, name: str) -> SignalIdentity:
+        history = self.reference(job, name)
+        data, sources = (history, ()) if history else (job.data, job.sources)
+        return data.once(("identity", name), partial(_learn, data, sources, bool(history), name, IdentitySettings()))
 
     def score(self, fitted: IdentityRecord, job: Job) -> list[Evidence]:
         embedded = {}
@@ -184,18 +192,36 @@ def fingerprinted(job: Job) -> list[str]:
 
 
 def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> list[Embeddings]:
-    """One for each projection, in as many dimensions as the larger of `data` and `like` allows."""
+    """One for each projection."""
     model = record.signals[name]
     if not model.projections:
         return []
-    dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
+    embedder = _embedder(data, name, record, like)
 
     def embed() -> list[Embeddings]:
-        measure = partial(_embed_part, name, model, _usable(model, dimensions), record.settings)
-        parts = data.events(name).by_account.map_accounts(measure, without=_without_accounts)
+        parts = data.events(name).by_account.map_accounts(embedder, without=_without_accounts)
         return _assembled(name, model, [chunk for part in parts for chunk in part])
 
-    return data.once(_key(name, model, dimensions), embed)
+    return data.once(_key(name, model, embedder.dimensions), embed)
+
+
+@dataclass(frozen=True)
+class _Embedder:
+    signal: str
+    model: SignalIdentity
+    dimensions: int
+    settings: IdentitySettings
+
+    def __call__(self, rows: pl.DataFrame) -> list[list[Embedded]]:
+        chunks = _windower(self.signal, self.model).chunks(rows)
+        return [_embedded(self.model, self.dimensions, self.settings, chunk) for chunk in chunks]
+
+
+def _embedder(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> _Embedder:
+    """In as many dimensions as the larger of `data` and `like` allows."""
+    model = record.signals[name]
+    dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
+    return _Embedder(name, model, _usable(model, dimensions), record.settings)
 
 
 def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()) -> pl.DataFrame:
@@ -222,12 +248,6 @@ def _windower(name: str, model: SignalIdentity) -> Windower:
     return Windower(fingerprint_of(name), model.learned, model.inputs, model.rows_a_window)
 
 
-def _embed_part(
-    name: str, model: SignalIdentity, dimensions: int, settings: IdentitySettings, rows: pl.DataFrame
-) -> list[list[Embedded]]:
-    return [_embedded(model, dimensions, settings, chunk) for chunk in _windower(name, model).chunks(rows)]
-
-
 def _without_accounts(chunks: list[list[Embedded]], gone: pl.Series) -> list[list[Embedded]]:
     stays = ~pl.col("account").is_in(gone.implode())
 
@@ -239,19 +259,26 @@ def _without_accounts(chunks: list[list[Embedded]], gone: pl.Series) -> list[lis
     return [[rest(*embedded) for embedded in chunk] for chunk in chunks]
 
 
+def _sampler(data: Dataset, sources: Sequence[Dataset], name: str) -> Sampler:
+    events, folders = data.events(name), [source.events(name) for source in sources if source.has(name)]
+    return data.once(
+        ("sampler", name), lambda: Windower.of(fingerprint_of(name), events, folders).sampler(events, folders)
+    )
+
+
 def _learn(
     data: Dataset, sources: Sequence[Dataset], clean: bool, name: str, settings: IdentitySettings
 ) -> SignalIdentity:
-    events, folders = data.events(name), [source.events(name) for source in sources if source.has(name)]
-    windower = Windower.of(fingerprint_of(name), events, folders)
-    chunks, complete = windower.sample(events, folders)
+    events, sampler = data.events(name), _sampler(data, sources, name)
+    windower = sampler.windower
+    chunks = [chunk for part in events.by_account.map_accounts(sampler, without=None) for chunk in part]
     model = SignalIdentity(windower.learned, windower.inputs, windower.rows_a_window, [])
     if not any(chunk.windows.height for chunk in chunks):
         return model
     sample, dimensions = joined(chunks, events.drawn["account"]), _dimensions(events, model.rows_a_window, settings)
     layout = Layout.of(sample, events.source.dated, clean)
     model.projections.extend(learn_projections(sample.values, layout, windower.blocks, dimensions, settings))
-    if complete:  # the windows are at hand, which spares a second pass
+    if sampler.complete:  # the windows are at hand, which spares a second pass
         embedded = in_threads(partial(_embedded, model, dimensions, settings), chunks)
         data.once(_key(name, model, dimensions), partial(_assembled, name, model, embedded))
     return model

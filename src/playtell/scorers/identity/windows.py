@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -88,23 +87,23 @@ class Windower:
         everyone = sessions_of(rows, offsets)
         for first, end in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)]):
             sessions = everyone[first:end]
-            windows = self.fingerprint.windows(self.learned, rows[int(offsets[first]) : int(offsets[end])])
+            own = rows if sessions.height == everyone.height else rows[int(offsets[first]) : int(offsets[end])]
+            windows = self.fingerprint.windows(self.learned, own)
             numbered = sessions.select(SESSION).with_row_index("of")
             index = windows.index.join(numbered, on=SESSION, how="left", maintain_order="left")
             typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
             typed = typed.with_columns(pl.col("weight").clip(_LEAST_WEIGHT))
             yield Chunk(sessions, typed, windows.values[:, self._columns])
 
-    def sample(self, events: Events, folders: Sequence[Events] = ()) -> tuple[list[Chunk], bool]:
-        """Windows to learn from, and whether they are all that there are. Each of the `folders` gives as many."""
+    def sampler(self, events: Events, folders: Sequence[Events] = ()) -> "Sampler":
+        """Each of the `folders` gives as many windows."""
         sizes = [each.drawn for each in folders or [events]]
         rows = [int(each["rows"].sum()) for each in sizes]
         budget = min(MOST_WINDOWS, MOST_VALUES / max(self.width, 1)) * self.rows_a_window / len(sizes)
         budget *= THINNED_SHARE if min(rows) > budget else 1
         budget = min(budget, max(min(rows), LEAST_FROM_A_FOLDER * self.rows_a_window))
         quotas = pl.concat([self._quotas(each, budget) for each in sizes]).group_by("account").sum()
-        parts = events.by_account.map(partial(self._sample_part, quotas))
-        return [chunk for part in parts for chunk in part], max(rows) <= budget
+        return Sampler(self, quotas, max(rows) <= budget)
 
     def _quotas(self, sizes: pl.DataFrame, budget: float) -> pl.DataFrame:
         """The accounts to learn from, with the `most` rows of each."""
@@ -115,8 +114,18 @@ class Windower:
         sizes = sizes.sort(too_small, maintain_order=True)
         return sizes.filter(pl.col("rows").clip(upper_bound=int(most)).cum_sum() <= budget).select("account", most=most)
 
-    def _sample_part(self, quotas: pl.DataFrame, rows: pl.DataFrame) -> list[Chunk]:
-        return list(self.chunks(_thinned(rows, quotas)))
+
+@dataclass(frozen=True)
+class Sampler:
+    """The pass that gives the windows to learn from."""
+
+    windower: Windower
+    quotas: pl.DataFrame
+    complete: bool
+    """They are all that there are."""
+
+    def __call__(self, rows: pl.DataFrame) -> list[Chunk]:
+        return list(self.windower.chunks(_thinned(rows, self.quotas)))
 
 
 def _mixed(folders: Sequence[Events]) -> Events:

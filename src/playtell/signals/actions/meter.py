@@ -60,9 +60,12 @@ class ActionsMeter(Meter):
         usual = _tells(Stretches.of(sample, tick)).fill_nan(None).quantile(_USUAL_SHARE, "lower")
         return {"tick": tick, "usual": usual.fill_null(0).row(0, named=True), "pace": msgspec.to_builtins(Pace())}
 
+    def tally(self, learned: Learned, alone: bool, rows: pl.DataFrame) -> pl.DataFrame:
+        return msgspec.convert(learned["pace"], Pace).fastest(rows)
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         pace = msgspec.convert(learned["pace"], Pace)
-        fastest = pl.concat(events.parts.map_accounts(pace.fastest))
+        fastest = pl.concat(self.tallies(events, learned, population))
         # The imagined accounts keep a few programs in a small scan from counting as what the game does by itself.
         spent = np.r_[fastest["spent"], np.zeros(events.sizes.height - fastest.height + _IMAGINED_ACCOUNTS)]
         population = population or {"spent": float(np.quantile(spent, _USUAL_SHARE))}

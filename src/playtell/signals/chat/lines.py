@@ -59,22 +59,24 @@ def marked(events: Events, matching: Matching, clocks: list[int], alone: bool = 
     )
 
 
-def clocks_of(events: Events) -> list[int]:
-    """The grains of the log's clocks in milliseconds, coarsest first. Logs from several sources can have several."""
-    if "time" not in events.columns:
-        return [MINUTE * 1000]
-    grains = np.concatenate(events.by_account.map(_irregular_grains, ["account", "time"]))
+def clocks_of(grains: np.ndarray) -> list[int]:
+    """Of accounts' `grains`, those of the log's clocks, coarsest first. Logs from several sources can have several."""
     values, counts = np.unique(grains, return_counts=True)
     return values[counts >= _CLOCK_SHARE * len(grains)][::-1].tolist() or [MINUTE * 1000]
 
 
-def _irregular_grains(rows: pl.DataFrame) -> np.ndarray:
-    """A timer's gaps share a divisor that is not the clock's, so only accounts with several different gaps tell."""
+def irregular_grains(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each `account` with the `grain` of its times, in milliseconds. A timer's gaps share a divisor that is not the
+    clock's, so only accounts with several different gaps tell."""
     offsets = run_offsets(rows, "account")
-    gaps = _milliseconds_between(rows["time"].to_numpy(), offsets)
-    different = pl.DataFrame({"owner": owners(offsets), "gap": gaps}).group_by("owner").agg(pl.col("gap").n_unique())
-    telling = different.filter(pl.col("gap") > _FEWEST_GAPS)["owner"].to_numpy()
-    return np.gcd.reduceat(gaps, offsets[:-1])[telling]
+    gaps = _milliseconds_between(_clock(rows), offsets)
+    different = np.diff(np.searchsorted(factorized(gaps, offsets)[1], offsets))
+    grains = rows.select("account")[offsets[:-1]].with_columns(grain=np.gcd.reduceat(gaps, offsets[:-1]))
+    return grains.filter(different > _FEWEST_GAPS)
+
+
+def _clock(rows: pl.DataFrame) -> np.ndarray:
+    return rows["time"].to_numpy(writable=True) if "time" in rows.columns else np.full(rows.height, np.nan)
 
 
 def _milliseconds_between(times: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -99,7 +101,7 @@ def _read(
     rows: pl.DataFrame,
 ) -> pl.DataFrame:
     offsets = run_offsets(rows, "account")
-    clock = rows["time"].to_numpy(writable=True) if "time" in rows.columns else np.full(rows.height, np.nan)
+    clock = _clock(rows)
     ticks = np.where(np.isnan(clock), NO_TICK, each(_ticks(clock, offsets, clocks), offsets))
     if sessions_given and "session" in rows.columns:
         # Without dates each session's clock starts anew.

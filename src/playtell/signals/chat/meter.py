@@ -54,9 +54,13 @@ class ChatMeter(MessagePictures):
         """Wording that labels have taught shows even in one message."""
         return learned | {"fewest": 1}
 
+    def tally(self, learned: Learned, alone: bool, rows: pl.DataFrame) -> pl.DataFrame:
+        return lines.irregular_grains(rows)
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         settings = msgspec.convert(learned["automation"], automation.Settings)
-        clocks = population["clocks"] if population else lines.clocks_of(events)
+        grains = pl.concat(self.tallies(events, learned, population))["grain"].to_numpy()
+        clocks = population["clocks"] if population else lines.clocks_of(grains)
         marked = lines.marked(events, settings.matching, clocks, alone=population is not None)
         counted = counts.count(marked, settings)
         habits = (

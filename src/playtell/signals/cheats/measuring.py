@@ -1,7 +1,6 @@
 """From movement and actions to the signs, bursts and traits of each session."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -60,9 +59,7 @@ def _shots_and_jumps(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("action").is_in([*aim.ATTACKS, "jump"]))
 
 
-def measure(events: Events, actions: pl.DataFrame, game: Game, ground: Ground, limit: float, traits: bool) -> Play:
-    """Only labels can make evidence of the sessions' `traits`."""
-    parts = events.by_account.map(partial(_measure_part, actions, game, ground, limit, traits))
+def joined(parts: list[Play]) -> Play:
     firsts = np.cumsum([0, *(part.sessions.height for part in parts)]).tolist()
 
     def renumbered(frames: list[pl.DataFrame]) -> pl.DataFrame:
@@ -83,9 +80,10 @@ def with_opponents(play: Play, events: Events, game: Game, sight: Sight) -> Play
     return replace(play, bursts=replace(play.bursts, rows=play.bursts.rows.hstack(found.drop(_OF_AN_OPPONENT))))
 
 
-def _measure_part(
+def measure_part(
     actions: pl.DataFrame, game: Game, ground: Ground, limit: float, traits: bool, rows: pl.DataFrame
 ) -> Play:
+    """Only labels can make evidence of the sessions' `traits`."""
     views = Views.of(rows, game)
     strays, bursts = off_grid(views), aim.bursts_of(views, actions)
     shots = bursts["row"].to_numpy()

@@ -51,7 +51,7 @@ class KeysFingerprint(HabitFingerprint):
     contrasted_rows = 600
 
     def learn(self, events: Events) -> Learned:
-        presses = typed_presses(events.sample()).without_modifiers()
+        presses = typed_presses(events.sample()).without_modifiers
         edges = {name: segments.edges_of(values, BINS) for name, values in _times(presses).items()}
         return learn_norms(presses) | {"edges": edges}
 
@@ -63,7 +63,7 @@ class KeysFingerprint(HabitFingerprint):
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
         every = typed_presses(rows)
-        presses = every.without_modifiers()
+        presses = every.without_modifiers
         sessions = presses.sessions
         presses = presses.take(np.flatnonzero(segments.each(np.diff(sessions) >= FEWEST_PRESSES, sessions)))
         windows = segments.cut(presses.sessions, WINDOW)

@@ -45,7 +45,7 @@ SHORTEST_FLIGHT = 0.012
 
 
 def forge(learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    presses = typed_presses(rows).without_modifiers()
+    presses = typed_presses(rows).without_modifiers
     forger = _Forger(presses, learned, rng)
     kinds = {
         "timers": (forger.either(forger.timed_holds(), np.array(SHORTEST), 0.7), forger.timed_gaps()),

@@ -1,7 +1,6 @@
 """Is a program typing? A window is a block of about 300 presses. The pictures never show which keys were pressed."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -56,7 +55,7 @@ class TypingPictures(Meter):
 
 def with_timings(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows of presses gain their `gap` and `hold` in milliseconds."""
-    presses, times = typed_presses(rows).without_modifiers(), np.full((2, rows.height), np.nan, np.float32)
+    presses, times = typed_presses(rows).without_modifiers, np.full((2, rows.height), np.nan, np.float32)
     times[:, presses.row] = 1000 * presses.gap, 1000 * presses.hold
     return rows.with_columns(gap=times[0], hold=times[1])
 
@@ -118,20 +117,24 @@ class KeysMeter(TypingPictures):
     windowed = counts = True
 
     def learn(self, events: Events) -> Learned:
-        presses = typed_presses(events.sample()).without_modifiers()
+        presses = typed_presses(events.sample()).without_modifiers
         sizes = np.diff(presses.accounts)
         small = small_size(sizes[sizes > FEWEST_PRESSES], BLOCK)
         return learn_norms(presses) | {"small": small, "evenness": msgspec.to_builtins(Evenness())}
 
+    def tally(self, learned: Learned, alone: bool, rows: pl.DataFrame) -> pl.DataFrame:
+        series = msgspec.convert(learned["evenness"], Evenness).series(typed_presses(rows).without_modifiers)
+        return series.with_columns(rows["account"].gather(series["row"]))
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
-        evenness = msgspec.convert(learned["evenness"], Evenness)
-        return strongest(events, [evenness.sightings(pl.concat(events.parts.map_accounts(partial(_series, evenness))))])
+        series = pl.concat(self.tallies(events, learned, population))
+        return strongest(events, [msgspec.convert(learned["evenness"], Evenness).sightings(series)])
 
     def features(self, learned: Learned) -> Sequence[Feature]:
         return (*rhythm.FEATURES, REPLAYED, METRONOME)
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        presses = typed_presses(rows).without_modifiers()
+        presses = typed_presses(rows).without_modifiers
         judged = segments.sums(~presses.opens, presses.accounts) >= FEWEST_PRESSES
         starts, sizes = presses.account_rows[:-1][judged], np.diff(presses.account_rows)[judged]
         presses = presses.of_accounts(judged)
@@ -160,11 +163,6 @@ class KeysMeter(TypingPictures):
 
     def forge(self, learned: Learned, rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return forgeries.forge(learned, rows, rng)
-
-
-def _series(evenness: Evenness, rows: pl.DataFrame) -> pl.DataFrame:
-    series = evenness.series(typed_presses(rows).without_modifiers())
-    return series.with_columns(rows["account"].gather(series["row"]))
 
 
 def _blocks(presses: Presses) -> tuple[Presses, np.ndarray]:

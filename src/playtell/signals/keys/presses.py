@@ -7,6 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.memo import cached_property
+from playtell.runner import once_a_visit
 from playtell.signals.events import Learned, numbered, run_offsets
 from playtell.signals.keys import layout
 from playtell.signals.shared import segments
@@ -106,6 +107,7 @@ class Presses:
         kept = self.take(np.flatnonzero(segments.each(chosen, self.accounts)))
         return replace(kept, account_rows=self.account_rows[np.append(chosen, True)])
 
+    @cached_property
     def without_modifiers(self) -> "Presses":
         return self.take(np.flatnonzero(self.role != layout.MODIFIER), joined=True)
 
@@ -155,6 +157,7 @@ def presses_of(rows: pl.DataFrame) -> Presses:
     return Presses(row, time[row], hold, opens, merged[key[row]], names, sessions, accounts)
 
 
+@once_a_visit
 def typed_presses(rows: pl.DataFrame) -> Presses:
     """Without bursts, which come from lag spikes, stenographers' chords and text expanders as well as from bots."""
     presses = presses_of(rows)

@@ -32,7 +32,7 @@ class PublishedKeys(TypingPictures):
         return FEATURES
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        presses = presses_of(rows).without_modifiers()
+        presses = presses_of(rows).without_modifiers
         accounts = presses.accounts
         holds, gaps = (segments.moments(times, accounts) for times in (presses.hold, presses.gap))
         values = (

@@ -15,6 +15,7 @@ from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import Block, Fingerprint, Windows
 from playtell.signals.movement.evidence import routes_beside
 from playtell.signals.movement.gait import DIRECTIONS, Compass, Cut, gait_of
+from playtell.signals.movement.norms import sample_of
 from playtell.signals.movement.scale import MOVING, Scale
 from playtell.signals.shared.pictures import contrasted
 from playtell.signals.shared.segments import bins_of
@@ -124,9 +125,8 @@ class MovementFingerprint(Fingerprint):
     contrasted_rows = 1200
 
     def learn(self, events: Events) -> Learned:
-        sample = events.sample()
-        scale = Scale.measure(sample)
-        tracks = scale.tracks(sample)
+        _, scale = sample_of(events)
+        tracks = scale.tracks(events.sample())
         compass = Compass.measure(tracks)
         gait = gait_of(tracks, scale, compass)
         wanted = HABITS if np.nan_to_num(gait["look"]).any() else HABITS | WITHOUT_A_VIEW

@@ -13,6 +13,7 @@ from playtell.signals.meter import Feature, Measures, Meter, percent, share, sma
 from playtell.signals.movement.evidence import routes_and_speeds
 from playtell.signals.movement.forgeries import forgeries_of
 from playtell.signals.movement.gait import FEWEST_ACTIVE, WINDOW_STEPS, Compass, Cut, wrapped
+from playtell.signals.movement.norms import sample_of
 from playtell.signals.movement.routes import repeats_of
 from playtell.signals.movement.scale import MOVING, STEADY, Scale
 from playtell.signals.movement.tracks import Tracks, length
@@ -179,8 +180,7 @@ class MovementMeter(Meter):
     windowed = True
 
     def learn(self, events: Events) -> Learned:
-        sample = events.sample(_SAMPLE_ACCOUNTS)
-        scale = Scale.measure(sample)
+        sample, (_, scale) = events.sample(_SAMPLE_ACCOUNTS), sample_of(events)
         tracks = scale.tracks(sample)
         repeats = repeats_of(tracks, scale, run_offsets(sample, "account")).fill_nan(None)
         usual = repeats.quantile(_USUAL_SHARE, "lower").fill_null(0).row(0, named=True)

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.signals.dataset import Dataset
 from playtell.signals.events import Events, Learned
 from playtell.signals.meter import duration, number, percent
 from playtell.signals.movement.evidence import usual_speeds
@@ -45,18 +44,19 @@ def sampled(events: Events, rows: int) -> pl.DataFrame:
     return events.sample(int(np.clip(rows / usual_size, *_SAMPLE_ACCOUNTS)), rows)
 
 
-def sample_of(data: Dataset) -> tuple[pl.DataFrame, Scale]:
-    """The rows of movement that are learned from, and their scale."""
+def sample_of(events: Events) -> tuple[pl.DataFrame, Scale]:
+    """The rows of movement that are learned from, and their scale. With one scale, all passes share their tracks."""
 
     def draw() -> tuple[pl.DataFrame, Scale]:
-        rows = sampled(data.events("movement"), _SAMPLE_ROWS)
+        rows = sampled(events, _SAMPLE_ROWS)
         return rows, Scale.measure(rows)
 
-    return data.once("sample of movement", draw)
+    return events.once("sample", draw)
 
 
-def learn(events: Events, sample: pl.DataFrame, scale: Scale) -> Learned:
-    parts = events.by_account.map(partial(_jumps_and_arrivals, scale))
+def learn(events: Events) -> Learned:
+    sample, scale = sample_of(events)
+    parts = events.by_account.map_accounts(partial(jumps_and_arrivals, scale), without=None)
     jumps, arrivals = (pl.concat(frames) for frames in zip(*parts, strict=True))
     jumps = without_passengers(without_resets(jumps, arrivals, scale), arrivals, scale)
     places = places_of(jumps, arrivals, scale)
@@ -107,7 +107,7 @@ def notes(learned: Learned) -> list[str]:
     ]
 
 
-def _jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def jumps_and_arrivals(scale: Scale, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     tracks = scale.tracks(rows)
     return jumps_of(tracks, scale), arrivals_of(tracks, scale)
 

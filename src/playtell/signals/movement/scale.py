@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import polars as pl
 
+from playtell.runner import once_a_visit
 from playtell.signals.events import Learned, run_offsets
 from playtell.signals.movement.tracks import Steps, Tracks
 from playtell.signals.shared.segments import owners
@@ -74,7 +75,10 @@ class Scale:
         return self.top / self.speed if self.top > FASTER * self.speed else 1.0
 
     def tracks(self, rows: pl.DataFrame) -> Tracks:
-        return Tracks.of(rows, self.interval, self.period, self.top)
+        return _tracks(rows, self.interval, self.period, self.top)
+
+
+_tracks = once_a_visit(Tracks.of)
 
 
 def kept_up(rows: pl.DataFrame, steps: Steps, count: int, quantile: float) -> pl.Series:

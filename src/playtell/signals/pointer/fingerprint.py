@@ -11,7 +11,17 @@ from playtell.signals.events import Events, Learned
 from playtell.signals.fingerprint import HabitFingerprint, Habits
 from playtell.signals.pointer import shape
 from playtell.signals.pointer.meter import strokes_beside
-from playtell.signals.pointer.strokes import DOWN, MOVE, PAUSE, SHORTEST_STEP, SHORTEST_STROKE, UP, Strokes, Trace
+from playtell.signals.pointer.strokes import (
+    DOWN,
+    MOVE,
+    PAUSE,
+    SHORTEST_STEP,
+    SHORTEST_STROKE,
+    UP,
+    Strokes,
+    Trace,
+    trace_of,
+)
 from playtell.signals.shared import segments
 from playtell.signals.shared.pictures import contrasted
 from playtell.signals.shared.segments import before, bins_of, edges_of, only, root_shares_of_codes
@@ -103,13 +113,13 @@ class PointerFingerprint(HabitFingerprint):
         return contrasted(rows, names, alike, lambda own: Trace(own).strokes, strokes_beside)
 
     def habits(self, learned: Learned, rows: pl.DataFrame) -> Habits:
-        trace = Trace(rows)
+        trace = trace_of(rows)
         # One person's finger and mouse are less alike than two people's mice.
         strokes = trace.strokes.take(trace.is_swipe(trace.strokes.row[trace.strokes.first]) == learned["swipes"])
         windows = segments.cut(strokes.within(trace.sessions), WINDOW)
         first, last = strokes.row[strokes.first[windows[:-1]]], strokes.row[strokes.last[windows[1:] - 1]]
         habits = Habits(first, last, np.diff(windows) / WINDOW)
-        _add_strokes(habits, strokes, _tasks(trace, strokes), windows, learned)
+        _add_strokes(habits, trace, strokes, windows, learned)
         _add_steps(habits, strokes, strokes.offsets[windows], learned["edges"])
         _add_clicks_and_clock(habits, trace, learned["edges"])
         return habits
@@ -127,10 +137,10 @@ def _tasks(trace: Trace, strokes: Strokes) -> np.ndarray:
     return np.column_stack([np.ones(len(first)), reach, reach**2, np.cos(2 * np.angle(strokes.chord)), drags, *clicked])
 
 
-def _add_strokes(habits: Habits, strokes: Strokes, tasks: np.ndarray, windows: np.ndarray, learned: Learned) -> None:
-    shapes = shape.shapes(strokes)
+def _add_strokes(habits: Habits, trace: Trace, strokes: Strokes, windows: np.ndarray, learned: Learned) -> None:
+    shapes = shape.shapes_in(trace.rows).of(strokes)
     weight = np.sqrt(np.minimum(np.abs(strokes.chord) / FULL_STROKE, 1))
-    demands = np.ascontiguousarray(tasks.T, np.float32)
+    demands = np.ascontiguousarray(_tasks(trace, strokes).T, np.float32)
 
     def departure(name: str) -> np.ndarray:
         known = weight * ~np.isnan(shapes[name])

@@ -14,7 +14,7 @@ from playtell.signals.meter import FORGED_ROWS, Counted, Feature, Measures, Mete
 from playtell.signals.pointer import forgeries, shape
 from playtell.signals.pointer.copies import Copies
 from playtell.signals.pointer.jitter import Jitter
-from playtell.signals.pointer.strokes import DOWN, Strokes, Trace
+from playtell.signals.pointer.strokes import DOWN, Strokes, Trace, trace_of
 from playtell.signals.pointer.tells import REPLAYED, RULED, replays, ruled
 from playtell.signals.shared import segments
 from playtell.signals.shared.odds import strongest
@@ -73,15 +73,6 @@ class Signs:
     jitter: Jitter = field(default_factory=Jitter)
     copies: Copies = field(default_factory=Copies)
 
-    def tally(self, alone: bool, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        trace = Trace(rows)
-        clicks = rows.filter(trace.kind == DOWN).with_columns(action=pl.lit(None, pl.String))
-        return (
-            self.pace.fastest(clicks),
-            self.jitter.pieces(trace),
-            self.copies.landmarks(Trace(rows[:0]) if alone else trace),
-        )
-
 
 class PointerMeter(StrokePictures):
     windowed = counts = True
@@ -89,9 +80,18 @@ class PointerMeter(StrokePictures):
     def learn(self, events: Events) -> Learned:
         return AIMING | {"signs": msgspec.to_builtins(Signs())}
 
+    def tally(self, learned: Learned, alone: bool, rows: pl.DataFrame) -> tuple[pl.DataFrame, ...]:
+        signs, trace = msgspec.convert(learned["signs"], Signs), trace_of(rows)
+        clicks = rows.filter(trace.kind == DOWN).with_columns(action=pl.lit(None, pl.String))
+        return (
+            signs.pace.fastest(clicks),
+            signs.jitter.pieces(trace),
+            signs.copies.landmarks(Trace(rows[:0]) if alone else trace),
+        )
+
     def count(self, events: Events, learned: Learned, population: Learned | None = None) -> Counted:
         signs = msgspec.convert(learned["signs"], Signs)
-        parts = events.parts.map_accounts(partial(signs.tally, population is not None))
+        parts = self.tallies(events, learned, population)
         fastest, pieces, landmarks = map(pl.concat, zip(*parts, strict=True))
         seen = signs.pace.sightings(fastest, "Clicked {} times"), signs.jitter.sightings(pieces)
         return strongest(events, [*seen, signs.copies.sightings(events, landmarks)])
@@ -100,13 +100,13 @@ class PointerMeter(StrokePictures):
         return (*shape.FEATURES, REPLAYED, RULED)
 
     def measure_part(self, learned: Learned, rows: pl.DataFrame) -> Measures:
-        trace, accounts = Trace(rows), run_offsets(rows, "account")
+        trace, accounts = trace_of(rows), run_offsets(rows, "account")
         strokes, cohort = _of_main_cohort(trace, _aimed(learned, trace, accounts), accounts)
         own = strokes.within(accounts)
         judged = segments.sums(strokes.duration.clip(min=1), own) >= FEWEST_STROKES
         chosen = segments.spread(own, MOST_STROKES)
         windows = strokes.take(chosen[segments.each(judged, own)[chosen]])
-        shapes = shape.shapes(windows)
+        shapes = shape.shapes_in(rows).of(windows)
         summary = {
             "account": rows["account"].gather(accounts[:-1]),
             "size": np.diff(accounts),

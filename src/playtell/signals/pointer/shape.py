@@ -1,7 +1,9 @@
 """Measures of single strokes. None depends on where a stroke lies or on the rate of a fast device."""
 
 import numpy as np
+import polars as pl
 
+from playtell.runner import once_a_visit
 from playtell.signals.meter import Columns, Feature, percent, unworded
 from playtell.signals.pointer.strokes import Strokes, differences
 from playtell.signals.shared.segments import (
@@ -68,6 +70,32 @@ def shapes(strokes: Strokes) -> Columns:
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = _outline(strokes) | _motion(strokes) | _steps(strokes)
     return {feature.name: columns[feature.name].astype(np.float32) for feature in FEATURES}
+
+
+class Shapes:
+    """Those of one part's strokes, each measured only once."""
+
+    def __init__(self) -> None:
+        self._rows = np.empty(0, np.int64)
+        """Where the measured strokes start."""
+        self._columns: Columns = {}
+
+    def of(self, strokes: Strokes) -> Columns:
+        rows = strokes.row[strokes.first]
+        if not self._columns:
+            self._rows, self._columns = rows, shapes(strokes)
+            return self._columns
+        if (new := ~np.isin(rows, self._rows)).any():
+            self._rows, measured = np.r_[self._rows, rows[new]], shapes(strokes.take(new))
+            self._columns = {name: np.concatenate([known, measured[name]]) for name, known in self._columns.items()}
+        order = self._rows.argsort(kind="stable")
+        places = order[self._rows[order].searchsorted(rows)]
+        return {name: known[places] for name, known in self._columns.items()}
+
+
+@once_a_visit
+def shapes_in(rows: pl.DataFrame) -> Shapes:
+    return Shapes()
 
 
 def _outline(strokes: Strokes) -> Columns:

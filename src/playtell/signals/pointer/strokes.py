@@ -7,6 +7,7 @@ import polars as pl
 
 from playtell.compiled import kernel
 from playtell.memo import cached_property
+from playtell.runner import once_a_visit
 from playtell.signals.events import run_offsets
 from playtell.signals.shared import segments
 
@@ -202,6 +203,11 @@ class Trace:
         counted = (self.kind[row] == DOWN) & (earlier >= self.sessions[session]) & elsewhere
         votes = np.where(row - earlier - 1 < FEWEST_APPROACH_MOVES, 1, -1)
         return np.bincount(session[counted], votes[counted], len(self.sessions) - 1) > 0
+
+
+@once_a_visit
+def trace_of(rows: pl.DataFrame) -> Trace:
+    return Trace(rows)
 
 
 def _with_loops_split(place: np.ndarray, offsets: np.ndarray) -> np.ndarray:
