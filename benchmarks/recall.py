@@ -46,7 +46,7 @@ def main() -> None:
     logs, scorer = crowd(Inputs(arguments.work), arguments.size), Aliases()
     with open_job([logs], {"only": "aliases"}) as job:
         fitted = scorer.fit(job)
-        links = scorer.links(fitted, job, {"actions": embeddings_of(job.data, "actions", fitted, job.data)})
+        links = scorer.links(fitted, job, {"actions": embeddings_of(job, job.data, "actions", fitted, job.data)})
         assert links
         print(compare(links, logs / "truth"))
 

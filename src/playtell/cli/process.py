@@ -19,7 +19,7 @@ def tune(ends_soon: bool) -> None:
     the next. NumPy's are kept only by a command that `ends_soon`, as they are never given back.
     """
     # Most objects here are modules' own and live to the end, so collecting them is time lost, at exit above all.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS * (10 if ends_soon else 1))
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # playtell has threads of its own.
     arenas = max((os.cpu_count() or 1) // _CORES_AN_ARENA, 1)

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ from playtell.report.markup import CASE_SCRIPTS, PICTURE_SCRIPTS, STYLES, asset,
 from playtell.report.overview import Read, overview
 from playtell.report.parcels import parcels
 from playtell.report.text import iso_times, spreadsheet_safe
+from playtell.runner import together
 
 _REPORT, _EVALUATION = "report.html", "evaluation.html"
 _ACCOUNTS = "accounts"
@@ -71,10 +73,13 @@ def write_findings(findings: Findings, out: PathLike, asked: Sequence[str] = ())
     left_over = (folder / name for name in earlier_outputs(folder).difference(outputs) if _TABLE_FILE.fullmatch(name))
     outdated = list(filter(is_scan_output, left_over))
     with staged_folder(folder) as scratch:
-        for name, rows in ({_ACCOUNTS: findings.accounts} | tables).items():
-            _write_csv(rows, scratch / f"{name}.csv")
-            rows.write_parquet(scratch / f"{name}.parquet")
-        page, identity = _report_page(findings, asked)
+
+        def write_tables() -> None:
+            for name, rows in ({_ACCOUNTS: findings.accounts} | tables).items():
+                _write_csv(rows, scratch / f"{name}.csv")
+                rows.write_parquet(scratch / f"{name}.parquet")
+
+        (page, identity), _ = together(partial(_report_page, findings, asked), write_tables)
         (scratch / _REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
         checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
         summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}

@@ -12,7 +12,7 @@ import polars as pl
 from playtell.logs import Source
 from playtell.logs.schema import referring_columns
 from playtell.memo import Memo, cached_property
-from playtell.runner import LocalRunner, Partitions, Runner
+from playtell.runner import LocalRunner, Partitions, Runner, once_a_visit
 from playtell.runner.base import Pass, detached
 from playtell.runner.cached import CachedPart, CachedPartitions
 from playtell.signals.shared.segments import factorized, highest, offsets_of, owners, ranges, sums
@@ -151,6 +151,11 @@ def column_or_null(rows: pl.DataFrame, name: str, dtype: type[pl.DataType] = pl.
 
 def run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
     """Where each run of equal values starts, then the number of rows: the shape that kernels loop over."""
+    return _run_offsets(rows, *columns).copy()
+
+
+@once_a_visit
+def _run_offsets(rows: pl.DataFrame, *columns: str) -> np.ndarray:
     cuts = np.ones(rows.height + 1, bool)
     cuts[1:-1] = np.any([_changes(rows[column]) for column in columns], axis=0)
     return np.flatnonzero(cuts)

@@ -160,7 +160,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
                 continue
             record = fitted or IdentityRecord({name: self._learned(job, name)}, IdentitySettings())
             if name in record.signals and record.signals[name].projections:
-                parts.expect(_embedder(job.data, name, record, history or job.data), _without_accounts)
+                parts.expect(_embedder(job, job.data, name, record, history or job.data), _without_accounts)
 
     def fit(self, job: Job) -> IdentityRecord:
         return IdentityRecord({name: self._learned(job, name) for name in fingerprinted(job)}, IdentitySettings())
@@ -174,7 +174,7 @@ class IdentityScorer(Scorer[IdentityRecord], ABC):
         embedded = {}
         for name in fingerprinted(job):
             if name in fitted.signals:
-                embedded[name] = embeddings_of(job.data, name, fitted, self.reference(job, name) or job.data)
+                embedded[name] = embeddings_of(job, job.data, name, fitted, self.reference(job, name) or job.data)
             else:
                 job.notes.append(f"Nothing was learned about {name}, so it was not examined.")
         evidence = self.compare(fitted, job, embedded)
@@ -191,18 +191,18 @@ def fingerprinted(job: Job) -> list[str]:
     return [signal.name for signal in job.data.signals if signal.fingerprint]
 
 
-def embeddings_of(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> list[Embeddings]:
-    """One for each projection."""
+def embeddings_of(job: Job, data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> list[Embeddings]:
+    """Of the job's logs or its history: one for each projection."""
     model = record.signals[name]
     if not model.projections:
         return []
-    embedder = _embedder(data, name, record, like)
+    embedder = _embedder(job, data, name, record, like)
 
     def embed() -> list[Embeddings]:
         parts = data.events(name).by_account.map_accounts(embedder, without=_without_accounts)
         return _assembled(name, model, [chunk for part in parts for chunk in part])
 
-    return data.once(_key(name, model, embedder.dimensions), embed)
+    return data.once(_key(name, model, embedder.dimensions, embedder.least_weight), embed)
 
 
 @dataclass(frozen=True)
@@ -210,18 +210,26 @@ class _Embedder:
     signal: str
     model: SignalIdentity
     dimensions: int
+    least_weight: float
+    """An account with less play gets no vectors, as if it had no window."""
     settings: IdentitySettings
 
     def __call__(self, rows: pl.DataFrame) -> list[list[Embedded]]:
-        chunks = _windower(self.signal, self.model).chunks(rows)
+        chunks = _windower(self.signal, self.model).chunks(rows, self.least_weight)
         return [_embedded(self.model, self.dimensions, self.settings, chunk) for chunk in chunks]
 
 
-def _embedder(data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> _Embedder:
-    """In as many dimensions as the larger of `data` and `like` allows."""
-    model = record.signals[name]
-    dimensions = min(_dimensions(each.events(name), model.rows_a_window, record.settings) for each in (data, like))
-    return _Embedder(name, model, _usable(model, dimensions), record.settings)
+def _embedder(job: Job, data: Dataset, name: str, record: IdentityRecord, like: Dataset) -> _Embedder:
+    """In as many dimensions as the larger of `data` and `like` allows.
+
+    Where even the fewest exceed the bound on memory, as in a large channel whose viewers each say a line or two, the
+    accounts that no question could judge go without. Against a history, any session can be judged.
+    """
+    model, settings = record.signals[name], record.settings
+    dimensions = min(_dimensions(each.events(name), model.rows_a_window, settings) for each in (data, like))
+    crowded = dimensions == settings.dimensions_at_any_size and not job.known_from(name)
+    least = min(settings.least_weight, settings.least_known) if crowded else 0
+    return _Embedder(name, model, _usable(model, dimensions), least, settings)
 
 
 def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()) -> pl.DataFrame:
@@ -231,8 +239,9 @@ def all_sessions(data: Dataset, name: str, embeddings: Sequence[Embeddings] = ()
     return data.events(name).by_account.gather(sessions_of).sort("account", "session")
 
 
-def _key(name: str, model: SignalIdentity, dimensions: int) -> tuple[object, ...]:
-    return "embeddings", name, _usable(model, dimensions), zlib.crc32(model.projections[0].matrix.tobytes())
+def _key(name: str, model: SignalIdentity, dimensions: int, least_weight: float = 0) -> tuple[object, ...]:
+    matrix = zlib.crc32(model.projections[0].matrix.tobytes())
+    return "embeddings", name, _usable(model, dimensions), least_weight, matrix
 
 
 def _usable(model: SignalIdentity, dimensions: int) -> int:

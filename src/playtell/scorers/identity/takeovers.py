@@ -71,7 +71,7 @@ class Takeovers(IdentityScorer):
 def _verifiers(job: Job, signal: str, fitted: IdentityRecord, scanned: Sequence[Embeddings]) -> list[Verifier]:
     """One for each of a signal's projections that has enough to go on."""
     history, dated = job.known_from(signal), job.data.events(signal).source.dated
-    earlier = embeddings_of(history, signal, fitted, job.data) if history else []
+    earlier = embeddings_of(job, history, signal, fitted, job.data) if history else []
     verifiers = (Verifier.of(now, before, dated, fitted.settings) for now, before in zip_longest(scanned, earlier))
     return [verifier for verifier in verifiers if verifier]
 

@@ -80,10 +80,13 @@ class Windower:
         columns = np.array([starts[name] + n for name, block in self.blocks.items() for n in range(block.width)], int)
         return slice(len(columns)) if np.array_equal(columns, np.arange(len(columns))) else columns
 
-    def chunks(self, rows: pl.DataFrame) -> Iterator[Chunk]:
-        """At least one."""
-        offsets = run_offsets(rows, *SESSION)
-        chunk = offsets[:-1] // max(VALUES_A_CHUNK / max(self.width, 1) * self.rows_a_window, 1)
+    def chunks(self, rows: pl.DataFrame, least_weight: float = 0) -> Iterator[Chunk]:
+        """At least one. An account that fits in one keeps its windows only if they weigh `least_weight` in all."""
+        offsets, accounts = run_offsets(rows, *SESSION), run_offsets(rows, "account")
+        most = max(VALUES_A_CHUNK / max(self.width, 1) * self.rows_a_window, 1)
+        account = accounts.searchsorted(offsets[:-1], side="right") - 1
+        fits = np.diff(accounts)[account] <= most
+        chunk = np.where(fits, accounts[account], offsets[:-1]) // most
         everyone = sessions_of(rows, offsets)
         for first, end in pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1).tolist(), len(chunk)]):
             sessions = everyone[first:end]
@@ -93,7 +96,11 @@ class Windower:
             index = windows.index.join(numbered, on=SESSION, how="left", maintain_order="left")
             typed = index.select(pl.col("of").cast(pl.Int64), pl.col("start", "weight").cast(pl.Float64))
             typed = typed.with_columns(pl.col("weight").clip(_LEAST_WEIGHT))
-            yield Chunk(sessions, typed, windows.values[:, self._columns])
+            values, of = windows.values[:, self._columns], first + typed["of"].to_numpy()
+            if least_weight:
+                kept = (np.bincount(account[of], typed["weight"])[account[of]] >= least_weight) | ~fits[of]
+                typed, values = (typed, values) if kept.all() else (typed.filter(kept), values[kept])
+            yield Chunk(sessions, typed, values)
 
     def sampler(self, events: Events, folders: Sequence[Events] = ()) -> "Sampler":
         """Each of the `folders` gives as many windows."""

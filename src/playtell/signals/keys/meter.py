@@ -80,7 +80,9 @@ def presses_beside(own: np.ndarray, other: np.ndarray) -> list[Picture]:
 
 def _dots(times: np.ndarray) -> list[Point]:
     """Sorted, because timings in their order can give away what was typed."""
-    return sorted(map(tuple, times[(times < GAPS.stop).all(axis=1)][:DOTS].round().tolist()))
+    gaps, holds = times[(times < GAPS.stop).all(axis=1)][:DOTS].round().T
+    order = np.lexsort([holds, gaps])
+    return list(zip(gaps[order].tolist(), holds[order].tolist(), strict=True))
 
 
 BLOCK = 300

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -47,8 +48,8 @@ def strokes_beside(own: Strokes, other: Strokes) -> list[Picture]:
 def _lines(strokes: Strokes) -> list[list[Point]]:
     shown = strokes.take(np.arange(min(PATHS, len(strokes))))
     points = segments.spread(shown.offsets, POINTS_A_PATH)
-    lines = np.split(shown.place[points], np.searchsorted(points, shown.offsets[1:]))[:-1]
-    return [[(float(place.real), float(place.imag)) for place in line] for line in lines]
+    places = list(zip(shown.place.real[points].tolist(), shown.place.imag[points].tolist(), strict=True))
+    return [places[first:end] for first, end in pairwise(np.searchsorted(points, shown.offsets).tolist())]
 
 
 FEWEST_STROKES = 8

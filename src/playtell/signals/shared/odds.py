@@ -48,12 +48,16 @@ class Hits:
 
     def nats(self, hits: np.ndarray, trials: np.ndarray, chance: Values = 0.0, others: Values = -np.inf) -> np.ndarray:
         """`others` is the log-likelihood of further people. Fewer hits than chance gives say no more than chance."""
-        hits = np.maximum(hits, trials * chance)
-        programs, people = (
-            np.logaddexp.reduce([kind.log_likelihood(hits, trials, chance) for kind in kinds])
-            for kinds in (self.programs, self.people)
-        )
-        return programs - np.logaddexp(people, others)
+        # Most accounts of a large chat have no trial of most signs, and then only the weights count.
+        tried, hits = np.flatnonzero(trials), np.maximum(hits, trials * chance)
+        counts = hits[tried], trials[tried], chance[tried] if isinstance(chance, np.ndarray) else chance
+
+        def mixed(kinds: tuple[Kind, ...]) -> np.ndarray:
+            likelihood = np.full(len(trials), np.log(sum(kind.weight for kind in kinds)))
+            likelihood[tried] = np.logaddexp.reduce([kind.log_likelihood(*counts) for kind in kinds])
+            return likelihood
+
+        return mixed(self.programs) - np.logaddexp(mixed(self.people), others)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ _LEAST_Z = 2.5
 def others_in(events: Events) -> pl.DataFrame:
     """The first rows of some accounts that have enough of them to show a habit."""
     enough = pl.col("rows") >= pl.col("rows").quantile(0.75, "lower").clip(upper_bound=_ROWS_OF_EACH)
-    return events.of_accounts(events.drawn.filter(enough)["account"].head(_OTHERS), _ROWS_OF_EACH)
+    return events.once(
+        "others", lambda: events.of_accounts(events.drawn.filter(enough)["account"].head(_OTHERS), _ROWS_OF_EACH)
+    )
 
 
 def telling(
