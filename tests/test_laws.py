@@ -13,6 +13,7 @@ from playtell import api
 from playtell.learning.calibration import Calibrator
 from playtell.logs import TABLES, Labels, Logs, Reading, Source, read_logs
 from playtell.options import Options
+from playtell.prose import stated
 from playtell.questions import QUESTIONS, VERDICTS
 from playtell.questions.answering import answer_from
 from playtell.questions.decision import Decision
@@ -99,6 +100,23 @@ def test_a_cap_holds_at_any_budget_and_gives_its_cause(question, budget):
     lifting = Decision(question.fusion, Calibrator.declared(0, 0.5))
     row = decided(question, [capped], budget, lifting).row(0, named=True)
     assert (row["verdict"], row["reasons"][-1]) == ("review", "It stops at review, because people do this too")
+
+
+@pytest.mark.parametrize(
+    ("counted", "order"), [(2.5, ["counted", "learned", "keys"]), (1.8, ["learned", "keys", "counted"])]
+)
+def test_what_a_signal_counted_is_told_first_if_it_reaches_review(counted, order):
+    def said(signal, words, surprise, weight):
+        rows = pl.DataFrame({"account": ACCOUNTS[:1], "surprise": surprise, "weight": weight})
+        return Evidence([signal], rows.with_columns(grounds=pl.concat_list(stated(words))))
+
+    evidence = [
+        said("chat", "learned", 9.0, 1.0),
+        said("keys", "keys", 5.0, 1.0),
+        said("chat", "counted", counted, 0.0),
+    ]
+    bots = replace(QUESTIONS["bots"], finish=None)
+    assert answer_from(bots, Decision(bots.fusion), evidence, EVERYONE).rows["reasons"][0].to_list() == order
 
 
 @every_question

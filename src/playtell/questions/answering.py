@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from playtell.learning.calibration import levels, rate_of, score_of
+from playtell.learning.calibration import REVIEW, levels, rate_of, score_of
 from playtell.options import REVIEW_FACTOR
 from playtell.pictures import Picture
 from playtell.prose import QUOTE, REASON, sentence, stated
@@ -88,7 +88,7 @@ def _against_suspects(against: pl.DataFrame) -> pl.DataFrame:
     """A row a reason. Each piece of evidence in turn gives its best, and the cause of a cap comes last."""
     field = _grounds.struct.field
     inline = field("template").str.contains(QUOTE, literal=True)
-    said = against.select("subject", "rank", _grounds, turn=pl.int_ranges(_grounds.list.len()))
+    said = against.select("subject", _grounds, rank=_counts_first(), turn=pl.int_ranges(_grounds.list.len()))
     said = said.explode("grounds", "turn").drop_nulls().sort("turn", "rank")
     content = pl.struct("subject", field("template", "values", "accounts"), pl.when(inline).then(field("quote")))
     quote = pl.when(inline | pl.struct("subject", field("quote")).is_first_distinct()).then(field("quote"))
@@ -96,6 +96,13 @@ def _against_suspects(against: pl.DataFrame) -> pl.DataFrame:
     caps = against.filter("stops").select("subject", grounds=stated("It stops at review, because {}", pl.col("cap")))
     room = MOST_REASONS - pl.col("subject").is_in(caps["subject"].implode()).cast(pl.Int64)
     return pl.concat([said.filter(pl.row_index().over("subject") < room), caps])
+
+
+def _counts_first() -> pl.Expr:
+    """The `rank` in which evidence is told. What a signal counted is plainer than what a learner made of the same
+    signal, so it comes first wherever it would do for review alone."""
+    rank, counted = pl.col("rank"), (pl.col("weight") == 0) & (_surprise >= REVIEW)
+    return pl.when(counted).then(rank.min().over("subject", "source") - 1 / (2 + rank)).otherwise(rank)
 
 
 def _why_unknown(decided: Decided, job: Job) -> pl.DataFrame:
@@ -145,8 +152,8 @@ def _illustrate(
     shown = shown.filter(pl.col("row").is_first_distinct() | (pl.col("surprise") >= SUPPORTING))
     # A tell shows what it counted, whatever a learner shows of the same signal.
     first = pl.struct("row", "source", tell=pl.col("weight") == 0).is_first_distinct()
-    shown = shown.filter(first).with_row_index("rank")
-    ranked: list[tuple[int, int, list[Picture]]] = []
+    shown = shown.filter(first).with_row_index("rank").with_columns(rank=_counts_first())
+    ranked: list[tuple[float, int, list[Picture]]] = []
     for (part,), some in shown.partition_by("part", as_dict=True).items():
         draw = evidence[part].illustrate
         ranked += zip(
