@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,6 +11,8 @@ import playtell
 from playtell import api
 from playtell.jobs import open_job
 from playtell.pictures import Timeline
+from playtell.scorers.identity.embeddings import embeddings_of
+from playtell.scorers.identity.takeovers import Takeovers
 from playtell.simulation import World
 from playtell.simulation.cast import DAY, FIRST_DAY, Shares
 
@@ -34,6 +37,26 @@ def test_a_stranger_is_flagged_and_a_known_intruder_is_named():
         re.search(r"unlike the account's 6 other sessions: (\w+) of the (\d+) other", r) for r in found["reasons"][:2]
     ]
     assert [each.groups() for each in said] == [("none", str(CROWD - 1)), ("1", str(CROWD - 1))]
+
+
+def test_crowded_logs_keep_no_vectors_for_accounts_that_nothing_could_judge():
+    regulars = World(30, ("chat",), sessions=4).logs()["chat"]
+    viewers = regulars.head(600).with_columns(account=pl.format("viewer {}", pl.row_index() // 2))
+    logs, scorer = {"chat": pl.concat([regulars, viewers])}, Takeovers()
+
+    def embedded(bound, **history):
+        with open_job([logs], {}, **history) as job:
+            record = scorer.fit(job)
+            record = replace(record, settings=replace(record.settings, values_for_all_windows=bound))
+            rows = scorer.score(record, job)[0].rows
+            assert rows["account"].n_unique() == 330
+            sessions = embeddings_of(job, job.data, "chat", record, job.data)[0].sessions
+            return sessions.group_by("account", maintain_order=True).agg(pl.col("weight").sum())
+
+    everyone, crowded = embedded(10**9), embedded(1)
+    assert crowded.equals(everyone.filter(pl.col("weight") >= 0.5))
+    assert 20 < crowded.height <= 30
+    assert everyone.height == embedded(1, history={"chat": regulars}).height > 300
 
 
 def test_the_queue_is_not_filled_with_sessions_that_look_like_their_owners():

@@ -12,6 +12,7 @@ import playtell
 from playtell.prose import sentence
 from playtell.scorers.classifier.explanations import worded
 from playtell.signals.chat import SIGNAL
+from playtell.signals.chat.automation import Settings
 from playtell.signals.chat.context import order_of
 from playtell.signals.chat.groups import sameness
 from playtell.signals.chat.text import copy_keys, first_words
@@ -214,3 +215,9 @@ def test_a_line_calls_its_first_handle_or_else_its_first_word(text, called):
     names = ["ann_7", "ann_8", "bob", "юля", ""]
     own, *others = first_words(pl.Series([text, *names]))
     assert [name for name, key in zip(names, others, strict=True) if key == own] == [called]
+
+
+def test_an_account_in_no_flood_has_exactly_no_evidence_of_one():
+    """Sending to several rooms counts only in a flood, so rounding must not leave a trace of one."""
+    none, flood = np.zeros(1), Settings().flood
+    assert [flood.nats(none, none, pasters)[0] for pasters in np.linspace(0, 0.9, 31).tolist()] == [0] * 31
