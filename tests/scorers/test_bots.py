@@ -55,6 +55,17 @@ def test_a_ban_list_finds_the_bots_that_it_missed():
     assert 0.04 < share["low"] <= 100 / 1500 <= share["high"] < 0.1
 
 
+def test_a_short_ban_list_keeps_the_budget_though_some_people_look_just_like_its_bots():
+    features, _ = totals(2000, 60)
+    # Only the first sixteen are bots, and half of those are banned.
+    rows = scan(features, labels=features["account"].head(8)).bots.filter(pl.col("label").is_null())
+    people = rows.filter(pl.col("account") >= features["account"][16])
+    assert (people["verdict"] == "flagged").sum() <= 6
+    capped = rows.filter(pl.col("score") >= 0.6, verdict="review")
+    assert capped.height > 10
+    assert capped["reasons"].str.contains("too few bans to tell").all()
+
+
 def test_a_random_ban_list_flags_nobody():
     features, _ = totals(1000, 0)
     assert "flagged" not in verdicts(

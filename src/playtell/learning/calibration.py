@@ -130,25 +130,32 @@ def from_labels(
 ) -> Calibrator:
     """From the held-out scores of known bots and of the others: `known` innocents, or else the unlisted."""
     if not known:
-        return _from_a_list(bots, others, apart)
+        calibrator, flags_from = from_a_list(bots, others, apart)
+        return calibrator.floored(-np.inf, flags_from)
     usual = np.median(others)
     gap = np.quantile(bots, 0.25) - usual
     # Where bots stand far from everyone, being the oddest of the innocents is no reason for suspicion.
     return Calibrator.measured(others, weights, gap).floored(usual + gap / 4, usual + gap / 2)
 
 
-def _from_a_list(listed: np.ndarray, unlisted: np.ndarray, apart: float = np.inf) -> Calibrator:
-    """People on a ban list blur the fit. If it then misses most of the hidden bots, and the list parts into two groups
-    so far `apart`, the level for review comes from the upper group alone."""
-    posterior = posterior_of_innocence(listed, unlisted)
+def from_a_list(listed: np.ndarray, unlisted: np.ndarray, apart: float = np.inf) -> tuple[Calibrator, float]:
+    """With the score from which the list is long enough to support a flag. By the rule of three, n bans cannot show
+    that under 3 in n of the accounts that look like them are innocent.
+
+    People on a ban list blur the fit. If it then misses most of the hidden bots, and the list parts into two groups
+    so far `apart`, the level for review comes from the upper group alone.
+    """
+    posterior, doubt = posterior_of_innocence(listed, unlisted), min(3 / len(listed), 1)
     likelier_bot = lowest_where(unlisted, posterior < 0.5)
     gap = np.quantile(listed, 0.25) - np.median(unlisted)
-    whole = Calibrator.mixture(unlisted, posterior, gap).floored(likelier_bot, likelier_bot)
+    doubted = Calibrator.mixture(unlisted, doubt + (1 - doubt) * posterior, gap)
+    review_from, flags_from = np.interp([REVIEW, FLAG], doubted.surprise, doubted.scores).tolist()
+    whole = Calibrator.mixture(unlisted, posterior, gap).floored(max(likelier_bot, review_from), likelier_bot)
     missed = (whole(unlisted) >= REVIEW).mean() < hidden_share(listed, unlisted)[1] / 2
     if missed and (cut := apart_from(listed, apart)) is not None:
         flag_from = float(np.interp(FLAG, whole.surprise, whole.scores))
-        return _from_a_list(listed[listed >= cut], unlisted).floored(-np.inf, flag_from)
-    return whole
+        return from_a_list(listed[listed >= cut], unlisted)[0].floored(-np.inf, flag_from), flags_from
+    return whole, flags_from
 
 
 def posterior_of_innocence(listed: np.ndarray, unlisted: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from playtell.errors import InputError
-from playtell.learning.calibration import REVIEW, Calibrator, apart_from
+from playtell.learning.calibration import FLAG, REVIEW, Calibrator, apart_from
 from playtell.learning.drift import Reference
 from playtell.learning.sampling import thinned
 from playtell.learning.trees import Trees
@@ -34,6 +34,7 @@ DRIFTED = "these accounts are unlike those that the model learned from"
 EXCUSABLE = "a person could do the same, as newcomers, users of macros and sharers of an account do"
 _SOME_SESSIONS = "most of its play looks like a person's, so another device may explain the rest"
 _DISPUTED = "some accounts labelled human look the same, although those labels are probably wrong"
+_FEW_BANS = "there are too few bans to tell how often a person looks like this"
 _TREES_EXPLAINED = 150
 """The first trees of an ensemble decide most, and reasons are wanted for many accounts."""
 _MOST_TESTED_FOR_DRIFT = 5_000
@@ -232,6 +233,9 @@ def _evidence(
             .otherwise(pl.lit(estimator.cap and estimator.cap.capitalize(), pl.String))
         )
         rows = _by_size(rows.with_columns(weight=share / sum(shares), cap=cap, blind=blind), examples.accounts)
+        if estimator.flags_from is not None:
+            unsupported = (pl.col("raw") < estimator.flags_from) & (pl.col("surprise") >= FLAG)
+            rows = rows.with_columns(pl.col("cap").fill_null(pl.when(unsupported).then(pl.lit(_FEW_BANS))))
         if estimator.mislabelled_from is not None and not estimator.cap:
             disputed = (pl.col("raw").fill_nan(None) >= estimator.mislabelled_from) & (pl.col("surprise") < REVIEW)
             rows = rows.with_columns(

@@ -110,6 +110,8 @@ class Estimator:
     mislabelled_from: float | None = None
     """Where so many known innocents score like the bots that some labels must be wrong: the score from which an account
     goes to review all the same."""
+    flags_from: float | None = None
+    """After a ban list: the score below which that was too short to support a flag."""
 
     def counted_windows(self, settings: ClassifierSettings, examples: Examples) -> np.ndarray:
         assert self.pooling

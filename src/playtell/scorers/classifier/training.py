@@ -14,6 +14,7 @@ from playtell.learning.calibration import (
     REVIEW,
     Calibrator,
     apart_from,
+    from_a_list,
     from_labels,
     lowest_where,
     posterior_of_innocence,
@@ -120,10 +121,13 @@ def train_on_labels(
     # Scant accounts are never flagged, so they have no part in the level for that.
     ceiling = np.where(examples.scant, np.quantile(scores[others], 1 - 10**-REVIEW / 2), np.inf)
     ordinary, weights = np.minimum(scores, ceiling)[others], balanced_weights(classes.folder[others])
-    calibrator = from_labels(bots, ordinary, classes.innocents_known, weights, settings.apart)
-    mislabelled = _mislabelled_from(scores[classes.bot], scores[others], settings) if classes.innocents_known else None
     trees = Trees.sum(models, 1 / len(models))
-    return Estimator(trees, calibrator, offsets, True, ngrams, pooling=pooling, mislabelled_from=mislabelled), scores
+    estimator = partial(Estimator, trees, offsets=offsets, supervised=True, ngrams=ngrams, pooling=pooling)
+    if not classes.innocents_known:
+        calibrator, flags_from = from_a_list(bots, ordinary, settings.apart)
+        return estimator(calibrator, flags_from=flags_from), scores
+    mislabelled = _mislabelled_from(scores[classes.bot], scores[others], settings)
+    return estimator(from_labels(bots, ordinary, True, weights), mislabelled_from=mislabelled), scores
 
 
 def _mislabelled_from(bots: np.ndarray, innocents: np.ndarray, settings: ClassifierSettings) -> float | None:
