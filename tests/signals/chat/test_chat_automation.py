@@ -173,7 +173,8 @@ def test_answers_to_commands_are_flagged_and_voters_are_not(room, tick, soon):
     parts += [said(f"voter{i}", 60_000 + 300 * np.arange(20) + rng.uniform(0, 40, 20), "!vote 2") for i in range(30)]
     found = room(*parts, tick=tick)
     assert found.verdict("helper") == "flagged"
-    assert found.reasons("helper") == [f"12 of its 13 messages come {soon} another player's command: “#0”"]
+    expected = f"12 of its 13 messages come {soon} another player's command, as this answer does: “#0”"
+    assert found.reasons("helper") == [expected]
     shown = found.pictures("helper")["Commands and its answers"]
     assert [quote.text for quote in shown.quotes[:4]] == ["!rank", "#0", "!rank", "#1"]
     assert shown.names_others
@@ -370,3 +371,9 @@ def test_with_labels_the_wording_of_one_message_can_queue_but_not_flag():
     labels = pl.DataFrame({"account": [*people, *sellers], "label": ["human"] * 200 + ["bot"] * 30})
     rows = playtell.scan({"chat": chat}, labels=labels, only=["bots"]).answers["bots"].rows
     assert [rows.filter(account=name)["verdict"].item() for name in brief] == ["review", "unknown"]
+
+
+def test_a_reason_that_counts_links_quotes_one_and_no_row_of_names(room):
+    texts = [ADVERT, f"@ann @bob @cid {ADVERT} https://gold.example", *[f"{ADVERT} https://gold.example"] * 20]
+    first = room(said("seller", by_hand(np.random.default_rng(0), 22), texts)).reasons("seller")[0]
+    assert first.endswith(f"of those have a link: “{ADVERT} https://gold.exampl…”")

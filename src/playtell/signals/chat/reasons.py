@@ -25,6 +25,7 @@ from playtell.signals.shared.odds import Row
 MOST_REASONS, MOST_SHOWN = 3, 6
 WORTH_SAYING = 1.0
 """Nats, for any sign but the strongest."""
+_SHOWN = ("who", "row", "link", "cue", "gap", "timed", "gaps", "period", "slip")
 _SPAM = ("flood", "burst", "rooms")
 
 Case = tuple[Row, list[tuple[str, list[Row]]]]
@@ -53,10 +54,15 @@ class Suspects:
     def reasons(self, accounts: pl.Series) -> pl.Series:
         cases, lines = self._cases_of(accounts), self._lines
 
+        def plainest(counted: Row, shown: list[Row]) -> Row:
+            """One that has a link if most do, and no row of names in place of its words."""
+            linked = 2 * counted["linked"] > counted["templated"]
+            return min(shown, key=lambda each: (linked and not each["link"], lines[each["row"]].text.count("@")))
+
         def said(counted: Row, sign: str, shown: list[Row]) -> Reason:
             template, *values = _SIGNS[sign].say(counted | shown[0], self.settings)
             others = [lines[each["row"]].account for each in shown if lines[each["row"]].account != counted["account"]]
-            quote = lines[counted["flood_row"] if sign == "flood" else shown[0]["row"]].text
+            quote = lines[counted["flood_row"] if sign == "flood" else plainest(counted, shown)["row"]].text
             quote = quote[:QUOTE_CHARACTERS] + "…" * (len(quote) > QUOTE_CHARACTERS)
             values = [f"{value:,.0f}" if isinstance(value, int | float) else value for value in values]
             return reason(template, *values, accounts=others[:1], quote=quote if _SIGNS[sign].quoted else None)
@@ -162,7 +168,7 @@ def _shown(s: Settings, chosen: pl.DataFrame, lines: pl.DataFrame) -> pl.DataFra
         "pace": evenly(up_to_peak("pace", "fast_for", pl.col("fast_for")).filter("substantial")),
         "awake": evenly(up_to_peak("awake", "awake_for", pl.col("awake_for"))),
     }
-    kept = pl.selectors.by_name("who", "row", "cue", "gap", "timed", "gaps", "period", "slip", require_all=False)
+    kept = pl.selectors.by_name(*_SHOWN, require_all=False)
     first = pl.int_range(pl.len()).over("who") < MOST_SHOWN
     return pl.concat(
         [rows.filter(first).select(kept, sign=pl.lit(sign)) for sign, rows in parts.items()], how="diagonal_relaxed"
@@ -227,7 +233,7 @@ def _at_once(c: Row, s: Settings, on_a_coarse_clock: str) -> tuple[str, list[str
 
 def _commands(c: Row, s: Settings) -> Said:
     soon, values = _at_once(c, s, "straight after")
-    return _of_its_messages(c, "answering", f"come {soon} another player's command", *values)
+    return _of_its_messages(c, "answering", f"come {soon} another player's command, as this answer does", *values)
 
 
 def _calls(c: Row, s: Settings) -> Said:
