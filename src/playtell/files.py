@@ -79,10 +79,19 @@ def staged_folder(folder: PathLike) -> Iterator[Path]:
         target.mkdir(parents=True, exist_ok=True)
         with ScratchFolder(target) as scratch:
             yield scratch
-            for path in sorted(scratch.iterdir()):
-                path.replace(target / path.name)
+            try:
+                _move(scratch, target)
+            finally:
+                _move(scratch, target)  # The rest, after Ctrl+C: some new files beside old ones would be neither run's.
     except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
         raise InputError(f"Cannot write to {error.filename2 or target}: {error.strerror}.") from error
+    except OSError as error:
+        raise OSError(f"Could not finish writing to {target}: {error}.") from error
+
+
+def _move(source: Path, target: Path) -> None:
+    for path in sorted(source.iterdir()):
+        path.replace(target / path.name)
 
 
 @contextmanager

@@ -123,6 +123,24 @@ def test_an_interrupted_run_leaves_the_earlier_folder(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_run_that_is_interrupted_as_its_files_move_leaves_all_of_them(tmp_path, monkeypatch):
+    def interrupted(path, target):
+        monkeypatch.undo()
+        path.replace(target)
+        raise KeyboardInterrupt
+
+    def write_new(folder):
+        write_findings(findings(answer("bots", suspects(["new"]))), folder)
+
+    write_new(tmp_path)
+    new = contents(tmp_path)
+    write_findings(findings(BOTS), tmp_path)
+    monkeypatch.setattr(type(tmp_path), "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write_new(tmp_path)
+    assert contents(tmp_path) == new
+
+
 def test_the_same_findings_give_the_same_files(tmp_path):
     write_findings(findings(BOTS, ANOMALIES), tmp_path)
     first = contents(tmp_path)

@@ -79,7 +79,7 @@ def write_findings(findings: Findings, out: PathLike, asked: Sequence[str] = ())
                 _write_csv(rows, scratch / f"{name}.csv")
                 rows.write_parquet(scratch / f"{name}.parquet")
 
-        (page, identity), _ = together(partial(_report_page, findings, asked), write_tables)
+        page, identity = together(partial(_report_page, findings, asked), write_tables)[0]
         (scratch / _REPORT).write_text(page, encoding="utf-8", errors="replace", newline="\n")
         checksums = {name: checksum(scratch / name) for name in outputs if name != SUMMARY_FILE}
         summary = findings.summary | {"report": str(folder / _REPORT), "outputs": outputs, "checksums": checksums}

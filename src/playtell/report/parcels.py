@@ -86,7 +86,7 @@ def _accounts(findings: Findings, rows: pl.DataFrame, room: float) -> tuple[str,
         "account",
         "reports",
         pl.col("verdict", *names).to_physical(),
-        *((pl.col(f"{name}_score") * 1000).round().cast(pl.Int16, strict=False) for name in names),
+        *((pl.col(f"{name}_score") * 100).round().cast(pl.Int16, strict=False) for name in names),
         *(pl.col(f"{name}_cause").cast(pl.Enum(causes)).to_physical() for name in names),
     )
     named = findings.names.filter(pl.col("name") != pl.col("account"))

@@ -57,7 +57,7 @@ function fileOf(account) {
   const row = rowOf.get(account);
   const verdict = (question) => ({
     verdict: verdictOf(question, row),
-    score: (cell(`${question}_score`, row) ?? NaN) / 1000,
+    score: (cell(`${question}_score`, row) ?? NaN) / 100,
     cause: everyone.causes[cell(`${question}_cause`, row)] ?? chanceOf(question, account),
   });
   const lateness = (finding) => 2 * !isSuspect(finding) + Boolean(finding.settled);
