@@ -99,10 +99,10 @@ def _against_suspects(against: pl.DataFrame) -> pl.DataFrame:
 
 
 def _counts_first() -> pl.Expr:
-    """The `rank` in which evidence is told. What a signal counted is plainer than what a learner made of the same
-    signal, so it comes first wherever it would do for review alone."""
-    rank, counted = pl.col("rank"), (pl.col("weight") == 0) & (_surprise >= REVIEW)
-    return pl.when(counted).then(rank.min().over("subject", "source") - 1 / (2 + rank)).otherwise(rank)
+    """The `rank` in which evidence is told. A count is plainer than what a learner found odd, so the strongest that
+    would do for review alone comes first."""
+    rank, counted = pl.col("rank").cast(pl.Int64), (pl.col("weight") == 0) & (_surprise >= REVIEW)
+    return pl.when(rank == pl.when(counted).then(rank).min().over("subject")).then(-1).otherwise(rank)
 
 
 def _why_unknown(decided: Decided, job: Job) -> pl.DataFrame:
@@ -153,7 +153,7 @@ def _illustrate(
     # A tell shows what it counted, whatever a learner shows of the same signal.
     first = pl.struct("row", "source", tell=pl.col("weight") == 0).is_first_distinct()
     shown = shown.filter(first).with_row_index("rank").with_columns(rank=_counts_first())
-    ranked: list[tuple[float, int, list[Picture]]] = []
+    ranked: list[tuple[int, int, list[Picture]]] = []
     for (part,), some in shown.partition_by("part", as_dict=True).items():
         draw = evidence[part].illustrate
         ranked += zip(
