@@ -109,7 +109,8 @@ class Presses:
 
     @cached_property
     def without_modifiers(self) -> "Presses":
-        return self.take(np.flatnonzero(self.role != layout.MODIFIER), joined=True)
+        # Never this object itself: in its own cache, that would keep a part's arrays until the next collection.
+        return replace(self.take(np.flatnonzero(self.role != layout.MODIFIER), joined=True))
 
     def grains(self) -> np.ndarray:
         """The step of each account's clock, in seconds."""
