@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from playtell.learning import linear
-from playtell.learning.calibration import IDENTITY, Calibrator, from_labels, posterior_of_innocence
+from playtell.learning.calibration import IDENTITY, Calibrator, from_a_list, posterior_of_innocence
 from playtell.learning.fusion import HARMONIC, Fusion
 
 innocents = st.lists(st.integers(-20, 20), min_size=1, max_size=80).map(lambda scores: np.array(scores, float))
@@ -67,7 +67,7 @@ def test_people_on_a_ban_list_hide_no_bots_and_cause_no_flags():
     rng = np.random.default_rng(0)
     people, hidden = rng.normal(-3, 1, 330), rng.normal(2.5, 0.8, 70)
     listed, unlisted = np.r_[rng.normal(2.5, 0.8, 80), rng.normal(-3, 1, 30)], np.r_[people, hidden]
-    blurred, calibrator = from_labels(listed, unlisted, False), from_labels(listed, unlisted, False, apart=4)
+    blurred, calibrator = from_a_list(listed, unlisted)[0], from_a_list(listed, unlisted, apart=4)[0]
     assert (blurred(hidden) >= 2).mean() < 0.5 < 0.9 < (calibrator(hidden) >= 2).mean()
     assert (calibrator(people) >= 2).mean() <= 0.01
     assert (calibrator(unlisted) >= 3).sum() <= (blurred(unlisted) >= 3).sum()

@@ -125,12 +125,10 @@ IDENTITY = Calibrator.declared(0, 1)
 """For a score that is a surprise already."""
 
 
-def from_labels(
-    bots: np.ndarray, others: np.ndarray, known: bool, weights: np.ndarray | None = None, apart: float = np.inf
-) -> Calibrator:
+def from_labels(bots: np.ndarray, others: np.ndarray, known: bool, weights: np.ndarray | None = None) -> Calibrator:
     """From the held-out scores of known bots and of the others: `known` innocents, or else the unlisted."""
     if not known:
-        calibrator, flags_from = from_a_list(bots, others, apart)
+        calibrator, flags_from = from_a_list(bots, others)
         return calibrator.floored(-np.inf, flags_from)
     usual = np.median(others)
     gap = np.quantile(bots, 0.25) - usual

@@ -119,12 +119,17 @@ class CheatScorer(Scorer[CheatRecord]):
 
 
 def _suits(fitted: CheatRecord, data: Dataset) -> bool:
-    known, (rows, seen) = fitted.scale, norms.sample_of(data.events(SIGNAL))
+    events, game = data.events(SIGNAL), (fitted.scale, fitted.degrees)
+    return events.once(("suits", *game), partial(_logged_alike, *game, events))
+
+
+def _logged_alike(known: Scale, degrees: float, events: Events) -> bool:
+    rows, seen = norms.sample_of(events)
     if not seen.trusted:
         return True
     rate, speed = seen.interval / known.interval, seen.speed / known.speed
-    unit = Compass.measure(seen.tracks(rows.head(_GLANCE_ROWS))).degrees if "yaw" in rows.columns else fitted.degrees
-    return 1 / _OTHER_RATE < rate < _OTHER_RATE and 1 / _OTHER_SPEED < speed < _OTHER_SPEED and unit == fitted.degrees
+    unit = Compass.measure(seen.tracks(rows.head(_GLANCE_ROWS))).degrees if "yaw" in rows.columns else degrees
+    return 1 / _OTHER_RATE < rate < _OTHER_RATE and 1 / _OTHER_SPEED < speed < _OTHER_SPEED and unit == degrees
 
 
 def _honest(job: Job) -> pl.Expr:

@@ -56,7 +56,7 @@ class Suspects:
 
         def plainest(counted: Row, shown: list[Row]) -> Row:
             """One that has a link if most do, and no row of names in place of its words."""
-            linked = 2 * counted["linked"] > counted["templated"]
+            linked = _mostly_linked(counted)
             return min(shown, key=lambda each: (linked and not each["link"], lines[each["row"]].text.count("@")))
 
         def said(counted: Row, sign: str, shown: list[Row]) -> Reason:
@@ -212,6 +212,10 @@ def _of_its_messages(c: Row, count: str, rest: str, *values: Any) -> Said:
     return "{} of its {} messages " + rest, c[count], c["messages"], *values
 
 
+def _mostly_linked(c: Row) -> bool:
+    return 2 * c["linked"] > c["templated"]
+
+
 def _templates(c: Row, _: Settings) -> Said:
     one = c["templates"] == 1
     if c["fillings"] == c["templates"]:
@@ -221,7 +225,7 @@ def _templates(c: Row, _: Settings) -> Said:
     else:
         rest = "follow one template" if one else "follow one of {} templates"
     values = [c["templates"]] * ("{}" in rest)
-    if 2 * c["linked"] > c["templated"]:
+    if _mostly_linked(c):
         rest, values = rest + ", and {} of those have a link", [*values, c["linked"]]
     return _of_its_messages(c, "templated", rest, *values)
 
